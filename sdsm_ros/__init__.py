@@ -1,0 +1,8 @@
+"""Dense depth from a camera image and sparse LiDAR depth."""
+
+from sdsm_ros.errors import BackendError, SdsmError
+from sdsm_ros.model import Model, load_model, save_model
+from sdsm_ros.returns import EarlierReturns
+
+__version__ = "0.1.0"
+__all__ = ["BackendError", "EarlierReturns", "Model", "SdsmError", "load_model", "save_model"]

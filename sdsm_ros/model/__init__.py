@@ -1,0 +1,33 @@
+"""The model: its parameters, their ranges, and its file."""
+
+from sdsm_ros.model.parameters import (
+    Amle,
+    Bank,
+    Gabor,
+    Mask,
+    Memory,
+    Model,
+    Prefilter,
+    Seed,
+    Sensor,
+)
+from sdsm_ros.model.scaling import for_focal_length
+from sdsm_ros.model.storage import dump_model, load_model, parse_model, save_model, shipped_models
+
+__all__ = [
+    "Amle",
+    "Bank",
+    "Gabor",
+    "Mask",
+    "Memory",
+    "Model",
+    "Prefilter",
+    "Seed",
+    "Sensor",
+    "dump_model",
+    "for_focal_length",
+    "load_model",
+    "parse_model",
+    "save_model",
+    "shipped_models",
+]

@@ -1,0 +1,178 @@
+"""Every parameter of the pipeline. The defaults suit a 64-beam LiDAR at a 720 px focal length."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.model.spec import Section, Spec, parameter
+
+MAX_FILTERS = 8
+MAX_MEMORY_SWEEPS = 8
+MASK_WEIGHT = Spec(1.0, "One of a mask's nine weights", 1e-6, 1e6, search=(0.02, 1), log=True)
+
+
+def _width(default: float, meaning: str) -> Any:
+    return parameter(default, meaning, 0.2, 200, "px", search=(1.5, 8), log=True, focal_power=1)
+
+
+def _reach(default: int, meaning: str, search: tuple[int, int] | None = None) -> Any:
+    return parameter(default, meaning, 0, 128, "px", search=search, focal_power=1)
+
+
+@dataclass(frozen=True)
+class Gabor(Section):
+    sigma: float = parameter(
+        1.7, "Width of the Gaussian envelope", 0.1, 6, "px", search=(0.3, 4), log=True, focal_power=1
+    )
+    sigma_omega: float = parameter(
+        0.1, "σ times the frequency ω of the horizontal stripes", 0, 1.5, "rad", search=(0, 1.5)
+    )
+
+
+@dataclass(frozen=True)
+class Mask:
+    """3×3 positive weights in row-major order. The pipeline normalises them."""
+
+    weights: tuple[float, ...] = (0.25, 0.5, 0.25, 0.5, 1.0, 0.5, 0.25, 0.5, 0.25)
+
+    def __post_init__(self) -> None:
+        if len(self.weights) != 9:
+            raise SdsmError(f"weights must be nine numbers, not {len(self.weights)}")
+        checked = tuple(MASK_WEIGHT.check("weights", weight) for weight in self.weights)
+        object.__setattr__(self, "weights", checked)
+
+
+@dataclass(frozen=True)
+class Prefilter(Section):
+    reach_x: int = _reach(10, "Half-width of the window")
+    reach_y: int = _reach(9, "Half-height of the window")
+    sx: float = _width(3.8, "Horizontal σ of a neighbour's weight")
+    sy: float = _width(3.0, "Vertical σ of a neighbour's weight")
+    t0: float = parameter(
+        0.0012, "Fixed margin in inverse depth", 1e-6, 1, "1/m", search=(2e-4, 5e-3), log=True
+    )
+    tr: float = parameter(
+        0.04, "Margin as a share of the inverse depth", 0, 10, search=(0.01, 0.2), log=True
+    )
+    slope: float = parameter(
+        0.0012, "Margin per row downwards, which spares the ground", 0, 1, "1/(m·px)",
+        search=(3e-4, 4e-3), log=True, focal_power=-1,
+    )  # fmt: skip
+    gain: float = parameter(12.0, "Steepness of the verdict", 0.1, 200, search=(4, 40), log=True)
+    threshold: float = parameter(
+        0.29, "Hidden share at which confidence is one half; above 1 the prefilter is off",
+        0, 1.2, search=(0.1, 1.2),
+    )  # fmt: skip
+    hard: bool = parameter(False, "Round confidence to its floor or 1", choices=(False, True))
+
+    @property
+    def is_off(self) -> bool:
+        return self.threshold > 1
+
+
+@dataclass(frozen=True)
+class Seed(Section):
+    reach_x: int = _reach(8, "Half-width of the window", (0, 12))
+    reach_y: int = _reach(7, "Half-height of the window", (0, 12))
+    wx: float = _width(3.3, "Horizontal scale of a return's weight")
+    wy: float = _width(2.65, "Vertical scale of a return's weight")
+    falloff: float = parameter(
+        4.3, "Power by which the weight falls with distance", 0.5, 12, search=(2, 8), log=True
+    )
+    near: float = parameter(1.1, "Power by which nearer returns weigh more", -2, 4, search=(-1, 3))
+    k: float = parameter(
+        0.009, "Penalty on a colour difference", 0, 100, "1/Lab²", search=(1e-4, 1), log=True
+    )
+    follow_slope: float = parameter(
+        0.0, "Share of the surface's slope that a return follows; 0 is off", 0, 1.5
+    )
+
+
+@dataclass(frozen=True)
+class Amle(Section):
+    radius: int = parameter(1, "Half-size of the neighbourhood", 1, 9, "px", search=(1, 3))
+    sweeps: int = parameter(2, "Jacobi sweeps", 0, 64, search=(1, 10))
+    kc_kx: float = parameter(
+        0.06, "Colour distance against pixel distance, kc/kx", 0, 1000, "px²/Lab²",
+        search=(1e-3, 50), log=True,
+    )  # fmt: skip
+    aspect: float = parameter(
+        0.73, "Vertical against horizontal distance", 0.02, 50, search=(0.2, 5), log=True
+    )
+    relax: float = parameter(0.82, "Share of the step that is taken", 0.01, 1, search=(0.3, 1))
+    step: str = parameter(
+        "steady", "The paper's Eq. 1, or its continuous form", choices=("steady", "paper")
+    )
+
+
+@dataclass(frozen=True)
+class Memory(Section):
+    sweeps: int = parameter(
+        0, "Earlier LiDAR sweeps that are used; 0 is off", 0, MAX_MEMORY_SWEEPS, search=(0, 6)
+    )
+    weight: float = parameter(
+        0.3, "Confidence of the previous sweep's returns", 1e-4, 1, search=(0.01, 1), log=True
+    )
+    decay: float = parameter(0.8, "Factor on that per sweep of age", 0.05, 1, search=(0.3, 1))
+    reach: int = _reach(3, "Half-size of an earlier return's window in the seed", (1, 7))
+    width: float = _width(3.0, "Scale of an earlier return's weight in the seed")
+
+
+@dataclass(frozen=True)
+class Sensor(Section):
+    """What the model was made for."""
+
+    focal_px: float = parameter(
+        0.0, "Focal length that the sizes in pixels hold for; 0 never scales them", 0, 1e6, "px"
+    )
+    density: float = parameter(
+        0.0, "Returns per pixel in the rows that have any; 0 is unknown", 0, 1
+    )
+
+
+@dataclass(frozen=True)
+class Model(Section):
+    reversible: float = parameter(
+        1.0, "From 0.5 up, Gabor filters shape the guide and masks the depth; below, the reverse",
+        0, 1, search=(0, 1),
+    )  # fmt: skip
+    gabor: tuple[Gabor, ...] = (Gabor(),)
+    masks: tuple[Mask, ...] = (Mask(),)
+    prefilter: Prefilter = Prefilter()
+    seed: Seed = Seed()
+    amle: Amle = Amle()
+    memory: Memory = Memory()
+    sensor: Sensor = Sensor()
+    description: str = field(default="", compare=False)
+    training: Mapping[str, Any] = field(default_factory=dict, compare=False)  # how it was made
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("gabor", "masks"):
+            bank = tuple(getattr(self, name))
+            if not 1 <= len(bank) <= MAX_FILTERS:
+                raise SdsmError(f"{name} must hold 1 to {MAX_FILTERS} filters, not {len(bank)}")
+            object.__setattr__(self, name, bank)
+
+    @property
+    def gabor_first(self) -> bool:
+        return self.reversible >= 0.5
+
+    @property
+    def guide_bank(self) -> "Bank":
+        return self.gabor if self.gabor_first else self.masks
+
+    @property
+    def depth_bank(self) -> "Bank":
+        return self.masks if self.gabor_first else self.gabor
+
+
+Bank = tuple[Gabor, ...] | tuple[Mask, ...]
+SECTIONS: dict[str, Any] = {
+    "prefilter": Prefilter,
+    "seed": Seed,
+    "amle": Amle,
+    "memory": Memory,
+    "sensor": Sensor,
+}

@@ -1,0 +1,61 @@
+"""How a parameter is declared. Validation, the search space and the reference follow from it."""
+
+import dataclasses
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from sdsm_ros.errors import SdsmError
+
+
+@dataclass(frozen=True)
+class Spec:
+    """One parameter: a number from `low` to `high`, or one of `choices`."""
+
+    default: Any
+    meaning: str
+    low: float = 0
+    high: float = 0
+    unit: str = ""
+    choices: tuple[Any, ...] = ()
+    search: tuple[float, float] | None = None  # the swarm's default range
+    log: bool = False  # searched on a log scale
+    focal_power: int = 0  # the value follows the focal length to this power
+
+    @property
+    def is_integer(self) -> bool:
+        return type(self.default) is int
+
+    def check(self, key: str, value: Any) -> Any:
+        """Return `value` in the parameter's own type, or refuse it."""
+        if self.choices:
+            if type(value) is not type(self.default) or value not in self.choices:
+                options = " or ".join(str(choice).lower() for choice in self.choices)
+                raise SdsmError(f"{key} must be {options}, not {value!r}")
+            return value
+        if isinstance(value, bool) or not isinstance(value, Real):
+            raise SdsmError(f"{key} must be a number, not {value!r}")
+        number: Any = value
+        if not self.low <= number <= self.high:
+            raise SdsmError(f"{key} must be from {self.low:g} to {self.high:g}, not {value}")
+        if self.is_integer and number != int(number):
+            raise SdsmError(f"{key} must be a whole number, not {value}")
+        return int(number) if self.is_integer else float(number)
+
+
+def parameter(default: Any, meaning: str, *limits: Any, **options: Any) -> Any:
+    spec = Spec(default, meaning, *limits, **options)
+    return dataclasses.field(default=default, metadata={"spec": spec})
+
+
+def specs(section: Any) -> dict[str, Spec]:
+    """The parameters that a section (class or instance) declares, by name."""
+    return {f.name: f.metadata["spec"] for f in dataclasses.fields(section) if f.metadata}
+
+
+class Section:
+    """A frozen dataclass that checks its parameters when it is made."""
+
+    def __post_init__(self) -> None:
+        for name, spec in specs(self).items():
+            object.__setattr__(self, name, spec.check(name, getattr(self, name)))

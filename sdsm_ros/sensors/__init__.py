@@ -1,0 +1,1 @@
+"""From messages to arrays: decoding, calibration, projection, pairing and sweep memory."""

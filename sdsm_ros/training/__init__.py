@@ -1,0 +1,1 @@
+"""The particle swarm that determines a model."""

@@ -1,0 +1,61 @@
+import re
+from glob import glob
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "sdsm_ros"
+VERSION = re.findall(r'__version__ = "(.+)"', Path(NAME, "__init__.py").read_text())[0]
+COMMANDS = ["bag", "bench", "check", "complete", "demo", "eval", "export", "node", "replay", "train"]
+
+setup(
+    name=NAME,
+    version=VERSION,
+    description="Dense depth from a camera image and sparse LiDAR depth, for ROS 2",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={
+        NAME: ["py.typed"],
+        f"{NAME}.model": ["shipped/*.yaml"],
+        f"{NAME}.backends.cuda": ["kernels/*.cu"],
+    },
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*")),
+    ],
+    install_requires=[
+        "numpy>=1.22",
+        "numba>=0.59",
+        "opencv-python-headless>=4.5",
+        "PyYAML",
+        "typer>=0.12",
+        "rich",
+        "matplotlib",
+        "rosbags>=0.10",
+        "mcap",
+        "onnx",
+        "h5py",
+    ],
+    extras_require={
+        "cuda": ["cupy-cuda12x>=13.6"],
+        "ros": [
+            "ros-jazzy-rclpy[fastrtps]",
+            "ros-jazzy-sensor-msgs",
+            "ros-jazzy-diagnostic-msgs",
+            "ros-jazzy-nav-msgs",
+        ],
+        "poses": ["kiss-icp"],
+        "cluster": ["dask[distributed]"],
+        # colcon runs pytest only if this extra names it. launch_testing's plugin stops pytest 9.
+        "test": ["pytest<9", "hypothesis", "onnxruntime", "psutil"],
+        "nvrtc": ["nvidia-cuda-nvrtc-cu12", "cuda-bindings<13"],
+        "lint": ["ruff", "mypy", "types-PyYAML"],
+    },
+    entry_points={
+        "console_scripts": [f"sdsm_{name} = {NAME}.cli.{name}:main" for name in COMMANDS]
+    },
+    zip_safe=False,
+)

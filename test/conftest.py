@@ -1,0 +1,55 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Keep DDS on loopback, in a domain of this run's own, and check fields as Humble does.
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_LOCALHOST_ONLY"] = "1"
+os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 80)
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# Markers whose tests may not skip, such as "ros,emulated". CI sets it.
+REQUIRED = set(filter(None, os.environ.get("SDSM_REQUIRE", "").split(",")))
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real frames. A test that uses it gets the `data` marker."""
+    if not os.environ.get("SDSM_DATA"):
+        pytest.skip("SDSM_DATA is not set")
+    return Path(os.environ["SDSM_DATA"]).resolve()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "data" in item.fixturenames:
+            item.add_marker("data")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.skipped and REQUIRED & {marker.name for marker in item.iter_markers()}:
+        report.outcome = "failed"
+        report.longrepr = f"skipped, although SDSM_REQUIRE asks for it: {report.longrepr}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    report = (yield).get_result()
+    if report.skipped and "ros" in REQUIRED and "rclpy" in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"skipped, although SDSM_REQUIRE asks for it: {report.longrepr}"
