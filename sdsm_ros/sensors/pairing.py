@@ -1,0 +1,152 @@
+"""Pairing each LiDAR sweep with the image nearest in time, whichever of them arrives first."""
+
+from collections import Counter, deque
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+NO_IMAGE = "no_image"
+LATE = "late"
+TIME_JUMP = "time_jump"
+
+_JITTER_MARGIN = 0.8  # the next message is taken to be at least this share of a period away
+
+
+@dataclass(frozen=True)
+class Pair:
+    image: Any
+    sweep: Any
+    image_stamp_ns: int
+    sweep_stamp_ns: int
+    epoch: int  # rises each time the clock jumps back; history from another epoch is void
+
+
+class _Entry(NamedTuple):
+    stamp_ns: int
+    item: Any
+
+
+class _Stream:
+    def __init__(self) -> None:
+        self.waiting: deque[_Entry] = deque()
+        self.periods: deque[int] = deque(maxlen=16)
+        self.newest_ns: int | None = None
+        self.suspect: _Entry | None = None  # went back in time: late, or the start of a jump
+        self.drops: Counter[str] = Counter()
+
+    def append(self, entry: _Entry) -> None:
+        if self.newest_ns is not None and entry.stamp_ns > self.newest_ns:
+            self.periods.append(entry.stamp_ns - self.newest_ns)
+        self.newest_ns = entry.stamp_ns
+        self.waiting.append(entry)
+
+    def drop_oldest(self, reason: str) -> None:
+        self.waiting.popleft()
+        self.drops[reason] += 1
+
+    def drop_waiting(self, reason: str) -> None:
+        while self.waiting:
+            self.drop_oldest(reason)
+
+    def drop_suspect(self) -> None:
+        if self.suspect is not None:
+            self.suspect = None
+            self.drops[LATE] += 1
+
+    def next_could_be_nearer(self, distance_ns: int) -> bool:
+        """Whether a message yet to come could beat the newest, which is `distance_ns` early."""
+        return 2 * distance_ns > _JITTER_MARGIN * min(self.periods, default=0)
+
+
+class Pairer:
+    """Give it messages as they arrive, and it returns the pairs that each one settles.
+
+    No message is used twice. A pair is returned as soon as no later message could be nearer, so
+    equal stamps pair at once. Every sweep ends up in a pair, in `drops` or in `waiting_sweeps`.
+    At most `capacity` messages of each kind wait for a partner.
+    """
+
+    def __init__(self, tolerance_ns: int = 50_000_000, capacity: int = 16) -> None:
+        self.tolerance_ns = tolerance_ns
+        self.capacity = capacity
+        self.epoch = 0
+        self._images = _Stream()
+        self._sweeps = _Stream()
+        self._jumped_first: _Stream | None = None  # while the other stream has yet to follow
+
+    @property
+    def drops(self) -> Counter[str]:
+        """Sweeps that found no image, by reason."""
+        return self._sweeps.drops
+
+    @property
+    def waiting_sweeps(self) -> int:
+        return len(self._sweeps.waiting) + (self._sweeps.suspect is not None)
+
+    def add_image(self, stamp_ns: int, image: Any) -> list[Pair]:
+        return self._add(self._images, self._sweeps, _Entry(stamp_ns, image))
+
+    def add_sweep(self, stamp_ns: int, sweep: Any) -> list[Pair]:
+        return self._add(self._sweeps, self._images, _Entry(stamp_ns, sweep))
+
+    def settle(self) -> list[Pair]:
+        """Stop waiting for nearer partners, and pair what is within the tolerance now."""
+        return self._match(patient=False)
+
+    def flush(self) -> list[Pair]:
+        """The input has ended: pair what can be paired and drop the rest."""
+        pairs = self.settle()
+        for stream in (self._images, self._sweeps):
+            stream.drop_suspect()
+            stream.drop_waiting(NO_IMAGE)
+        return pairs
+
+    def _add(self, stream: _Stream, other: _Stream, entry: _Entry) -> list[Pair]:
+        newest_ns, suspect = stream.newest_ns, stream.suspect
+        if newest_ns is not None and suspect and suspect.stamp_ns < entry.stamp_ns <= newest_ns:
+            self._jump_back(stream, other)
+            stream.append(suspect)
+        stream.drop_suspect()
+        if stream.newest_ns is not None and entry.stamp_ns < stream.newest_ns:
+            stream.suspect = entry
+            return []
+        stream.append(entry)
+        pairs = self._match(patient=True)
+        while len(stream.waiting) > self.capacity:
+            stream.drop_oldest(NO_IMAGE)
+        return pairs
+
+    def _jump_back(self, stream: _Stream, other: _Stream) -> None:
+        stream.drop_waiting(TIME_JUMP)
+        stream.newest_ns = stream.suspect = None
+        if self._jumped_first is other:
+            self._jumped_first = None
+        else:
+            other.drop_waiting(TIME_JUMP)
+            self._jumped_first = stream
+            self.epoch += 1
+
+    def _match(self, patient: bool) -> list[Pair]:
+        pairs = []
+        while self._images.waiting and self._sweeps.waiting:
+            early, late = sorted((self._images, self._sweeps), key=lambda s: s.waiting[0].stamp_ns)
+            target_ns = late.waiting[0].stamp_ns
+            distance_ns = target_ns - early.waiting[0].stamp_ns
+            has_next = len(early.waiting) > 1
+            if distance_ns > self.tolerance_ns:
+                if early is self._jumped_first and not self._reaches(early, target_ns):
+                    break  # `late` is probably still delivering what came before the jump
+                early.drop_oldest(NO_IMAGE)
+            elif has_next and abs(early.waiting[1].stamp_ns - target_ns) < distance_ns:
+                early.drop_oldest(NO_IMAGE)
+            elif patient and not has_next and early.next_could_be_nearer(distance_ns):
+                break
+            else:
+                image, sweep = self._images.waiting.popleft(), self._sweeps.waiting.popleft()
+                pairs.append(
+                    Pair(image.item, sweep.item, image.stamp_ns, sweep.stamp_ns, self.epoch)
+                )
+                self._jumped_first = None
+        return pairs
+
+    def _reaches(self, stream: _Stream, stamp_ns: int) -> bool:
+        return stream.waiting[-1].stamp_ns >= stamp_ns - self.tolerance_ns
