@@ -1,0 +1,107 @@
+"""Mapping a function over items, in this process or on a dask.distributed cluster.
+
+    with workers(address, setup) as spread:
+        for result in spread(function, items): ...
+
+`setup()` makes the state that items share, such as a Completer, once per process.
+`function(state, item)` gives one result. Results come in the order of the items.
+"""
+
+import logging
+import threading
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import sdsm_ros
+from sdsm_ros.errors import SdsmError
+
+Spread = Callable[[Callable[[Any, Any], Any], Iterable[Any]], Iterator[Any]]
+
+_log = logging.getLogger(__name__)
+_CONNECT_SECONDS = 10
+_PATIENCE_SECONDS = 5
+_MAX_IN_FLIGHT = 256  # so that memory does not grow with the number of items
+
+# A worker's state by job. A back end serves one frame at a time, with threads of its own.
+_states: dict[str, Any] = {}
+_state_lock = threading.Lock()
+
+
+@contextmanager
+def workers(address: str | None, setup: Callable[[], Any]) -> Iterator[Spread]:
+    """Work on the cluster at `address`, or here if it is None. All arguments must pickle."""
+    if address is None:
+        state = setup()
+        yield lambda function, items: (function(state, item) for item in items)
+        return
+    with connect(address) as client, warnings.catch_warnings():
+        # A task's result is made again when its worker is lost. Scattered data would be gone.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        job = client.submit(partial(_job, uuid.uuid4().hex, setup), pure=False)
+        yield partial(_spread, client, job)
+
+
+def connect(address: str) -> Any:
+    """A dask.distributed client, to be used in a `with` block."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise SdsmError("--cluster needs Dask: pip install 'dask[distributed]'") from error
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SdsmError(f"no Dask scheduler answers at {address}: {error}") from error
+
+
+def _spread(
+    client: Any, job: Any, function: Callable[[Any, Any], Any], items: Iterable[Any]
+) -> Iterator[Any]:
+    pending: deque[Any] = deque()
+    for item in items:
+        # Bound with partial, because Dask would look inside a plain argument for tasks.
+        task = partial(_run, sdsm_ros.__version__, function, item)
+        pending.append(client.submit(task, job, pure=False))
+        if len(pending) >= _MAX_IN_FLIGHT:
+            yield _result(client, pending.popleft())
+    while pending:
+        yield _result(client, pending.popleft())
+
+
+def _result(client: Any, future: Any) -> Any:
+    from concurrent.futures import CancelledError
+
+    from distributed import KilledWorker
+    from distributed import TimeoutError as DaskTimeout
+
+    told = False
+    while True:
+        try:
+            return future.result(timeout=_PATIENCE_SECONDS)
+        except DaskTimeout:
+            if not told and not client.nthreads():
+                _log.warning("the cluster has no worker; waiting for one to join")
+                told = True
+        except (KilledWorker, CancelledError, ImportError) as error:
+            raise SdsmError(f"the cluster could not finish: {error}") from error
+
+
+def _job(name: str, setup: Callable[[], Any]) -> tuple[str, Callable[[], Any]]:
+    return name, setup
+
+
+def _run(
+    version: str, function: Callable[[Any, Any], Any], item: Any, job: tuple[str, Callable[[], Any]]
+) -> Any:
+    if version != sdsm_ros.__version__:
+        raise SdsmError(f"a worker has sdsm_ros {sdsm_ros.__version__}, and this is {version}")
+    name, setup = job
+    with _state_lock:
+        if name not in _states:
+            _states.clear()
+            _states[name] = setup()
+        return function(_states[name], item)
