@@ -1,0 +1,170 @@
+"""The interface of every source of frames, and of the layers that are put over one."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from copy import copy
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.datasets.frame import Frame, Sweep
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.returns import is_return
+from sdsm_ros.sensors.images import check_same_size
+
+GROUND_TRUTH = "ground truth"
+NEIGHBOURING_SWEEPS = "neighbouring sweeps"
+_LONGEST_PERIOD_NS = 600_000_000
+
+
+class Dataset(ABC):
+    """Frames that load on demand. It pickles without them."""
+
+    has_sparse = True  # if not, the input is to be sampled from the truth
+
+    def __init__(self, description: str) -> None:
+        self.description = description
+        self.truth_kind: str | None = None
+        self.has_poses = False
+        self.is_recording = False  # frames have stamps and a calibration
+        self.subsample: int | None = None  # the input is every n-th pixel of the truth
+        self.depth_unit = 1 / 256  # metres per count in this source's 16-bit images
+        self.skipped: Counter[str] = Counter()  # frames that are not listed, by reason
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def name_of(self, index: int) -> str:
+        """Unique in the data set, and usable as a relative path."""
+
+    @abstractmethod
+    def image(self, index: int) -> NDArray[np.uint8]: ...
+
+    @abstractmethod
+    def sweep(self, index: int) -> Sweep: ...
+
+    @abstractmethod
+    def truth(self, index: int) -> NDArray[np.float32] | None: ...
+
+    def drive_of(self, index: int) -> str:
+        return self.description
+
+    def stamp_of(self, index: int) -> int | None:
+        return None
+
+    def follows(self, index: int) -> bool:
+        """Whether frame `index` was recorded straight after the one before it."""
+        if not 0 < index < len(self) or self.drive_of(index) != self.drive_of(index - 1):
+            return False
+        before, now = self.stamp_of(index - 1), self.stamp_of(index)
+        return before is not None and now is not None and 0 < now - before <= _LONGEST_PERIOD_NS
+
+    def run_around(self, index: int, before: int, after: int) -> range:
+        """The frames that follow each other around `index`, at most so many on each side."""
+        first = last = index
+        while index - first < before and self.follows(first):
+            first -= 1
+        while last - index < after and self.follows(last + 1):
+            last += 1
+        return range(first, last + 1)
+
+    def earlier_sweeps(self, index: int, count: int) -> list[Sweep]:
+        """Up to `count` sweeps before a frame, oldest first, from before a span too."""
+        return [self.sweep(earlier) for earlier in self.run_around(index, count, 0)[:-1]]
+
+    def with_input_sweeps(self, count: int) -> "Dataset":
+        """The same frames, with labels that leave out the `count` sweeps before each."""
+        return self
+
+    def __getitem__(self, index: int) -> Frame:
+        index = range(len(self))[index]
+        name = self.name_of(index)
+        try:
+            rgb, sweep = self.image(index), self.sweep(index)
+            check_same_size(rgb, sweep.sparse)
+            truth = self.truth(index)
+            if truth is not None:
+                check_same_size(rgb, truth, "ground truth")
+        except SdsmError as error:
+            raise SdsmError(f"frame {name}: {error}") from error
+        drive = self.drive_of(index)
+        return Frame(
+            name, rgb, sweep.sparse, truth, sweep.camera, sweep.stamp_ns, sweep.pose, drive
+        )
+
+    def __iter__(self) -> Iterator[Frame]:
+        return (self[index] for index in range(len(self)))
+
+
+class Layer(Dataset):
+    """Forwards everything to `base`. A subclass overrides what it changes."""
+
+    def __init__(self, base: Dataset) -> None:
+        super().__init__(base.description)
+        vars(self).update({name: getattr(base, name) for name in vars(self)})
+        self.base = base
+
+    def base_index(self, index: int) -> int:
+        return index
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+    def name_of(self, index: int) -> str:
+        return self.base.name_of(self.base_index(index))
+
+    def image(self, index: int) -> NDArray[np.uint8]:
+        return self.base.image(self.base_index(index))
+
+    def sweep(self, index: int) -> Sweep:
+        return self.base.sweep(self.base_index(index))
+
+    def truth(self, index: int) -> NDArray[np.float32] | None:
+        return self.base.truth(self.base_index(index))
+
+    def drive_of(self, index: int) -> str:
+        return self.base.drive_of(self.base_index(index))
+
+    def stamp_of(self, index: int) -> int | None:
+        return self.base.stamp_of(self.base_index(index))
+
+    def with_input_sweeps(self, count: int) -> Dataset:
+        layer = copy(self)
+        layer.base = self.base.with_input_sweeps(count)
+        return layer
+
+
+class Selection(Layer):
+    """Some of the frames. The others still serve as earlier sweeps and for labels."""
+
+    def __init__(self, base: Dataset, indices: Sequence[int]) -> None:
+        super().__init__(base)
+        self.indices = indices
+
+    def base_index(self, index: int) -> int:
+        return self.indices[index]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def earlier_sweeps(self, index: int, count: int) -> list[Sweep]:
+        return self.base.earlier_sweeps(self.indices[index], count)
+
+    def __getitem__(self, index: int) -> Frame:
+        return self.base[self.indices[index]]
+
+
+class WithoutTruth(Layer):
+    def __init__(self, base: Dataset) -> None:
+        super().__init__(base)
+        self.truth_kind = None
+
+    def truth(self, index: int) -> None:
+        return None
+
+
+def returns_only(depth: NDArray[np.floating]) -> NDArray[np.float32]:
+    """A copy with 0 for every kind of missing value."""
+    return np.where(is_return(depth), depth, np.float32(0)).astype(np.float32, copy=False)

@@ -1,0 +1,97 @@
+"""Images and depth maps as files."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.datasets.dataset import returns_only
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.returns import check_size
+from sdsm_ros.sensors.codecs import decompress
+from sdsm_ros.sensors.images import to_counts, to_metres, to_rgb
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
+DEPTH_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")  # so that a lossy one is refused, not overlooked
+MISSING_PARTNER = "a partner file is missing"
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Any failure to read or parse becomes an error that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise SdsmError(f"{path}: {error.strerror or error}") from error
+    except (SdsmError, ValueError, EOFError) as error:
+        raise SdsmError(f"{path}: {error}") from error
+
+
+def read_rgb(path: Path) -> NDArray[np.uint8]:
+    with naming(path):
+        return to_rgb(decompress(path.read_bytes()))
+
+
+def read_depth(path: Path, depth_unit: float) -> NDArray[np.float32]:
+    with naming(path):
+        is_array = path.suffix.lower() == ".npy"
+        pixels = np.load(path, mmap_mode="r") if is_array else decompress(path.read_bytes())
+        if pixels.ndim == 2:
+            check_size(*pixels.shape)
+        return returns_only(to_metres(pixels, depth_unit))
+
+
+def write_map(path: Path, values: NDArray[np.floating], unit: float) -> int:
+    """Write float32 .npy, or a PNG of 16-bit counts. Returns how many values did not fit."""
+    if path.suffix.lower() == ".npy":
+        with path.open("wb") as file:
+            np.save(file, values.astype(np.float32, copy=False))
+        return 0
+    counts = to_counts(values, unit)
+    path.write_bytes(cv2.imencode(".png", counts)[1].tobytes())
+    return int(np.count_nonzero((counts == 0) & (values > unit)))
+
+
+def natural_key(name: str) -> list[Any]:
+    """Sorts 2 before 10."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def visible(folder: Path) -> list[Path]:
+    """A folder's entries in natural order, without the hidden ones that desktops leave."""
+    entries = folder.iterdir() if folder.is_dir() else ()
+    shown = [path for path in entries if not path.name.startswith((".", "__MACOSX"))]
+    return sorted(shown, key=lambda path: natural_key(path.name))
+
+
+def files_by_key(
+    folder: Path, suffixes: tuple[str, ...], key: Callable[[str], str] = str
+) -> dict[str, str]:
+    """File names by the key of their stem, which pairs them with those of other folders."""
+    found: dict[str, str] = {}
+    for path in visible(folder):
+        if path.suffix.lower() in suffixes and path.is_file():
+            other = found.setdefault(key(path.stem), path.name)
+            if other != path.name:
+                raise SdsmError(f"{folder} holds both {other} and {path.name} for one frame")
+    return found
+
+
+def paired_keys(listings: list[dict[str, str]], skipped: Counter[str]) -> list[str]:
+    """The keys that all listings have. The others are counted as skipped."""
+    keys = [key for key in listings[0] if all(key in listing for listing in listings)]
+    if unpaired := len(set().union(*listings)) - len(keys):
+        skipped[MISSING_PARTNER] += unpaired
+    return keys
+
+
+def read_numbers(path: Path) -> list[float]:
+    with naming(path):
+        text = path.read_text(encoding="utf-8-sig")
+        return [float(word) for word in text.replace(",", " ").split()]

@@ -1,0 +1,73 @@
+"""Recognising DATA from its contents, and putting the layers over it that the options ask for."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from sdsm_ros.datasets import folders, kitti, nyu
+from sdsm_ros.datasets.dataset import Dataset, Layer, Selection, WithoutTruth
+from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.options import DataOptions
+from sdsm_ros.datasets.street import Street
+from sdsm_ros.datasets.thinning import FULL_BEAMS, Thinned
+from sdsm_ros.errors import SdsmError
+
+STREETS = {"street": False, "street-crossing": True}
+
+_log = logging.getLogger(__name__)
+
+
+def open_dataset(path: str | Path | None, options: DataOptions | None = None) -> Dataset:
+    """Open a folder, a bag or a .mat file. None or "street" is the synthetic street."""
+    options = options or DataOptions()
+    source = open_source(path, options)
+    for reason, count in source.skipped.items():
+        _log.warning("skipped %d frame(s) of %s: %s", count, source.description, reason)
+    if not len(source):
+        raise SdsmError(f"{source.description} has no complete frame")
+    return with_options(source, options)
+
+
+def with_options(dataset: Dataset, options: DataOptions) -> Dataset:
+    """Poses and labels come before thinning, so they are made from the full scans."""
+    if options.subsample or not dataset.has_sparse:
+        if options.beams:
+            raise SdsmError(f"{dataset.description} is subsampled, so it has no beams to thin")
+        dataset = nyu.Subsampled(dataset, options.subsample or nyu.DEFAULT_STEP)
+    if not options.ground_truth:
+        dataset = WithoutTruth(dataset)
+    if options.poses != "recorded":
+        dataset = _WithoutPoses(dataset)
+    if options.beams not in (None, FULL_BEAMS):
+        dataset = Thinned(dataset, options.beams)
+    kept = options.frames_of(len(dataset))
+    return dataset if len(kept) == len(dataset) else Selection(dataset, kept)
+
+
+def open_source(path: str | Path | None, options: DataOptions) -> Dataset:
+    if path is None or (str(path) in STREETS and not Path(path).exists()):
+        return Street(crossing_car=STREETS[str(path or "street")])
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise SdsmError(f"{path} does not exist")
+    if path.suffix.lower() == ".mat":
+        return nyu.NyuFile(path)
+    if "image" in folders.subfolders(path):
+        return folders.Folders(path, options.depth_unit)
+    if drives := kitti.find_drives(path, "proj_depth"):
+        return kitti.open_depth_drives(path, drives, options.depth_unit)
+    if drives := kitti.find_drives(path, "velodyne_points"):
+        return kitti.open_raw_drives(path, drives)
+    raise SdsmError(
+        f"{path} is not recognised: DATA is a bag, a KITTI folder, NYU's .mat file, or a folder "
+        "with image/ and with sparse_depth/ or groundtruth_depth/"
+    )
+
+
+class _WithoutPoses(Layer):
+    def __init__(self, base: Dataset) -> None:
+        super().__init__(base)
+        self.has_poses = False
+
+    def sweep(self, index: int) -> Sweep:
+        return replace(self.base.sweep(index), pose=None)

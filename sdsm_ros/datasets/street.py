@@ -1,0 +1,146 @@
+"""A ray-cast street with exact depth, seen from a moving car.
+
+The world has x along the street, y to the left and z up, and is made of upright boxes. Neither
+sensor pitches or rolls, so a column of rays shares one bearing and meets the same few boxes.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.datasets.dataset import GROUND_TRUTH, Dataset
+from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.street_scene import CROSSING_CAR, cast, crossing_car, paint, static_boxes
+from sdsm_ros.datasets.thinning import BAND_DEG, FULL_BEAMS
+from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.clouds import Cloud
+from sdsm_ros.sensors.projection import project_cloud, sweep_motion
+from sdsm_ros.sensors.rigid import inverse, rigid
+from sdsm_ros.sensors.stamps import SECOND_NS
+
+START_NS = 1_700_000_000 * SECOND_NS
+PERIOD_NS = SECOND_NS // 10
+BODY_FROM_CAMERA = rigid([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], [0.3, 0.0, 1.6])
+BODY_FROM_LIDAR = rigid(np.eye(3), [0.0, -0.2, 1.85])  # apart, so it sees behind what is near
+CAMERA_FROM_LIDAR = inverse(BODY_FROM_CAMERA) @ BODY_FROM_LIDAR
+_ELEVATIONS = np.radians(BAND_DEG * (5.5 - np.arange(FULL_BEAMS)))
+_RANGE_M = 80.0
+_NOISE_M = 0.01
+
+
+class Street(Dataset):
+    """At 10 Hz. `scale` shrinks the 1216×352 image, and the LiDAR's steps in azimuth with it.
+
+    With `rolling`, the LiDAR turns while the car drives: its cloud has a time per point, and is
+    stamped at the start of the turn, half a period before the image.
+    """
+
+    def __init__(
+        self,
+        frames: int = 30,
+        *,
+        scale: float = 1.0,
+        speed: float = 10.0,
+        crossing_car: bool = False,
+        rolling: bool = False,
+    ) -> None:
+        super().__init__("the synthetic street")
+        self.truth_kind, self.has_poses, self.is_recording = GROUND_TRUTH, True, True
+        self._frames, self._speed, self._rolling = frames, speed, rolling
+        self._crossing_car = crossing_car
+        width, height, focal = round(1216 * scale), round(352 * scale), 720 * scale
+        self.camera = Camera.pinhole(focal, focal, (width - 1) / 2, 0.42 * height, width, height)
+        self._steps = round(2040 * scale)
+
+    def __len__(self) -> int:
+        return self._frames
+
+    def name_of(self, index: int) -> str:
+        return f"{index:06d}"
+
+    def stamp_of(self, index: int) -> int:
+        return START_NS + index * PERIOD_NS
+
+    def lidar_stamp_of(self, index: int) -> int:
+        return self.stamp_of(index) - (PERIOD_NS // 2 if self._rolling else 0)
+
+    def at(self, stamp_ns: int) -> NDArray[np.float64]:
+        """world_from_body."""
+        x, y, yaw = self._path(np.array((stamp_ns - START_NS) / SECOND_NS))
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        return rigid([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]], [x, y, 0])
+
+    def image(self, index: int) -> NDArray[np.uint8]:
+        rays = self._camera_rays(index)
+        return paint(*rays, *cast(*rays))
+
+    def depth(self, index: int) -> NDArray[np.float32]:
+        """Exact at every pixel, and infinite in the sky."""
+        return cast(*self._camera_rays(index))[0]
+
+    def truth(self, index: int) -> NDArray[np.float32]:
+        """The exact depth, as far up and out as the LiDAR reaches."""
+        depth = self.depth(index)
+        reach = depth * self._ray_lengths
+        rise = depth * self._slopes[:, None] - (BODY_FROM_LIDAR - BODY_FROM_CAMERA)[2, 3]
+        seen = (reach < _RANGE_M) & (rise < reach * math.tan(_ELEVATIONS[0]))
+        return np.where(seen, depth, np.float32(0))
+
+    def car_mask(self, index: int) -> NDArray[np.bool_]:
+        """The pixels of the crossing car."""
+        rays = self._camera_rays(index)
+        return np.isin(cast(*rays)[1], np.flatnonzero(rays[0][:, -1] == CROSSING_CAR))
+
+    def sweep(self, index: int) -> Sweep:
+        stamp, cloud, motion = self.stamp_of(index), self._cloud(index), None
+        if self._rolling:
+            motion = sweep_motion(self, BODY_FROM_CAMERA, self.lidar_stamp_of(index), stamp)
+        sparse = project_cloud(cloud, self.camera, CAMERA_FROM_LIDAR, motion).sparse
+        pose = self.at(stamp) @ BODY_FROM_CAMERA
+        return Sweep(sparse, self.camera, stamp, pose, CAMERA_FROM_LIDAR, cloud, motion)
+
+    def _path(self, seconds: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
+        x = self._speed * seconds
+        return x, 0.6 * np.sin(x / 12), np.arctan(0.05 * np.cos(x / 12))
+
+    def _boxes(self, index: int) -> NDArray[np.float64]:
+        seconds = index * PERIOD_NS / SECOND_NS
+        boxes = static_boxes(self._speed * seconds)
+        return np.vstack([boxes, crossing_car(seconds)]) if self._crossing_car else boxes
+
+    @cached_property
+    def _sideways(self) -> NDArray[np.float64]:
+        return (np.arange(self.camera.width) - self.camera.cx) / self.camera.fx
+
+    @cached_property
+    def _ray_lengths(self) -> NDArray[np.float32]:
+        return np.hypot(self._sideways, 1).astype(np.float32)
+
+    @cached_property
+    def _slopes(self) -> NDArray[np.float64]:
+        return (self.camera.cy - np.arange(self.camera.height)) / self.camera.fy
+
+    def _camera_rays(self, index: int) -> tuple[NDArray[np.float64], ...]:
+        pose = self.at(self.stamp_of(index)) @ BODY_FROM_CAMERA
+        bearings = self._sideways[:, None] * pose[:2, 0] + pose[:2, 2]
+        origins = np.tile(pose[:3, 3], (self.camera.width, 1))
+        return self._boxes(index), origins, bearings, self._slopes
+
+    def _cloud(self, index: int) -> Cloud:
+        turn = np.arange(self._steps) / self._steps
+        azimuth = math.pi - 2 * math.pi * turn
+        times = turn * (PERIOD_NS / SECOND_NS if self._rolling else 0)
+        x, y, yaw = self._path((self.lidar_stamp_of(index) - START_NS) / SECOND_NS + times)
+        _, left, up = BODY_FROM_LIDAR[:3, 3]
+        origins = np.c_[x - left * np.sin(yaw), y + left * np.cos(yaw), np.full_like(x, up)]
+        bearings = np.c_[np.cos(azimuth + yaw), np.sin(azimuth + yaw)]
+        slopes = np.tan(_ELEVATIONS)
+        reach = cast(self._boxes(index), origins, bearings, slopes)[0]
+        beam, step = np.nonzero(reach < _RANGE_M)
+        reach = reach[beam, step] + np.random.default_rng(index).normal(0, _NOISE_M, beam.size)
+        points = np.empty((beam.size, 3), np.float32)
+        for axis, along in enumerate((np.cos(azimuth)[step], np.sin(azimuth)[step], slopes[beam])):
+            points[:, axis] = along * reach
+        return Cloud(points, times[step].astype(np.float32) if self._rolling else None)

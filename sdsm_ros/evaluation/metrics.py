@@ -1,0 +1,60 @@
+"""The KITTI devkit's scores: taken per frame over the pixels with ground truth, then averaged."""
+
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.returns import is_return
+
+DISTANCE_EDGES_M = (0, 2, 5, 10, 20, 30, 50, 80, 1000)
+DISTANCE_BANDS = list(pairwise(DISTANCE_EDGES_M))
+
+
+@dataclass(frozen=True)
+class Scores:
+    rmse_mm: float
+    mae_mm: float
+    irmse_per_km: float
+    imae_per_km: float
+    coverage: float  # the share of the pixels with ground truth that had a depth to score
+
+
+def score(dense: NDArray[np.floating], truth: NDArray[np.floating]) -> Scores | None:
+    """None if no pixel has both a depth and ground truth."""
+    found, expected, coverage = _scored_pixels(dense, truth)
+    if not found.size:
+        return None
+    error_mm, inverse_per_km = 1000 * (found - expected), 1000 * (1 / found - 1 / expected)
+    return Scores(*_rms_and_mean(error_mm), *_rms_and_mean(inverse_per_km), coverage)
+
+
+def mean_scores(frames: Iterable[Scores | None]) -> Scores | None:
+    rows = [astuple(scores) for scores in frames if scores is not None]
+    return Scores(*np.mean(rows, axis=0).tolist()) if rows else None
+
+
+def sums_by_distance(
+    dense: NDArray[np.floating], truth: NDArray[np.floating]
+) -> NDArray[np.float64]:
+    """Per band of true distance: the pixels, and the sums of their squared and absolute mm."""
+    found, expected, _ = _scored_pixels(dense, truth)
+    band = np.digitize(expected, DISTANCE_EDGES_M[1:-1])
+    error_mm = 1000 * np.abs(found - expected)
+    weights = (np.ones_like(error_mm), error_mm**2, error_mm)
+    return np.stack([np.bincount(band, each, len(DISTANCE_BANDS)) for each in weights], axis=1)
+
+
+def _scored_pixels(
+    dense: NDArray[np.floating], truth: NDArray[np.floating]
+) -> tuple[NDArray[np.float64], NDArray[np.float64], float]:
+    known = is_return(truth)
+    found, expected = dense[known].astype(np.float64), truth[known].astype(np.float64)
+    filled = np.isfinite(found) & (found > 0)
+    return found[filled], expected[filled], float(filled.sum() / max(filled.size, 1))
+
+
+def _rms_and_mean(error: NDArray[np.float64]) -> tuple[float, float]:
+    return float(np.sqrt(np.mean(error**2))), float(np.mean(np.abs(error)))

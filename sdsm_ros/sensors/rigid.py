@@ -1,0 +1,71 @@
+"""Rigid transforms as 4×4 matrices. `a_from_b` takes points in frame b to frame a."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.sensors import kernels
+from sdsm_ros.sensors.kernels import Doubles, Floats
+
+
+def rigid(rotation: ArrayLike, translation: ArrayLike) -> Doubles:
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = np.reshape(rotation, (3, 3)), translation
+    return matrix
+
+
+def inverse(matrix: Doubles) -> Doubles:
+    return np.asarray(np.linalg.inv(matrix), np.float64)
+
+
+def move(matrix: Doubles, points: ArrayLike) -> Floats:
+    return kernels.move(kernels.doubles(matrix), kernels.floats(points))
+
+
+def from_values(values: Sequence[float]) -> Doubles:
+    """From x, y, z, qx, qy, qz, qw."""
+    numbers = np.array(values, np.float64)
+    usable = numbers.shape == (7,) and (np.abs(numbers) < 1e12).all()
+    if not usable or abs(np.linalg.norm(numbers[3:]) - 1) > 0.1:
+        raise SdsmError(
+            f"a transform is x y z qx qy qz qw with a unit quaternion, not {numbers.tolist()}"
+        )
+    x, y, z, w = numbers[3:] / np.linalg.norm(numbers[3:])
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    return rigid(np.eye(3) + 2 * w * cross + 2 * cross @ cross, numbers[:3])
+
+
+def to_values(matrix: Doubles) -> list[float]:
+    """To x, y, z, qx, qy, qz, qw."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = matrix[:3, :3].tolist()
+    products = np.array(  # four times the quaternion's outer product
+        [
+            [1 + xx - yy - zz, xy + yx, xz + zx, zy - yz],
+            [xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx],
+            [xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy],
+            [zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz],
+        ]
+    )
+    quaternion = products[products.diagonal().argmax()]
+    return [*matrix[:3, 3].tolist(), *(quaternion / np.linalg.norm(quaternion)).tolist()]
+
+
+def from_message(msg: Any) -> Doubles:
+    """From a geometry_msgs Transform or Pose."""
+    is_pose = hasattr(msg, "position")
+    t, q = (msg.position, msg.orientation) if is_pose else (msg.translation, msg.rotation)
+    return from_values([t.x, t.y, t.z, q.x, q.y, q.z, q.w])
+
+
+def rotation_vector(matrix: Doubles) -> Doubles:
+    return kernels.doubles(cv2.Rodrigues(matrix[:3, :3])[0].ravel())
+
+
+def between(start: Doubles, end: Doubles, share: float) -> Doubles:
+    """Interpolate, or extrapolate where `share` is outside 0 to 1."""
+    step = inverse(start) @ end
+    return start @ rigid(cv2.Rodrigues(share * rotation_vector(step))[0], share * step[:3, 3])

@@ -1,0 +1,14 @@
+"""Message headers: stamps as integer nanoseconds, and frame ids."""
+
+from typing import Any
+
+SECOND_NS = 1_000_000_000
+
+
+def stamp_ns(header: Any) -> int:
+    return int(header.stamp.sec) * SECOND_NS + int(header.stamp.nanosec)
+
+
+def frame_name(frame_id: str) -> str:
+    """ROS 1 allowed a leading slash, which means nothing."""
+    return frame_id.lstrip("/")
