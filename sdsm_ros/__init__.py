@@ -2,7 +2,16 @@
 
 from sdsm_ros.errors import BackendError, SdsmError
 from sdsm_ros.model import Model, load_model, save_model
+from sdsm_ros.pipeline import Completer
 from sdsm_ros.returns import EarlierReturns
 
 __version__ = "0.1.0"
-__all__ = ["BackendError", "EarlierReturns", "Model", "SdsmError", "load_model", "save_model"]
+__all__ = [
+    "BackendError",
+    "Completer",
+    "EarlierReturns",
+    "Model",
+    "SdsmError",
+    "load_model",
+    "save_model",
+]

@@ -1,0 +1,122 @@
+"""The AMLE interpolator, as a wavefront: each sweep follows the one before by `radius` rows.
+
+Several sweeps so share one pass over the image, and one computation of the weights 1/d. As d is
+symmetric, only the weights towards the later half of the neighbours are stored.
+"""
+
+import numpy as np
+
+from sdsm_ros.backends.cpu.listing import CONFIDENCE, DEPTH
+from sdsm_ros.backends.cpu.maths import colour_distance
+from sdsm_ros.backends.cpu.rows import PAD, clamp, replicate_ends, share_of
+from sdsm_ros.backends.cpu.simd import (
+    LANES,
+    Array,
+    load,
+    maximum,
+    minimum,
+    quick_divide,
+    splat,
+    store,
+    where,
+)
+from sdsm_ros.backends.jit import inlined, kernel
+
+
+@inlined
+def _offset(neighbour: int, radius: int) -> tuple[int, int]:
+    """(dx, dy) in row-major order, leaving out the centre."""
+    side = 2 * radius + 1
+    cell = neighbour + (neighbour >= side * side // 2)
+    return cell % side - radius, cell // side - radius
+
+
+@inlined
+def _weights_row(
+    guide: Array, y: int, width: int, radius: int, kc_kx: float, aspect: float, weights: Array
+) -> None:
+    height, _, stride = guide.shape
+    here = clamp(y, height) * 3 * stride
+    for later in range(len(weights)):
+        dx, dy = _offset(len(weights) + later, radius)
+        there = clamp(y + dy, height) * 3 * stride + dx
+        spatial, out = splat(dx * dx + aspect * dy * dy), weights[later]
+        for x in range(PAD - LANES, PAD + width + radius, LANES):
+            at = here + x
+            colour = load(guide, at), load(guide, at + stride), load(guide, at + 2 * stride)
+            distance = spatial + kc_kx * colour_distance(guide, there + x, stride, colour)
+            store(out, x, quick_divide(1, distance))
+
+
+@inlined
+def _steady_row(
+    u: Array, centre: int, weights: Array, links: Array, count: int, relax: float, out: Array,
+    width: int,
+) -> None:  # fmt: skip
+    for x in range(PAD, PAD + width, LANES):
+        value = load(u, centre + x)
+        up, down, strongest = splat(-1e30), splat(1e30), splat(1e-30)
+        for neighbour in range(count):
+            w = load(weights, links[neighbour, 1] + x)
+            s = (load(u, links[neighbour, 0] + x) - value) * w
+            up, down, strongest = maximum(up, s), minimum(down, s), maximum(strongest, w)
+        store(out, x, value + (0.5 * relax) * (up + down) / strongest)
+
+
+@inlined
+def _paper_row(
+    u: Array, centre: int, weights: Array, links: Array, count: int, relax: float, out: Array,
+    width: int,
+) -> None:  # fmt: skip
+    for x in range(PAD, PAD + width, LANES):
+        value = load(u, centre + x)
+        up, down, w_up, w_down = splat(-1e30), splat(1e30), splat(1), splat(1)
+        for neighbour in range(count):
+            w = load(weights, links[neighbour, 1] + x)
+            s = (load(u, links[neighbour, 0] + x) - value) * w
+            w_up, w_down = where(s > up, w, w_up), where(s < down, w, w_down)
+            up, down = maximum(up, s), minimum(down, s)
+        store(out, x, value + relax * (up + down) / (w_up + w_down))
+
+
+@kernel
+def sweep(
+    worker: int, workers: int, source: Array, guide: Array, starts: Array, cols: Array,
+    fields: Array, width: int, radius: int, kc_kx: float, aspect: float, relax: float,
+    steady: bool, weight_rings: Array, depth_rings: Array, all_links: Array, target: Array,
+) -> None:  # fmt: skip
+    """Run one sweep more than `depth_rings` has rings per worker."""
+    weights, rings, links = weight_rings[worker], depth_rings[worker], all_links[worker]
+    height, stride = source.shape
+    sweeps, half = len(rings) + 1, weights.shape[1]
+    first, last = share_of(height, worker, workers)
+    lag = (sweeps - 1) * radius
+    for front in range(max(first - lag, 0) - radius, last + lag):
+        if front < height:
+            slot = weights[front % len(weights)]
+            _weights_row(guide, front, width, radius, kc_kx, aspect, slot)
+        for done in range(sweeps):
+            y, margin = front - done * radius, lag - done * radius
+            if not max(first - margin, 0) <= y < min(last + margin, height):
+                continue
+            u = rings[done - 1] if done else source
+            out = target[y] if done == sweeps - 1 else rings[done, y % rings.shape[1]]
+            for neighbour in range(2 * half):
+                dx, dy = _offset(neighbour, radius)
+                links[neighbour, 0] = clamp(y + dy, height) % len(u) * stride + dx
+                if neighbour >= half:
+                    links[neighbour, 1] = (y % len(weights) * half + neighbour - half) * stride
+                else:
+                    stored = (y + dy) % len(weights) * half + half - 1 - neighbour
+                    links[neighbour, 1] = stored * stride + dx
+            centre = y % len(u) * stride
+            if not steady:
+                _paper_row(u, centre, weights, links, 2 * half, relax, out, width)
+            elif radius == 1:  # a constant count unrolls the usual case
+                _steady_row(u, centre, weights, links, 8, relax, out, width)
+            else:
+                _steady_row(u, centre, weights, links, 2 * half, relax, out, width)
+            for index in range(starts[y], starts[y + 1]):
+                at, trust = np.uintp(PAD + cols[index]), fields[CONFIDENCE, index]
+                out[at] = (np.float32(1) - trust) * out[at] + trust * fields[DEPTH, index]
+            replicate_ends(out, width)

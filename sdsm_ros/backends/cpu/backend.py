@@ -1,0 +1,219 @@
+"""The stages on the CPU: each kernel runs once per worker thread."""
+
+import os
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.backends import tables
+from sdsm_ros.backends.cpu import amle as interpolator
+from sdsm_ros.backends.cpu import banks, listing, neighbours, pyramid, seed
+from sdsm_ros.backends.cpu.buffers import Frame, ReturnList, Workspace
+from sdsm_ros.backends.cpu.rows import PAD, aligned_zeros
+from sdsm_ros.backends.cpu.simd import LANES, Array
+from sdsm_ros.backends.interface import Intermediate
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.model import Amle, Bank, Model, Prefilter
+from sdsm_ros.returns import EarlierReturns, is_return
+
+_MAX_AUTOMATIC_THREADS = 4  # more gain little on a frame, and a vehicle has other work
+_PIXELS_PER_THREAD = 16_000  # below this, waking a thread costs more than it saves
+_WAVEFRONT_BYTES = 1 << 20  # the fused sweeps' weights should stay in cache
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class CpuBackend:
+    name = "cpu"
+
+    def __init__(self, threads: int = 0) -> None:
+        self.threads = threads or min(usable_cores(), _MAX_AUTOMATIC_THREADS)
+        self.device = f"{self.threads} CPU thread{'s' * (self.threads > 1)}"
+        self._pool = ThreadPoolExecutor(max(self.threads - 1, 1), "sdsm")
+        self._space: Workspace | None = None
+        self._kept_spaces: dict[tuple[int, int], Workspace] = {}
+
+    def upload(self, rgb: Any, sparse: Any, earlier: EarlierReturns | None, out: Any) -> Frame:
+        if not all(isinstance(a, np.ndarray) for a in (rgb, sparse, sparse if out is None else out)):
+            raise SdsmError("the cpu back end takes NumPy arrays; CuPy arrays need backend cuda")
+        space = self._space
+        if space is None or (space.height, space.width) != sparse.shape:
+            space = self._space = self._new_space(*sparse.shape)
+        dense = np.empty(sparse.shape, np.float32) if out is None else out
+        rgb, sparse = _read_only(rgb, np.uint8), _read_only(sparse, np.float32)
+        return Frame(space, rgb, sparse, earlier, dense, space.returns, space.earlier)
+
+    def keep(self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None) -> Frame:
+        height, width = sparse.shape
+        if (height, width) not in self._kept_spaces:
+            self._kept_spaces[height, width] = self._new_space(height, width)
+        space = self._kept_spaces[height, width]
+        rgb, sparse = _read_only(rgb, np.uint8), _read_only(sparse, np.float32)
+        dense = np.empty((height, width), np.float32)
+        frame = Frame(space, rgb, sparse, earlier, dense, ReturnList(height), ReturnList(height))
+        self.returns(frame)
+        frame.lab = aligned_zeros(1, height, 3, space.stride)
+        banks.to_lab(rgb, frame.lab[0])
+        pixel = np.flatnonzero(is_return(truth)).astype(np.int32)
+        frame.truth = pixel, truth.ravel()[pixel].astype(np.float32)
+        return frame
+
+    def replay(self, key: Hashable, stages: Callable[[], None]) -> None:
+        stages()
+
+    def returns(self, frame: Frame) -> None:
+        if frame.lab is None:
+            frame.returns.read(frame.sparse)
+            frame.earlier_returns.read_earlier(frame.earlier, frame.space.width)
+
+    def guide(self, frame: Frame, bank: Bank) -> None:
+        space = frame.space
+        table, radius, separable = tables.bank_table(bank)
+        is_ring = frame.lab is None
+        ring = space.scratch("lab", np.float32, 2 * radius + 1, 3, space.stride)
+        self._run(
+            banks.make_guide, space.workers, frame.rgb, ring if is_ring else frame.lab, is_ring,
+            table, radius, separable, space.columns, space.row_starts, space.guide,
+        )  # fmt: skip
+
+    def prefilter(self, frame: Frame, prefilter: Prefilter) -> None:
+        p, returns = prefilter, frame.returns
+        confidence = returns.fields[listing.CONFIDENCE]
+        if p.is_off:
+            confidence[: returns.count] = 1
+            return
+        self._run(
+            neighbours.measure_hidden, frame.space.workers, *returns.arrays, p.reach_x, p.reach_y,
+            p.sx, p.sy, p.t0, p.tr, p.slope, *_band_scratch(frame, neighbours.BAND + 2 * p.reach_y),
+        )  # fmt: skip
+        neighbours.judge(confidence, returns.count, p.gain, p.threshold, p.hard)
+
+    def seed(self, frame: Frame, model: Model) -> None:
+        p, memory, space = model.seed, model.memory, frame.space
+        returns, earlier = frame.returns, frame.earlier_returns
+        if p.follow_slope:
+            self._run(
+                neighbours.measure_slopes, space.workers, *returns.arrays, p.reach_x, p.reach_y,
+                model.prefilter.slope, p.follow_slope,
+                *_band_scratch(frame, neighbours.BAND + 4 * p.reach_y),
+            )  # fmt: skip
+        else:
+            returns.fields[listing.SLOPE, : returns.count] = 0
+        seed.weigh(returns.fields, returns.count, p.near, 0.0 if p.reach_x or p.reach_y else 0.5)
+        if frame.earlier is not None:
+            confidence = earlier.fields[listing.CONFIDENCE, : earlier.count]
+            tables.confidence_by_age(memory).take(frame.earlier.age, out=confidence, mode="clip")
+            seed.weigh(earlier.fields, earlier.count, p.near, 0.0)
+        own = _padded_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff)
+        old = _padded_weights(memory.reach, memory.reach, memory.width, memory.width, p.falloff)
+        before, order, _ = _band_scratch(frame, seed.BAND + 2 * max(p.reach_y, memory.reach))
+        self._run(
+            seed.make_seed, space.workers, ((*returns.arrays, own), (*earlier.arrays, old)),
+            space.guide, p.k, before, order, space.band_sums, space.seed,
+        )  # fmt: skip
+        space.depth = space.seed
+
+    def fill(self, frame: Frame) -> None:
+        space = frame.space
+        beyond_top = space.levels[-1][0][:0]
+        coarser = [level for level, _ in space.levels[1:]] + [beyond_top]
+        steps = [
+            (fine, width, coarse, self._workers(len(fine) * width // 8))
+            for (fine, width), coarse in zip(space.levels, coarser, strict=True)
+        ]
+        for fine, width, coarse, workers in steps[:-1]:
+            self._run(pyramid.halve, workers, fine, width, space.columns, coarse)
+        for fine, width, coarse, workers in reversed(steps):
+            self._run(pyramid.double_into_holes, workers, coarse, width, space.columns, fine)
+
+    def amle(self, frame: Frame, amle: Amle) -> None:
+        space, radius = frame.space, amle.radius
+        half = 2 * radius * (radius + 1)
+        fused = max(_WAVEFRONT_BYTES // (4 * space.stride * half * radius), 3)
+        for done in range(0, amle.sweeps, fused):
+            sweeps = min(fused, amle.sweeps - done)
+            target = space.spare if space.depth is space.seed else space.seed
+            self._run(
+                interpolator.sweep, space.workers, space.depth, space.guide, *frame.returns.arrays,
+                space.width, radius, amle.kc_kx, amle.aspect, amle.relax, amle.step == "steady",
+                space.scratch("weights", np.float32, sweeps * radius + 1, half, space.stride),
+                space.scratch("sweeps", np.float32, sweeps - 1, 2 * radius + 1, space.stride),
+                space.scratch("links", np.intp, 2 * half, 2), target,
+            )  # fmt: skip
+            space.depth = target
+
+    def output(self, frame: Frame, bank: Bank, max_gap_px: int) -> None:
+        space, returns = frame.space, frame.returns
+        if not returns.count:
+            frame.dense[:] = np.nan
+            return
+        self._run(
+            banks.make_output, space.workers, space.depth, *tables.bank_table(bank), returns.low,
+            returns.high, space.columns, space.row_starts, frame.dense,
+        )  # fmt: skip
+        if max_gap_px:
+            arrays = returns.starts, returns.cols
+            listing.mask_gaps(0, 1, *arrays, max_gap_px, space.per_column, frame.dense)
+
+    def download(self, frame: Frame) -> Array:
+        return frame.dense
+
+    def errors(self, frame: Frame) -> tuple[float, float]:
+        squares, magnitudes = listing.error_sums(frame.dense.ravel(), *frame.truth)
+        count = len(frame.truth[0])
+        return (squares / count) ** 0.5, magnitudes / count
+
+    def synchronize(self) -> None:
+        """Every stage has finished when it returns."""
+
+    def inspect(self, frame: Frame, what: Intermediate) -> NDArray[np.float32]:
+        space, returns = frame.space, frame.returns
+        if what == "confidence":
+            image = np.zeros((space.height, space.width), np.float32)
+            image[is_return(frame.sparse)] = returns.fields[listing.CONFIDENCE, : returns.count]
+            return image
+        planes = {"guide": space.guide, "seed": space.seed, "interpolated": space.depth}[what]
+        return np.moveaxis(planes[..., PAD : PAD + space.width], -1, 1).copy()
+
+    def _workers(self, pixels: int) -> int:
+        return min(self.threads, max(pixels // _PIXELS_PER_THREAD, 1))
+
+    def _new_space(self, height: int, width: int) -> Workspace:
+        return Workspace(height, width, self._workers(height * width))
+
+    def _run(self, kernel: Callable[..., None], workers: int, *arguments: Any) -> None:
+        others = [self._pool.submit(kernel, w, workers, *arguments) for w in range(1, workers)]
+        try:
+            kernel(0, workers, *arguments)
+            for other in others:
+                other.result()
+        except BaseException:
+            wait(others)  # they must not write into the next frame's buffers
+            raise
+
+
+def _read_only(array: Array, dtype: type) -> Array:
+    """One array type for every input, so that Numba compiles each kernel once."""
+    view = np.require(array, dtype, ["C", "A", "E"]).view()
+    view.flags.writeable = False
+    return view
+
+
+def _band_scratch(frame: Frame, rows: int) -> tuple[Array, Array, Array]:
+    """Room to sort the returns of that many rows."""
+    space = frame.space
+    capacity = max(len(frame.returns.cols), len(frame.earlier_returns.cols))
+    size = min(rows * space.width, capacity) + LANES
+    order = space.scratch("order", np.int32, 2, size)
+    return space.per_column, order, space.scratch("band", np.float32, 4, size)
+
+
+@lru_cache(maxsize=8)
+def _padded_weights(reach_x: int, reach_y: int, wx: float, wy: float, falloff: float) -> Array:
+    return np.pad(tables.spatial_weights(reach_x, reach_y, wx, wy, falloff), ((0, 0), (0, LANES)))

@@ -1,0 +1,84 @@
+"""The CPU back end's memory. It is sized on first use and then reused."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sdsm_ros.backends.cpu import listing
+from sdsm_ros.backends.cpu.rows import aligned_zeros, stride_for
+from sdsm_ros.backends.cpu.seed import BAND
+from sdsm_ros.backends.cpu.simd import LANES, Array
+from sdsm_ros.backends.tables import MAX_GABOR_RADIUS
+from sdsm_ros.returns import EarlierReturns
+
+
+class ReturnList:
+    def __init__(self, height: int) -> None:
+        self.starts = np.zeros(height + 1, np.int32)
+        self.count, self.low, self.high = 0, 0.0, 0.0
+        self._reserve(LANES)
+
+    def _reserve(self, capacity: int) -> None:
+        self.cols = np.zeros(capacity, np.int32)
+        self.fields = aligned_zeros(listing.FIELDS, capacity)
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]:
+        return self.starts, self.cols, self.fields
+
+    def read(self, sparse: Array) -> None:
+        while (found := listing.list_returns(sparse, *self.arrays))[0] < 0:
+            self._reserve(max(2 * len(self.cols), sparse.size // 8 + sparse.shape[1] + LANES))
+        self.count, self.low, self.high = found
+
+    def read_earlier(self, earlier: EarlierReturns | None, width: int) -> None:
+        if earlier is None:
+            self.starts[:], self.count = 0, 0
+            return
+        self.count = len(earlier.pixel)
+        if self.count + LANES > len(self.cols):
+            self._reserve(2 * (self.count + LANES))
+        listing.list_earlier(earlier.pixel, earlier.depth, width, *self.arrays)
+
+
+class Workspace:
+    """The images and per-worker scratch for one frame size."""
+
+    def __init__(self, height: int, width: int, workers: int) -> None:
+        self.height, self.width, self.workers = height, width, workers
+        self.stride = stride = stride_for(width)
+        self.guide = aligned_zeros(height, 3, stride)
+        self.seed, self.spare = aligned_zeros(2, height, stride)
+        self.depth = self.seed  # whichever of the two holds the latest result
+        self.levels = [(self.seed[:, None], width)]
+        while height > 1 or width > 1:
+            height, width = (height + 1) // 2, (width + 1) // 2
+            self.levels.append((aligned_zeros(height, 2, stride_for(width)), width))
+        self.columns = aligned_zeros(workers, 2, stride)
+        self.row_starts = np.zeros((workers, 2 * MAX_GABOR_RADIUS + 2), np.intp)
+        self.per_column = np.zeros((workers, self.width + 2), np.int32)
+        self.band_sums = aligned_zeros(workers, BAND, 2, stride)
+        self.returns, self.earlier = ReturnList(self.height), ReturnList(self.height)
+        self._scratch: dict[str, Array] = {}
+
+    def scratch(self, name: str, dtype: type, *shape: int) -> Array:
+        """Per-worker memory whose size depends on the model. Its contents are left over."""
+        size = self.workers * math.prod(shape)
+        words = size * np.dtype(dtype).itemsize // 4
+        if name not in self._scratch or len(self._scratch[name]) < words:
+            self._scratch[name] = aligned_zeros(words)
+        return self._scratch[name][:words].view(dtype).reshape(self.workers, *shape)
+
+
+@dataclass(eq=False)
+class Frame:
+    space: Workspace
+    rgb: Array
+    sparse: Array
+    earlier: EarlierReturns | None
+    dense: Array
+    returns: ReturnList
+    earlier_returns: ReturnList
+    lab: Array = None  # kept frames only, as is the truth
+    truth: tuple[Array, Array] = (None, None)  # flat indices and depths

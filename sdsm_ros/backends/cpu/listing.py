@@ -1,0 +1,126 @@
+"""The list of returns, which the sparse stages use in place of the image.
+
+`starts[y]` is the index of row y's first return. `fields` holds a float per return for each of
+the names below.
+"""
+
+import numpy as np
+
+from sdsm_ros.backends.cpu.rows import share_of
+from sdsm_ros.backends.cpu.simd import LANES, Array, lane_bits, load, lowest_bit, store
+from sdsm_ros.backends.jit import inlined, kernel
+from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
+
+DEPTH, CONFIDENCE, WEIGHT, SLOPE = range(4)
+FIELDS = 4
+
+
+@kernel
+def list_returns(
+    sparse: Array, starts: Array, cols: Array, fields: Array
+) -> tuple[int, float, float]:
+    """Return the count, the least depth and the greatest. The count is -1 if the list is full."""
+    height, width = sparse.shape
+    depths, count = fields[DEPTH], 0
+    for y in range(height):
+        starts[y] = count
+        if count + width + LANES > len(cols):
+            return -1, np.float32(0), np.float32(0)
+        whole = width - width % 64
+        for x in range(0, whole, 64):
+            bits = 0
+            for part in range(0, 64, LANES):
+                z = load(sparse, y * width + x + part)
+                bits |= lane_bits((z >= MIN_DEPTH_M) & (z <= MAX_DEPTH_M)) << part
+            while bits:
+                col = x + lowest_bit(bits)
+                cols[count], depths[count] = col, sparse[y, col]
+                bits &= bits - 1
+                count += 1
+        for x in range(whole, width):
+            if np.float32(MIN_DEPTH_M) <= sparse[y, x] <= MAX_DEPTH_M:
+                cols[count], depths[count] = x, sparse[y, x]
+                count += 1
+    starts[height] = count
+    store(depths, count, 1)
+    low, high = np.float32(MAX_DEPTH_M), np.float32(0)
+    for index in range(count):
+        low, high = min(low, depths[index]), max(high, depths[index])
+    return count, low, high
+
+
+@kernel
+def list_earlier(
+    pixel: Array, depth: Array, width: int, starts: Array, cols: Array, fields: Array
+) -> None:
+    index = 0
+    for y in range(len(starts)):
+        starts[y] = index
+        while index < len(pixel) and pixel[index] < (y + 1) * width:
+            cols[index], fields[DEPTH, index] = pixel[index] - y * width, depth[index]
+            index += 1
+    store(fields[DEPTH], index, 1)
+
+
+@inlined
+def order_by_column(
+    starts: Array, cols: Array, top: int, bottom: int, before: Array, order: Array
+) -> int:
+    """Sort the returns of rows top to bottom by column, then row, and count them.
+
+    `order[0]` gets their indices and `order[1]` their rows. `before[x]` counts those left of x.
+    """
+    for x in range(len(before)):
+        before[x] = 0
+    for index in range(starts[top], starts[bottom]):
+        before[np.uintp(cols[index] + 2)] += 1
+    count = 0
+    for x in range(len(before)):
+        count += before[x]
+        before[x] = count
+    for y in range(top, bottom):
+        for index in range(starts[y], starts[y + 1]):
+            col = np.uintp(cols[index] + 1)
+            place = np.uintp(before[col])
+            order[0, place], order[1, place] = index, y
+            before[col] += 1
+    return count
+
+
+@kernel
+def mask_gaps(
+    worker: int, workers: int, starts: Array, cols: Array, gap: int, covers: Array, dense: Array
+) -> None:
+    """Make NaN of the pixels with no return within `gap` along both axes."""
+    height, width = dense.shape
+    first, last = share_of(height, worker, workers)
+    covered_until = covers[worker]  # per column, the last row that the returns so far reach
+    for x in range(width):
+        covered_until[x] = -1
+    upcoming = max(first - gap, 0)
+    for y in range(first, last):
+        while upcoming <= min(y + gap, height - 1):
+            index, end = starts[upcoming], starts[upcoming + 1]
+            while index < end:
+                left = max(cols[index] - gap, 0)
+                while index + 1 < end and cols[index + 1] - cols[index] <= 2 * gap + 1:
+                    index += 1
+                run = covered_until[left : min(cols[index] + gap + 1, width)]
+                for x in range(len(run)):
+                    run[x] = upcoming + gap
+                index += 1
+            upcoming += 1
+        row = dense[y]
+        for x in range(width):
+            if covered_until[x] < y:
+                row[x] = np.nan
+
+
+@kernel
+def error_sums(dense: Array, pixel: Array, truth: Array) -> tuple[float, float]:
+    squares, magnitudes = 0.0, 0.0
+    for index in range(len(pixel)):
+        error = np.float64(dense[np.uintp(pixel[index])] - truth[index])
+        squares += error * error
+        magnitudes += abs(error)
+    return squares, magnitudes

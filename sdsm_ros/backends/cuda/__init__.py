@@ -1,0 +1,1 @@
+"""The CUDA back end: CuPy launches the kernels in the .cu files."""

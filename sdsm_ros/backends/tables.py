@@ -1,0 +1,85 @@
+"""The constants and look-up tables that every back end derives from a model."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.model import Bank, Gabor, Mask, Memory
+from sdsm_ros.model.parameters import MAX_MEMORY_SWEEPS
+
+Floats = NDArray[np.float32]
+
+CONFIDENCE_FLOOR = 1e-6
+NEAR_REFERENCE_M = 20.0
+MAX_GABOR_RADIUS = 15
+# With this floor and scale, no product of the seed's weights leaves float32's normal range.
+_SPATIAL_FLOOR = 1e-20
+_SPATIAL_SCALE = 2.0**30
+
+_ENCODED = np.arange(256) / 255
+SRGB_TO_LINEAR: Floats = np.where(
+    _ENCODED <= 0.04045, _ENCODED / 12.92, ((_ENCODED + 0.055) / 1.055) ** 2.4
+).astype(np.float32)
+# Linear RGB to XYZ, each row divided by the D65 white.
+LINEAR_TO_WHITE_XYZ: Floats = (
+    np.array(
+        [
+            [0.4124564, 0.3575761, 0.1804375],
+            [0.2126729, 0.7151522, 0.0721750],
+            [0.0193339, 0.1191920, 0.9503041],
+        ]
+    )
+    / np.array([[0.95047], [1.0], [1.08883]])
+).astype(np.float32)
+
+
+def gabor_taps(gabor: Gabor) -> tuple[Floats, Floats]:
+    """The horizontal and the vertical factor of a filter, each of sum 1."""
+    radius = int(2.5 * gabor.sigma)
+    offsets = np.arange(-radius, radius + 1) / gabor.sigma
+    across = np.exp(-(offsets**2) / 2)
+    down = across * np.cos(gabor.sigma_omega * offsets)
+    return (across / across.sum()).astype(np.float32), (down / down.sum()).astype(np.float32)
+
+
+def mask_taps(mask: Mask) -> Floats:
+    weights = np.array(mask.weights).reshape(3, 3)
+    return np.asarray(weights / weights.sum(), np.float32)
+
+
+@lru_cache(maxsize=8)
+def bank_table(bank: Bank) -> tuple[Floats, int, bool]:
+    """A row of 33 numbers per filter, the largest radius, and whether the filters are separable.
+
+    A mask's row starts with its nine taps. A Gabor filter is symmetric, so its row holds the
+    horizontal taps from the centre outwards, the vertical ones from index 16, and its radius last.
+    """
+    table = np.zeros((len(bank), 2 * (MAX_GABOR_RADIUS + 1) + 1), np.float32)
+    for row, item in zip(table, bank, strict=True):
+        if isinstance(item, Gabor):
+            across, down = gabor_taps(item)
+            radius = len(across) // 2
+            row[: radius + 1] = across[radius:]
+            row[MAX_GABOR_RADIUS + 1 :][: radius + 1] = down[radius:]
+            row[-1] = radius
+        else:
+            row[:9], row[-1] = mask_taps(item).ravel(), 1
+    return table, int(table[:, -1].max()), isinstance(bank[0], Gabor)
+
+
+@lru_cache(maxsize=8)
+def spatial_weights(reach_x: int, reach_y: int, wx: float, wy: float, falloff: float) -> Floats:
+    """The seed's weight by offset, times a constant that cancels in the weighted mean."""
+    dy, dx = np.ogrid[-reach_y : reach_y + 1, -reach_x : reach_x + 1]
+    weights = (1 + (dx / wx) ** 2 + (dy / wy) ** 2) ** -falloff
+    return np.asarray(np.maximum(weights, _SPATIAL_FLOOR) * _SPATIAL_SCALE, np.float32)
+
+
+@lru_cache(maxsize=8)
+def confidence_by_age(memory: Memory) -> Floats:
+    """Indexed by age. It is 0 for the sweeps that the model does not use."""
+    table = np.zeros(MAX_MEMORY_SWEEPS + 1, np.float32)
+    by_age = memory.weight * memory.decay ** np.arange(memory.sweeps)
+    table[1 : memory.sweeps + 1] = np.maximum(by_age, CONFIDENCE_FLOOR)
+    return table

@@ -1,0 +1,65 @@
+"""Checks on the arrays that callers hand in. The kernels behind them check no bounds."""
+
+from typing import Any
+
+import numpy as np
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.model.parameters import MAX_MEMORY_SWEEPS
+from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M, EarlierReturns, check_size
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(getattr(value, "dtype", None), np.dtype)
+
+
+def _describe(value: Any) -> str:
+    if not _is_array(value):
+        return f"a {type(value).__name__}"
+    return f"{'×'.join(map(str, value.shape))} {value.dtype}"
+
+
+def check_frame(rgb: Any, sparse: Any, earlier: EarlierReturns | None) -> EarlierReturns | None:
+    """Refuse a frame that the pipeline cannot take. Return `earlier` in the kernels' types."""
+    if not _is_array(rgb) or rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8:
+        raise SdsmError(f"rgb must be an H×W×3 uint8 array, not {_describe(rgb)}")
+    if not _is_array(sparse) or sparse.ndim != 2 or sparse.dtype.kind != "f":
+        raise SdsmError(f"sparse must be an H×W float array of metres, not {_describe(sparse)}")
+    (height, width), (depth_height, depth_width) = rgb.shape[:2], sparse.shape
+    if (height, width) != sparse.shape:
+        raise SdsmError(
+            f"the image is {width}×{height} but the depth is {depth_width}×{depth_height}"
+        )
+    check_size(height, width)
+    return None if earlier is None else _checked_earlier(earlier, height * width)
+
+
+def check_output(out: Any, sparse: Any) -> None:
+    if out is None:
+        return
+    fits = _is_array(out) and out.shape == sparse.shape and out.dtype == np.float32
+    if not (fits and out.flags.c_contiguous and getattr(out.flags, "writeable", True)):
+        raise SdsmError(
+            f"out must be a writable, contiguous float32 array of the depth's size "
+            f"({_describe(sparse)}), not {_describe(out)}"
+        )
+
+
+def _checked_earlier(earlier: EarlierReturns, pixels: int) -> EarlierReturns | None:
+    pixel, age = (np.require(a, np.int32, ["C", "W"]) for a in (earlier.pixel, earlier.age))
+    depth = np.require(earlier.depth, np.float32, ["C", "W"])
+    if not (pixel.ndim == 1 and pixel.shape == depth.shape == age.shape):
+        shapes = ", ".join(str(a.shape) for a in (pixel, depth, age))
+        raise SdsmError(f"earlier returns need three flat arrays of one length, not {shapes}")
+    if not len(pixel):
+        return None
+    if pixel[0] < 0 or pixel[-1] >= pixels or (pixel[1:] <= pixel[:-1]).any():
+        raise SdsmError(f"earlier.pixel must ascend strictly, from 0 to below {pixels}")
+    for name, values, low, high in (
+        ("depth", depth, MIN_DEPTH_M, MAX_DEPTH_M),
+        ("age", age, 1, MAX_MEMORY_SWEEPS),
+    ):
+        if not np.float32(low) <= values.min() <= values.max() <= high:
+            seen = f"{values.min():g} to {values.max():g}"
+            raise SdsmError(f"earlier.{name} must be from {low:g} to {high:g}, not {seen}")
+    return EarlierReturns(pixel, depth, age)

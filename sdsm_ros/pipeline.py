@@ -1,0 +1,133 @@
+"""The Self Determining Structure Model, from a frame to dense depth."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sdsm_ros.backends import Backend, open_backend
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.inputs import check_frame, check_output
+from sdsm_ros.model import Memory, Model, Seed, for_focal_length
+from sdsm_ros.returns import EarlierReturns, check_size
+
+_log = logging.getLogger(__name__)
+
+
+def run_stages(
+    backend: Backend,
+    frame: Any,
+    model: Model,
+    max_gap_px: int = 0,
+    after: Callable[[str], None] = lambda stage: None,
+) -> None:
+    """The paper's Fig. 1. `model.reversible` decides which bank is which."""
+    stages: dict[str, Callable[[], None]] = {
+        "returns": lambda: backend.returns(frame),
+        "guide": lambda: backend.guide(frame, model.guide_bank),  # Lab, a bank, max-pooling
+        "prefilter": lambda: backend.prefilter(frame, model.prefilter),
+        "seed": lambda: backend.seed(frame, model),
+        "fill": lambda: backend.fill(frame),
+        "amle": lambda: backend.amle(frame, model.amle),
+        "output": lambda: backend.output(frame, model.depth_bank, max_gap_px),  # the other bank
+    }
+    for name, stage in stages.items():
+        stage()
+        after(name)
+
+
+class Completer:
+    """Completes frames with one model, on a back end that is ready when this returns.
+
+    `backend` is auto, cuda or cpu. `threads` caps the CPU back end; 0 takes up to four cores.
+    `model` may be replaced between frames. Calls from several threads take turns.
+    """
+
+    def __init__(self, model: Model, backend: str = "auto", threads: int = 0) -> None:
+        if not isinstance(model, Model):
+            raise SdsmError(f"model must come from load_model, and not be {model!r}")
+        self._backend, self.backend_reason = open_backend(backend, threads)
+        self.backend_name, self.device = self._backend.name, self._backend.device
+        self._turn = threading.Lock()
+        self._build_kernels()
+        self.model = model
+        if backend == "auto":
+            _log.info("back end %s, as %s", self.backend_name, self.backend_reason)
+
+    def complete(
+        self,
+        rgb: Any,
+        sparse: Any,
+        *,
+        focal_px: float | None = None,
+        earlier: EarlierReturns | None = None,
+        max_gap_px: int = 0,
+        out: Any = None,
+    ) -> Any:
+        """Dense depth, H×W float32 metres. It is all NaN if there is no return.
+
+        rgb: H×W×3 uint8. sparse: H×W float metres, where only 0.01 to 1000 is a return.
+        focal_px: scales the model's sizes to this camera.
+        earlier: returns of earlier sweeps, for a model with memory.
+        max_gap_px: pixels farther than this from any return, along either axis, are NaN. 0 is off.
+        out: a contiguous H×W float32 array to write to.
+        On the cuda back end, CuPy arrays are read in place and give a CuPy array.
+        """
+        if max_gap_px < 0:
+            raise SdsmError(f"max_gap_px must be 0 (off) or more, not {max_gap_px}")
+        model, backend = for_focal_length(self.model, focal_px), self._backend
+        with self._turn:
+            frame = self._upload(model, rgb, sparse, earlier, out)
+            gap = int(min(max_gap_px, max(sparse.shape)))
+            backend.replay((frame, model, gap), lambda: run_stages(backend, frame, model, gap))
+            return backend.download(frame)
+
+    def warm_up(self, height: int, width: int) -> None:
+        """Allocate for frames of this size, so that the first is as fast as the rest."""
+        check_size(height, width)
+        sparse = np.zeros((height, width), np.float32)
+        sparse[::4, ::4] = 10
+        for _ in range(2):
+            self.complete(np.zeros((height, width, 3), np.uint8), sparse)
+
+    def stage_seconds(
+        self,
+        rgb: Any,
+        sparse: Any,
+        *,
+        focal_px: float | None = None,
+        earlier: EarlierReturns | None = None,
+    ) -> dict[str, float]:
+        """Complete a frame, waiting for each stage, and return the time that each took."""
+        model, backend = for_focal_length(self.model, focal_px), self._backend
+        ends = {}
+
+        def note(stage: str) -> None:
+            backend.synchronize()
+            ends[stage] = time.perf_counter()
+
+        with self._turn:
+            start = time.perf_counter()
+            frame = self._upload(model, rgb, sparse, earlier, None)
+            note("upload")
+            run_stages(backend, frame, model, after=note)
+            backend.download(frame)
+            note("download")
+        return dict(zip(ends, np.diff([start, *ends.values()]).tolist(), strict=True))
+
+    def _upload(
+        self, model: Model, rgb: Any, sparse: Any, earlier: EarlierReturns | None, out: Any
+    ) -> Any:
+        earlier = check_frame(rgb, sparse, earlier if model.memory.sweeps else None)
+        check_output(out, sparse)
+        return self._backend.upload(rgb, sparse, earlier, out)
+
+    def _build_kernels(self) -> None:
+        """One tiny frame that reaches every kernel, so that no later model waits for a compiler."""
+        self.model = Model(seed=Seed(follow_slope=1), memory=Memory(sweeps=1))
+        earlier = EarlierReturns(np.ones(1, np.int32), np.ones(1, np.float32), np.ones(1, np.int32))
+        rgb, sparse = np.zeros((2, 2, 3), np.uint8), np.eye(2, dtype=np.float32)
+        self.complete(rgb, sparse, earlier=earlier, max_gap_px=1)
