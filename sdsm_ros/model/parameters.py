@@ -23,7 +23,14 @@ def _reach(default: int, meaning: str, search: tuple[int, int] | None = None) ->
 @dataclass(frozen=True)
 class Gabor(Section):
     sigma: float = parameter(
-        1.7, "Width of the Gaussian envelope", 0.1, 6, "px", search=(0.3, 4), log=True, focal_power=1
+        1.7,
+        "Width of the Gaussian envelope",
+        0.1,
+        6,
+        "px",
+        search=(0.3, 4),
+        log=True,
+        focal_power=1,
     )
     sigma_omega: float = parameter(
         0.1, "σ times the frequency ω of the horizontal stripes", 0, 1.5, "rad", search=(0, 1.5)
@@ -85,7 +92,7 @@ class Seed(Section):
         0.009, "Penalty on a colour difference", 0, 100, "1/Lab²", search=(1e-4, 1), log=True
     )
     follow_slope: float = parameter(
-        0.0, "Share of the surface's slope that a return follows; 0 is off", 0, 1.5
+        0.0, "Share of the surface's slope that a return follows; 0 is off", 0, 1.5, search=(0, 1.2)
     )
 
 

@@ -52,7 +52,9 @@ def load_model(source: str | Path) -> Model:
         names = ", ".join(shipped_models())
         raise SdsmError(f"model '{source}' is neither a file nor a shipped model ({names})")
     try:
-        return parse_model(_from_onnx(path) if path.suffix.lower() == ".onnx" else path.read_bytes())
+        return parse_model(
+            _from_onnx(path) if path.suffix.lower() == ".onnx" else path.read_bytes()
+        )
     except (SdsmError, OSError) as error:
         raise SdsmError(f"model {path}: {error}") from error
 

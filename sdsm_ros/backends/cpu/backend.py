@@ -40,7 +40,9 @@ class CpuBackend:
         self._kept_spaces: dict[tuple[int, int], Workspace] = {}
 
     def upload(self, rgb: Any, sparse: Any, earlier: EarlierReturns | None, out: Any) -> Frame:
-        if not all(isinstance(a, np.ndarray) for a in (rgb, sparse, sparse if out is None else out)):
+        if not all(
+            isinstance(a, np.ndarray) for a in (rgb, sparse, sparse if out is None else out)
+        ):
             raise SdsmError("the cpu back end takes NumPy arrays; CuPy arrays need backend cuda")
         space = self._space
         if space is None or (space.height, space.width) != sparse.shape:

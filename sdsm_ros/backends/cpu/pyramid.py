@@ -46,7 +46,9 @@ def halve(
                 value = splat(0)
                 for tap in range(5):
                     at = PAD + 2 * x + tap - 2
-                    value += _BINOMIAL[tap] * every_other(load(column, at), load(column, at + LANES))
+                    value += _BINOMIAL[tap] * every_other(
+                        load(column, at), load(column, at + LANES)
+                    )
                 store(out, PAD + x, value)
 
 

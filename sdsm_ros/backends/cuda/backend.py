@@ -1,6 +1,281 @@
-from sdsm_ros.errors import BackendError
+"""The stages on a GPU: which kernels run, on what grid."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.backends import tables
+from sdsm_ros.backends.cuda.buffers import Frame, Workspace
+from sdsm_ros.backends.cuda.device import (
+    NULL,
+    Buffer,
+    Device,
+    host_buffer,
+    import_cupy,
+    reporting_faults,
+)
+from sdsm_ros.backends.cuda.source import BLOCK_Y, PYRAMID_TILE, TILE_X, TILE_Y
+from sdsm_ros.backends.interface import Intermediate
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.model import Amle, Bank, Model, Prefilter
+from sdsm_ros.returns import EarlierReturns, is_return
+
+_BLOCK = (TILE_X, BLOCK_Y)
+_RETURN_BLOCK = (TILE_X, 2)  # about as many threads as a tile has returns
+_LIST_BLOCKS = 64
+_ONE_BLOCK_PIXELS = 8192  # a pyramid level small enough for one block
+_AMLE_HALO = 4  # beyond this, redundant work in the halo costs more than another launch
+
+
+def _grid(size: tuple[int, int], tile_x: int, tile_y: int) -> tuple[int, int]:
+    return -(-size[0] // tile_x), -(-size[1] // tile_y)
+
+
+def _tile_cells(halo: int) -> int:
+    return (TILE_X + 2 * halo) * (TILE_Y + 2 * halo)
 
 
 class CudaBackend:
+    name = "cuda"
+
+    @reporting_faults
     def __init__(self) -> None:
-        raise BackendError("not built yet")
+        self.gpu = Device(import_cupy())
+        self.device = self.gpu.name
+        self._space: Workspace | None = None
+        self._kept_spaces: dict[tuple[int, int], Workspace] = {}
+        self._tables: dict[str, tuple[NDArray[Any], Buffer]] = {}
+        self._last_key: Hashable = None
+        self._graph: Callable[[], None] | None = None
+        colours = np.concatenate([tables.SRGB_TO_LINEAR, tables.LINEAR_TO_WHITE_XYZ.ravel()])
+        self._colours = self._send(colours)
+        self._error_sums = self.gpu.allocate(_LIST_BLOCKS * 16)
+        self.gpu.launch("error_sums", (1,), (math.prod(_BLOCK),), NULL, NULL, 0, self._error_sums)
+        self.gpu.synchronize()  # a GPU that cannot run a kernel must not be chosen
+
+    @reporting_faults
+    def upload(self, rgb: Any, sparse: Any, earlier: EarlierReturns | None, out: Any) -> Frame:
+        gpu, space = self.gpu, self._space
+        if sparse.shape[0] > 65535 * BLOCK_Y:
+            raise SdsmError(f"{sparse.shape[0]} rows are more than a CUDA grid can cover")
+        if space is None or space.shape != sparse.shape:
+            self._last_key = self._graph = self._space = space = None
+            space = self._space = Workspace(gpu, *sparse.shape)
+        listed = NULL
+        if earlier is not None:
+            listed = space.earlier[0]
+            gpu.copy(host_buffer(_packed(earlier)), listed)
+        if isinstance(rgb, np.ndarray) and isinstance(sparse, np.ndarray):
+            if not (out is None or isinstance(out, np.ndarray)):
+                raise SdsmError("out must be a NumPy array, as the inputs are")
+            for array, staged in zip((rgb, sparse), space.staging, strict=False):
+                np.copyto(staged.array, array)
+                gpu.copy(staged.on_host, staged.on_device)
+            buffers = [staged.on_device for staged in space.staging]
+        else:
+            if isinstance(out, np.ndarray):
+                raise SdsmError("out must be a CuPy array, as an input is")
+            out = gpu.new_array(space.shape) if out is None else out
+            buffers = [
+                gpu.borrow(rgb, np.uint8),
+                *(gpu.borrow(a, np.float32) for a in (sparse, out)),
+            ]
+            gpu.wait_for_caller()
+        image, depth, dense = buffers
+        return Frame(space, image, depth, dense, space.returns, listed, out=out)
+
+    @reporting_faults
+    def keep(self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None) -> Frame:
+        if sparse.shape not in self._kept_spaces:
+            self._kept_spaces[sparse.shape] = Workspace(self.gpu, *sparse.shape)
+        space, known = self._kept_spaces[sparse.shape], is_return(truth)
+        frame = Frame(
+            space,
+            self._send(rgb),
+            self._send(sparse.astype(np.float32)),
+            space.plane(4),
+            space.new_returns(),
+            NULL if earlier is None else self._send(_packed(earlier)),
+            self._send(np.where(known, truth, 0).astype(np.float32)),
+            int(known.sum()),
+        )
+        self.returns(frame)
+        self.gpu.synchronize()
+        return replace(frame, sparse=NULL)
+
+    @reporting_faults
+    def replay(self, key: Hashable, stages: Callable[[], None]) -> None:
+        """The first run under a key sends its tables. The second is recorded as a graph."""
+        if key != self._last_key:
+            self._last_key = self._graph = None
+            stages()
+            self._last_key = key
+            return
+        if self._graph is None:
+            self._graph = self.gpu.record(stages)
+        self._graph()
+
+    @reporting_faults
+    def returns(self, frame: Frame) -> None:
+        if frame.sparse is NULL:
+            return
+        size, found = frame.space.size, frame.returns
+        self.gpu.clear(found.range)
+        self.gpu.launch(
+            "index_returns", _grid(size, *_BLOCK), _BLOCK, frame.sparse, *size, found.depth,
+            found.bits, found.range,
+        )  # fmt: skip
+
+    @reporting_faults
+    def guide(self, frame: Frame, bank: Bank) -> None:
+        inputs = frame.rgb, self._colours
+        self._filter("make_guide", frame, inputs, bank, 12, frame.space.guide)
+
+    @reporting_faults
+    def prefilter(self, frame: Frame, prefilter: Prefilter) -> None:
+        p, space, found = prefilter, frame.space, frame.returns
+        self.gpu.launch(
+            "prefilter", _grid(space.size, TILE_X, TILE_Y), _RETURN_BLOCK, found.depth, found.bits,
+            *space.size, p.reach_x, p.reach_y, p.sx, p.sy, p.t0, p.tr, p.slope, p.gain, p.threshold,
+            p.hard, p.is_off, space.confidence,
+        )  # fmt: skip
+
+    @reporting_faults
+    def seed(self, frame: Frame, model: Model) -> None:
+        p, space, found = model.seed, frame.space, frame.returns
+        self.gpu.launch(
+            "weigh_returns", _grid(space.size, TILE_X, TILE_Y), _RETURN_BLOCK, found.depth,
+            space.confidence, found.bits, *space.size, p.reach_x, p.reach_y, p.near, p.follow_slope,
+            model.prefilter.slope, space.sources,
+        )  # fmt: skip
+        spatial = tables.spatial_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff)
+        self.gpu.launch(
+            "make_seed", _grid(space.size, *_BLOCK), _BLOCK, space.guide, *space.size, p.k,
+            found.bits, space.sources, self._table("spatial", spatial), p.reach_x, p.reach_y,
+            *self._place_earlier(frame, model), model.memory.reach, space.seed,
+        )  # fmt: skip
+        space.depth = space.seed
+
+    @reporting_faults
+    def fill(self, frame: Frame) -> None:
+        space, sizes = frame.space, frame.space.level_sizes
+
+        def level(index: int) -> tuple[Any, ...]:
+            cells = space.cells.after(8 * sum(w * h for w, h in sizes[1:index]))
+            return NULL if index else space.seed, cells, *sizes[index]
+
+        def move(kernel: str, index: int) -> None:
+            grid = _grid(sizes[index], PYRAMID_TILE, PYRAMID_TILE)
+            self.gpu.launch(kernel, grid, _BLOCK, *level(index))
+
+        top = 0
+        while math.prod(sizes[top]) > _ONE_BLOCK_PIXELS:
+            move("push_three", top)
+            top += 3
+        self.gpu.launch("push_and_pull_rest", (1,), (TILE_X, 16), *level(top))
+        for index in range(top - 3, -1, -3):
+            move("pull_three", index)
+
+    @reporting_faults
+    def amle(self, frame: Frame, amle: Amle) -> None:
+        space, fused = frame.space, max(_AMLE_HALO // amle.radius, 1)
+        for done in range(0, amle.sweeps, fused):
+            sweeps = min(fused, amle.sweeps - done)
+            target = space.spare if space.depth is space.seed else space.seed
+            self.gpu.launch(
+                "amle_sweeps", _grid(space.size, TILE_X, TILE_Y), _BLOCK, space.depth, space.guide,
+                frame.returns.depth, space.confidence, *space.size, amle.radius, sweeps, amle.kc_kx,
+                amle.aspect, amle.relax, amle.step == "steady", target,
+                shared=20 * _tile_cells(sweeps * amle.radius),
+            )  # fmt: skip
+            space.depth = target
+
+    @reporting_faults
+    def output(self, frame: Frame, bank: Bank, max_gap_px: int) -> None:
+        inputs = frame.space.depth, frame.returns.bits, frame.returns.range, max_gap_px
+        self._filter("make_output", frame, inputs, bank, 4, frame.dense)
+
+    @reporting_faults
+    def download(self, frame: Frame) -> Any:
+        if frame.dense.owner is frame.out:
+            self.gpu.synchronize()
+            return frame.out
+        staged = frame.space.staging[2]
+        self.gpu.copy(staged.on_device, staged.on_host)
+        out = np.empty_like(staged.array) if frame.out is None else frame.out
+        self.gpu.synchronize()  # raises if a kernel failed, before the caller's array is touched
+        np.copyto(out, staged.array)
+        return out
+
+    @reporting_faults
+    def errors(self, frame: Frame) -> tuple[float, float]:
+        self.gpu.launch(
+            "error_sums", (_LIST_BLOCKS,), (math.prod(_BLOCK),), frame.dense, frame.truth,
+            math.prod(frame.space.shape), self._error_sums,
+        )  # fmt: skip
+        sums = self.gpu.read(self._error_sums, (_LIST_BLOCKS, 2), np.float64).sum(axis=0)
+        return math.sqrt(sums[0] / frame.truth_count), float(sums[1] / frame.truth_count)
+
+    @reporting_faults
+    def synchronize(self) -> None:
+        self.gpu.synchronize()
+
+    def inspect(self, frame: Frame, what: Intermediate) -> NDArray[np.float32]:
+        space, read = frame.space, self.gpu.read
+        if what == "guide":
+            return read(space.guide, (*space.shape, 4), np.float32)[..., :3]
+        plane = {"confidence": space.confidence, "seed": space.seed, "interpolated": space.depth}
+        image = read(plane[what], space.shape, np.float32)
+        if what == "confidence":  # written at the returns only
+            image[read(frame.returns.depth, space.shape, np.float32) == 0] = 0
+        return image
+
+    def _filter(
+        self, kernel: str, frame: Frame, inputs: tuple[Any, ...], bank: Bank, value_bytes: int,
+        target: Buffer,
+    ) -> None:  # fmt: skip
+        table, halo, separable = tables.bank_table(bank)
+        cells = _tile_cells(halo) + separable * (TILE_X + 2 * halo) * TILE_Y
+        self.gpu.launch(
+            kernel, _grid(frame.space.size, TILE_X, TILE_Y), _BLOCK, *inputs, *frame.space.size,
+            self._table(kernel, table), len(bank), halo, separable, target,
+            shared=value_bytes * cells,
+        )  # fmt: skip
+
+    def _place_earlier(self, frame: Frame, model: Model) -> tuple[Buffer, Buffer, Buffer]:
+        if frame.earlier is NULL:
+            return NULL, NULL, NULL
+        m, (_, bits, sources) = model.memory, frame.space.earlier
+        self.gpu.clear(bits)
+        self.gpu.launch(
+            "place_earlier", (_LIST_BLOCKS,), (math.prod(_BLOCK),), frame.earlier,
+            self._table("ages", tables.confidence_by_age(m)), frame.space.size[0], model.seed.near,
+            bits, sources,
+        )  # fmt: skip
+        spatial = tables.spatial_weights(m.reach, m.reach, m.width, m.width, model.seed.falloff)
+        return bits, sources, self._table("earlier spatial", spatial)
+
+    def _send(self, array: NDArray[Any]) -> Buffer:
+        buffer = self.gpu.allocate(array.nbytes)
+        self.gpu.copy(host_buffer(np.ascontiguousarray(array)), buffer)
+        return buffer
+
+    def _table(self, name: str, values: NDArray[Any]) -> Buffer:
+        """The table on the GPU, sent only when it has changed."""
+        sent, buffer = self._tables.get(name, (np.empty(0), NULL))
+        if sent is not values and not np.array_equal(sent, values):
+            self._last_key = self._graph = None  # the graph relies on the old table
+            if buffer.size < values.nbytes:
+                buffer = self.gpu.allocate(values.nbytes)
+            self.gpu.copy(host_buffer(values), buffer)
+        self._tables[name] = values, buffer
+        return buffer
+
+
+def _packed(earlier: EarlierReturns) -> NDArray[np.int32]:
+    count = np.array([len(earlier.pixel)], np.int32)
+    return np.concatenate([count, earlier.pixel, earlier.depth.view(np.int32), earlier.age])

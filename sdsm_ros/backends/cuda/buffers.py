@@ -1,0 +1,89 @@
+"""The CUDA back end's memory. It is sized on first use and then reused."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, host_buffer
+from sdsm_ros.backends.cuda.source import TILE_X
+
+
+@dataclass(frozen=True)
+class Returns:
+    """What `index_returns` finds."""
+
+    depth: Buffer
+    bits: Buffer
+    range: Buffer
+
+
+class Staged:
+    """A pinned host array, and the memory through which kernels see it."""
+
+    def __init__(self, device: Device, shape: tuple[int, ...], dtype: type, mapped: bool) -> None:
+        self.array: NDArray[Any] = device.pinned(shape, dtype)
+        self.on_host = host_buffer(self.array)
+        self.on_device = self.on_host if mapped else device.allocate(self.array.nbytes)
+
+
+class Workspace:
+    """The intermediate images for one frame size."""
+
+    def __init__(self, device: Device, height: int, width: int) -> None:
+        self._device, self.shape, self.size = device, (height, width), (width, height)
+        self.returns = self.new_returns()
+        self.guide, self.sources = self.plane(16), self.plane(16)
+        self.confidence, self.seed, self.spare = self.plane(4), self.plane(4), self.plane(4)
+        self.depth = self.seed  # whichever of the last two holds the latest result
+        self.level_sizes = [self.size]
+        while len(self.level_sizes) < 4 or self.level_sizes[-3] != (1, 1):
+            width, height = (width + 1) // 2, (height + 1) // 2
+            self.level_sizes.append((width, height))
+        self.cells = device.allocate(8 * sum(w * h for w, h in self.level_sizes[1:]))
+
+    def plane(self, pixel_bytes: int) -> Buffer:
+        return self._device.allocate(self.shape[0] * self.shape[1] * pixel_bytes)
+
+    def _bits(self) -> Buffer:
+        return self._device.allocate(4 * self.shape[0] * -(-self.shape[1] // TILE_X))
+
+    def new_returns(self) -> Returns:
+        return Returns(self.plane(4), self._bits(), self._device.allocate(8))
+
+    @cached_property
+    def staging(self) -> tuple[Staged, Staged, Staged]:
+        """For the image, the sparse depth and the result.
+
+        An integrated GPU shares the host's memory but does not cache it, so it addresses in place
+        the two arrays whose pixels it touches once. Tiles of the image overlap, so that is copied.
+        """
+        device = self._device
+        return (
+            Staged(device, (*self.shape, 3), np.uint8, mapped=False),
+            Staged(device, self.shape, np.float32, mapped=device.is_integrated),
+            Staged(device, self.shape, np.float32, mapped=device.is_integrated),
+        )
+
+    @cached_property
+    def earlier(self) -> tuple[Buffer, Buffer, Buffer]:
+        """For the list of earlier returns, their bits, and what the seed needs of each."""
+        capacity = self.shape[0] * self.shape[1]
+        return self._device.allocate(4 + 12 * capacity), self._bits(), self.plane(16)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Two frames are equal if the same launches serve both."""
+
+    space: Workspace
+    rgb: Buffer
+    sparse: Buffer  # NULL once a kept frame's returns are indexed
+    dense: Buffer
+    returns: Returns
+    earlier: Buffer = NULL
+    truth: Buffer = NULL
+    truth_count: int = 0
+    out: Any = field(default=None, compare=False)

@@ -1,0 +1,138 @@
+"""Every call to CuPy: memory, launches and graphs on one stream."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.backends.cuda.source import OPTIONS, kernel_names, kernel_source
+from sdsm_ros.errors import BackendError, SdsmError
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_INSTALL = 'pip install "cupy-cuda12x==13.6.0" "numpy<2"'
+
+
+def reporting_faults(function: _Function) -> _Function:
+    """Turn CuPy's errors, which share no base class, into BackendError."""
+
+    @functools.wraps(function)
+    def guarded(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return function(*arguments, **keywords)
+        except SdsmError:
+            raise
+        except Exception as error:
+            cause = " ".join(str(error).split())[:400]
+            raise BackendError(f"{type(error).__name__}: {cause}") from error
+
+    return cast(_Function, guarded)
+
+
+def import_cupy() -> Any:
+    try:
+        import cupy
+    except ModuleNotFoundError as error:
+        raise BackendError(f"{error.name} is not installed (beside ROS 2: {_INSTALL})") from error
+    return cupy
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """An address that kernels can use. `owner` keeps the memory alive."""
+
+    address: int
+    size: int
+    owner: Any = field(default=None, compare=False)
+
+    def after(self, size: int) -> "Buffer":
+        return Buffer(self.address + size, self.size - size, self.owner)
+
+
+NULL = Buffer(0, 0)
+_ARGUMENT: dict[type, Callable[[Any], Any]] = {
+    Buffer: lambda buffer: np.uint64(buffer.address),
+    int: np.int32,
+    bool: np.int32,
+    float: np.float32,
+}
+
+
+def host_buffer(array: NDArray[Any]) -> Buffer:
+    return Buffer(array.ctypes.data, array.nbytes, array)
+
+
+class Device:
+    def __init__(self, cupy: Any) -> None:
+        self._cupy, self._runtime = cupy, cupy.cuda.runtime
+        properties = self._runtime.getDeviceProperties(self._runtime.getDevice())
+        self.name: str = properties["name"].decode()
+        self.is_integrated = bool(properties["integrated"])
+        self._stream = cupy.cuda.Stream(non_blocking=True)
+        source = kernel_source()
+        module = cupy.RawModule(code=source, options=OPTIONS)
+        self._kernels = {name: module.get_function(name) for name in kernel_names(source)}
+        self.launches = 0
+
+    def allocate(self, size: int) -> Buffer:
+        memory = self._cupy.cuda.Memory(size)  # not pooled, so that a change of size frees it
+        return Buffer(memory.ptr, size, memory)
+
+    def pinned(self, shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
+        """Host memory that the GPU can copy at full speed, or address directly."""
+        size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+        memory = self._cupy.cuda.PinnedMemory(size, self._runtime.hostAllocMapped)
+        pointer = self._cupy.cuda.PinnedMemoryPointer(memory, 0)
+        return np.frombuffer(pointer, np.uint8, size).view(dtype).reshape(shape)
+
+    def copy(self, source: Buffer, target: Buffer) -> None:
+        if source.address != target.address:
+            size, kind = min(source.size, target.size), self._runtime.memcpyDefault
+            self._runtime.memcpyAsync(target.address, source.address, size, kind, self._stream.ptr)
+
+    def clear(self, buffer: Buffer) -> None:
+        self._runtime.memsetAsync(buffer.address, 0, buffer.size, self._stream.ptr)
+
+    def read(self, buffer: Buffer, shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
+        array: NDArray[Any] = np.empty(shape, dtype)
+        self.copy(buffer, host_buffer(array))
+        self.synchronize()
+        return array
+
+    def launch(
+        self,
+        name: str,
+        grid: tuple[int, ...],
+        block: tuple[int, ...],
+        *values: Any,
+        shared: int = 0,
+    ) -> None:
+        arguments = tuple(_ARGUMENT[type(value)](value) for value in values)
+        self._kernels[name](grid, block, arguments, shared_mem=shared, stream=self._stream)
+        self.launches += 1
+
+    def record(self, launches: Callable[[], None]) -> Callable[[], None]:
+        """Capture launches in a graph, without running them, and return what runs it."""
+        self._stream.begin_capture()
+        try:
+            launches()
+        finally:
+            graph = self._stream.end_capture()
+        return lambda: graph.launch(self._stream)
+
+    def synchronize(self) -> None:
+        self._stream.synchronize()
+
+    def borrow(self, array: Any, dtype: type) -> Buffer:
+        """A caller's array on the GPU, in place if it is a contiguous CuPy array of that type."""
+        array = self._cupy.ascontiguousarray(self._cupy.asarray(array), dtype)
+        return Buffer(array.data.ptr, array.nbytes, array)
+
+    def new_array(self, shape: tuple[int, ...]) -> Any:
+        return self._cupy.empty(shape, np.float32)
+
+    def wait_for_caller(self) -> None:
+        """Order our work after what the caller's stream has queued."""
+        self._stream.wait_event(self._cupy.cuda.get_current_stream().record())

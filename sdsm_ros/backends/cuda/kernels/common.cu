@@ -1,0 +1,85 @@
+// Shared by every kernel. The files are compiled as one unit, this one first.
+// Most kernels run in blocks of TILE_X × BLOCK_Y threads; constants in capitals that no file
+// defines come from source.py.
+
+extern __shared__ float shared_memory[];
+
+constexpr int BLOCK_THREADS = TILE_X * BLOCK_Y;
+
+struct Lab {
+    float l, a, b;
+};
+
+__device__ inline Lab operator+(Lab p, Lab q) { return {p.l + q.l, p.a + q.a, p.b + q.b}; }
+__device__ inline Lab operator*(float w, Lab p) { return {w * p.l, w * p.a, w * p.b}; }
+__device__ inline Lab as_lab(float4 p) { return {p.x, p.y, p.z}; }
+
+__device__ inline float colour_distance(Lab p, Lab q) {
+    const float l = p.l - q.l, a = p.a - q.a, b = p.b - q.b;
+    return l * l + a * a + b * b;
+}
+
+__device__ inline int clamp_index(int index, int size) { return min(max(index, 0), size - 1); }
+__device__ inline int thread_rank() { return threadIdx.y * blockDim.x + threadIdx.x; }
+__device__ inline int pixel_x() { return blockIdx.x * TILE_X + threadIdx.x; }
+__device__ inline int pixel_y() { return blockIdx.y * BLOCK_Y + threadIdx.y; }
+
+// Shares the cells of a rectangle among the block's threads.
+template <class Visit>
+__device__ inline void for_each_cell(int columns, int rows, Visit visit) {
+    for (int cell = thread_rank(); cell < columns * rows; cell += blockDim.x * blockDim.y)
+        visit(cell % columns, cell / columns);
+}
+
+// One bit per pixel, 32 to a word, set where there is a return.
+struct ReturnBits {
+    const unsigned* words;
+    int width, height;
+
+    // Visits the returns around (x, y) in row-major order, so that sums are deterministic, until
+    // `visit` returns true. Says whether it did.
+    template <class Visit>
+    __device__ bool find(int x, int y, int reach_x, int reach_y, Visit visit) const {
+        const int left = max(x - reach_x, 0), right = min(x + reach_x, width - 1);
+        const int bottom = min(y + reach_y, height - 1), stride = (width + 31) / 32;
+        for (int row = max(y - reach_y, 0); row <= bottom; ++row)
+            for (int word = left / 32; word <= right / 32; ++word) {
+                unsigned bits = words[row * stride + word];
+                if (word == left / 32) bits &= ~0u << (left % 32);
+                if (word == right / 32) bits &= ~0u >> (31 - right % 32);
+                for (; bits; bits &= bits - 1) {
+                    const int column = word * 32 + __ffs(bits) - 1;
+                    if (visit(row * width + column, column - x, row - y)) return true;
+                }
+            }
+        return false;
+    }
+
+    template <class Visit>
+    __device__ void for_each(int x, int y, int reach_x, int reach_y, Visit visit) const {
+        find(x, y, reach_x, reach_y, [&](int pixel, int dx, int dy) {
+            visit(pixel, dx, dy);
+            return false;
+        });
+    }
+
+    // Packs the returns of the block's TILE_X × TILE_Y pixels into its first threads. Few pixels
+    // have one, so a thread per pixel would leave most of each warp idle.
+    template <class Visit>
+    __device__ void for_each_in_tile(Visit visit) const {
+        __shared__ unsigned row_bits[TILE_Y];
+        const int top = blockIdx.y * TILE_Y, rank = thread_rank();
+        if (rank < TILE_Y)
+            row_bits[rank] = top + rank < height ? words[(top + rank) * gridDim.x + blockIdx.x] : 0;
+        __syncthreads();
+        for (int wanted = rank;; wanted += blockDim.x * blockDim.y) {
+            int row = 0, skip = wanted;
+            for (; row < TILE_Y && skip >= __popc(row_bits[row]); ++row)
+                skip -= __popc(row_bits[row]);
+            if (row == TILE_Y) return;
+            unsigned bits = row_bits[row];
+            for (; skip; --skip) bits &= bits - 1;
+            visit(int(blockIdx.x) * TILE_X + __ffs(bits) - 1, top + row);
+        }
+    }
+};

@@ -1,0 +1,103 @@
+// Finding the returns, and what each learns from the returns around it.
+
+// Writes `depth` with 0 where there is no return. `range` starts at zero, and gets the greatest
+// depth's bits and the complement of the least's: positive floats order as their bits do.
+extern "C" __global__ void index_returns(const float* sparse, int width, int height, float* depth,
+                                         unsigned* words, unsigned* range) {
+    __shared__ unsigned row_bits[BLOCK_Y], block_range[2];
+    const int x = pixel_x(), y = pixel_y(), rank = thread_rank();
+    if (rank < BLOCK_Y) row_bits[rank] = 0;
+    if (rank < 2) block_range[rank] = 0;
+    __syncthreads();
+    if (x < width && y < height) {
+        const float z = sparse[y * width + x];
+        const bool is_return = z >= MIN_DEPTH && z <= MAX_DEPTH;
+        depth[y * width + x] = is_return ? z : 0.f;
+        if (is_return) {
+            atomicOr(&row_bits[threadIdx.y], 1u << threadIdx.x);
+            atomicMax(&block_range[0], __float_as_uint(z));
+            atomicMax(&block_range[1], ~__float_as_uint(z));
+        }
+    }
+    __syncthreads();
+    if (threadIdx.x == 0 && y < height) words[y * gridDim.x + blockIdx.x] = row_bits[threadIdx.y];
+    if (rank < 2 && block_range[rank]) atomicMax(&range[rank], block_range[rank]);
+}
+
+extern "C" __global__ void prefilter(const float* depth, const unsigned* words, int width,
+                                     int height, int reach_x, int reach_y, float sx, float sy,
+                                     float t0, float tr, float slope, float gain, float threshold,
+                                     int hard, int off, float* confidence) {
+    const ReturnBits returns{words, width, height};
+    returns.for_each_in_tile([&](int x, int y) {
+        float verdict = 1.f;
+        if (!off) {
+            const float v = 1.f / depth[y * width + x];
+            const float across = -0.5f / (sx * sx), down = -0.5f / (sy * sy);
+            float covered = 0.f, total = 0.f;
+            returns.for_each(x, y, reach_x, reach_y, [&](int other, int dx, int dy) {
+                const float w = dx || dy ? expf(across * (dx * dx) + down * (dy * dy)) : 0.f;
+                const float margin = t0 + tr * v + slope * max(dy, 0);
+                covered += w * __saturatef((1.f / depth[other] - v) / margin - 1.f);
+                total += w;
+            });
+            const float hidden = covered / (total + 1e-6f);
+            const float soft = 1.f / (1.f + expf(fminf(gain * (hidden - threshold), 60.f)));
+            verdict = hard ? float(hidden <= threshold) : soft;
+        }
+        confidence[y * width + x] = fmaxf(verdict, CONFIDENCE_FLOOR);
+    });
+}
+
+// The rise of inverse depth per row: the lesser of that towards the beams above and below.
+__device__ inline float surface_slope(ReturnBits returns, const float* depth,
+                                      const float* confidence, int x, int y, int reach_x,
+                                      int reach_y, float steepest) {
+    const float v = 1.f / depth[y * returns.width + x];
+    float rise_above = 0.f, above = 0.f, rise_below = 0.f, below = 0.f;
+    returns.for_each(x, y, reach_x, 2 * reach_y, [&](int other, int dx, int dy) {
+        if (abs(dy) <= reach_y / 4) return;
+        const float distance = dx * dx + dy * dy, w = confidence[other] / (distance * distance);
+        const float rise = fminf(fmaxf((1.f / depth[other] - v) / dy, 0.f), steepest);
+        if (dy < 0)
+            rise_above += w * rise, above += w;
+        else
+            rise_below += w * rise, below += w;
+    });
+    if (above > 0.f && below > 0.f) return fminf(rise_above / above, rise_below / below);
+    return above + below > 0.f ? (rise_above + rise_below) / (above + below) : 0.f;
+}
+
+// What the seed needs of a return, in one load: depth, weight, and relative slope.
+__device__ inline float4 seed_source(float z, float confidence, float near, float slope) {
+    return make_float4(z, confidence * powf(z / NEAR_REFERENCE, -near), slope * z, 0.f);
+}
+
+extern "C" __global__ void weigh_returns(const float* depth, const float* confidence,
+                                         const unsigned* words, int width, int height, int reach_x,
+                                         int reach_y, float near, float follow, float steepest,
+                                         float4* sources) {
+    const ReturnBits returns{words, width, height};
+    returns.for_each_in_tile([&](int x, int y) {
+        const int pixel = y * width + x;
+        const bool left_out = !reach_x && !reach_y && confidence[pixel] < 0.5f;
+        float slope = 0.f;
+        if (follow > 0.f)
+            slope = surface_slope(returns, depth, confidence, x, y, reach_x, reach_y, steepest);
+        sources[pixel] =
+            seed_source(depth[pixel], left_out ? 0.f : confidence[pixel], near, follow * slope);
+    });
+}
+
+// `list` holds a count, and then that many pixels, depths and ages. `words` starts at zero.
+extern "C" __global__ void place_earlier(const int* list, const float* by_age, int width,
+                                         float near, unsigned* words, float4* sources) {
+    const int count = list[0], step = gridDim.x * blockDim.x;
+    for (int index = blockIdx.x * blockDim.x + threadIdx.x; index < count; index += step) {
+        const int pixel = list[1 + index], x = pixel % width, y = pixel / width;
+        const float confidence = by_age[list[1 + 2 * count + index]];
+        if (confidence == 0.f) continue;
+        sources[pixel] = seed_source(__uint_as_float(list[1 + count + index]), confidence, near, 0);
+        atomicOr(&words[y * ((width + 31) / 32) + x / 32], 1u << (x % 32));
+    }
+}

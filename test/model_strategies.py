@@ -1,0 +1,37 @@
+"""Hypothesis strategies that cover the parameters' whole ranges."""
+
+import math
+
+from hypothesis import strategies as st
+
+from sdsm_ros.model import Gabor, Mask, Model
+from sdsm_ros.model.parameters import MASK_WEIGHT, MAX_FILTERS, SECTIONS
+from sdsm_ros.model.spec import specs
+
+
+def values(spec, cap=math.inf):
+    if spec.choices:
+        return st.sampled_from(spec.choices)
+    if spec.is_integer:
+        return st.integers(int(spec.low), int(min(spec.high, cap)))
+    return st.one_of(
+        st.sampled_from([spec.default, spec.low, spec.high]),
+        st.floats(*(spec.search or (spec.low, spec.high))),
+        st.floats(spec.low, spec.high),
+    )
+
+
+def sections(kind, cap=math.inf):
+    return st.builds(kind, **{name: values(spec, cap) for name, spec in specs(kind).items()})
+
+
+def models(cap=math.inf):
+    """`cap` limits the whole numbers, to keep the oracle quick."""
+    masks = st.builds(Mask, st.tuples(*[values(MASK_WEIGHT)] * 9))
+    return st.builds(
+        Model,
+        reversible=st.floats(0, 1),
+        gabor=st.lists(sections(Gabor), min_size=1, max_size=min(MAX_FILTERS, cap)),
+        masks=st.lists(masks, min_size=1, max_size=min(MAX_FILTERS, cap)),
+        **{name: sections(kind, cap) for name, kind in SECTIONS.items()},
+    )
