@@ -1,0 +1,116 @@
+"""sdsm_bench: latency by stage and back end."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sdsm_ros.cli.command import messages, run
+from sdsm_ros.cli.options import DATA_HELP, Backend, data_options
+
+if TYPE_CHECKING:
+    from sdsm_ros.datasets import DataOptions
+
+_FRAMES = 12
+
+
+@data_options("ground_truth", "truth_topic")
+def bench(
+    data: Annotated[str, typer.Argument(help=DATA_HELP)] = "street",
+    model: Annotated[str, typer.Option(help="A shipped model's name, or a file.")] = "kitti",
+    backend: Backend = "auto",
+    threads: Annotated[
+        list[int] | None, typer.Option(min=1, help="CPU threads; may repeat. Default: 1 and 2.")
+    ] = None,
+    ip_basic: Annotated[
+        Path | None, typer.Option(help="A checkout of kujason/ip_basic, to time in turn.")
+    ] = None,
+    rounds: Annotated[int, typer.Option(min=1, help="Timed calls per figure.")] = 200,
+    quick: Annotated[bool, typer.Option(help="Leave out the other radii and sizes.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not text.")] = False,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Save JSON here.")] = None,
+    *,
+    options: "DataOptions",
+) -> None:
+    """Time the pipeline. With --backend auto, CUDA (where it works) and the CPU are both timed."""
+    from dataclasses import replace
+
+    from sdsm_ros import Completer, load_model
+    from sdsm_ros.datasets import open_dataset
+    from sdsm_ros.evaluation.benchmark import Benchmark
+    from sdsm_ros.evaluation.machine import describe_machine
+    from sdsm_ros.evaluation.peers import load_ip_basic
+    from sdsm_ros.files import write_text
+
+    loaded, peer = load_model(model), load_ip_basic(ip_basic) if ip_basic else None
+    dataset = open_dataset(data, replace(options, ground_truth=False, labels=False))
+    frames = [dataset[index] for index in range(min(len(dataset), _FRAMES))]
+    frames = [frame for frame in frames if frame.sparse.shape == frames[0].sparse.shape]
+    counts = threads or [1, 2]
+    has_cuda = Completer(loaded, backend).backend_name == "cuda"
+    setups = [("cuda", max(counts))] * has_cuda + [("cpu", n) for n in counts if backend != "cuda"]
+    benchmarks, runs = [], []
+    for name, count in setups:
+        completer = Completer(loaded, name, count)
+        messages.print(f"timing {completer.device}")
+        benchmark = Benchmark(completer, count, frames, rounds)
+        benchmarks.append(benchmark)
+        runs.append({"backend": name, "device": completer.device, "stages": benchmark.stages()})
+        runs[-1] |= {**benchmark.peak_memory(), "sweep_memory": benchmark.memory()}
+    # Large buffers come last, so that they stay out of the peak memory.
+    for benchmark, result in zip(benchmarks, runs, strict=True):
+        result |= benchmark.latency(peer)
+        if not quick:
+            result |= {"radii": benchmark.radii(), "sizes": benchmark.sizes()}
+    height, width = frames[0].sparse.shape
+    report = {
+        "machine": describe_machine(),
+        **{"data": dataset.description, "frames": len(frames), "width": width, "height": height},
+        **{"model": model, "rounds": rounds, "runs": runs},
+    }
+    if output:
+        write_text(output, json.dumps(report, indent=1) + "\n")
+    print(json.dumps(report) if as_json else _as_text(report))
+
+
+def _as_text(report: dict[str, Any]) -> str:
+    lines = [
+        "{model} on {frames} frames of {data}, {width}×{height}".format(**report),
+        ", ".join(f"{name} {value}" for name, value in report["machine"].items()),
+    ]
+
+    def row(label: str, timing: dict[str, float], note: str = "") -> None:
+        lines.append(
+            f"  {label:<26}{timing['median_ms']:9.3f}{timing['p99_ms']:9.3f}  {note}".rstrip()
+        )
+
+    for result in report["runs"]:
+        lines.append(f"\n{result['device'][:27]:<28}{'median':>9}{'p99 (ms)':>11}")
+        row("whole call", result["whole"])
+        if "ip_basic" in result:
+            row(
+                "IP-Basic", result["ip_basic"], f"ours ÷ theirs = {result['ratio_to_ip_basic']:.2f}"
+            )
+        if "cupy_arrays" in result:
+            row("with CuPy arrays", result["cupy_arrays"])
+        if memory := result["sweep_memory"]:
+            row(
+                f"with {memory['sweeps']} earlier sweeps", memory["with"], f"{memory['ratio']:.2f}×"
+            )
+        for stage, timing in result["stages"].items():
+            row(f"stage {stage}", timing)
+        for radius, timing in result.get("radii", {}).items():
+            row(f"radius {radius}, 10 sweeps", timing)
+        for size, timing in result.get("sizes", {}).items():
+            row(size, timing, f"{timing['per_pixel_ratio']:.2f}× the time per pixel")
+        floor = result["floor"]
+        lines.append(
+            f"  {floor['ratio']:.1f}× the floor of {floor['floor_ms']:.2f} ms at the host's "
+            f"{floor['gb_per_s']['host']:.0f} GB/s; peak memory {result['resident_mb']:.0f} MB"
+        )
+    return "\n".join(lines)
+
+
+def main() -> None:
+    run(bench)

@@ -1,0 +1,46 @@
+"""Telling users when their LiDAR is not the kind that the model was made for."""
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.model.parameters import Model
+from sdsm_ros.model.scaling import for_focal_length
+from sdsm_ros.model.storage import load_model, shipped_models
+from sdsm_ros.returns import return_density
+
+_TOLERATED_RATIO = 1.7  # halving the beams is past it, and a change of scene is not
+
+
+def density_advice(
+    model: Model, sparse: NDArray[np.floating], focal_px: float | None = None
+) -> str | None:
+    """A warning that names a better model, if the input's density is far from the model's."""
+    seen = return_density(sparse)
+    if not seen or not model.sensor.density:
+        return None
+
+    def expected(candidate: Model) -> float:
+        return for_focal_length(candidate, focal_px).sensor.density
+
+    def misfit(candidate: Model) -> float:
+        return abs(math.log(seen / expected(candidate)))
+
+    if misfit(model) < math.log(_TOLERATED_RATIO):
+        return None
+    name, best = min(_lidar_models().items(), key=lambda item: misfit(item[1]))
+    remedy = "train one on this sensor with sdsm_train"
+    if misfit(best) < misfit(model) - 0.1:
+        remedy = f"use the model {name}, or {remedy}"
+    return (
+        f"{seen:.2%} of the pixels in the scanned rows have a return, and the model was made for "
+        f"{expected(model):.2%}: {remedy}"
+    )
+
+
+@cache
+def _lidar_models() -> dict[str, Model]:
+    names = [name for name in shipped_models() if name == "kitti" or name.startswith("lidar")]
+    return {name: load_model(name) for name in names}
