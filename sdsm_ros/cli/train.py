@@ -1,0 +1,267 @@
+"""sdsm_train: a particle swarm determines a model's structure and parameters."""
+
+import json
+import math
+import shlex
+from dataclasses import replace
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from sdsm_ros.cli.command import messages, run
+from sdsm_ros.cli.options import DATA_HELP, Backend, Threads, data_options
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.files import write_text
+from sdsm_ros.model import Model, load_model, save_model
+
+if TYPE_CHECKING:
+    from sdsm_ros.training.cost import CostModel
+    from sdsm_ros.training.trainer import Training
+
+# These leave the model as it is, so its file does not record them.
+_NOT_RECORDED = (
+    "output",
+    "report",
+    "as_json",
+    "resume",
+    "backend",
+    "threads",
+    "cluster",
+    "description",
+)
+
+
+class Space(str, Enum):
+    full = "full"
+    paper = "paper"
+
+
+def _search(text: str, *flags: str, **details: Any) -> Any:
+    return typer.Option(*flags, help=text, rich_help_panel="Search", **details)
+
+
+def _scoring(text: str, **details: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="Scoring", **details)
+
+
+@data_options()
+def train(
+    context: typer.Context,
+    data: Annotated[list[str], typer.Argument(help=DATA_HELP)],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    frames: Annotated[int, _search("Frames to fit.", min=1)] = 4,
+    particles: Annotated[int, _search("Particles in the swarm.", min=1)] = 40,
+    generations: Annotated[int, _search("Generations of the swarm.", min=1)] = 30,
+    seed: Annotated[int, _search("Decides the frames and the swarm's moves.", min=0)] = 0,
+    start: Annotated[
+        str,
+        _search(
+            "The model to search around. 'defaults' is the hand-set values, and 'none' is the "
+            "paper's random swarm.",
+            metavar="MODEL",
+        ),
+    ] = "kitti",
+    pull: Annotated[float, _search("Weight of the pull towards the start.", min=0)] = 0.1,
+    space: Annotated[Space, _search("'paper' keeps to the paper's own model.")] = Space.full,
+    fix: Annotated[list[str] | None, _search("Pin a parameter.", metavar="NAME=VALUE")] = None,
+    ranges: Annotated[
+        list[str] | None,
+        _search("Search a parameter over this range.", "--range", metavar="NAME=LOW:HIGH"),
+    ] = None,
+    only: Annotated[
+        list[str] | None, _search("Search these sections or parameters only.", metavar="NAME")
+    ] = None,
+    memory: Annotated[
+        bool, _search("Search the sweep memory too. Needs poses.", "--memory")
+    ] = False,
+    budget_ms: Annotated[float | None, _search("The most that a frame may take here.")] = None,
+    cost_model: Annotated[
+        str | None,
+        _search("Take the stages' costs from a model trained with a budget.", metavar="MODEL"),
+    ] = None,
+    held_out: Annotated[
+        str | None,
+        _scoring(
+            "Unfitted frames to score: 8, or all with --folds or --validate.", metavar="N|all"
+        ),
+    ] = None,
+    validate: Annotated[
+        list[str] | None, _scoring("Take the held-out frames from here.", metavar="DATA")
+    ] = None,
+    validate_span: Annotated[str, _scoring("--span, for --validate.", metavar="FIRST:END")] = ":",
+    folds: Annotated[int, _scoring("Train this many times, with successive seeds.", min=1)] = 1,
+    report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    description: Annotated[str | None, typer.Option(help="A line for the model file.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint.")] = False,
+    backend: Backend = "auto",
+    threads: Threads = 0,
+    cluster: Annotated[
+        str | None,
+        typer.Option(help="A Dask scheduler to spread particles over.", metavar="ADDRESS"),
+    ] = None,
+    *,
+    options: Any,
+) -> None:
+    """Determine a model's structure and parameters from a few frames."""
+    from sdsm_ros.datasets import open_dataset
+    from sdsm_ros.training import summary, trainer
+    from sdsm_ros.training.constraints import Constraints
+    from sdsm_ros.training.fitness import Machine
+    from sdsm_ros.training.progress import show_progress
+    from sdsm_ros.training.report import training_report
+
+    _check_outputs(output, report)
+    if not math.isfinite(pull):
+        raise SdsmError(f"--pull must be a finite number, not {pull}")
+    if budget_ms is not None and not 0 < budget_ms < math.inf:
+        raise SdsmError(f"--budget-ms must be a positive number, not {budget_ms}")
+    if cost_model and budget_ms is None:
+        raise SdsmError("--cost-model needs --budget-ms")
+    recipe = trainer.Recipe(
+        start=_start_model(start),
+        constraints=Constraints.parse(
+            paper=space == Space.paper,
+            fix=fix or (),
+            ranges=ranges or (),
+            only=only or (),
+            memory=memory,
+        ),
+        frames=frames,
+        particles=particles,
+        generations=generations,
+        pull=pull,
+        held_out=_held_out_count(held_out or ("all" if folds > 1 or validate else "8")),
+        budget_ms=budget_ms,
+        costs=_costs_of(cost_model) if cost_model else None,
+    )
+    sources = [open_dataset(path, options) for path in data]
+    validation = [
+        open_dataset(path, replace(options, span=validate_span)) for path in validate or ()
+    ]
+
+    paths = [output, *(output.with_stem(f"{output.stem}.fold{n + 1}") for n in range(1, folds))]
+    checkpoints = [path.with_name(f"{path.name}.checkpoint") for path in paths]
+    trainings = []
+    for fold, checkpoint in enumerate(checkpoints):
+        if folds > 1:
+            messages.print(f"fold {fold + 1} of {folds}")
+        try:
+            with show_progress(messages, generations) as watch:
+                training = trainer.train(
+                    sources,
+                    replace(recipe, seed=seed + fold),
+                    Machine(backend, threads, cluster),
+                    checkpoint,
+                    validation=validation,
+                    resume=resume and (fold == 0 or checkpoint.exists()),
+                    watch=watch,
+                )
+        except KeyboardInterrupt:
+            messages.print("interrupted; the same command with --resume goes on from here")
+            raise typer.Exit(130) from None
+        trainings.append(training)
+
+    command = _command_line(context)
+    description = description or f"Trained on {', '.join(s.description for s in sources)}."
+    records = [summary.provenance(training, sources, command) for training in trainings]
+    for path, training, record in zip(paths, trainings, records, strict=True):
+        save_model(replace(training.model, description=description, training=record), path)
+    if report:
+        write_text(report, training_report(f"Training of {output.name}", command, trainings))
+    for checkpoint in checkpoints:
+        checkpoint.unlink(missing_ok=True)
+    if as_json:
+        _print_json(paths, trainings, records)
+    else:
+        _print_text(paths, trainings)
+
+
+def _check_outputs(output: Path, report: Path | None) -> None:
+    """Before the search, so that a slip does not cost its result."""
+    if output.suffix.lower() == ".onnx":
+        raise SdsmError(
+            f"the model is YAML, so it cannot be {output.name}; sdsm_export writes ONNX"
+        )
+    if report and report.resolve() == output.resolve():
+        raise SdsmError(f"the model and the report cannot both be {output}")
+    for path in (output, report):
+        if path and path.is_dir():
+            raise SdsmError(f"cannot write {path}: it is a folder")
+
+
+def _start_model(name: str) -> Model | None:
+    from sdsm_ros.training.space import DEFAULTS
+
+    return None if name == "none" else DEFAULTS if name == "defaults" else load_model(name)
+
+
+def _costs_of(name: str) -> "CostModel":
+    from sdsm_ros.training.cost import CostModel
+
+    record = load_model(name).training.get("cost_model")
+    try:
+        return CostModel.from_record(record)
+    except SdsmError as error:
+        raise SdsmError(f"--cost-model {name}: {error}") from error
+
+
+def _held_out_count(text: str) -> int | None:
+    if text != "all" and not text.isdecimal():
+        raise SdsmError(f"--held-out must be a number of frames or all, not {text!r}")
+    return None if text == "all" else int(text)
+
+
+def _command_line(context: typer.Context) -> str:
+    words = ["sdsm_train", *context.params["data"]]
+    for option in context.command.params:
+        value = context.params.get(option.name or "")
+        if option.name in ("data", *_NOT_RECORDED) or value in (None, option.default):
+            continue
+        if isinstance(value, bool):
+            words.append((option.opts if value else option.secondary_opts)[0])
+            continue
+        for item in value if isinstance(value, list | tuple) else [value]:
+            words += [option.opts[0], str(getattr(item, "value", item))]
+    return shlex.join(words)
+
+
+def _print_json(paths: list[Path], trainings: "list[Training]", records: list[Any]) -> None:
+    from sdsm_ros.training.summary import fold_statistics, remarks
+
+    results = [
+        {"model": str(path), **record, "remarks": remarks(training)}
+        for path, training, record in zip(paths, trainings, records, strict=True)
+    ]
+    whole = {"folds": results, **fold_statistics(trainings)} if len(results) > 1 else results[0]
+    print(json.dumps(whole, indent=2))
+
+
+def _print_text(paths: list[Path], trainings: "list[Training]") -> None:
+    from sdsm_ros.training.summary import fold_table, remarks, score_table
+
+    console = Console(markup=False, highlight=False, emoji=False)
+
+    def print_table(header: list[str], rows: list[list[str]]) -> None:
+        table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for column in table.columns[1:]:
+            column.justify = "right"
+        for row in rows:
+            table.add_row(*row)
+        console.print(table)
+
+    for path, training in zip(paths, trainings, strict=True):
+        print_table(*score_table(training))
+        print(*remarks(training), f"Wrote {path}", sep="\n")
+    if len(trainings) > 1:
+        print()
+        print_table(*fold_table(trainings))
+
+
+def main() -> None:
+    run(train)

@@ -1,0 +1,113 @@
+"""What the user asks of the search: --space, --fix, --range, --only and --memory."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.model import Model
+from sdsm_ros.training.names import SPECS, Values, matching
+
+PAPER_SPACE: Values = {
+    "prefilter.hard": True,
+    "seed.reach_x": 0,
+    "seed.reach_y": 0,
+    "seed.follow_slope": 0.0,
+    "amle.aspect": 1.0,
+    "amle.relax": 1.0,
+    "amle.step": "paper",
+    "memory.sweeps": 0,
+}
+
+
+@dataclass(frozen=True)
+class Constraints:
+    pinned: Values
+    ranges: dict[str, tuple[float, float]]  # in place of the default ranges
+    searched: tuple[str, ...]
+
+    @classmethod
+    def parse(
+        cls,
+        *,
+        paper: bool = False,
+        fix: Sequence[str] = (),
+        ranges: Sequence[str] = (),
+        only: Sequence[str] = (),
+        memory: bool = False,
+    ) -> "Constraints":
+        """A pin overrides a range, and both override the paper's space and `only`."""
+        limits = dict(pair for text in ranges for pair in _parse_range(text))
+        pinned = {name: PAPER_SPACE[name] for name in PAPER_SPACE if paper and name not in limits}
+        pinned |= dict(pair for text in fix for pair in _parse_pin(text))
+        with _blaming("--only", " ".join(only)):
+            chosen = {name for pattern in only for name in matching(pattern)}
+        if not only:
+            chosen = set(SPECS) - set(matching("memory"))
+        if memory:
+            chosen |= set(matching("memory"))
+        searched = tuple(
+            name
+            for name, spec in SPECS.items()
+            if name not in pinned and (name in limits or (name in chosen and spec.search))
+        )
+        if not searched:
+            raise SdsmError("nothing is left to search; --range NAME=LOW:HIGH opens a parameter")
+        return cls(pinned, limits, searched)
+
+    def memory_sweeps(self, start: Model) -> int:
+        """How many earlier sweeps the frames must carry. It is 0 unless memory was asked for."""
+        name = "memory.sweeps"
+        if name in self.pinned:
+            return int(self.pinned[name])
+        if name in self.ranges:
+            return int(self.ranges[name][1])
+        if name in self.searched:
+            return max(int((SPECS[name].search or (0, 0))[1]), start.memory.sweeps)
+        asked = any(searched.startswith("memory.") for searched in self.searched)
+        return start.memory.sweeps if asked else 0
+
+
+@contextmanager
+def _blaming(option: str, text: str) -> Iterator[None]:
+    try:
+        yield
+    except SdsmError as error:
+        raise SdsmError(f"{option} {text}: {error}") from error
+
+
+def _parse_pin(text: str) -> list[tuple[str, Any]]:
+    with _blaming("--fix", text):
+        pattern, equals, value = text.partition("=")
+        if not equals:
+            raise SdsmError("write NAME=VALUE, such as amle.radius=1")
+        return [(name, _value(name, value)) for name in matching(pattern.strip())]
+
+
+def _parse_range(text: str) -> list[tuple[str, tuple[float, float]]]:
+    with _blaming("--range", text):
+        pattern, _, limits = text.partition("=")
+        first, colon, last = limits.partition(":")
+        if not colon:
+            raise SdsmError("write NAME=LOW:HIGH, such as amle.sweeps=1:3")
+        ranges = []
+        for name in matching(pattern.strip()):
+            if SPECS[name].choices or name.startswith("sensor."):
+                raise SdsmError(f"{name} cannot be searched; set it with --fix")
+            low, high = _value(name, first), _value(name, last)
+            if low >= high:
+                raise SdsmError("LOW must be below HIGH; --fix sets a single value")
+            ranges.append((name, (low, high)))
+        return ranges
+
+
+def _value(name: str, text: str) -> Any:
+    spec = SPECS[name]
+    if spec.choices:
+        spelled = {str(choice).lower(): choice for choice in spec.choices}
+        return spec.check(name, spelled.get(text.strip().lower(), text))
+    try:
+        return spec.check(name, float(text))
+    except ValueError:
+        return spec.check(name, text)

@@ -1,0 +1,186 @@
+"""What a structure costs on this machine, so that the swarm can keep to a latency."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sdsm_ros.datasets.frame import Frame
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.model import Bank, Gabor, Model
+from sdsm_ros.pipeline import Completer
+from sdsm_ros.training.space import Points, SearchSpace
+
+_PROBES = 32
+_REPEATS = 5
+_SHRINK_STEPS = 20
+_SIZES = (".count", ".sigma", ".reach", ".reach_x", ".reach_y", ".radius", ".sweeps")
+
+
+def work(model: Model) -> dict[str, dict[str, float]]:
+    """By stage, the amounts of work that its time is a weighted sum of."""
+    prefilter, seed, amle, memory = model.prefilter, model.seed, model.amle, model.memory
+    prefilter_rows = 0 if prefilter.is_off else 2 * prefilter.reach_y + 1
+    rows, columns = 2 * seed.reach_y + 1, 2 * seed.reach_x + 1
+    neighbours = (2 * amle.radius + 1) ** 2 - 1
+    stages: dict[str, dict[str, float]] = {
+        "guide": _bank_work(model.guide_bank),
+        "prefilter": {
+            "rows": prefilter_rows,
+            "window": prefilter_rows * (2 * prefilter.reach_x + 1),
+        },
+        "seed": {
+            "rows": rows,
+            "window": rows * columns,
+            "vectors": rows * -(-columns // 16),  # a CPU pays for whole vectors of columns
+            "slope_window": rows * columns * (seed.follow_slope > 0),
+            "memory_rows": memory.sweeps * (2 * memory.reach + 1),
+            "memory_window": memory.sweeps * (2 * memory.reach + 1) ** 2,
+        },
+        "fill": {"holes": 1 / (rows * columns)},
+        "amle": {
+            "sweeps": amle.sweeps,
+            "distances": neighbours * (amle.sweeps > 0),
+            "slopes": neighbours * amle.sweeps,
+            "wide_slopes": neighbours * amle.sweeps * (amle.radius > 1),
+            "paper_slopes": neighbours * amle.sweeps * (amle.step == "paper"),
+        },
+        "output": _bank_work(model.depth_bank),
+        "other": {},
+    }
+    return {stage: {"fixed": 1, **amounts} for stage, amounts in stages.items()}
+
+
+def _bank_work(bank: Bank) -> dict[str, float]:
+    radii = [int(2.5 * item.sigma) for item in bank if isinstance(item, Gabor)]
+    return {
+        "masks": len(bank) - len(radii),
+        "gabors": len(radii),
+        "radii": sum(radii),
+        "largest_radius": max(radii, default=0),
+    }
+
+
+@dataclass(frozen=True)
+class CostModel:
+    measured_on: str
+    prices_ms: dict[str, dict[str, float]]  # per unit of `work`; what is missing is free
+
+    @classmethod
+    def from_record(cls, record: Any) -> "CostModel":
+        try:
+            prices = {
+                stage: {name: float(price) for name, price in record["prices_ms"][stage].items()}
+                for stage in work(Model())
+            }
+            return cls(str(record["measured_on"]), prices)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise SdsmError("it holds no cost model; training with --budget-ms adds one") from error
+
+    @classmethod
+    def fit(
+        cls, models: Sequence[Model], stage_ms: Sequence[dict[str, float]], measured_on: str
+    ) -> "CostModel":
+        works, prices = [work(model) for model in models], {}
+        for stage, amounts in works[0].items():
+            table = np.array([list(each[stage].values()) for each in works], np.float64)
+            fitted = _non_negative_fit(table, np.array([each[stage] for each in stage_ms]))
+            named = zip(amounts, fitted, strict=True)
+            prices[stage] = {name: float(f"{price:.4g}") for name, price in named if price}
+        return cls(measured_on, prices)
+
+    def ms(self, model: Model) -> float:
+        return sum(
+            amount * self.prices_ms[stage].get(name, 0)
+            for stage, amounts in work(model).items()
+            for name, amount in amounts.items()
+        )
+
+
+@dataclass(frozen=True)
+class Budget:
+    ms: float
+    costs: CostModel
+
+    def allows(self, model: Model) -> bool:
+        return self.costs.ms(model) <= self.ms
+
+    def check(self, space: SearchSpace) -> None:
+        smallest = space.model(_shrunk(space, space.origin, 0))
+        if not self.allows(smallest):
+            raise SdsmError(
+                f"nothing fits --budget-ms {self.ms:g}: the smallest structure in the search takes "
+                f"{self.costs.ms(smallest):.2f} ms on {self.costs.measured_on}. Raise the budget, "
+                "or leave out a stage with --fix amle.sweeps=0 or --fix prefilter.threshold=1.2"
+            )
+
+    def enforce(self, space: SearchSpace, point: Points) -> Points:
+        """Shrink the structure until it fits, so that no particle is wasted on a slow model."""
+        for share in np.linspace(1, 0, _SHRINK_STEPS + 1):
+            smaller = _shrunk(space, point, share)
+            if self.allows(space.model(smaller)):
+                break
+        return smaller
+
+
+def measure_costs(completer: Completer, space: SearchSpace, frame: Frame) -> CostModel:
+    """Time the stages of models from all over `space`, most of them small."""
+    random = np.random.default_rng(0)
+    points = [space.origin, _shrunk(space, space.origin, 0)]
+    for share in np.linspace(0.2, 1, _PROBES - len(points)):
+        points.append(_shrunk(space, random.uniform(size=len(space.axes)), share))
+    models = [space.model(point) for point in points]
+    stages = list(work(models[0]))
+    timings = np.zeros((_REPEATS, len(models), len(stages)))
+    for repeat in timings:  # in rounds, so that a busy moment spoils one sample of many models
+        for row, model in zip(repeat, models, strict=True):
+            completer.model = model
+            seconds = completer.stage_seconds(
+                frame.rgb, frame.sparse, focal_px=frame.focal_px, earlier=frame.earlier
+            )
+            for stage, value in seconds.items():
+                row[stages.index(stage if stage in stages else "other")] += value * 1e3
+    stage_ms = np.median(timings, axis=0)
+    # Timing each stage has a cost of its own, most of all on a GPU.
+    checked = range(0, len(models), 4)
+    stage_ms *= np.median(
+        [latency_ms(completer, models[i], frame) / stage_ms[i].sum() for i in checked]
+    )
+    height, width = frame.sparse.shape
+    return CostModel.fit(
+        models,
+        [dict(zip(stages, row, strict=True)) for row in stage_ms],
+        f"the {completer.backend_name} back end at {width}×{height}",
+    )
+
+
+def latency_ms(completer: Completer, model: Model, frame: Frame, repeats: int = _REPEATS) -> float:
+    """The median time of a whole call."""
+    completer.model = model
+    seconds = []
+    for _ in range(repeats + 1):
+        began = time.perf_counter()
+        completer.complete(frame.rgb, frame.sparse, focal_px=frame.focal_px, earlier=frame.earlier)
+        seconds.append(time.perf_counter() - began)
+    return float(np.median(seconds[1:]) * 1e3)
+
+
+def _shrunk(space: SearchSpace, point: Points, share: float) -> Points:
+    sizes = [axis.name.endswith(_SIZES) for axis in space.axes]
+    return np.where(sizes, point * share, point)
+
+
+def _non_negative_fit(table: Points, times: Points) -> Points:
+    """Least squares on the relative error, dropping columns until no price is negative."""
+    weights = 1 / np.maximum(times, 0.05 * times.mean() + 1e-9)
+    used = list(np.flatnonzero(table.any(axis=0)))
+    prices = np.zeros(table.shape[1])
+    while used:
+        fitted = np.linalg.lstsq(table[:, used] * weights[:, None], times * weights, rcond=None)[0]
+        if fitted.min() >= 0:
+            prices[used] = fitted
+            break
+        del used[int(np.argmin(fitted * table[:, used].mean(axis=0)))]
+    return prices

@@ -1,0 +1,65 @@
+"""How good a model is on the fitted frames."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from sdsm_ros.datasets.frame import Frame
+from sdsm_ros.evaluation.cluster import Spread, workers
+from sdsm_ros.model import Model
+from sdsm_ros.resident import ResidentFrames
+from sdsm_ros.training.space import Points
+
+_SMALLEST_ERROR_M = 1e-6
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Where the work is done."""
+
+    backend: str = "auto"
+    threads: int = 0
+    cluster: str | None = None
+
+
+class FrameErrors:
+    """Models' RMSE and MAE per frame in metres. A model that comes up again is not run again."""
+
+    def __init__(self, spread: Spread) -> None:
+        self._spread = spread
+        self._known: dict[Model, Points] = {}
+
+    def of(self, models: Sequence[Model]) -> list[Points]:
+        new = [model for model in dict.fromkeys(models) if model not in self._known]
+        self._known.update(zip(new, self._spread(ResidentFrames.errors, new), strict=True))
+        return [self._known[model] for model in models]
+
+
+@contextmanager
+def frame_errors(frames: Sequence[Frame], machine: Machine) -> Iterator[FrameErrors]:
+    with workers(machine.cluster, partial(_resident, frames, machine)) as spread:
+        yield FrameErrors(spread)
+
+
+def plain_fitness(errors: Points) -> float:
+    """The paper's: RMSE + MAE in metres."""
+    return float(errors.sum(axis=1).mean())
+
+
+def relative_fitness(errors: Points, start_errors: Points) -> float:
+    """RMSE + MAE as a share of the start's, frame by frame, so that no hard frame dominates."""
+    ours, theirs = (np.maximum(e.sum(axis=1), _SMALLEST_ERROR_M) for e in (errors, start_errors))
+    return float(np.mean(ours / theirs))
+
+
+def _resident(frames: Sequence[Frame], machine: Machine) -> ResidentFrames:
+    resident = ResidentFrames(machine.backend, machine.threads)
+    for frame in frames:
+        assert frame.truth is not None
+        resident.add(
+            frame.rgb, frame.sparse, frame.truth, focal_px=frame.focal_px, earlier=frame.earlier
+        )
+    return resident

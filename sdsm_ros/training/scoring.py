@@ -1,0 +1,61 @@
+"""The start and the result, scored side by side on a stream of frames."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from sdsm_ros.datasets import Dataset, Frame
+from sdsm_ros.evaluation.baselines import bilinear
+from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
+from sdsm_ros.evaluation.pictures import Depth
+from sdsm_ros.model import Model
+from sdsm_ros.pipeline import Completer
+from sdsm_ros.training.selection import Place
+
+_EXAMPLES = 2
+
+
+@dataclass(frozen=True)
+class Example:
+    frame: Frame
+    dense: dict[str, Depth]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    frames: int
+    scores: dict[str, Scores]  # of "start" and "result", and of "bilinear" on subsampled frames
+    examples: list[Example]
+
+    def total_mm(self, name: str) -> float:
+        return self.scores[name].rmse_mm + self.scores[name].mae_mm
+
+
+def compare(
+    completer: Completer,
+    models: dict[str, Model],
+    sources: Sequence[Dataset],
+    frames: Iterable[tuple[Place, Frame]],
+) -> Comparison | None:
+    """None if there is no frame."""
+    per_frame: dict[str, list[Scores | None]] = defaultdict(list)
+    examples: list[Example] = []
+    count = 0
+    for place, frame in frames:
+        assert frame.truth is not None
+        dense = {}
+        for name, model in models.items():
+            completer.model = model
+            dense[name] = completer.complete(
+                frame.rgb, frame.sparse, focal_px=frame.focal_px, earlier=frame.earlier
+            )
+        if step := sources[place.source].subsample:
+            dense["bilinear"] = bilinear(frame, step)
+        for name, depth in dense.items():
+            per_frame[name].append(score(depth, frame.truth))
+        if len(examples) < _EXAMPLES:
+            examples.append(Example(frame, dense))
+        count += 1
+    means = {name: mean_scores(rows) for name, rows in per_frame.items() if len(rows) == count}
+    scores = {name: mean for name, mean in means.items() if mean}
+    return Comparison(count, scores, examples) if count else None

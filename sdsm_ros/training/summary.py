@@ -1,0 +1,136 @@
+"""What a training says about itself: in the model file, on the terminal and in the report."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from sdsm_ros import __version__
+from sdsm_ros.datasets import Dataset
+from sdsm_ros.training.names import describe_structure
+from sdsm_ros.training.scoring import Comparison
+from sdsm_ros.training.trainer import Training
+
+Table = tuple[list[str], list[list[str]]]  # the header and the rows
+
+_LATENCY_TOLERANCE = 1.1
+
+
+def provenance(training: Training, sources: Sequence[Dataset], command: str) -> dict[str, Any]:
+    """It holds no date or measured time, so the same training writes the same file."""
+    record = {
+        "command": command,
+        "version": __version__,
+        "backend": training.backend,
+        "data": [source.description for source in sources],
+        "labels": " and ".join(sorted({str(source.truth_kind) for source in sources})),
+        "seed": training.recipe.seed,
+        "particles": training.recipe.particles,
+        "generations": training.recipe.generations,
+        "fitted": {"names": training.fitted_names, **_scores(training.fitted)},
+        "held_out": training.held_out
+        and {"from": training.held_out_from, **_scores(training.held_out)},
+    }
+    if training.budget:
+        record["budget_ms"] = training.budget.ms
+        record["predicted_ms"] = round(training.budget.costs.ms(training.model), 3)
+        record["cost_model"] = asdict(training.budget.costs)
+    return record
+
+
+def score_table(training: Training) -> Table:
+    names = list(training.fitted.scores)
+    rows = [
+        [label, str(found.frames), *(_pair(found, name) for name in names)]
+        for label, found in (("fitted", training.fitted), ("held out", training.held_out))
+        if found
+    ]
+    return ["RMSE / MAE in mm", "frames", *names], rows
+
+
+def remarks(training: Training) -> list[str]:
+    """The sentences that go with the scores."""
+    said = [f"Structure: {describe_structure(training.model)}."]
+    if training.recipe.start is None:
+        said.append("The start is the best particle of the first generation.")
+    if training.budget and training.measured_ms is not None:
+        budget, costs = training.budget.ms, training.budget.costs
+        said.append(
+            f"Latency: {costs.ms(training.model):.2f} ms predicted for {costs.measured_on}, "
+            f"{training.measured_ms:.2f} ms measured here, of a budget of {budget:g} ms."
+        )
+        if training.measured_ms > budget * _LATENCY_TOLERANCE and not training.recipe.costs:
+            said.append("That is OVER the budget. Train on an idle machine, or ask for less.")
+    return [*said, _verdict(training)]
+
+
+def fold_statistics(folds: Sequence[Training]) -> dict[str, dict[str, float]]:
+    columns = _fold_columns(folds)
+    return {
+        "mean": {name: float(np.mean(values)) for name, values in columns.items()},
+        "deviation": {name: float(np.std(values, ddof=1)) for name, values in columns.items()},
+        "median": {name: float(np.median(values)) for name, values in columns.items()},
+    }
+
+
+def fold_table(folds: Sequence[Training]) -> Table:
+    """The paper's Tables 7 and 8, side by side."""
+    columns = _fold_columns(folds)
+    rows = [
+        [f"{at + 1} (seed {fold.recipe.seed})", *(f"{each[at]:.1f}" for each in columns.values())]
+        for at, fold in enumerate(folds)
+    ]
+    for statistic, values in fold_statistics(folds).items():
+        rows.append([statistic, *(f"{value:.1f}" for value in values.values())])
+    titles = ["fitted RMSE + MAE", "held-out RMSE", "held-out MAE", "bilinear RMSE", "bilinear MAE"]
+    return ["fold, in mm", *titles[: len(columns)]], rows
+
+
+def _fold_columns(folds: Sequence[Training]) -> dict[str, list[float]]:
+    columns = {"fitted_rmse_plus_mae_mm": [fold.fitted.total_mm("result") for fold in folds]}
+    for name, prefix in (("result", "held_out"), ("bilinear", "bilinear")):
+        found = [f.held_out.scores[name] for f in folds if f.held_out and name in f.held_out.scores]
+        if len(found) == len(folds):
+            columns[f"{prefix}_rmse_mm"] = [scores.rmse_mm for scores in found]
+            columns[f"{prefix}_mae_mm"] = [scores.mae_mm for scores in found]
+    return columns
+
+
+def _verdict(training: Training) -> str:
+    found = training.held_out
+    if found is None:
+        return "No frame was held out, so nothing shows that the result is better on new frames."
+    where = (
+        f"On {found.frames} held-out frame{'s' * (found.frames > 1)} from {training.held_out_from}"
+    )
+    before, after = found.total_mm("start"), found.total_mm("result")
+    change = 100 * (after - before) / max(before, 1e-3)
+    if abs(change) < 0.05:
+        return f"{where}, the result scores the same as the start."
+    if change > 0:
+        return (
+            f"{where}, the result is WORSE than the start: RMSE + MAE rose by {change:.1f} %. "
+            "If the start suits your sensor and latency, keep it; or try more --frames."
+        )
+    start, result = found.scores["start"], found.scores["result"]
+    worse = "RMSE" if result.rmse_mm > start.rmse_mm else "MAE" * (result.mae_mm > start.mae_mm)
+    caveat = f", although its {worse} is worse" if worse else ""
+    return (
+        f"{where}, the result is better than the start: RMSE + MAE fell by {-change:.1f} %{caveat}."
+    )
+
+
+def _scores(found: Comparison) -> dict[str, Any]:
+    return {
+        "frames": found.frames,
+        **{
+            name: {"rmse_mm": round(scores.rmse_mm, 1), "mae_mm": round(scores.mae_mm, 1)}
+            for name, scores in found.scores.items()
+        },
+    }
+
+
+def _pair(found: Comparison, name: str) -> str:
+    scores = found.scores.get(name)
+    return f"{scores.rmse_mm:.1f} / {scores.mae_mm:.1f}" if scores else ""

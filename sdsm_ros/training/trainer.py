@@ -1,0 +1,184 @@
+"""One training: from data sets and a recipe to a model with its scores."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sdsm_ros import __version__
+from sdsm_ros.datasets import Dataset, Frame
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.model import Model, Sensor
+from sdsm_ros.pipeline import Completer
+from sdsm_ros.returns import return_density
+from sdsm_ros.training.checkpoint import Checkpoint, Leader
+from sdsm_ros.training.constraints import Constraints
+from sdsm_ros.training.cost import Budget, CostModel, latency_ms, measure_costs
+from sdsm_ros.training.fitness import Machine, frame_errors
+from sdsm_ros.training.names import flatten
+from sdsm_ros.training.scoring import Comparison, compare
+from sdsm_ros.training.search import Search
+from sdsm_ros.training.selection import split
+from sdsm_ros.training.space import DEFAULTS, SearchSpace, readable
+
+_log = logging.getLogger(__name__)
+_LATENCY_REPEATS = 21
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """With the data, all that decides which model comes out."""
+
+    start: Model | None  # None is the paper's random swarm
+    constraints: Constraints = field(default_factory=Constraints.parse)
+    frames: int = 4
+    particles: int = 40
+    generations: int = 30
+    seed: int = 0
+    pull: float = 0.1
+    held_out: int | None = 8  # None is every frame that is not fitted
+    budget_ms: float | None = None
+    costs: CostModel | None = None  # in place of timing this machine
+
+
+@dataclass(frozen=True)
+class Generation:
+    number: int
+    model: Model
+    leader: Leader
+
+
+@dataclass(frozen=True)
+class Training:
+    recipe: Recipe
+    model: Model
+    history: list[Generation]
+    fitted_names: list[str]
+    fitted: Comparison
+    held_out: Comparison | None
+    held_out_from: str
+    backend: str
+    budget: Budget | None
+    measured_ms: float | None  # the result's latency here, if there is a budget
+
+
+def train(
+    sources: Sequence[Dataset],
+    recipe: Recipe,
+    machine: Machine,
+    checkpoint: Path,
+    *,
+    validation: Sequence[Dataset] = (),
+    resume: bool = False,
+    watch: Callable[[Generation], None] = lambda generation: None,
+) -> Training:
+    """Save `checkpoint` after each generation, then call `watch`. The caller removes the file."""
+    base = recipe.start or DEFAULTS
+    completer = Completer(base, machine.backend, machine.threads)
+    if sweeps := recipe.constraints.memory_sweeps(base):
+        sources, validation = _remembering(sources, sweeps), _remembering(validation, sweeps)
+    chosen = split(sources, validation, recipe.frames, recipe.held_out, recipe.seed)
+    frames = list(chosen.fitted.values())
+    space = SearchSpace(base, _sensor(frames), recipe.constraints)
+    settings = _settings(recipe, space, frames)
+
+    state = _resumed(checkpoint, settings, recipe.generations) if resume else None
+    costs = state.costs if state else recipe.costs
+    budget = None
+    if recipe.budget_ms is not None:
+        budget = Budget(recipe.budget_ms, costs or measure_costs(completer, space, frames[0]))
+        budget.check(space)
+    search = Search(space, recipe.seed, recipe.pull if recipe.start else None, budget)
+    if state is None:
+        state = Checkpoint(
+            settings, budget.costs if budget else None, search.first_swarm(recipe.particles)
+        )
+
+    def generation(number: int) -> Generation:
+        leader = state.history[number - 1]
+        return Generation(number, space.model(np.array(leader.point)), leader)
+
+    state.save(checkpoint)
+    with frame_errors(frames, machine) as errors:
+        for _ in search.advance(state, recipe.generations, errors):
+            state.save(checkpoint)
+            watch(generation(len(state.history)))
+    if not np.isfinite(state.history[-1].fitness):
+        raise SdsmError("no particle kept to the budget; raise it, or use more particles")
+
+    history = [generation(number + 1) for number in range(recipe.generations)]
+    model = history[-1].model
+    models = {"start": recipe.start or history[0].model, "result": model}
+    fitted = compare(completer, models, sources, chosen.fitted.items())
+    assert fitted is not None
+    unseen = chosen.held_out.draw(recipe.held_out, np.random.default_rng([recipe.seed, 2]))
+    return Training(
+        recipe=recipe,
+        model=model,
+        history=history,
+        fitted_names=[frame.name for frame in frames],
+        fitted=fitted,
+        held_out=compare(completer, models, chosen.held_out.sources, unseen),
+        held_out_from=chosen.held_out_from,
+        backend=completer.backend_name,
+        budget=budget,
+        measured_ms=latency_ms(completer, model, frames[0], _LATENCY_REPEATS) if budget else None,
+    )
+
+
+def _remembering(sources: Sequence[Dataset], sweeps: int) -> list[Dataset]:
+    from sdsm_ros.datasets.remembered import with_memory
+
+    for source in sources:
+        if not source.has_poses:
+            raise SdsmError(
+                f"sweep memory needs poses, and {source.description} has none. "
+                "Record odometry or /tf, or give --poses register"
+            )
+    return [with_memory(source, sweeps) for source in sources]
+
+
+def _sensor(frames: Sequence[Frame]) -> Sensor:
+    """The middle camera's focal length, and the density that the frames would have there."""
+    known = sorted(frame.focal_px for frame in frames if frame.focal_px)
+    focal_px = round(known[len(known) // 2], 4) if known else 0.0
+    densities = [
+        return_density(frame.sparse) * (frame.focal_px / focal_px if frame.focal_px else 1) ** 2
+        for frame in frames
+    ]
+    return Sensor(focal_px, readable(min(float(np.median(densities)), 1)))
+
+
+def _settings(recipe: Recipe, space: SearchSpace, frames: Sequence[Frame]) -> dict[str, Any]:
+    pixels = hashlib.sha256()
+    for frame in frames:
+        for image in (frame.rgb, frame.sparse, frame.truth):
+            pixels.update(np.ascontiguousarray(image).data)
+    start = flatten(space.model(space.origin))
+    return {
+        "seed": recipe.seed,
+        "particles": recipe.particles,
+        "pull": recipe.pull if recipe.start else "none",
+        "budget": recipe.budget_ms,
+        "frames": pixels.hexdigest(),
+        "search space": " ".join(f"{axis.name}={axis.low}:{axis.high}" for axis in space.axes),
+        "start values": " ".join(f"{name}={value}" for name, value in start.items()),
+        "sdsm_ros version": __version__,
+    }
+
+
+def _resumed(path: Path, settings: dict[str, Any], generations: int) -> Checkpoint | None:
+    if not path.exists():
+        _log.warning("there is no %s, so the search starts from the beginning", path)
+        return None
+    state = Checkpoint.load(path, settings)
+    if len(state.history) > generations:
+        raise SdsmError(
+            f"{path} is at generation {len(state.history)}, past the {generations} asked for"
+        )
+    _log.info("resuming after generation %d", len(state.history))
+    return state
