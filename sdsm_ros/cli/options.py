@@ -8,15 +8,17 @@ The command line shows the flags below in place of the parameter `options`.
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
+from sdsm_ros.cli.command import messages
 from sdsm_ros.errors import SdsmError
 
 Command = Callable[..., None]
+Item = TypeVar("Item")
 
 DATA_HELP = "A bag, a KITTI or image folder, NYU's .mat file, or 'street' (synthetic)."
 Backend = Annotated[str, typer.Option(help="auto, cuda or cpu.")]
@@ -79,6 +81,16 @@ def data_options(*without: str) -> Callable[[Command], Command]:
         return wrapper
 
     return decorate
+
+
+def progress(items: Iterable[Item], total: int) -> Iterator[Item]:
+    """A bar on standard error, where that is a terminal."""
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    bar = Progress(*columns, console=messages, transient=True, disable=not messages.is_terminal)
+    with bar:
+        yield from bar.track(items, total, description="frames")
 
 
 def _parse(values: dict[str, Any]) -> Any:

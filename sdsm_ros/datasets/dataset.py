@@ -30,6 +30,7 @@ class Dataset(ABC):
         self.is_recording = False  # frames have stamps and a calibration
         self.subsample: int | None = None  # the input is every n-th pixel of the truth
         self.depth_unit = 1 / 256  # metres per count in this source's 16-bit images
+        self.frame_id = "camera_optical"  # of the images
         self.skipped: Counter[str] = Counter()  # frames that are not listed, by reason
 
     @abstractmethod
@@ -83,6 +84,8 @@ class Dataset(ABC):
         name = self.name_of(index)
         try:
             rgb, sweep = self.image(index), self.sweep(index)
+            if sweep.cloud is not None and sweep.camera is not None:
+                sweep.camera.check_image(*rgb.shape[:2])
             check_same_size(rgb, sweep.sparse)
             truth = self.truth(index)
             if truth is not None:

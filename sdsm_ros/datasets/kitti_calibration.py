@@ -53,7 +53,7 @@ def read_calibration(day: Path, camera_folder: str) -> Calibration:
 def nominal_mount(right_camera: bool = False) -> NDArray[np.float64]:
     """camera_from_lidar of KITTI's car, for depth maps that come without it."""
     upright = np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
-    tilt = cv2.Rodrigues(np.array([-0.01045, 0.0002, 0.01056]))[0]
+    tilt = cv2.Rodrigues(np.array([-0.01045, 0.0002, -0.01056]))[0]
     return rigid(tilt @ upright, [-0.476 if right_camera else 0.057, -0.075, -0.269])
 
 

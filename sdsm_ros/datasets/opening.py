@@ -1,18 +1,21 @@
 """Recognising DATA from its contents, and putting the layers over it that the options ask for."""
 
 import logging
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from sdsm_ros.datasets import folders, kitti, nyu
+from sdsm_ros.datasets.bag import BagDataset
+from sdsm_ros.datasets.bag_reader import is_bag
 from sdsm_ros.datasets.dataset import Dataset, Layer, Selection, WithoutTruth
 from sdsm_ros.datasets.frame import Sweep
 from sdsm_ros.datasets.options import DataOptions
-from sdsm_ros.datasets.street import Street
+from sdsm_ros.datasets.street import DEFAULT_FRAMES, Street
 from sdsm_ros.datasets.thinning import FULL_BEAMS, Thinned
 from sdsm_ros.errors import SdsmError
 
-STREETS = {"street": False, "street-crossing": True}
+_STREET = re.compile(r"street(-crossing)?(?::(\d{1,7}))?")
 
 _log = logging.getLogger(__name__)
 
@@ -45,8 +48,10 @@ def with_options(dataset: Dataset, options: DataOptions) -> Dataset:
 
 
 def open_source(path: str | Path | None, options: DataOptions) -> Dataset:
-    if path is None or (str(path) in STREETS and not Path(path).exists()):
-        return Street(crossing_car=STREETS[str(path or "street")])
+    if path is None:
+        return Street()
+    if (street := _STREET.fullmatch(str(path))) and not Path(path).exists():
+        return Street(int(street[2] or DEFAULT_FRAMES), crossing_car=bool(street[1]))
     path = Path(path).expanduser()
     if not path.exists():
         raise SdsmError(f"{path} does not exist")
@@ -54,6 +59,8 @@ def open_source(path: str | Path | None, options: DataOptions) -> Dataset:
         return nyu.NyuFile(path)
     if "image" in folders.subfolders(path):
         return folders.Folders(path, options.depth_unit)
+    if is_bag(path):
+        return BagDataset(path, options)
     if drives := kitti.find_drives(path, "proj_depth"):
         return kitti.open_depth_drives(path, drives, options.depth_unit)
     if drives := kitti.find_drives(path, "velodyne_points"):

@@ -20,6 +20,7 @@ from sdsm_ros.sensors.projection import project_cloud, sweep_motion
 from sdsm_ros.sensors.rigid import inverse, rigid
 from sdsm_ros.sensors.stamps import SECOND_NS
 
+DEFAULT_FRAMES = 30
 START_NS = 1_700_000_000 * SECOND_NS
 PERIOD_NS = SECOND_NS // 10
 BODY_FROM_CAMERA = rigid([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], [0.3, 0.0, 1.6])
@@ -39,7 +40,7 @@ class Street(Dataset):
 
     def __init__(
         self,
-        frames: int = 30,
+        frames: int = DEFAULT_FRAMES,
         *,
         scale: float = 1.0,
         speed: float = 10.0,

@@ -5,6 +5,8 @@ eight distortion coefficients in OpenCV's order.
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -16,8 +18,15 @@ PINHOLE, RATIONAL, EQUIDISTANT = 0, 1, 2
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
 _inline = njit(inline="always", error_model="numpy")
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Unlike the back end's kernels, these allocate, and round strictly as written."""
+    try:
+        return njit(cache=True, nogil=True, error_model="numpy")(function)
+    except RuntimeError:  # neither the package's folder nor the user's cache is writable
+        return njit(nogil=True, error_model="numpy")(function)
 
 
 @_inline

@@ -1,0 +1,38 @@
+"""sdsm_bag: write DATA as a rosbag2."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sdsm_ros.cli.command import run
+from sdsm_ros.cli.options import DATA_HELP, data_options, progress
+
+if TYPE_CHECKING:
+    from sdsm_ros.datasets import DataOptions
+
+
+@data_options()
+def bag(
+    data: Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The bag's folder.")],
+    project: Annotated[
+        bool, typer.Option("--project", help="Write sparse depth images in place of clouds.")
+    ] = False,
+    *,
+    options: "DataOptions",
+) -> None:
+    """Write DATA as a rosbag2 that Humble and Jazzy can play, on the node's own topics."""
+    from sdsm_ros.datasets import open_dataset
+    from sdsm_ros.datasets.bag_export import export_frames
+    from sdsm_ros.datasets.bag_writer import write_bag
+
+    with write_bag(output) as writer:
+        dataset = open_dataset(data, replace(options, labels=False))
+        export_frames(dataset, progress(range(len(dataset)), len(dataset)), writer, project)
+    print(f"wrote {len(dataset)} frame(s) to {output}")
+
+
+def main() -> None:
+    run(bag)

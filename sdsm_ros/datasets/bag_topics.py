@@ -1,0 +1,122 @@
+"""Finding which topic of a bag is what."""
+
+import logging
+import re
+from dataclasses import dataclass
+
+from sdsm_ros.datasets import bag_reader as reader
+from sdsm_ros.datasets.bag_reader import Bag, topic_name
+from sdsm_ros.datasets.options import DataOptions
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.sensors.images import holds_depth
+from sdsm_ros.sensors.stamps import frame_name
+
+_IMAGES = (reader.IMAGE, reader.COMPRESSED_IMAGE)
+_TRUTH_NAME = re.compile(r"truth|(^|[/_])gt($|[/_])", re.IGNORECASE)
+_OWN_OUTPUT = re.compile(r"/dense/(depth|camera_info|confidence|points|preview)(/|$)")
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Topics:
+    image: str
+    lidar: str  # clouds, or sparse depth images
+    lidar_is_cloud: bool
+    info: str | None
+    truth: str | None
+    odometry: str | None
+    tf: tuple[str, ...]
+    tf_static: tuple[str, ...]
+
+    def __str__(self) -> str:
+        roles = {
+            "image": self.image,
+            "points" if self.lidar_is_cloud else "sparse depth": self.lidar,
+            "calibration": self.info,
+            "ground truth": self.truth,
+            "odometry": self.odometry,
+            "transforms": " and ".join((*self.tf_static, *self.tf)),
+        }
+        return ", ".join(f"{role} {name}" for role, name in roles.items() if name)
+
+
+def choose_topics(bag: Bag, options: DataOptions) -> Topics:
+    """Refuses with all that is missing or ambiguous at once."""
+    problems: list[str] = []
+
+    def found(*types: str) -> list[str]:
+        names = [name for name in bag.names_of(*types) if not _OWN_OUTPUT.search(name)]
+        return [
+            name for name in names if re.sub(r"/compressed(Depth)?$", "/", name)[:-1] not in names
+        ]
+
+    def pick(role: str, flag: str, given: str | None, names: list[str], *types: str) -> str | None:
+        if given is not None:
+            if topic_name(given) in bag.names_of(*types):
+                return topic_name(given)
+            problems.append(f"{flag} {given} is not a {role} topic with messages")
+        elif len(names) == 1:
+            return names[0]
+        elif names:
+            problems.append(f"it has several {role} topics ({', '.join(names)}): pick with {flag}")
+        return None
+
+    depths = [name for name in found(*_IMAGES) if _is_depth(bag, name)]
+    cameras = [name for name in found(*_IMAGES) if name not in depths]
+    truths = [name for name in depths if _TRUTH_NAME.search(name)]
+    if options.truth_topic:
+        truths = [topic_name(options.truth_topic)]
+    lidars = [name for name in found(reader.CLOUD) + depths if name not in truths]
+    cameras = [name for name in cameras if name not in truths]
+    if options.lidar_topic:
+        cameras = [name for name in cameras if name != topic_name(options.lidar_topic)]
+
+    image = pick("camera", "--image-topic", options.image_topic, cameras, *_IMAGES)
+    if not cameras and not options.image_topic:
+        problems.append("it lacks a camera (Image or CompressedImage)")
+    lidars = [name for name in lidars if name != image]
+    lidar = pick("LiDAR", "--lidar-topic", options.lidar_topic, lidars, reader.CLOUD, *_IMAGES)
+    if not lidars and not options.lidar_topic:
+        problems.append("it lacks a LiDAR (PointCloud2, or a sparse depth Image)")
+    is_cloud = lidar in bag.names_of(reader.CLOUD)
+    infos = found(reader.CAMERA_INFO)
+    if is_cloud and not infos and not options.info_topic:
+        problems.append("it lacks the CameraInfo that projecting a cloud needs")
+    infos = _infos_of(bag, image, infos) if image else []
+    info = pick("CameraInfo", "--info-topic", options.info_topic, infos, reader.CAMERA_INFO)
+    truth = None
+    if options.ground_truth:
+        truth = pick("ground-truth", "--truth-topic", options.truth_topic, truths, *_IMAGES)
+    odometry, odometries = None, found(reader.ODOMETRY)
+    static = tuple(name for name in found(reader.TF) if name.endswith("_static"))
+    moving = tuple(name for name in found(reader.TF) if name not in static)
+    given = options.odometry_topic
+    if options.poses == "recorded" and not (given and topic_name(given) in moving):
+        if len(odometries) > 1 and not given:
+            listed = ", ".join(odometries)
+            _log.warning("no odometry is used until --odometry-topic picks one of %s", listed)
+        else:
+            odometry = pick("Odometry", "--odometry-topic", given, odometries, reader.ODOMETRY)
+    if problems or image is None or lidar is None:
+        kinds = {name: topic.type for name, topic in bag.topics.items()} | bag.other_topics
+        listed = ", ".join(f"{name} ({kinds[name].rsplit('/')[-1]})" for name in sorted(kinds))
+        raise SdsmError(f"{bag.path}: {'; '.join(problems)}. Its topics: {listed or 'none'}")
+    return Topics(image, lidar, is_cloud, info, truth, odometry, moving, static)
+
+
+def _is_depth(bag: Bag, name: str) -> bool:
+    first = bag.read(name, 0)
+    label = first.format if hasattr(first, "format") else first.encoding
+    # These may be a camera or depth, so the topic's name decides.
+    either = label.startswith(("mono16", "png"))
+    return holds_depth(first) or (either and bool("depth" in name or _TRUTH_NAME.search(name)))
+
+
+def _infos_of(bag: Bag, image: str, infos: list[str]) -> list[str]:
+    """The CameraInfo beside the image, or else in its frame, or else all of them."""
+    namespace = image.removesuffix("/compressed").rpartition("/")[0]
+    frame = frame_name(bag.read(image, 0).header.frame_id)
+    beside = [name for name in infos if name.rpartition("/")[0] == namespace]
+    framed = [name for name in infos if frame_name(bag.read(name, 0).header.frame_id) == frame]
+    return [name for name in beside if name in framed] or beside or framed or infos
