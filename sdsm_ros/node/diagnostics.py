@@ -1,0 +1,140 @@
+"""/diagnostics and the log: how the node is doing and, if it is not well, what to do."""
+
+import time
+from collections.abc import Callable
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from sdsm_ros.node.following import FollowedTopic
+from sdsm_ros.node.health import Finding, Health, Traffic
+from sdsm_ros.node.intake import Intake
+from sdsm_ros.node.settings import Settings
+from sdsm_ros.sensors import pairing
+
+STALLED_LOG_PERIOD_S = 5.0
+RUNNING_LOG_PERIOD_S = 60.0
+DROP_REASONS = (
+    pairing.NO_IMAGE,
+    pairing.LATE,
+    pairing.TIME_JUMP,
+    "overload",
+    "bad_image",
+    "bad_lidar",
+    "size_mismatch",
+    "no_calibration",
+    "no_transform",
+    "backend_error",
+)
+_PROFILE_ADVICE = (
+    "Its publisher is best-effort, and default DDS settings lose large messages: start the "
+    "publisher with FASTRTPS_DEFAULT_PROFILES_FILE set to sdsm_ros's config/fastdds.xml"
+)
+
+
+class Diagnostics:
+    """`describe` gives the values that only the node knows, such as its back end."""
+
+    def __init__(
+        self, node: Node, intake: Intake, health: Health, describe: Callable[[], dict[str, str]]
+    ) -> None:
+        self._node, self._intake, self._health, self._describe = node, intake, health, describe
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._started = time.monotonic()
+        self._logged_at: dict[str, float] = {}
+
+    def publish(self, settings: Settings, switched_off: list[str]) -> None:
+        now = time.monotonic()
+        stalled = self._health.output.silence(now) > settings.input_timeout
+        starting = not self._health.output.count and now - self._started < settings.input_timeout
+        findings = self._input_findings(settings, now) + self._health.findings(now)
+        if stalled and not findings:
+            findings = [Finding("waiting", "messages arrive, but no frame is complete yet")]
+        if not starting:
+            self._log(findings, stalled, now)
+        texts = [finding.text for finding in findings] + switched_off
+        level = DiagnosticStatus.WARN if texts else DiagnosticStatus.OK
+        values = self._values(now)
+        status = DiagnosticStatus(
+            level=DiagnosticStatus.ERROR if stalled and not starting else level,
+            name=f"{self._node.get_fully_qualified_name().lstrip('/')}: depth completion",
+            message=("No output: " if stalled else "") + ("; ".join(texts) or "OK"),
+            hardware_id=values["device"],
+            values=[KeyValue(key=key, value=value) for key, value in values.items()],
+        )
+        message = DiagnosticArray(status=[status])
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(message)
+
+    def _log(self, findings: list[Finding], stalled: bool, now: float) -> None:
+        period = STALLED_LOG_PERIOD_S if stalled else RUNNING_LOG_PERIOD_S
+        due = [f for f in findings if now - self._logged_at.get(f.key, -period) >= period]
+        if due:
+            due = findings if stalled else due  # the whole explanation, in one line
+            self._logged_at.update((finding.key, now) for finding in due)
+            text = "; ".join(finding.text for finding in due)
+            self._node.get_logger().warning(f"no output: {text}" if stalled else text)
+
+    def _values(self, now: float) -> dict[str, str]:
+        intake, health = self._intake, self._health
+        drops = health.drops + intake.pairer.drops
+        counts = {
+            "frames_in": intake.sweeps.count,
+            "frames_out": health.output.count,
+            **{f"dropped_{reason}": drops[reason] for reason in DROP_REASONS},
+            "images_in": intake.images.count,
+            "images_missing": intake.images.missing,
+            "sweeps_missing": intake.sweeps.missing,
+            "time_jumps": intake.pairer.epoch,
+        }
+        figures = {
+            "image_rate_hz": intake.images.rate(now),
+            "lidar_rate_hz": intake.sweeps.rate(now),
+            "output_rate_hz": health.output.rate(now),
+            "pairing_offset_ms": health.percentile("offset_ms", 50),
+            "compute_p50_ms": health.percentile("compute_ms", 50),
+            **{f"latency_p{p}_ms": health.percentile("latency_ms", p) for p in (50, 95, 99)},
+        }
+        return {
+            **self._describe(),
+            **{key: str(count) for key, count in counts.items()},
+            **{key: f"{figure:.2f}" for key, figure in figures.items()},
+        }
+
+    def _input_findings(self, settings: Settings, now: float) -> list[Finding]:
+        intake = self._intake
+        streams = ((intake.image_topic, intake.images), (intake.sweep_topic, intake.sweeps))
+        findings = [
+            Finding(topic.name, text)
+            for topic, traffic in streams
+            if (text := _topic_trouble(topic, traffic, settings, now))
+        ]
+        flowing = all(traffic.silence(now) <= settings.input_timeout for _, traffic in streams)
+        if flowing and intake.is_unpaired(now):
+            offset = intake.images.clock_lead() - intake.sweeps.clock_lead()
+            text = (
+                f"sweeps find no image within sync_tolerance ({settings.sync_tolerance:g} s). "
+                f"Images come at {intake.images.rate(now):.1f} Hz and sweeps at "
+                f"{intake.sweeps.rate(now):.1f} Hz, and the images' stamps lead by {offset:.3f} s "
+                f"on arrival. If the clocks differ, synchronise them or set "
+                f"lidar_time_offset:={offset:.3f}"
+            )
+            findings.append(Finding("unpaired", text))
+        return findings
+
+
+def _topic_trouble(
+    topic: FollowedTopic, traffic: Traffic, settings: Settings, now: float
+) -> str | None:
+    advice = "" if topic.is_reliable else f". {_PROFILE_ADVICE}"
+    if traffic.silence(now) <= settings.input_timeout:
+        losing = advice and traffic.is_losing(now)
+        return f"messages on {topic.name} go missing{advice}" if losing else None
+    if topic.foreign_types and not topic.publishers:
+        found, wanted = ", ".join(topic.foreign_types), " or ".join(topic.types)
+        return f"{topic.name} carries {found}, not {wanted}: check the remapping and `input`"
+    if not topic.publishers:
+        return f"nobody publishes {topic.name}: start its driver, or remap the topic"
+    if not traffic.count:
+        return f"{topic.name} has a publisher, but no message has arrived{advice}"
+    return f"{topic.name} stopped {traffic.silence(now):.1f} s ago: check its driver{advice}"

@@ -1,0 +1,97 @@
+"""Subscriptions whose type and QoS follow the publishers that are there."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+try:
+    from rclpy.event_handler import SubscriptionEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import SubscriptionEventCallbacks
+
+
+class _Offer(NamedTuple):
+    message_type: type
+    reliable: bool
+    latched: bool
+
+
+def type_name(message_type: type) -> str:
+    return f"{message_type.__module__.split('.')[0]}/msg/{message_type.__name__}"
+
+
+class FollowedTopic:
+    """A subscription that is reliable when all its publishers are, and best-effort otherwise.
+
+    No fixed choice works: a reliable subscription never matches a best-effort camera, and a
+    best-effort one loses most large messages. With `latched`, messages that were published before
+    the node started are received too. Call `follow` now and then.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        topic: str,
+        message_types: Sequence[type],
+        callback: Callable[[Any], None],
+        *,
+        depth: int = 10,
+        latched: bool = False,
+    ) -> None:
+        self.name = node.resolve_topic_name(topic)
+        self.publishers = 0
+        self.foreign_types: list[str] = []
+        self.types = {type_name(kind): kind for kind in message_types}
+        self._node, self._topic, self._callback = node, topic, callback
+        self._depth, self._latched = depth, latched
+        self._subscriptions: dict[_Offer, Any] = {}
+        # image_transport's names end this way, and the compressed type is listed last.
+        compressed = self.name.endswith(("/compressed", "/compressedDepth"))
+        self._subscribe({_Offer(message_types[-1 if compressed else 0], True, False)})
+
+    @property
+    def is_reliable(self) -> bool:
+        return all(offer.reliable for offer in self._subscriptions)
+
+    def follow(self) -> None:
+        found = self._node.get_publishers_info_by_topic(self._topic)
+        self.foreign_types = sorted({info.topic_type for info in found} - self.types.keys())
+        offers = [
+            _Offer(
+                self.types[info.topic_type],
+                info.qos_profile.reliability == ReliabilityPolicy.RELIABLE,
+                info.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL,
+            )
+            for info in found
+            if info.topic_type in self.types
+        ]
+        self.publishers = len(offers)
+        if not offers:
+            return
+        # A participant can hold a topic under one type only.
+        message_type = min((offer.message_type for offer in offers), key=type_name)
+        groups: dict[bool, bool] = {}
+        for offer in offers:
+            latched = self._latched and offer.latched
+            groups[latched] = groups.get(latched, True) and offer.reliable
+        self._subscribe({_Offer(message_type, groups[latched], latched) for latched in groups})
+
+    def _subscribe(self, wanted: set[_Offer]) -> None:
+        for offer in self._subscriptions.keys() - wanted:
+            self._node.destroy_subscription(self._subscriptions.pop(offer))
+        for offer in wanted - self._subscriptions.keys():
+            qos = QoSProfile(depth=self._depth)
+            if not offer.reliable:
+                qos.reliability = ReliabilityPolicy.BEST_EFFORT
+            if offer.latched:
+                qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+            self._subscriptions[offer] = self._node.create_subscription(
+                offer.message_type,
+                self._topic,
+                self._callback,
+                qos,
+                # The default warns of a mismatch that the next `follow` removes.
+                event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
+            )

@@ -1,0 +1,94 @@
+"""The outcome of a live run: delivery, latency, scores, and agreement with the offline result."""
+
+import dataclasses
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros import Completer
+from sdsm_ros.datasets import Frame
+from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
+from sdsm_ros.node.settings import Settings
+
+SAME_DEPTH_MM = 1.0
+
+
+@dataclass(frozen=True)
+class Delivery:
+    frames_in: int
+    frames_out: int
+    frames_dropped: int
+    drop_reasons: dict[str, int]
+    rate_hz: float | None
+    latency_ms: dict[str, float]  # p50, p95 and p99
+    backend: str
+
+
+@dataclass(frozen=True)
+class Quality:
+    frames_compared: int
+    frames_equal: int
+    max_difference_mm: float
+    frames_scored: int
+    truth: str | None
+    scores: Scores | None
+
+
+def assess(
+    results: Iterable[tuple[Frame, NDArray[np.float32]]], completer: Completer, truth: str | None
+) -> Quality:
+    """`results` holds frames, each with the depth that the live node gave for it."""
+    differences, equal, scores = [], 0, []
+    for frame, live in results:
+        offline = completer.complete(
+            frame.rgb,
+            frame.sparse,
+            focal_px=frame.focal_px,
+            earlier=frame.earlier,
+            max_gap_px=Settings().max_gap_px,
+        )
+        gaps = np.abs(live - offline)
+        differences.append(1000 * float(gaps.max(where=~np.isnan(gaps), initial=0)))
+        same_holes = np.array_equal(np.isnan(live), np.isnan(offline))
+        equal += same_holes and differences[-1] <= SAME_DEPTH_MM
+        if frame.truth is not None and (found := score(live, frame.truth)):
+            scores.append(found)
+    worst = max(differences, default=0.0)
+    return Quality(len(differences), equal, worst, len(scores), truth, mean_scores(scores))
+
+
+def as_json(delivery: Delivery, quality: Quality) -> str:
+    values = {**dataclasses.asdict(delivery), **dataclasses.asdict(quality)}
+    scores = values.pop("scores") or dict.fromkeys(f.name for f in dataclasses.fields(Scores))
+    return json.dumps({**values, **scores}, indent=2)
+
+
+def as_text(delivery: Delivery, quality: Quality) -> str:
+    frames = (
+        f"{delivery.frames_in} in, {delivery.frames_out} out, {delivery.frames_dropped} dropped"
+    )
+    if reasons := ", ".join(f"{count} {why}" for why, count in delivery.drop_reasons.items()):
+        frames += f" ({reasons})"
+    latency = ", ".join(f"{name} {ms:.1f} ms" for name, ms in delivery.latency_ms.items())
+    rows = {
+        "back end": delivery.backend,
+        "frames": frames,
+        "rate": f"{delivery.rate_hz:.1f} Hz" if delivery.rate_hz else "-",
+        "latency": latency or "-",
+        "offline": f"equal in {quality.frames_equal} of {quality.frames_compared} frames; "
+        f"the largest difference is {quality.max_difference_mm:.3g} mm",
+        "error": "not scored: there is no ground truth, and no label could be built",
+    }
+    if scores := quality.scores:
+        rows["error"] = (
+            f"RMSE {scores.rmse_mm:.0f} mm, MAE {scores.mae_mm:.0f} mm, "
+            f"iRMSE {scores.irmse_per_km:.2f} /km, iMAE {scores.imae_per_km:.2f} /km"
+        )
+        rows["scored"] = (
+            f"{quality.frames_scored} frames against {quality.truth}; "
+            f"{scores.coverage:.1%} of those pixels had a depth"
+        )
+    return "\n".join(f"{name:<9} {text}" for name, text in rows.items())

@@ -1,0 +1,214 @@
+"""input:=points, transforms, poses and sweep memory, over real DDS."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+pytest.importorskip("rclpy")
+
+from geometry_msgs.msg import TransformStamped
+from live_ros import LATCHED, MS, camera_info, cloud, header, image, pixels_of
+from nav_msgs.msg import Odometry
+
+from sdsm_ros import load_model, save_model
+from sdsm_ros.datasets.street import (
+    BODY_FROM_CAMERA,
+    BODY_FROM_LIDAR,
+    CAMERA_FROM_LIDAR,
+    START_NS,
+    Street,
+)
+from sdsm_ros.model import Memory
+from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.memory import SweepMemory
+
+pytestmark = pytest.mark.ros
+STREET = Street(4, scale=0.25)
+EXTRINSIC = rigid.to_values(CAMERA_FROM_LIDAR)
+BODY_IN_CAMERA = rigid.to_values(rigid.inverse(BODY_FROM_CAMERA))
+START_MS = START_NS // MS
+
+
+def assert_nearly_equal(found, expected):
+    """A transform that went through a quaternion may move a point that lay between two pixels."""
+    assert np.isclose(found, expected, rtol=1e-3, equal_nan=True).mean() > 0.995
+
+
+def fill(position, rotation, matrix):
+    values = rigid.to_values(matrix)
+    position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w = values
+
+
+def transform(parent, child, matrix, at_ms=0):
+    made = TransformStamped(header=header(at_ms, parent), child_frame_id=child)
+    fill(made.transform.translation, made.transform.rotation, matrix)
+    return made
+
+
+def odometry(at_ms):
+    made = Odometry(header=header(at_ms, "odom"), child_frame_id="base_link")
+    fill(made.pose.pose.position, made.pose.pose.orientation, STREET.at(at_ms * MS))
+    return made
+
+
+MOUNTS = [
+    transform("/base_link", "camera_optical", BODY_FROM_CAMERA),
+    transform("base_link", "/lidar", BODY_FROM_LIDAR),
+]
+
+
+@pytest.fixture
+def send_tf(probe):
+    """Over DDS where tf2_msgs is installed, and otherwise straight to the node's callback."""
+
+    def send(node, transforms, static):
+        try:
+            from tf2_msgs.msg import TFMessage
+        except ImportError:
+            return node.take_transforms(SimpleNamespace(transforms=transforms), static)
+        if static:
+            probe.offer("tf_static", TFMessage, LATCHED)
+        probe.send("tf_static" if static else "tf", TFMessage(transforms=transforms))
+
+    return send
+
+
+def send_sweep(probe, index, street=STREET, info=True):
+    at_ms, points = street.stamp_of(index) // MS, street.sweep(index).cloud
+    if info:
+        probe.send("camera_info", camera_info(street.camera, at_ms))
+    probe.send("image", image(street.image(index), at_ms))
+    probe.send("points", cloud(points.points, street.lidar_stamp_of(index) // MS, points.times))
+    return at_ms
+
+
+def complete_sweep(probe, index, street=STREET):
+    return pixels_of(probe.answer(send_sweep(probe, index, street)))
+
+
+@pytest.mark.parametrize("source", ["list", "text", "tf_static"])
+def test_a_cloud_is_projected_as_it_is_offline(start, probe, reference, send_tf, source):
+    given = {"list": EXTRINSIC, "text": " ".join(map(repr, EXTRINSIC)), "tf_static": ""}
+    node = start(input="points", extrinsic=given[source])
+    if source == "tf_static":
+        send_tf(node, MOUNTS, static=True)
+    frame = STREET[0]
+    expected = reference(frame.rgb, frame.sparse, focal_px=frame.focal_px)
+    assert_nearly_equal(complete_sweep(probe, 0), expected)
+
+
+def test_what_a_cloud_lacks_is_named(start, probe, send_tf):
+    node = start(input="points", pose_wait=0.05)
+    send_sweep(probe, 0, info=False)
+    probe.status("no camera_info", dropped_no_calibration=1)
+    probe.send("camera_info", camera_info(replace(STREET.camera, width=99)))
+    send_tf(node, MOUNTS[:1], static=True)
+    probe.status()
+    send_sweep(probe, 1, info=False)
+    probe.status("99×88", dropped_no_calibration=2)
+    probe.send("camera_info", camera_info(STREET.camera))
+    probe.status()
+    send_sweep(probe, 2)
+    probe.status("'lidar'", "base_link, camera_optical", "set extrinsic", dropped_no_transform=1)
+    assert not probe.depths
+
+
+def test_a_link_frame_in_place_of_the_optical_frame_is_suspected(start, probe):
+    start(input="points", extrinsic="0 0 0 0 0 0 1")
+    complete_sweep(probe, 0)
+    probe.status("optical frame")
+
+
+def test_a_malformed_cloud_or_pose_costs_only_itself(start, probe):
+    start(input="points", extrinsic=EXTRINSIC, pose_wait=0.5)
+    broken = odometry(START_MS)
+    broken.pose.pose.position.x = float("nan")
+    probe.send("odometry", broken)
+    probe.status("odometry was refused")
+    complete_sweep(probe, 0)
+    short = cloud(np.ones((5, 3)), START_MS + 10)
+    short.width = 6
+    probe.send("image", image(STREET.image(0), START_MS + 10))
+    probe.send("points", short)
+    probe.status("cloud was refused", dropped_bad_lidar=1)
+    assert np.isfinite(complete_sweep(probe, 1)).any()
+
+
+@pytest.mark.parametrize("correct", [True, False])
+def test_a_rolling_sweep_is_moved_to_the_images_time(start, probe, reference, correct):
+    street = Street(2, scale=0.25, rolling=True)
+    start(
+        input="points",
+        extrinsic=EXTRINSIC,
+        odometry_extrinsic=BODY_IN_CAMERA,
+        motion_correction=correct,
+        sync_tolerance=0.06,
+    )
+    for at_ms in range(START_MS - 50, START_MS + 151, 50):
+        probe.send("odometry", odometry(at_ms))
+    probe.status()
+    probe.status()
+    frame = street[1]
+    expected = reference(frame.rgb, frame.sparse, focal_px=frame.focal_px)
+    same = np.isclose(complete_sweep(probe, 1, street), expected, rtol=1e-3, equal_nan=True).mean()
+    assert same > 0.995 if correct else same < 0.9
+
+
+@pytest.fixture
+def remembering(tmp_path):
+    model = replace(load_model("kitti"), memory=Memory(sweeps=2))
+    save_model(model, tmp_path / "memory.yaml")
+    return model, str(tmp_path / "memory.yaml")
+
+
+@pytest.mark.parametrize("source", ["odometry", "tf"])
+def test_memory_uses_poses_even_when_they_come_after_the_frame(
+    start, probe, reference, send_tf, remembering, source
+):
+    model, path = remembering
+    node = start(model=path, pose_wait=10)
+    send_tf(node, MOUNTS, static=True)
+
+    def send_pose(at_ms):
+        if source == "odometry":
+            probe.send("odometry", odometry(at_ms))
+        else:
+            send_tf(node, [transform("odom", "base_link", STREET.at(at_ms * MS), at_ms)], False)
+
+    probe.send("camera_info", camera_info(STREET.camera))
+    send_pose(START_MS - 100)
+    for _ in range(8):  # long enough for the node to see who publishes
+        probe.status()
+    memory = SweepMemory()
+    for frame in STREET:
+        at_ms = frame.stamp_ns // MS
+        probe.send_frame(frame.rgb, frame.sparse, at_ms)
+        probe.status(frames_waiting=1, images_in=int(frame.name) + 1)
+        send_pose(at_ms)
+        earlier = memory.recall(frame.sparse, frame.camera, frame.pose, frame.stamp_ns, 2).earlier
+        expected = reference(
+            frame.rgb, frame.sparse, model, focal_px=frame.focal_px, earlier=earlier
+        )
+        assert_nearly_equal(pixels_of(probe.answer(at_ms)), expected)
+    plain = reference(frame.rgb, frame.sparse, model, focal_px=frame.focal_px)
+    assert np.isclose(plain, expected, rtol=1e-3, equal_nan=True).mean() < 0.95
+
+
+@pytest.mark.parametrize(("poses", "phrase"), [([], "no pose arrives"), ([-9000, -8900], "stale")])
+def test_memory_without_a_pose_is_the_plain_pipeline_and_says_so(
+    start, probe, reference, remembering, poses, phrase
+):
+    model, path = remembering
+    start(model=path, odometry_extrinsic=BODY_IN_CAMERA, pose_wait=0.2)
+    probe.send("camera_info", camera_info(STREET.camera))
+    for at_ms in poses:
+        probe.send("odometry", odometry(START_MS + at_ms))
+    for _ in range(8):
+        probe.status()
+    for frame in (STREET[0], STREET[1]):
+        found = probe.complete(frame.rgb, frame.sparse, frame.stamp_ns // MS)
+    assert_array_equal(found, reference(frame.rgb, frame.sparse, model, focal_px=frame.focal_px))
+    probe.status("fell back", phrase, memory_fallbacks=2)
