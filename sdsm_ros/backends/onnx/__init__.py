@@ -1,0 +1,1 @@
+"""The whole pipeline as an ONNX graph of standard operators."""

@@ -1,0 +1,56 @@
+"""The stages joined into one ONNX model."""
+
+from onnx import ModelProto, TensorProto, helper
+
+from sdsm_ros import __version__
+from sdsm_ros.backends.onnx import images, windows
+from sdsm_ros.backends.onnx.graph import OPSET, Graph, Tensor
+from sdsm_ros.model import Model, dump_model
+from sdsm_ros.model.storage import ONNX_METADATA_KEY
+from sdsm_ros.returns import check_size
+
+
+def to_onnx(model: Model, height: int, width: int) -> ModelProto:
+    """Inputs `rgb` (H×W×3 uint8) and `sparse` (H×W float32), output `depth` (H×W float32)."""
+    check_size(height, width)
+    size, graph = (height, width), Graph()
+    dense = _complete(Tensor(graph, "rgb"), Tensor(graph, "sparse"), model, size)
+    body = helper.make_graph(
+        [*graph.nodes, helper.make_node("Identity", [dense.name], ["depth"], "output/depth")],
+        "sdsm",
+        [
+            helper.make_tensor_value_info("rgb", TensorProto.UINT8, [*size, 3]),
+            helper.make_tensor_value_info("sparse", TensorProto.FLOAT, size),
+        ],
+        [helper.make_tensor_value_info("depth", TensorProto.FLOAT, size)],
+        list(graph.constants.values()),
+    )
+    # The oldest file version that holds the opset, so that older runtimes load it.
+    exported = helper.make_model_gen_version(
+        body,
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        producer_name="sdsm_ros",
+        producer_version=__version__,
+        doc_string=model.description,
+    )
+    helper.set_model_props(exported, {ONNX_METADATA_KEY: dump_model(model)})
+    return exported
+
+
+def _complete(rgb: Tensor, sparse: Tensor, model: Model, size: images.Size) -> Tensor:
+    graph = rgb.graph
+    graph.stage = "returns"
+    depth = images.returns(sparse, size)
+    returns = windows.Returns(depth, model, size)
+    graph.stage = "guide"
+    guide = images.bank(images.lab(rgb, size), model.guide_bank)
+    graph.stage = "prefilter"
+    confidence = windows.prefilter(returns, model.prefilter)
+    graph.stage = "seed"
+    first_guess = windows.seed(returns, confidence, guide, model)
+    graph.stage = "fill"
+    u = images.fill(first_guess, size)
+    graph.stage = "amle"
+    u = images.amle(u, depth, returns.image(confidence), guide, model.amle, size)
+    graph.stage = "output"
+    return images.clamp_to_returns(images.bank(u, model.depth_bank), depth).reshape(*size)

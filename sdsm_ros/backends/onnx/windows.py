@@ -1,0 +1,111 @@
+"""The stages that work on the windows around the returns: the prefilter and the seed.
+
+They go through a window row by row, on tensors of returns × columns. The work then follows the
+number of returns, and the graph grows with a window's height and not with its area.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.backends import tables
+from sdsm_ros.backends.onnx.graph import Tensor
+from sdsm_ros.backends.onnx.images import Size
+from sdsm_ros.model import Model, Prefilter
+
+
+class Returns:
+    """The returns as indices into flat images, whose margin of zeros holds every window."""
+
+    def __init__(self, depth: Tensor, model: Model, size: Size) -> None:
+        self._size = size
+        seed_rows = model.seed.reach_y * (2 if model.seed.follow_slope else 1)
+        self._top = min(max(model.prefilter.reach_y, seed_rows), size[0] - 1)
+        self._left = min(max(model.prefilter.reach_x, model.seed.reach_x), size[1] - 1)
+        self._padded = size[0] + 2 * self._top, size[1] + 2 * self._left
+        flat = self.flatten(depth)
+        self.index = (flat > 0.0).op("NonZero").op("Transpose")  # returns × 1
+        self.depth = flat.take(self.index)
+        self.zeros = flat * 0.0
+        self.present = (flat > 0.0).as_float()
+        self.inverse = self.present.divided_where_positive(flat)
+
+    def flatten(self, image: Tensor) -> Tensor:
+        return image.op("Pad", [0, 0, self._top, self._left] * 2).reshape(-1)
+
+    def image(self, flat: Tensor) -> Tensor:
+        ends = [self._top + self._size[0], self._left + self._size[1]]
+        return flat.reshape(1, 1, *self._padded).op("Slice", [self._top, self._left], ends, [2, 3])
+
+    def rows(self, reach_x: int, reach_y: int) -> Iterator[tuple[NDArray[np.int64], int, Tensor]]:
+        """For each row of the windows: dx, dy, and the pixels there."""
+        reach_x, reach_y = min(reach_x, self._left), min(reach_y, self._top)
+        dx = np.arange(-reach_x, reach_x + 1)
+        for dy in range(-reach_y, reach_y + 1):
+            yield dx, dy, self.index + (dy * self._padded[1] + dx)
+
+
+def prefilter(returns: Returns, p: Prefilter) -> Tensor:
+    """The confidence, as a flat image."""
+    if p.is_off:
+        return returns.present
+    v = returns.inverse.take(returns.index)
+    covered = total = v * 0.0
+    for dx, dy, there in returns.rows(p.reach_x, p.reach_y):
+        gaussian = np.exp(-(dx**2) / (2 * p.sx**2) - dy**2 / (2 * p.sy**2)) * (
+            (dx != 0) | (dy != 0)
+        )
+        w = returns.present.take(there) * gaussian
+        margin = v * p.tr + (p.t0 + p.slope * max(dy, 0))
+        nearer = ((returns.inverse.take(there) - v) / margin - 1.0).op("Clip", 0.0, 1.0)
+        covered, total = covered + (w * nearer).sum(1), total + w.sum(1)
+    hidden = covered / (total + 1e-6)
+    # Not Sigmoid, which runtimes approximate too coarsely near 0.
+    confidence = (((hidden - p.threshold) * p.gain).op("Exp") + 1.0).reciprocal()
+    if p.hard:
+        confidence = (confidence >= 0.5).as_float()
+    return _add_at(returns.zeros, returns.index, confidence.op("Max", tables.CONFIDENCE_FLOOR))
+
+
+def seed(returns: Returns, confidence: Tensor, guide: Tensor, model: Model) -> Tensor:
+    """The first guess as an image, with 0 in the holes."""
+    p, z = model.seed, returns.depth
+    trust = confidence.take(returns.index)
+    if not (p.reach_x or p.reach_y):
+        trust = (trust >= 0.5).choose(trust, 0.0)
+    strength = trust * (z / tables.NEAR_REFERENCE_M) ** -p.near
+    spatial = tables.spatial_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff)
+    channels = [returns.flatten(guide.take([channel])) for channel in range(3)]
+    colours = [(channel, channel.take(returns.index)) for channel in channels]
+    rise = _slopes(returns, confidence, model) * p.follow_slope * z if p.follow_slope else None
+    weighted = total = returns.zeros
+    for dx, dy, there in returns.rows(p.reach_x, p.reach_y):
+        lightness, a, b = (channel.take(there) - own for channel, own in colours)
+        penalty = (lightness * lightness + a * a + b * b) * p.k + 1.0
+        w = strength * spatial[dy + p.reach_y, dx + p.reach_x] / penalty
+        depth = z if rise is None else z / (rise * float(dy) + 1.0).op("Max", 0.5)
+        weighted, total = _add_at(weighted, there, w * depth), _add_at(total, there, w)
+    return returns.image(weighted.divided_where_positive(total))
+
+
+def _slopes(returns: Returns, confidence: Tensor, model: Model) -> Tensor:
+    """The rise of inverse depth per row at each return: the lesser of above and below."""
+    p, v = model.seed, returns.inverse.take(returns.index)
+    sums, totals = [v * 0.0] * 2, [v * 0.0] * 2
+    for dx, dy, there in returns.rows(p.reach_x, 2 * p.reach_y):
+        if abs(dy) > p.reach_y // 4:
+            w = confidence.take(there) / (dx**2.0 + dy**2) ** 2
+            rise = (returns.inverse.take(there) - v) / float(dy)
+            sums[dy > 0] += (w * rise.op("Clip", 0.0, model.prefilter.slope)).sum(1)
+            totals[dy > 0] += w.sum(1)
+    above, below = (
+        s.divided_where_positive(t, math.inf) for s, t in zip(sums, totals, strict=True)
+    )
+    least = above.op("Min", below)
+    return (least <= model.prefilter.slope * 2).choose(least, 0.0)
+
+
+def _add_at(flat: Tensor, index: Tensor, values: Tensor) -> Tensor:
+    return flat.op("ScatterElements", index.reshape(-1), values.reshape(-1), reduction="add")
