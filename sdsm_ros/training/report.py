@@ -98,9 +98,9 @@ def _filters(model: Model) -> Iterator[str]:
         shape = f"σ {gabor.sigma:.3g} px, ω {gabor.sigma_omega / gabor.sigma:.3g} rad/px"
         yield html.chart(figure, f"Gabor filter {number}, on the {gabor_on}: {shape} (Fig. 3)")
     for number, mask in enumerate(model.masks, 1):
-        dy, dx = np.indices((3, 3)).reshape(2, -1) - 1
+        rows, columns = np.indices((3, 3)).reshape(2, -1) - 1.3
         figure, axes = axes_3d()
-        axes.bar3d(dx - 0.3, dy - 0.3, 0, 0.6, 0.6, mask_taps(mask).ravel(), color="#6baed6")
+        axes.bar3d(columns, rows, 0, 0.6, 0.6, mask_taps(mask).ravel(), color="#6baed6")
         axes.set(xticks=(-1, 0, 1), yticks=(-1, 0, 1))
         yield html.chart(figure, f"Mask {number}, on the {masks_on} (Fig. 5)")
 

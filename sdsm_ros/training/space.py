@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.model import Model, Sensor, for_focal_length
 from sdsm_ros.training.constraints import Constraints
-from sdsm_ros.training.names import SPECS, Values, flatten, has_effect, unflatten
+from sdsm_ros.training.names import SPECS, Values, flatten, has_effect, matching, unflatten
 
 Points = NDArray[np.float64]
 
@@ -52,7 +52,10 @@ class SearchSpace:
     """The models that `constraints` allow. What is not searched has the value it has in `start`."""
 
     def __init__(self, start: Model, sensor: Sensor, constraints: Constraints) -> None:
-        self._start = _carried_over(start, sensor) | constraints.pinned
+        self._start = _carried_over(start, sensor)
+        if (constraints.pinned.get("reversible", start.reversible) >= 0.5) != start.gabor_first:
+            self._start |= _widths_for_other_order(self._start)
+        self._start |= constraints.pinned
         self.axes = []
         for name in constraints.searched:
             value = self._start[name]
@@ -88,11 +91,11 @@ class SearchSpace:
             flipped = [
                 (self.axes[order].value(at) >= 0.5) != gabor_first for at in points[:, order]
             ]
-            # A Gabor filter suits depth at about half the width at which it suits the guide.
+            widths = _widths_for_other_order(self._start)
             for column, axis in enumerate(self.axes):
-                if axis.name.endswith(".sigma"):
-                    suited = self._start[axis.name] * (0.5 if gabor_first else 2)
-                    points[flipped, column] += axis.coordinate(suited) - self.origin[column]
+                if axis.name in widths:
+                    shift = axis.coordinate(widths[axis.name]) - self.origin[column]
+                    points[flipped, column] += shift
         points[0] = self.origin
         return np.clip(points, 0, 1)
 
@@ -118,6 +121,15 @@ def _carried_over(start: Model, sensor: Sensor) -> Values:
         if value != before[name] and SPECS[name].focal_power and not SPECS[name].is_integer:
             after[name] = readable(value)
     return after
+
+
+def _widths_for_other_order(values: Values) -> Values:
+    """A Gabor filter suits depth at about half the width at which it suits the guide."""
+    factor = 0.5 if values["reversible"] >= 0.5 else 2
+    return {
+        name: min(max(values[name] * factor, SPECS[name].low), SPECS[name].high)
+        for name in matching("gabor.*.sigma")
+    }
 
 
 def _default_range(name: str, sensor: Sensor, start_value: float) -> tuple[float, float]:

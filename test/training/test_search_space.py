@@ -91,6 +91,11 @@ def test_a_range_replaces_the_default_opens_a_parameter_and_moves_the_start_insi
     assert space.model(space.origin).seed.reach_x == 7
 
 
+def test_pinning_the_other_order_starts_from_a_gabor_width_that_suits_it():
+    space = space_of(fix=["reversible=0"])
+    assert space.model(space.origin).gabor == (Gabor(sigma=0.85),)
+
+
 def test_only_memory_leaves_the_rest_alone():
     models = samples(space_of(only=["memory"]))
     assert {replace(model, memory=Memory()) for model in models} == {DEFAULTS}
