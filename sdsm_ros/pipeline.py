@@ -27,11 +27,11 @@ def run_stages(
     """The paper's Fig. 1. `model.reversible` decides which bank is which."""
     stages: dict[str, Callable[[], None]] = {
         "returns": lambda: backend.returns(frame),
-        "guide": lambda: backend.guide(frame, model.guide_bank),  # Lab, a bank, max-pooling
+        "guide": lambda: backend.guide(frame, model),  # Lab, a bank, max-pooling
         "prefilter": lambda: backend.prefilter(frame, model.prefilter),
         "seed": lambda: backend.seed(frame, model),
         "fill": lambda: backend.fill(frame),
-        "amle": lambda: backend.amle(frame, model.amle),
+        "amle": lambda: backend.amle(frame, model),
         "output": lambda: backend.output(frame, model.depth_bank, max_gap_px),  # the other bank
     }
     for name, stage in stages.items():

@@ -161,7 +161,16 @@ def fill(first_guess):
     return push_pull(first_guess, (first_guess > 0).astype(np.float64))
 
 
-def amle(u, depth, confidence, guide, p):
+def rows_near_returns(depth, margin):
+    scanned, rows = np.flatnonzero(depth.any(axis=1)), np.arange(len(depth))
+    return (rows >= scanned.min(initial=len(depth)) - margin) & (
+        rows <= scanned.max(initial=0) + margin
+    )
+
+
+def amle(u, depth, confidence, guide, model):
+    p = model.amle
+    swept = rows_near_returns(depth, model.seed.reach_y + p.radius * p.sweeps)[:, None]
     u, guide = np.asarray(u, np.float64), np.asarray(guide, np.float64)
     neighbours = [offset for offset in offsets(p.radius, p.radius) if offset != (0, 0)]
     d = np.array(
@@ -179,7 +188,7 @@ def amle(u, depth, confidence, guide, p):
             d_down = np.take_along_axis(d, s.argmin(axis=0)[None], 0)[0]
             scale = 1 / (1 / d_up + 1 / d_down)
         v = u + p.relax * (s.max(axis=0) + s.min(axis=0)) * scale
-        u = v + confidence * (depth - v)
+        u = np.where(swept, v + confidence * (depth - v), u)
     return u
 
 
@@ -202,4 +211,4 @@ def complete(model, rgb, sparse, earlier=None, max_gap_px=0):
     guide = bank(lab(rgb), first)
     confidence = prefilter(depth, model.prefilter)
     first_guess = fill(seed(depth, confidence, guide, model, earlier))
-    return output(amle(first_guess, depth, confidence, guide, model.amle), depth, last, max_gap_px)
+    return output(amle(first_guess, depth, confidence, guide, model), depth, last, max_gap_px)

@@ -167,6 +167,11 @@ class Model(Section):
         return self.reversible >= 0.5
 
     @property
+    def swept_margin(self) -> int:
+        """How far above and below the returns AMLE runs: as far as their influence can travel."""
+        return self.seed.reach_y + self.amle.radius * self.amle.sweeps
+
+    @property
     def guide_bank(self) -> "Bank":
         return self.gabor if self.gabor_first else self.masks
 

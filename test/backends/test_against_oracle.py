@@ -61,13 +61,16 @@ def check_stages(target, model, rgb, sparse, earlier=None, max_gap_px=0, least=0
     run_stages(backend, frame, model, max_gap_px, after=look)
     got["output"] = backend.download(frame)
     depth, guide, confidence = oracle.returns(sparse), got["guide"], got["prefilter"]
-    np.testing.assert_allclose(guide, oracle.bank(oracle.lab(rgb), model.guide_bank), atol=1e-3)
+    used = oracle.rows_near_returns(depth, model.swept_margin + model.amle.radius)
+    expected = oracle.bank(oracle.lab(rgb), model.guide_bank)
+    np.testing.assert_allclose(guide[used], expected[used], atol=1e-3)
+    guide = np.where(used[:, None, None], guide, expected)
     expected = oracle.prefilter(depth, model.prefilter)
     assert np.isclose(confidence, expected, rtol=2e-3, atol=0)[depth > 0].mean() >= least
     for stage, expected in {
         "seed": oracle.seed(depth, confidence, guide, model, earlier),
         "fill": oracle.fill(got["seed"]),
-        "amle": oracle.amle(got["fill"], depth, confidence, guide, model.amle),
+        "amle": oracle.amle(got["fill"], depth, confidence, guide, model),
         "output": oracle.output(got["amle"], depth, model.depth_bank, max_gap_px),
     }.items():
         assert share_agreeing(got[stage], expected) >= least, stage

@@ -83,16 +83,18 @@ def _paper_row(
 def sweep(
     worker: int, workers: int, source: Array, guide: Array, starts: Array, cols: Array,
     fields: Array, width: int, radius: int, kc_kx: float, aspect: float, relax: float,
-    steady: bool, weight_rings: Array, depth_rings: Array, all_links: Array, target: Array,
+    steady: bool, top: int, bottom: int, weight_rings: Array, depth_rings: Array,
+    all_links: Array, target: Array,
 ) -> None:  # fmt: skip
-    """Run one sweep more than `depth_rings` has rings per worker."""
+    """Sweep the rows from top to bottom, once more than `depth_rings` has rings per worker."""
     weights, rings, links = weight_rings[worker], depth_rings[worker], all_links[worker]
     height, stride = source.shape
     sweeps, half = len(rings) + 1, weights.shape[1]
-    first, last = share_of(height, worker, workers)
+    first, last = share_of(bottom - top, worker, workers)
+    first, last = top + first if worker else 0, top + last if worker < workers - 1 else height
     lag = (sweeps - 1) * radius
     for front in range(max(first - lag, 0) - radius, last + lag):
-        if front < height:
+        if top - radius <= front < bottom:
             slot = weights[front % len(weights)]
             _weights_row(guide, front, width, radius, kc_kx, aspect, slot)
         for done in range(sweeps):
@@ -101,6 +103,10 @@ def sweep(
                 continue
             u = rings[done - 1] if done else source
             out = target[y] if done == sweeps - 1 else rings[done, y % rings.shape[1]]
+            if not top <= y < bottom:
+                for x in range(0, stride, LANES):
+                    store(out, x, load(source[y], x))
+                continue
             for neighbour in range(2 * half):
                 dx, dy = _offset(neighbour, radius)
                 links[neighbour, 0] = clamp(y + dy, height) % len(u) * stride + dx

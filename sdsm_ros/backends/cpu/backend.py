@@ -17,7 +17,7 @@ from sdsm_ros.backends.cpu.rows import PAD, aligned_zeros
 from sdsm_ros.backends.cpu.simd import LANES, Array
 from sdsm_ros.backends.interface import Intermediate
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.model import Amle, Bank, Model, Prefilter
+from sdsm_ros.model import Bank, Model, Prefilter
 from sdsm_ros.returns import EarlierReturns, is_return
 
 _MAX_AUTOMATIC_THREADS = 4  # more gain little on a frame, and a vehicle has other work
@@ -74,14 +74,18 @@ class CpuBackend:
             frame.returns.read(frame.sparse)
             frame.earlier_returns.read_earlier(frame.earlier, frame.space.width)
 
-    def guide(self, frame: Frame, bank: Bank) -> None:
-        space = frame.space
-        table, radius, separable = tables.bank_table(bank)
-        is_ring = frame.lab is None
+    def guide(self, frame: Frame, model: Model) -> None:
+        space, is_ring = frame.space, frame.lab is None
+        table, radius, separable = tables.bank_table(model.guide_bank)
         ring = space.scratch("lab", np.float32, 2 * radius + 1, 3, space.stride)
+        # No stage reads the guide in other rows, which on a road are mostly sky.
+        top, bottom = frame.returns.rows_within(model.swept_margin + model.amle.radius)
+        if frame.earlier is not None:
+            first, last = frame.earlier_returns.rows_within(model.memory.reach)
+            top, bottom = min(top, first), max(bottom, last)
         self._run(
-            banks.make_guide, space.workers, frame.rgb, ring if is_ring else frame.lab, is_ring,
-            table, radius, separable, space.columns, space.row_starts, space.guide,
+            banks.make_guide, space.workers, top, bottom, frame.rgb, ring if is_ring else frame.lab,
+            is_ring, table, radius, separable, space.columns, space.row_starts, space.guide,
         )  # fmt: skip
 
     def prefilter(self, frame: Frame, prefilter: Prefilter) -> None:
@@ -112,12 +116,17 @@ class CpuBackend:
             confidence = earlier.fields[listing.CONFIDENCE, : earlier.count]
             tables.confidence_by_age(memory).take(frame.earlier.age, out=confidence, mode="clip")
             seed.weigh(earlier.fields, earlier.count, p.near, 0.0)
-        own = _padded_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff)
-        old = _padded_weights(memory.reach, memory.reach, memory.width, memory.width, p.falloff)
-        before, order, _ = _band_scratch(frame, seed.BAND + 2 * max(p.reach_y, memory.reach))
+        own = _blocked_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff)
+        old = _blocked_weights(memory.reach, memory.reach, memory.width, memory.width, p.falloff)
+        side = 2 * max(p.reach_y, memory.reach) + 1
+        shares = np.arange(space.workers + 1, dtype=np.int64) * returns.count // space.workers
+        bounds = returns.starts.searchsorted(shares)
+        bounds[-1] = space.height
         self._run(
-            seed.make_seed, space.workers, ((*returns.arrays, own), (*earlier.arrays, old)),
-            space.guide, p.k, before, order, space.band_sums, space.seed,
+            seed.make_seed, space.workers, bounds,
+            ((*returns.arrays, p.reach_x, own), (*earlier.arrays, memory.reach, old)), space.guide,
+            space.width, p.k, space.scratch("values", np.float32, (side // LANES + 1) * LANES),
+            space.scratch("sums", np.float32, side, 2, space.stride), space.seed,
         )  # fmt: skip
         space.depth = space.seed
 
@@ -134,8 +143,9 @@ class CpuBackend:
         for fine, width, coarse, workers in reversed(steps):
             self._run(pyramid.double_into_holes, workers, coarse, width, space.columns, fine)
 
-    def amle(self, frame: Frame, amle: Amle) -> None:
-        space, radius = frame.space, amle.radius
+    def amle(self, frame: Frame, model: Model) -> None:
+        space, amle, radius = frame.space, model.amle, model.amle.radius
+        rows = frame.returns.rows_within(model.swept_margin)
         half = 2 * radius * (radius + 1)
         fused = max(_WAVEFRONT_BYTES // (4 * space.stride * half * radius), 3)
         for done in range(0, amle.sweeps, fused):
@@ -144,7 +154,7 @@ class CpuBackend:
             self._run(
                 interpolator.sweep, space.workers, space.depth, space.guide, *frame.returns.arrays,
                 space.width, radius, amle.kc_kx, amle.aspect, amle.relax, amle.step == "steady",
-                space.scratch("weights", np.float32, sweeps * radius + 1, half, space.stride),
+                *rows, space.scratch("weights", np.float32, sweeps * radius + 1, half, space.stride),
                 space.scratch("sweeps", np.float32, sweeps - 1, 2 * radius + 1, space.stride),
                 space.scratch("links", np.intp, 2 * half, 2), target,
             )  # fmt: skip
@@ -207,15 +217,18 @@ def _read_only(array: Array, dtype: type) -> Array:
     return view
 
 
-def _band_scratch(frame: Frame, rows: int) -> tuple[Array, Array, Array]:
+def _band_scratch(frame: Frame, rows: int) -> tuple[Array, Array]:
     """Room to sort the returns of that many rows."""
     space = frame.space
-    capacity = max(len(frame.returns.cols), len(frame.earlier_returns.cols))
-    size = min(rows * space.width, capacity) + LANES
-    order = space.scratch("order", np.int32, 2, size)
-    return space.per_column, order, space.scratch("band", np.float32, 4, size)
+    size = min(rows * space.width, len(frame.returns.cols)) + LANES
+    return space.per_bucket, space.scratch("band", np.float32, 4, size)
 
 
 @lru_cache(maxsize=8)
-def _padded_weights(reach_x: int, reach_y: int, wx: float, wy: float, falloff: float) -> Array:
-    return np.pad(tables.spatial_weights(reach_x, reach_y, wx, wy, falloff), ((0, 0), (0, LANES)))
+def _blocked_weights(reach_x: int, reach_y: int, wx: float, wy: float, falloff: float) -> Array:
+    weights = tables.spatial_weights(reach_x, reach_y, wx, wy, falloff)
+    blocks = aligned_zeros(-(-weights.shape[1] // LANES), len(weights), LANES)
+    for index, block in enumerate(blocks):
+        part = weights[:, index * LANES :][:, :LANES]
+        block[:, : part.shape[1]] = part
+    return blocks

@@ -53,18 +53,24 @@ def _gabor_row(
     source: Array, rows: Array, taps: Array, radius: int, column: Array, out: Array, width: int,
     pool: bool,
 ) -> None:  # fmt: skip
-    for x in range(PAD, PAD + width, LANES):
-        value = taps[_DOWN] * load(source, rows[MAX_GABOR_RADIUS] + x)
+    """Two vectors a turn, which halves the cost of looping over the taps."""
+    for x in range(PAD, PAD + width, 2 * LANES):
+        at, tap = rows[MAX_GABOR_RADIUS] + x, taps[_DOWN]
+        left, right = tap * load(source, at), tap * load(source, at + LANES)
         for d in range(1, radius + 1):
-            above, below = rows[MAX_GABOR_RADIUS - d], rows[MAX_GABOR_RADIUS + d]
-            value += taps[_DOWN + d] * (load(source, above + x) + load(source, below + x))
-        store(column, x, value)
+            above, below = rows[np.uintp(MAX_GABOR_RADIUS - d)] + x, rows[MAX_GABOR_RADIUS + d] + x
+            left += taps[_DOWN + d] * (load(source, above) + load(source, below))
+            right += taps[_DOWN + d] * (load(source, above + LANES) + load(source, below + LANES))
+        store(column, x, left)
+        store(column, x + LANES, right)
     replicate_ends(column, width)
-    for x in range(PAD, PAD + width, LANES):
-        value = taps[0] * load(column, x)
+    for x in range(PAD, PAD + width, 2 * LANES):
+        left, right = taps[0] * load(column, x), taps[0] * load(column, x + LANES)
         for d in range(1, radius + 1):
-            value += taps[d] * (load(column, x - d) + load(column, x + d))
-        store(out, x, maximum(value, load(out, x)) if pool else value)
+            left += taps[d] * (load(column, x - d) + load(column, x + d))
+            right += taps[d] * (load(column, x + LANES - d) + load(column, x + LANES + d))
+        store(out, x, maximum(left, load(out, x)) if pool else left)
+        store(out, x + LANES, maximum(right, load(out, x + LANES)) if pool else right)
 
 
 @inlined
@@ -99,14 +105,15 @@ def to_lab(rgb: Array, lab: Array) -> None:
 
 @kernel
 def make_guide(
-    worker: int, workers: int, rgb: Array, lab: Array, is_ring: bool, table: Array, radius: int,
-    separable: bool, columns: Array, starts: Array, guide: Array,
+    worker: int, workers: int, top: int, bottom: int, rgb: Array, lab: Array, is_ring: bool,
+    table: Array, radius: int, separable: bool, columns: Array, starts: Array, guide: Array,
 ) -> None:  # fmt: skip
     """`lab` is the whole image, or else a ring of rows per worker, filled just before use."""
     height, width, _ = rgb.shape
     stride = guide.shape[2]
     source, rows = lab[worker if is_ring else 0], starts[worker]
-    first, last = share_of(height, worker, workers)
+    first, last = share_of(bottom - top, worker, workers)
+    first, last = top + first, top + last
     converted = max(first - radius, 0)
     for y in range(first, last):
         while is_ring and converted <= min(y + radius, height - 1):

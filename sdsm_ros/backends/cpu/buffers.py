@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdsm_ros.backends.cpu import listing
+from sdsm_ros.backends.cpu.neighbours import BUCKET_BITS
 from sdsm_ros.backends.cpu.rows import aligned_zeros, stride_for
-from sdsm_ros.backends.cpu.seed import BAND
 from sdsm_ros.backends.cpu.simd import LANES, Array
 from sdsm_ros.backends.tables import MAX_GABOR_RADIUS
 from sdsm_ros.returns import EarlierReturns
@@ -26,6 +26,11 @@ class ReturnList:
     @property
     def arrays(self) -> tuple[Array, Array, Array]:
         return self.starts, self.cols, self.fields
+
+    def rows_within(self, margin: int) -> tuple[int, int]:
+        """The rows from `margin` above the first return to `margin` below the last."""
+        first, last = self.starts.searchsorted(np.int32([1, self.count])).tolist()
+        return max(first - 1 - margin, 0), min(last + margin, len(self.starts) - 1)
 
     def read(self, sparse: Array) -> None:
         while (found := listing.list_returns(sparse, *self.arrays))[0] < 0:
@@ -57,13 +62,13 @@ class Workspace:
             self.levels.append((aligned_zeros(height, 2, stride_for(width)), width))
         self.columns = aligned_zeros(workers, 2, stride)
         self.row_starts = np.zeros((workers, 2 * MAX_GABOR_RADIUS + 2), np.intp)
-        self.per_column = np.zeros((workers, self.width + 2), np.int32)
-        self.band_sums = aligned_zeros(workers, BAND, 2, stride)
+        self.per_column = np.zeros((1, self.width), np.int32)
+        self.per_bucket = np.zeros((workers, (self.width >> BUCKET_BITS) + 3), np.int32)
         self.returns, self.earlier = ReturnList(self.height), ReturnList(self.height)
         self._scratch: dict[str, Array] = {}
 
     def scratch(self, name: str, dtype: type, *shape: int) -> Array:
-        """Per-worker memory whose size depends on the model. Its contents are left over."""
+        """Per-worker memory whose size depends on the model. It starts as zeros."""
         size = self.workers * math.prod(shape)
         words = size * np.dtype(dtype).itemsize // 4
         if name not in self._scratch or len(self._scratch[name]) < words:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sdsm_ros.backends.cpu.rows import share_of
 from sdsm_ros.backends.cpu.simd import LANES, Array, lane_bits, load, lowest_bit, store
-from sdsm_ros.backends.jit import inlined, kernel
+from sdsm_ros.backends.jit import kernel
 from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
 
 DEPTH, CONFIDENCE, WEIGHT, SLOPE = range(4)
@@ -60,31 +60,6 @@ def list_earlier(
             cols[index], fields[DEPTH, index] = pixel[index] - y * width, depth[index]
             index += 1
     store(fields[DEPTH], index, 1)
-
-
-@inlined
-def order_by_column(
-    starts: Array, cols: Array, top: int, bottom: int, before: Array, order: Array
-) -> int:
-    """Sort the returns of rows top to bottom by column, then row, and count them.
-
-    `order[0]` gets their indices and `order[1]` their rows. `before[x]` counts those left of x.
-    """
-    for x in range(len(before)):
-        before[x] = 0
-    for index in range(starts[top], starts[bottom]):
-        before[np.uintp(cols[index] + 2)] += 1
-    count = 0
-    for x in range(len(before)):
-        count += before[x]
-        before[x] = count
-    for y in range(top, bottom):
-        for index in range(starts[y], starts[y + 1]):
-            col = np.uintp(cols[index] + 1)
-            place = np.uintp(before[col])
-            order[0, place], order[1, place] = index, y
-            before[col] += 1
-    return count
 
 
 @kernel

@@ -1,26 +1,21 @@
-"""The first guess. Each return adds itself to the sums of the pixels in its window."""
+"""The first guess. Each return adds itself to the sums of the pixels in its window.
+
+The sums live in a ring of rows, and a row is divided out once no later return can reach it.
+"""
 
 import numpy as np
 
-from sdsm_ros.backends.cpu.listing import CONFIDENCE, DEPTH, SLOPE, WEIGHT, order_by_column
+from sdsm_ros.backends.cpu.listing import CONFIDENCE, DEPTH, SLOPE, WEIGHT
 from sdsm_ros.backends.cpu.maths import colour_distance, exp, log
 from sdsm_ros.backends.cpu.rows import PAD, replicate_ends
-from sdsm_ros.backends.cpu.simd import (
-    LANES,
-    Array,
-    load,
-    maximum,
-    quick_divide,
-    splat,
-    store,
-    where,
-)
+from sdsm_ros.backends.cpu.simd import LANES, Array, load, maximum, splat, store, where
 from sdsm_ros.backends.jit import inlined, kernel
 from sdsm_ros.backends.tables import NEAR_REFERENCE_M
 
-BAND = 32
-# Row starts, columns, fields, and the weight by offset with LANES zeros after each row.
-Source = tuple[Array, Array, Array, Array]
+# Row starts, columns, fields, the horizontal reach, and the weight by offset in blocks of LANES
+# columns: block, row, lane.
+Source = tuple[Array, Array, Array, int, Array]
+_LANE = np.arange(LANES, dtype=np.float32)
 
 
 @kernel
@@ -33,52 +28,54 @@ def weigh(fields: Array, count: int, near: float, least_confidence: float) -> No
 
 
 @inlined
-def _spread(
-    source: Source, guide: Array, k: float, top: int, bottom: int, before: Array, order: Array,
-    sums: Array,
+def _spread_row(
+    source: Source, y: int, guide: Array, width: int, k: float, first: int, last: int,
+    values: Array, sums: Array,
 ) -> None:  # fmt: skip
-    starts, cols, fields, spatial = source
-    height, width, stride = len(guide), len(before) - 2, guide.shape[2]
-    reach_y, reach_x = spatial.shape[0] // 2, (spatial.shape[1] - LANES) // 2
-    first, last = max(top - reach_y, 0), min(bottom + reach_y, height)
-    if starts[first] == starts[last]:
-        return
-    # By column, so that consecutive windows overlap in the first-level cache.
-    for place in range(order_by_column(starts, cols, first, last, before, order)):
-        index, y = np.uintp(order[0, place]), np.intp(order[1, place])
+    """Add the returns of row y to the rows from `first` to `last` that they reach."""
+    starts, cols, fields, reach_x, spatial = source
+    stride, side = guide.shape[2], spatial.shape[1]
+    top, bottom = max(y - side // 2, first), min(y + side // 2 + 1, last)
+    own, first_slot, rows = guide[y], top % len(sums) * 2 * stride, bottom - top
+    for index in range(np.uintp(starts[y]), np.uintp(starts[y + 1])):
         x, z, weight = np.intp(cols[index]), fields[DEPTH, index], fields[WEIGHT, index]
         if weight == 0:
             continue
-        slope, own = fields[SLOPE, index] * z, guide[np.uintp(y)]
+        for row in range(0, rows, LANES):
+            dy = load(_LANE, 0) + (top - y + row)
+            store(values, row, z / maximum(1 + fields[SLOPE, index] * z * dy, 0.5))
         col = np.uintp(PAD + x)
         colour = splat(own[0, col]), splat(own[1, col]), splat(own[2, col])
-        for left in range(max(x - reach_x, 0), min(x + reach_x + 1, width), LANES):
-            for row in range(max(y - reach_y, top), min(y + reach_y + 1, bottom)):
-                distance = colour_distance(guide, 3 * row * stride + PAD + left, stride, colour)
-                offset = (row - y + reach_y) * spatial.shape[1] + left - x + reach_x
-                w = quick_divide(weight * load(spatial, offset), 1 + k * distance)
-                value = z / max(np.float32(1) + slope * np.float32(row - y), np.float32(0.5))
-                at = 2 * (row - top) * stride + PAD + left
-                store(sums, at, load(sums, at) + w * value)
+        for block in range(len(spatial)):
+            left = PAD + x - reach_x + block * LANES
+            if not PAD - LANES < left < PAD + width:
+                continue
+            offset, slot = (block * side + top - y + side // 2) * LANES, first_slot
+            for row in range(rows):
+                distance = colour_distance(guide, 3 * (top + row) * stride + left, stride, colour)
+                w = weight * load(spatial, offset + row * LANES) / (1 + k * distance)
+                at = slot + left
+                store(sums, at, load(sums, at) + w * values[row])
                 store(sums, at + stride, load(sums, at + stride) + w)
+                slot = slot + 2 * stride if slot + 2 * stride < sums.size else 0
 
 
 @kernel
 def make_seed(
-    worker: int, workers: int, sources: tuple[Source, Source], guide: Array, k: float,
-    befores: Array, orders: Array, band_sums: Array, seed: Array,
+    worker: int, workers: int, bounds: Array, sources: tuple[Source, Source], guide: Array,
+    width: int, k: float, row_values: Array, rings: Array, seed: Array,
 ) -> None:  # fmt: skip
-    """`band_sums` is zero on entry, and is left so."""
-    before, order, sums = befores[worker], orders[worker], band_sums[worker]
-    height, width = len(seed), len(before) - 2
-    for top in range(worker * BAND, height, workers * BAND):
-        bottom = min(top + BAND, height)
+    """Worker i writes the rows from bounds[i] on. `rings` is zero on entry, and is left so."""
+    first, last, sums = bounds[worker], bounds[worker + 1], rings[worker]
+    reach = len(sums) // 2
+    for y in range(max(first - reach, 0), last + reach):
         for source in sources:
-            _spread(source, guide, k, top, bottom, before, order, sums)
-        for y in range(top, bottom):
-            weighted, weights, row = sums[y - top, 0], sums[y - top, 1], seed[y]
-            for x in range(PAD, PAD + width + LANES, LANES):
-                store(row, x, load(weighted, x) / maximum(load(weights, x), 1e-37))
-                store(weighted, x, 0)
-                store(weights, x, 0)
+            if y < len(seed):
+                _spread_row(source, y, guide, width, k, first, last, row_values[worker], sums)
+        if y - reach >= first:
+            finished, row = sums[(y - reach) % len(sums)], seed[y - reach]
+            for x in range(PAD - LANES, PAD + width + LANES, LANES):
+                store(row, x, load(finished[0], x) / maximum(load(finished[1], x), 1e-37))
+                store(finished[0], x, 0)
+                store(finished[1], x, 0)
             replicate_ends(row, width)

@@ -21,7 +21,7 @@ from sdsm_ros.backends.cuda.device import (
 from sdsm_ros.backends.cuda.source import BLOCK_Y, PYRAMID_TILE, TILE_X, TILE_Y
 from sdsm_ros.backends.interface import Intermediate
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.model import Amle, Bank, Model, Prefilter
+from sdsm_ros.model import Bank, Model, Prefilter
 from sdsm_ros.returns import EarlierReturns, is_return
 
 _BLOCK = (TILE_X, BLOCK_Y)
@@ -131,9 +131,9 @@ class CudaBackend:
         )  # fmt: skip
 
     @reporting_faults
-    def guide(self, frame: Frame, bank: Bank) -> None:
+    def guide(self, frame: Frame, model: Model) -> None:
         inputs = frame.rgb, self._colours
-        self._filter("make_guide", frame, inputs, bank, 12, frame.space.guide)
+        self._filter("make_guide", frame, inputs, model.guide_bank, 12, frame.space.guide)
 
     @reporting_faults
     def prefilter(self, frame: Frame, prefilter: Prefilter) -> None:
@@ -181,16 +181,17 @@ class CudaBackend:
             move("pull_three", index)
 
     @reporting_faults
-    def amle(self, frame: Frame, amle: Amle) -> None:
-        space, fused = frame.space, max(_AMLE_HALO // amle.radius, 1)
+    def amle(self, frame: Frame, model: Model) -> None:
+        space, amle, found = frame.space, model.amle, frame.returns
+        fused = max(_AMLE_HALO // amle.radius, 1)
         for done in range(0, amle.sweeps, fused):
             sweeps = min(fused, amle.sweeps - done)
             target = space.spare if space.depth is space.seed else space.seed
             self.gpu.launch(
                 "amle_sweeps", _grid(space.size, TILE_X, TILE_Y), _BLOCK, space.depth, space.guide,
-                frame.returns.depth, space.confidence, *space.size, amle.radius, sweeps, amle.kc_kx,
-                amle.aspect, amle.relax, amle.step == "steady", target,
-                shared=20 * _tile_cells(sweeps * amle.radius),
+                found.depth, space.confidence, found.range, model.swept_margin, *space.size,
+                amle.radius, sweeps, amle.kc_kx, amle.aspect, amle.relax, amle.step == "steady",
+                target, shared=20 * _tile_cells(sweeps * amle.radius),
             )  # fmt: skip
             space.depth = target
 

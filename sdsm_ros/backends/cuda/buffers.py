@@ -51,7 +51,7 @@ class Workspace:
         return self._device.allocate(4 * self.shape[0] * -(-self.shape[1] // TILE_X))
 
     def new_returns(self) -> Returns:
-        return Returns(self.plane(4), self._bits(), self._device.allocate(8))
+        return Returns(self.plane(4), self._bits(), self._device.allocate(16))
 
     @cached_property
     def staging(self) -> tuple[Staged, Staged, Staged]:

@@ -26,9 +26,11 @@ struct AmleStep {
 };
 
 extern "C" __global__ void amle_sweeps(const float* source, const float4* guide, const float* depth,
-                                       const float* confidence, int width, int height, int radius,
+                                       const float* confidence, const unsigned* range,
+                                       int swept_margin, int width, int height, int radius,
                                        int sweeps, float kc_kx, float aspect, float relax,
                                        int steady, float* target) {
+    const int first_row = int(~range[3]) - swept_margin, last_row = range[2] + swept_margin;
     const int halo = radius * sweeps, columns = TILE_X + 2 * halo, rows = TILE_Y + 2 * halo;
     const int left = blockIdx.x * TILE_X - halo, top = blockIdx.y * TILE_Y - halo;
     float *before = shared_memory, *after = before + columns * rows;
@@ -46,9 +48,10 @@ extern "C" __global__ void amle_sweeps(const float* source, const float4* guide,
             const int x = clamp_index(left + margin + column, width);
             const int y = clamp_index(top + margin + row, height);
             const int cell = (y - top) * columns + x - left, pixel = y * width + x;
-            // A constant radius unrolls the usual case.
-            float value = radius == 1 ? step(before + cell, colours + cell, columns, 1)
-                                      : step(before + cell, colours + cell, columns, radius);
+            float value = before[cell];
+            if (y >= first_row && y <= last_row)  // a constant radius unrolls the usual case
+                value = radius == 1 ? step(before + cell, colours + cell, columns, 1)
+                                    : step(before + cell, colours + cell, columns, radius);
             if (const float z = depth[pixel]; z > 0.f)
                 value = (1.f - confidence[pixel]) * value + confidence[pixel] * z;
             if (margin < halo)
