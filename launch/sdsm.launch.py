@@ -8,6 +8,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
+from sdsm_ros.node.dds import dds_profile
 
 CONFIG = Path(__file__).resolve().parent.parent / "config"
 TOPICS = {
@@ -105,15 +106,8 @@ def _node(given, params_file, camera):
             {**parameters, "use_sim_time": given["use_sim_time"].lower() == "true"},
         ],
         remappings=[(name, argument(name)) for name in TOPICS if given[name] != name],
-        additional_env=_dds_profile(),
+        additional_env=dds_profile(),
         respawn=given["respawn"].lower() == "true",
         respawn_delay=2.0,
         output="screen",
     )
-
-
-def _dds_profile():
-    # On Humble, the profile's UDP transport would undo ROS_LOCALHOST_ONLY.
-    if os.getenv("FASTRTPS_DEFAULT_PROFILES_FILE") or os.getenv("ROS_LOCALHOST_ONLY") == "1":
-        return {}
-    return {"FASTRTPS_DEFAULT_PROFILES_FILE": str(CONFIG / "fastdds.xml")}

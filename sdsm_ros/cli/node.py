@@ -1,5 +1,6 @@
 """sdsm_node: the ROS 2 node."""
 
+import gc
 import logging
 import sys
 import time
@@ -31,11 +32,14 @@ def main() -> None:
 def _serve(arguments: list[str]) -> None:
     stop = StopRequest()
     require_ros()
+    gc.disable()  # what start-up makes stays for good; a pass over it would stall a frame
     logging.getLogger("sdsm_ros").setLevel(logging.WARNING)  # the node logs its back end itself
     from sdsm_ros.node.depth_node import DepthNode
     from sdsm_ros.node.runtime import ros_session, spinning
 
     with ros_session(arguments), spinning(DepthNode()) as check:
+        gc.freeze()
+        gc.enable()
         while True:
             stop.check()
             check()

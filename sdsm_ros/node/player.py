@@ -1,21 +1,19 @@
 """Playing messages to a live node, for where rosbag2 is not installed."""
 
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
+from sdsm_ros.datasets.bag_reader import typestore
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.node.process import node_process, private_namespace, stay_on_this_host
 from sdsm_ros.node.recording import Recording
 from sdsm_ros.node.runtime import ros_session, spinning
-from sdsm_ros.node.scorer import Scorer, serialized_stamp_ns
+from sdsm_ros.node.scorer import Scorer
 from sdsm_ros.node.summary import Delivery
-from sdsm_ros.sensors.stamps import SECOND_NS, stamp_ns
+from sdsm_ros.sensors.stamps import SECOND_NS
 
 START_LIMIT_S = 600.0  # a first start compiles the kernels
 SETTLING_S = 0.3  # for the node to look at the publishers
@@ -27,12 +25,12 @@ class Cue(NamedTuple):
     time_ns: int
     topic: str  # the node's name for it
     message: Any  # a message, or its CDR bytes
+    stamp_ns: int = 0  # of an image or a sweep
 
 
-@contextmanager
-def temporary_recording(limit: int) -> Iterator[Recording]:
-    with tempfile.TemporaryDirectory(prefix="sdsm-") as folder:
-        yield Recording(Path(folder), limit)
+def serialized(message: Any) -> bytes:
+    """A message from `bag_messages`, as rclpy can publish it."""
+    return bytes(typestore().serialize_cdr(message, message.__msgtype__))
 
 
 def wait_until(condition: Callable[[], bool], check: Callable[[], None]) -> None:
@@ -80,11 +78,11 @@ def play_to_node(
             for cue in _on_time(cues, rate):
                 check()
                 if cue.topic == "image":
-                    scorer.note_image(_stamp_of(cue.message))
+                    scorer.note_image(cue.stamp_ns)
                 elif cue.topic in SWEEP_TOPICS:
                     if not rate:
                         scorer.wait_for_answers(check, quiet_s=1.0)
-                    scorer.note_sweep(_stamp_of(cue.message))
+                    scorer.note_sweep(cue.stamp_ns)
                 publishers[cue.topic].publish(cue.message)
             scorer.wait_for_answers(check)
             return scorer.delivery()
@@ -94,10 +92,6 @@ def _qos(topic: str) -> QoSProfile:
     if topic == "tf_static":
         return QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     return QoSProfile(depth=10 if topic in ("image", *SWEEP_TOPICS) else 100)
-
-
-def _stamp_of(message: Any) -> int:
-    return serialized_stamp_ns(message) if isinstance(message, bytes) else stamp_ns(message.header)
 
 
 def _on_time(cues: Iterable[Cue], rate: float) -> Iterator[Cue]:

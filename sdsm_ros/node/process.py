@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.node.dds import dds_profile
 
 GLOBAL_TOPICS = ("/diagnostics", "/tf", "/tf_static")
 
@@ -23,14 +24,7 @@ def private_namespace(command: str) -> str:
 def stay_on_this_host() -> None:
     """Unless told otherwise, keep a trial off the network and give it room for large messages."""
     os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
-    if os.getenv("ROS_LOCALHOST_ONLY") == "1":  # on Humble, the profile's UDP would undo it
-        return
-    package = Path(__file__).absolute().parents[1]
-    installs = (prefix / "share/sdsm_ros" for prefix in (*package.parents, Path(sys.prefix)))
-    for folder in (package.parent, *installs):
-        if (profile := folder / "config/fastdds.xml").is_file():
-            os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(profile))
-            return
+    os.environ.update(dds_profile())
 
 
 class NodeProcess(subprocess.Popen[bytes]):

@@ -1,5 +1,8 @@
 """Keeping what the live node sent, so that it can be scored once the run is over."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -35,3 +38,9 @@ class Recording:
             for stamp in list(self._files)[1::2]:
                 self._files.pop(stamp).unlink()
             self._stride *= 2
+
+
+@contextmanager
+def temporary_recording(limit: int) -> Iterator[Recording]:
+    with tempfile.TemporaryDirectory(prefix="sdsm-") as folder:
+        yield Recording(Path(folder), limit)

@@ -54,7 +54,7 @@ class Rig:
 
     def add_odometry(self, message: Any) -> None:
         pose, stamp = rigid.from_message(message.pose.pose), stamp_ns(message.header)
-        frames = (frame_name(message.header.frame_id), frame_name(message.child_frame_id))
+        frames = (message.header.frame_id, message.child_frame_id or "base_link")
         with self._changed:
             if frames != self._odometry_frames:
                 self._odometry.clear()
@@ -80,49 +80,47 @@ class Rig:
         if (given := settings.transform("extrinsic")) is not None:
             return given
         with self._changed:
-            poses = self._tree.poses(camera, lidar)
-            self._wait("tf", lambda: poses.at(stamp) is not None, settings)
-            return self._tree.lookup(camera, lidar, stamp)
+            mount = self._tree.poses(camera, lidar)
+            self._wait("tf", lambda: mount.at(stamp) is not None, settings)
+            found = mount.at(stamp)  # or else the latest, for a mount that /tf repeats slowly
+            return self._tree.lookup(camera, lidar) if found is None else found
 
     def locate(
         self, camera: str, lidar: str, image_ns: int, lidar_ns: int, settings: Settings
     ) -> Whereabouts:
         """Where the frame `camera` was. Odometry is preferred to /tf."""
         needed_ns = max(image_ns, lidar_ns)
+        # With an extrinsic, TF need not know the camera: the LiDAR stands in for it.
+        frame, body_from_camera = camera, np.eye(4)
+        if settings.input == "points" and (given := settings.transform("extrinsic")) is not None:
+            frame, body_from_camera = lidar, rigid.inverse(given)
         with self._changed:
             if "odometry" in self.promised or self._odometry_frames:
                 self._wait("odometry", lambda: self._newest_odometry_ns >= needed_ns, settings)
             poses: Poses
             if self._odometry_frames:
-                poses, source = self._odometry, "the odometry"
+                poses, source, body = self._odometry, "the odometry", self._odometry_frames[1]
                 try:
-                    body_from_camera = self._body_from_camera(
-                        self._odometry_frames[1], camera, lidar, image_ns, settings
-                    )
+                    if (given := settings.transform("odometry_extrinsic")) is not None:
+                        body_from_camera = rigid.inverse(given)
+                    else:
+                        body_from_camera = self._tree.lookup(body, frame) @ body_from_camera
                 except SdsmError as error:
                     return Whereabouts(problem=f"{error}. Publish it, or set odometry_extrinsic")
-            elif world := frame_name(settings.world_frame) or self._tree.world_frame(camera):
+            elif world := frame_name(settings.world_frame) or self._tree.world_frame(frame):
                 self._wait("tf", lambda: self._newest_under.get(world, 0) >= needed_ns, settings)
-                poses, body_from_camera = self._tree.poses(world, camera), np.eye(4)
-                source = f"the transform from {camera!r} to {world!r}"
+                poses = self._tree.poses(world, frame)
+                source = f"the transform from {frame!r} to {world!r}"
             else:
                 return Whereabouts()
-            if (body := poses.at(image_ns)) is None:
+            if (pose := poses.at(image_ns)) is None:
                 return Whereabouts(
                     problem=f"{source} is missing or stale at {image_ns / 1e9:.3f} s"
                 )
             motion = None
             if settings.input == "points" and settings.motion_correction:
                 motion = sweep_motion(poses, body_from_camera, lidar_ns, image_ns)
-            return Whereabouts(body @ body_from_camera, motion)
-
-    def _body_from_camera(
-        self, body: str, camera: str, lidar: str, stamp: int, settings: Settings
-    ) -> Doubles:
-        given = settings.transform("odometry_extrinsic")
-        if given is None and body == lidar != camera:
-            given = settings.transform("extrinsic")
-        return self._tree.lookup(body, camera, stamp) if given is None else rigid.inverse(given)
+            return Whereabouts(pose @ body_from_camera, motion)
 
     def _announce(self, kind: str) -> None:
         self._waited_in_vain.discard(kind)

@@ -1,6 +1,5 @@
 """The scoring node: it counts what goes into sdsm, and times and keeps what comes out."""
 
-import struct
 import time
 from array import array
 from collections import deque
@@ -15,15 +14,9 @@ from sensor_msgs.msg import Image
 from sdsm_ros.node.recording import Recording
 from sdsm_ros.node.summary import Delivery
 from sdsm_ros.sensors.images import decode_depth
-from sdsm_ros.sensors.stamps import SECOND_NS, stamp_ns
+from sdsm_ros.sensors.stamps import stamp_ns
 
-QUIET_S = 3.0  # after this long without news, the remaining frames are not coming
-
-
-def serialized_stamp_ns(data: bytes) -> int:
-    """The stamp of a CDR message that starts with a header."""
-    seconds, nanoseconds = struct.unpack_from("<iI" if data[1] & 1 else ">iI", data, 4)
-    return int(seconds * SECOND_NS + nanoseconds)
+QUIET_S = 5.0  # after this long without news, the remaining frames are not coming
 
 
 class Scorer(Node):

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros import Completer
-from sdsm_ros.datasets import Frame
+from sdsm_ros import Completer, Model, SdsmError
+from sdsm_ros.datasets import Dataset, Frame
 from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
 from sdsm_ros.node.settings import Settings
 
@@ -37,6 +37,14 @@ class Quality:
     scores: Scores | None
 
 
+def as_the_node_sees(dataset: Dataset, model: Model) -> Dataset:
+    if not model.memory.sweeps:
+        return dataset
+    from sdsm_ros.datasets.remembered import with_memory
+
+    return with_memory(dataset, model.memory.sweeps)
+
+
 def assess(
     results: Iterable[tuple[Frame, NDArray[np.float32]]], completer: Completer, truth: str | None
 ) -> Quality:
@@ -60,13 +68,19 @@ def assess(
     return Quality(len(differences), equal, worst, len(scores), truth, mean_scores(scores))
 
 
-def as_json(delivery: Delivery, quality: Quality) -> str:
+def show(delivery: Delivery, quality: Quality, as_json: bool) -> None:
+    print((_json if as_json else _text)(delivery, quality))
+    if not delivery.frames_out:
+        raise SdsmError("no frame came back; the node's log above says why")
+
+
+def _json(delivery: Delivery, quality: Quality) -> str:
     values = {**dataclasses.asdict(delivery), **dataclasses.asdict(quality)}
     scores = values.pop("scores") or dict.fromkeys(f.name for f in dataclasses.fields(Scores))
     return json.dumps({**values, **scores}, indent=2)
 
 
-def as_text(delivery: Delivery, quality: Quality) -> str:
+def _text(delivery: Delivery, quality: Quality) -> str:
     frames = (
         f"{delivery.frames_in} in, {delivery.frames_out} out, {delivery.frames_dropped} dropped"
     )

@@ -1,0 +1,37 @@
+"""What the measuring scripts share. They use the tests' probe, and so run from a checkout."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
+
+import rclpy
+from live_ros import Probe, new_namespace
+
+from sdsm_ros.node.process import stay_on_this_host
+from sdsm_ros.node.runtime import ros_session, spinning
+
+
+@contextmanager
+def local_ros() -> Iterator[None]:
+    os.environ.setdefault("ROS_DOMAIN_ID", str(20 + os.getpid() % 80))
+    stay_on_this_host()
+    with ros_session():
+        yield
+
+
+@contextmanager
+def probing(on_depth=None) -> Iterator[Probe]:
+    probe = Probe(new_namespace(), rclpy.get_default_context(), on_depth)
+    with spinning(probe) as check:
+        probe.checks.append(check)
+        yield probe
+
+
+def verdict(checks: dict[str, bool]) -> None:
+    for text, passed in checks.items():
+        print(f"{'ok  ' if passed else 'FAIL'} {text}")
+    sys.exit(0 if all(checks.values()) else 1)

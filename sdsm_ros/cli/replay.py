@@ -1,0 +1,76 @@
+"""sdsm_replay: a bag through the live node."""
+
+import json as json_format
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sdsm_ros.cli.command import run
+from sdsm_ros.cli.options import Backend, Threads, data_options, progress
+from sdsm_ros.errors import SdsmError
+
+if TYPE_CHECKING:
+    from sdsm_ros.datasets import DataOptions
+
+
+@data_options("span", "beams", "subsample", "poses")
+def replay(
+    bag: Annotated[Path, typer.Argument(help="A rosbag2 or ROS 1 bag.")],
+    *,
+    model: Annotated[str, typer.Option(help="A shipped model's name or a file.")] = "kitti",
+    rate: Annotated[
+        float, typer.Option(min=0, help="Times the recorded speed; 0 waits for each answer.")
+    ] = 1.0,
+    score_frames: Annotated[
+        int, typer.Option(min=2, help="Keep on disk and score at most so many, evenly spread.")
+    ] = 500,
+    namespace: Annotated[
+        str | None, typer.Option(help="For all topics, to watch them; a private one by default.")
+    ] = None,
+    backend: Backend = "auto",
+    threads: Threads = 0,
+    json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
+    launch_role: Annotated[str | None, typer.Option(hidden=True)] = None,  # for replay.launch.py
+    options: "DataOptions",
+) -> None:
+    """Play a bag through a live sdsm_node, and report delivery, latency and scores."""
+    from sdsm_ros.node import require_ros
+    from sdsm_ros.node.stopping import StopRequest
+
+    stop = StopRequest()
+    require_ros()
+    from sdsm_ros import Completer, load_model
+    from sdsm_ros.datasets.bag import BagDataset
+    from sdsm_ros.datasets.opening import open_source, with_options
+    from sdsm_ros.node import summary
+    from sdsm_ros.node.player import play_to_node
+    from sdsm_ros.node.recording import temporary_recording
+    from sdsm_ros.node.replay import Replay
+
+    loaded, source = load_model(model), open_source(bag, options)
+    if not isinstance(source, BagDataset):
+        raise SdsmError(f"{bag} is not a bag: convert it with sdsm_bag, or give it to sdsm_demo")
+    plan = Replay(source, options, uses_memory=loaded.memory.sweeps > 0)
+    parameters = {**plan.parameters, "model": model, "backend": backend, "threads": threads}
+    if launch_role == "plan":
+        print(json_format.dumps({"topics": plan.topics, "parameters": parameters}))
+        return
+    completer = Completer(loaded, backend, threads)
+    with temporary_recording(score_frames) as recording:
+        if launch_role == "score":
+            delivery = plan.watch(namespace or "/", recording, stop.check)
+        else:
+            cues = plan.cues()
+            delivery = play_to_node(cues, plan.types(), parameters, recording, rate, namespace)
+        dataset = summary.as_the_node_sees(with_options(source, options), loaded)
+        kept = {
+            source.stamp_of(i): i for i in range(len(source)) if source.stamp_of(i) in recording
+        }
+        results = ((dataset[i], recording[stamp]) for stamp, i in progress(kept.items(), len(kept)))
+        quality = summary.assess(results, completer, dataset.truth_kind)
+    summary.show(delivery, quality, json)
+
+
+def main() -> None:
+    run(replay)
