@@ -27,14 +27,25 @@ class _Loader(yaml.SafeLoader):
                 raise SdsmError(f"the key {key} appears twice")
         return super().construct_mapping(node, deep)
 
+    def construct_decimal(self, node: yaml.ScalarNode) -> int | str:
+        """YAML 1.1 reads 010 as 8, and 1:30 as 90."""
+        return int(node.value) if re.fullmatch(r"[-+]?\d+", node.value) else str(node.value)
+
 
 class _Dumper(yaml.SafeDumper):
     def represent_list(self, data: Any) -> yaml.Node:
         numbers = all(isinstance(item, int | float) for item in data)
         return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=numbers)
 
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        # Only double quotes keep every control character.
+        style = None if data.isprintable() else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
 _Dumper.add_representer(list, _Dumper.represent_list)
+_Dumper.add_representer(str, _Dumper.represent_str)
 for _side in (_Loader, _Dumper):  # YAML 1.1 takes 1e-3 for text
     _side.add_implicit_resolver(
         "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), None
