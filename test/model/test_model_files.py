@@ -23,6 +23,7 @@ from sdsm_ros.model import (
     parse_model,
     shipped_models,
 )
+from sdsm_ros.model.reference import reference_table
 
 TEXT = dump_model(Model(prefilter=Prefilter(t0=0.001)))
 
@@ -133,3 +134,8 @@ def test_sizes_follow_the_focal_length():
     assert (half.amle, half.sensor) == (model.amle, Sensor(360, 0.24))
     assert for_focal_length(model, 1e5).seed.reach_x == 128
     assert for_focal_length(Model(), 360) == Model()
+
+
+def test_the_docs_list_the_parameters_as_declared():
+    page = Path(__file__).parents[2] / "docs/model-format.md"
+    assert reference_table() in page.read_text(encoding="utf-8")
