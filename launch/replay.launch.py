@@ -61,7 +61,8 @@ def _processes(context):
     finish = EmitEvent(
         event=SignalProcess(signal_number=signal.SIGINT, process_matcher=matches_action(scorer))
     )
-    play = ["ros2", "bag", "play", bag, "--clock", "--rate", given["rate"], "--delay", "2"]
+    # The delay is for discovery, which can take 3 s.
+    play = ["ros2", "bag", "play", bag, "--clock", "--rate", given["rate"], "--delay", "4"]
     play += ["--disable-keyboard-controls", "--topics", *plan["topics"]]
     player = ExecuteProcess(cmd=play, name="player", output="screen", on_exit=finish)
     start_when_ready = OnProcessIO(

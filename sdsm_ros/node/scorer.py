@@ -57,7 +57,9 @@ class Scorer(Node):
             time.sleep(0.005)
 
     def delivery(self) -> Delivery:
-        dropped, reasons = max(self.frames_in - self.frames_out, 0), self._drop_reasons()
+        # The node may have heard another player's first sweeps before this node did.
+        frames_in = max(self.frames_in, self.frames_out, int(self._reported.get("frames_in", 0)))
+        dropped, reasons = frames_in - self.frames_out, self._drop_reasons()
         if (waiting := int(self._reported.get("frames_waiting", 0))) and not self.is_answered:
             reasons["unfinished"] = waiting
         if (lost := dropped - sum(reasons.values())) > 0:
@@ -65,7 +67,7 @@ class Scorer(Node):
         span_s = self._last_out - self._first_out
         percentiles = (50, 95, 99) if self._latencies_ms else ()
         return Delivery(
-            self.frames_in,
+            frames_in,
             self.frames_out,
             dropped,
             reasons,
