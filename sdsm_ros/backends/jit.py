@@ -26,8 +26,8 @@ def _cache_folder(sources: Path) -> str:
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
     # Without Numba's runtime, a kernel cannot allocate and pays for no reference counts.
-    options = {"nogil": True, "error_model": "numpy", "_nrt": False, **options}
-    return numba.njit(fastmath=FAST_MATH, no_cfunc_wrapper=True, **options)(function)
+    options |= {"_nrt": False, "no_cfunc_wrapper": True}
+    return numba.njit(nogil=True, error_model="numpy", fastmath=FAST_MATH, **options)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

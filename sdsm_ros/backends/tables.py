@@ -56,7 +56,8 @@ def bank_table(bank: Bank) -> tuple[Floats, int, bool]:
     horizontal taps from the centre outwards, the vertical ones from index 16, and its radius last.
     """
     table = np.zeros((len(bank), 2 * (MAX_GABOR_RADIUS + 1) + 1), np.float32)
-    for row, item in zip(table, bank, strict=True):
+    for index, row in enumerate(table):
+        item = bank[index]
         if isinstance(item, Gabor):
             across, down = gabor_taps(item)
             radius = len(across) // 2

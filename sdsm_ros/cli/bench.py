@@ -50,7 +50,8 @@ def bench(
     counts = threads or [1, 2]
     has_cuda = Completer(loaded, backend).backend_name == "cuda"
     setups = [("cuda", max(counts))] * has_cuda + [("cpu", n) for n in counts if backend != "cuda"]
-    benchmarks, runs = [], []
+    benchmarks = []
+    runs: list[dict[str, Any]] = []
     for name, count in setups:
         completer = Completer(loaded, name, count)
         messages.print(f"timing {completer.device}")

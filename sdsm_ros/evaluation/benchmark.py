@@ -52,7 +52,8 @@ class Benchmark:
 
     def radii(self) -> Result:
         """The paper's Table 1: ten sweeps of its own step."""
-        model, result = self._completer.model, {}
+        model = self._completer.model
+        result: Result = {}
         for radius in range(1, 5):
             amle = replace(model.amle, radius=radius, sweeps=10, step="paper")
             self._completer.model = replace(model, amle=amle)

@@ -33,7 +33,7 @@ class _Loader(yaml.SafeLoader):
 
 
 class _Dumper(yaml.SafeDumper):
-    def represent_list(self, data: Any) -> yaml.Node:
+    def represent_list(self, data: Any) -> yaml.SequenceNode:
         numbers = all(isinstance(item, int | float) for item in data)
         return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=numbers)
 
@@ -95,7 +95,9 @@ def parse_model(text: str | bytes) -> Model:
     if not isinstance(document, dict) or "format" not in document:
         raise SdsmError("not a model file: the key format is missing")
     version = document.pop("format")
-    if version != FORMAT_VERSION or isinstance(version, bool):
+    if type(version) not in (int, float):
+        raise SdsmError(f"format must be a number, not {version!r}")
+    if version != FORMAT_VERSION:
         raise SdsmError(
             f"format is {version!r}, and this release reads format {FORMAT_VERSION}; "
             "a newer file needs a newer sdsm_ros"

@@ -154,7 +154,8 @@ class CpuBackend:
             self._run(
                 interpolator.sweep, space.workers, space.depth, space.guide, *frame.returns.arrays,
                 space.width, radius, amle.kc_kx, amle.aspect, amle.relax, amle.step == "steady",
-                *rows, space.scratch("weights", np.float32, sweeps * radius + 1, half, space.stride),
+                *rows,
+                space.scratch("weights", np.float32, sweeps * radius + 1, half, space.stride),
                 space.scratch("sweeps", np.float32, sweeps - 1, 2 * radius + 1, space.stride),
                 space.scratch("links", np.intp, 2 * half, 2), target,
             )  # fmt: skip

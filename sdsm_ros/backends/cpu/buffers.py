@@ -29,7 +29,7 @@ class ReturnList:
 
     def rows_within(self, margin: int) -> tuple[int, int]:
         """The rows from `margin` above the first return to `margin` below the last."""
-        first, last = self.starts.searchsorted(np.int32([1, self.count])).tolist()
+        first, last = self.starts.searchsorted(np.array([1, self.count], np.int32)).tolist()
         return max(first - 1 - margin, 0), min(last + margin, len(self.starts) - 1)
 
     def read(self, sparse: Array) -> None:

@@ -18,7 +18,7 @@ FIELDS = 4
 @kernel
 def list_returns(
     sparse: Array, starts: Array, cols: Array, fields: Array
-) -> tuple[int, float, float]:
+) -> tuple[int, np.float32, np.float32]:
     """Return the count, the least depth and the greatest. The count is -1 if the list is full."""
     height, width = sparse.shape
     depths, count = fields[DEPTH], 0

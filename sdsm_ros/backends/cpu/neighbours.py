@@ -47,9 +47,9 @@ def _list_band(
     for y in range(first, last):
         for index in range(np.uintp(starts[y]), np.uintp(starts[y + 1])):
             x, z, trust = cols[index], fields[DEPTH, index], fields[CONFIDENCE, index]
-            bucket = np.uintp((x >> BUCKET_BITS) + 1)
-            place = np.uintp(before[bucket])
-            before[bucket] += 1
+            own = np.uintp((x >> BUCKET_BITS) + 1)
+            place = np.uintp(before[own])
+            before[own] += 1
             band[_COL, place], band[_ROW, place] = x, y
             band[_INVERSE, place], band[_TRUST, place] = np.float32(1) / z, trust
     for field in range(len(band)):
