@@ -23,7 +23,6 @@ from launch_ros.parameter_descriptions import ParameterValue
 from launch_ros.substitutions import ExecutableInPackage
 
 from launch import LaunchDescription
-from sdsm_ros.node.dds import dds_profile
 
 READY = b"the scorer is ready"
 ARGUMENTS = {
@@ -68,7 +67,7 @@ def _processes(context):
     start_when_ready = OnProcessIO(
         target_action=scorer, on_stderr=lambda event: player if READY in event.text else None
     )
-    environment = [SetEnvironmentVariable(*item) for item in dds_profile().items()]
+    environment = [SetEnvironmentVariable(*item) for item in plan["environment"].items()]
     return [*environment, RegisterEventHandler(start_when_ready), _node(plan, namespace), scorer]
 
 

@@ -8,7 +8,6 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
-from sdsm_ros.node.dds import dds_profile
 
 CONFIG = Path(__file__).resolve().parent.parent / "config"
 TOPICS = {
@@ -106,8 +105,16 @@ def _node(given, params_file, camera):
             {**parameters, "use_sim_time": given["use_sim_time"].lower() == "true"},
         ],
         remappings=[(name, argument(name)) for name in TOPICS if given[name] != name],
-        additional_env=dds_profile(),
+        additional_env=_dds_profile(),
         respawn=given["respawn"].lower() == "true",
         respawn_delay=2.0,
         output="screen",
     )
+
+
+def _dds_profile():
+    # As in sdsm_ros.node.dds, which the Python that runs `ros2 launch` may be unable to import.
+    confined = os.getenv("ROS_DISTRO") == "humble" and os.getenv("ROS_LOCALHOST_ONLY") == "1"
+    if confined or os.getenv("FASTRTPS_DEFAULT_PROFILES_FILE"):
+        return {}
+    return {"FASTRTPS_DEFAULT_PROFILES_FILE": str(CONFIG / "fastdds.xml")}

@@ -44,6 +44,7 @@ def replay(
     from sdsm_ros.datasets.bag import BagDataset
     from sdsm_ros.datasets.opening import open_source, with_options
     from sdsm_ros.node import summary
+    from sdsm_ros.node.dds import dds_profile
     from sdsm_ros.node.player import play_to_node
     from sdsm_ros.node.recording import temporary_recording
     from sdsm_ros.node.replay import Replay
@@ -54,7 +55,8 @@ def replay(
     plan = Replay(source, options, uses_memory=loaded.memory.sweeps > 0)
     parameters = {**plan.parameters, "model": model, "backend": backend, "threads": threads}
     if launch_role == "plan":
-        print(json_format.dumps({"topics": plan.topics, "parameters": parameters}))
+        needs = {"topics": plan.topics, "parameters": parameters, "environment": dds_profile()}
+        print(json_format.dumps(needs))
         return
     completer = Completer(loaded, backend, threads)
     with temporary_recording(score_frames) as recording:

@@ -1,6 +1,8 @@
 """Receiving images and sweeps, and handing on the pairs."""
 
+import math
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -27,7 +29,8 @@ class Intake:
         self.images, self.sweeps = Traffic(), Traffic()
         self.image_size: tuple[int, int] | None = None  # height and width, if the type says
         self._on_pair = on_pair
-        self._paired_at = self._unpaired_at = -float("inf")
+        self._paired_at = -math.inf
+        self._unpaired_at = deque([-math.inf] * 3, 3)  # once is a driver starting, not a fault
         self.apply(settings)
         pictures = (Image, CompressedImage)
         self.image_topic = FollowedTopic(node, "image", pictures, self._on_image)
@@ -42,11 +45,10 @@ class Intake:
 
     def is_unpaired(self, now: float) -> bool:
         """Whether sweeps have lately gone without an image, and a slower camera is not why."""
-        if self.sweeps.count > 3 and now - self._paired_at > NOTICE_LIFE_S:
-            return True
+        if now - self._unpaired_at[0] > NOTICE_LIFE_S:
+            return False
         slower_camera = self.images.rate(now) < 0.9 * self.sweeps.rate(now)
-        recent = now - self._unpaired_at < NOTICE_LIFE_S
-        return recent and not (slower_camera and now - self._paired_at < 1)
+        return not (slower_camera and now - self._paired_at < 1)
 
     def tend(self) -> None:
         self.image_topic.follow()
@@ -71,5 +73,6 @@ class Intake:
         for pair in step():
             self._paired_at = time.monotonic()
             self._on_pair(pair)
-        if self.pairer.drops[NO_IMAGE] > unpaired:
-            self._unpaired_at = time.monotonic()
+        now = time.monotonic()
+        if self.pairer.drops[NO_IMAGE] > unpaired and self.images.silence(now) < 1:
+            self._unpaired_at.append(now)
