@@ -42,7 +42,7 @@ def export_frames(
         optical = sweep.camera.frame_id if sweep.camera else dataset.frame_id
         head, cloud = messages.header(stamp, optical), None if project else _cloud(sweep)
         links = {(_BODY, optical): _BODY_FROM_CAMERA}
-        if cloud is not None:
+        if cloud is not None and sweep.camera_from_lidar is not None:
             links[_BODY, _LIDAR] = _BODY_FROM_CAMERA @ sweep.camera_from_lidar
         if mounts != (mounts := {key: matrix.tobytes() for key, matrix in links.items()}):
             bag.write("/tf_static", stamp, messages.transforms(stamp, links))

@@ -14,6 +14,7 @@ from sdsm_ros.datasets.frame import Sweep
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.projection import project_cloud
+from sdsm_ros.sensors.transforms import PoseTrack
 
 _PERIOD_NS = 100_000_000
 _SEARCH_DEPTH = 2  # from the root of the raw data, through the day, to the drive
@@ -77,7 +78,15 @@ class _Track:
             return None
         assert self.calibration is not None and self.calibration.imu_from_camera is not None
         origin = self.packets[next(iter(self.packets.names))]
-        return kitti.read_imu_pose(self.packets[key], origin) @ self.calibration.imu_from_camera
+        imu = kitti.read_imu_pose(self.packets[key], origin)
+        if self.stamps:  # a packet is up to 10 ms from its image, which is 10 cm in town
+            track = PoseTrack()
+            for number in range(max(int(key) - 1, 0), min(int(key) + 2, len(self.packet_stamps))):
+                if (near := f"{number:0{len(key)}d}") in self.packets.names:
+                    packet = kitti.read_imu_pose(self.packets[near], origin)
+                    track.add(self.packet_stamps[number], packet)
+            imu = imu if (exact := track.at(self.stamp(key))) is None else exact
+        return imu @ self.calibration.imu_from_camera
 
 
 class Kitti(Dataset):

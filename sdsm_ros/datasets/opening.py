@@ -10,6 +10,8 @@ from sdsm_ros.datasets.bag import BagDataset
 from sdsm_ros.datasets.bag_reader import is_bag
 from sdsm_ros.datasets.dataset import Dataset, Layer, Selection, WithoutTruth
 from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.labels import Labelled
+from sdsm_ros.datasets.odometry import Odometry, Registered
 from sdsm_ros.datasets.options import DataOptions
 from sdsm_ros.datasets.street import DEFAULT_FRAMES, Street
 from sdsm_ros.datasets.thinning import FULL_BEAMS, Thinned
@@ -41,6 +43,11 @@ def with_options(dataset: Dataset, options: DataOptions) -> Dataset:
         dataset = WithoutTruth(dataset)
     if options.poses != "recorded":
         dataset = _WithoutPoses(dataset)
+    odometry = Odometry(dataset)
+    if options.labels and dataset.truth_kind is None and dataset.is_recording:
+        dataset = Labelled(dataset, odometry, options.input_sweeps)
+    if options.poses == "register":
+        dataset = Registered(dataset, odometry)
     if options.beams not in (None, FULL_BEAMS):
         dataset = Thinned(dataset, options.beams)
     kept = options.frames_of(len(dataset))

@@ -69,7 +69,7 @@ class Street(Dataset):
 
     def at(self, stamp_ns: int) -> NDArray[np.float64]:
         """world_from_body."""
-        x, y, yaw = self._path(np.array((stamp_ns - START_NS) / SECOND_NS))
+        x, y, yaw = map(float, self._path(np.array((stamp_ns - START_NS) / SECOND_NS)))
         cos, sin = math.cos(yaw), math.sin(yaw)
         return rigid([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]], [x, y, 0])
 
