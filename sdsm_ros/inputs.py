@@ -47,10 +47,10 @@ def check_output(out: Any, sparse: Any) -> None:
 
 def _checked_earlier(earlier: EarlierReturns, pixels: int) -> EarlierReturns | None:
     pixel, age = (np.require(a, np.int32, ["C", "W"]) for a in (earlier.pixel, earlier.age))
-    depth = np.require(earlier.depth, np.float32, ["C", "W"])
-    if not (pixel.ndim == 1 and pixel.shape == depth.shape == age.shape):
-        shapes = ", ".join(str(a.shape) for a in (pixel, depth, age))
-        raise SdsmError(f"earlier returns need three flat arrays of one length, not {shapes}")
+    depth, slope = (np.require(a, np.float32, ["C", "W"]) for a in (earlier.depth, earlier.slope))
+    if not (pixel.ndim == 1 and pixel.shape == depth.shape == age.shape == slope.shape):
+        shapes = ", ".join(str(a.shape) for a in (pixel, depth, age, slope))
+        raise SdsmError(f"earlier returns need four flat arrays of one length, not {shapes}")
     if not len(pixel):
         return None
     if pixel[0] < 0 or pixel[-1] >= pixels or (pixel[1:] <= pixel[:-1]).any():
@@ -58,8 +58,9 @@ def _checked_earlier(earlier: EarlierReturns, pixels: int) -> EarlierReturns | N
     for name, values, low, high in (
         ("depth", depth, MIN_DEPTH_M, MAX_DEPTH_M),
         ("age", age, 1, MAX_MEMORY_SWEEPS),
+        ("slope", slope, 0, 1),
     ):
         if not np.float32(low) <= values.min() <= values.max() <= high:
             seen = f"{values.min():g} to {values.max():g}"
             raise SdsmError(f"earlier.{name} must be from {low:g} to {high:g}, not {seen}")
-    return EarlierReturns(pixel, depth, age)
+    return EarlierReturns(pixel, depth, age, slope)

@@ -128,6 +128,7 @@ class Completer:
     def _build_kernels(self) -> None:
         """One tiny frame that reaches every kernel, so that no later model waits for a compiler."""
         self.model = Model(seed=Seed(follow_slope=1), memory=Memory(sweeps=1))
-        earlier = EarlierReturns(np.ones(1, np.int32), np.ones(1, np.float32), np.ones(1, np.int32))
+        whole, real = np.ones(1, np.int32), np.ones(1, np.float32)
+        earlier = EarlierReturns(whole, real, whole, real)
         rgb, sparse = np.zeros((2, 2, 3), np.uint8), np.eye(2, dtype=np.float32)
         self.complete(rgb, sparse, earlier=earlier, max_gap_px=1)

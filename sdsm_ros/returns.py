@@ -37,3 +37,4 @@ class EarlierReturns:
     pixel: NDArray[np.int32]  # row × width + column, strictly ascending
     depth: NDArray[np.float32]  # metres along the optical axis
     age: NDArray[np.int32]  # 1 is the previous sweep
+    slope: NDArray[np.float32]  # the rise of 1/depth per row, from 0 to 1

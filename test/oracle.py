@@ -127,12 +127,13 @@ def seed(depth, confidence, guide, model, earlier=None):
     trusted = confidence if p.reach_x or p.reach_y else confidence * (confidence >= 0.5)
     spread(depth, trusted, slope, p.reach_x, p.reach_y, p.wx, p.wy)
     if earlier is not None:
-        old_depth, old_confidence = np.zeros_like(depth), np.zeros_like(depth)
+        old_depth, old_confidence, old_slope = np.zeros((3, *depth.shape))
+        old_slope.flat[earlier.pixel] = p.follow_slope * earlier.slope
         old_depth.flat[earlier.pixel] = earlier.depth * (earlier.age <= memory.sweeps)
         by_age = memory.weight * memory.decay ** (earlier.age - 1.0)
         old_confidence.flat[earlier.pixel] = np.maximum(by_age, 1e-6)
         reach, width = memory.reach, memory.width
-        spread(old_depth, old_confidence, flat, reach, reach, width, width)
+        spread(old_depth, old_confidence, old_slope, reach, reach, width, width)
     return np.divide(weighted, total, out=np.zeros_like(total), where=total > 0)
 
 

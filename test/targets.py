@@ -87,7 +87,8 @@ def scene(height, width, seed=0, density=0.07):
 def earlier_returns(truth, seed=0):
     rng = np.random.default_rng(seed)
     pixel = np.flatnonzero(rng.random(truth.size) < 0.1).astype(np.int32)
-    return EarlierReturns(pixel, truth.ravel()[pixel], rng.integers(1, 9, len(pixel), np.int32))
+    ages, slopes = rng.integers(1, 9, len(pixel), np.int32), rng.uniform(0, 0.001, len(pixel))
+    return EarlierReturns(pixel, truth.ravel()[pixel], ages, slopes.astype(np.float32))
 
 
 def share_agreeing(result, expected):

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from sdsm_ros.model.parameters import Model
 from sdsm_ros.model.scaling import for_focal_length
-from sdsm_ros.model.storage import load_model, shipped_models
+from sdsm_ros.model.storage import load_model
 from sdsm_ros.returns import return_density
 
+_LIDAR_MODELS = ("kitti", "lidar32", "lidar16")
+_shipped = cache(load_model)
 _TOLERATED_RATIO = 1.7  # halving the beams is past it, and a change of scene is not
 
 
@@ -30,17 +32,12 @@ def density_advice(
 
     if misfit(model) < math.log(_TOLERATED_RATIO):
         return None
-    name, best = min(_lidar_models().items(), key=lambda item: misfit(item[1]))
+    suffix = "_memory" if model.memory.sweeps else ""
+    name = min(_LIDAR_MODELS, key=lambda candidate: misfit(_shipped(candidate)))
     remedy = "train one on this sensor with sdsm_train"
-    if misfit(best) < misfit(model) - 0.1:
-        remedy = f"use the model {name}, or {remedy}"
+    if misfit(_shipped(name)) < misfit(model) - 0.1:
+        remedy = f"use the model {name}{suffix}, or {remedy}"
     return (
         f"{seen:.2%} of the pixels in the scanned rows have a return, and the model was made for "
         f"{expected(model):.2%}: {remedy}"
     )
-
-
-@cache
-def _lidar_models() -> dict[str, Model]:
-    names = [name for name in shipped_models() if name == "kitti" or name.startswith("lidar")]
-    return {name: load_model(name) for name in names}

@@ -2,12 +2,27 @@
 
 from collections import deque
 from dataclasses import dataclass
+from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.backends.cpu.buffers import ReturnList, read_only
+from sdsm_ros.backends.cpu.listing import DEPTH
+from sdsm_ros.model.parameters import MAX_MEMORY_SWEEPS
 from sdsm_ros.returns import EarlierReturns
+from sdsm_ros.sensors import vetting
 from sdsm_ros.sensors.camera import Camera
+
+_LONGEST_PAUSE_NS = 600_000_000
+# Past these shares of a sweep's returns, its pose is wrong and not the scene.
+_MOST_CONTRADICTED = 0.2
+_MOST_MISSED = 0.25
+_MOVING_SHARES = {vetting.IN_FRONT: 0.05, vetting.BEHIND: 0.1}  # of the returns around a zone
+_UNITS_PER_FOCAL_LENGTH = 360
+_CAMERA_HEIGHT_M = 1.7
+_Returns = tuple[NDArray[Any], NDArray[Any], NDArray[np.float32]]  # columns, rows, depths
 
 
 @dataclass(frozen=True)
@@ -16,9 +31,20 @@ class Recall:
     problem: str | None = None  # why this frame has no memory, if it should have had some
 
 
+@dataclass(frozen=True)
+class _Sweep:
+    points: NDArray[np.float32]  # in the optical frame
+    pose: NDArray[np.float64]
+    stamp_ns: int
+
+
 class SweepMemory:
+    """Give it each frame in order. It keeps the returns that the camera saw."""
+
     def __init__(self) -> None:
-        self._sweeps: deque[object] = deque()
+        self._sweeps: deque[_Sweep] = deque(maxlen=MAX_MEMORY_SWEEPS)  # newest first
+        self._returns = ReturnList(0)
+        self._owners = np.empty(0, np.int32)  # per pixel, the earlier return that claimed it
 
     def clear(self) -> None:
         self._sweeps.clear()
@@ -31,4 +57,80 @@ class SweepMemory:
         stamp_ns: int | None,
         sweeps: int,
     ) -> Recall:
-        return Recall(None)
+        """Up to `sweeps` earlier sweeps in this frame's image, less what this one contradicts.
+
+        `pose` is world_from_camera at the image's stamp. This sweep is then remembered too.
+        """
+        if camera is None or stamp_ns is None:
+            return Recall(None, "it needs the camera's calibration and stamps")
+        camera.check_image(*sparse.shape)
+        if pose is None or not np.isfinite(pose).all():
+            return Recall(None, "the frame has no pose")
+        if self._sweeps and stamp_ns <= self._sweeps[0].stamp_ns:
+            self.clear()  # time jumped back
+        stale = bool(self._sweeps) and stamp_ns - self._sweeps[0].stamp_ns > _LONGEST_PAUSE_NS
+        if stale:
+            self.clear()
+        cols, rows, depths = self._list(sparse)
+        past = list(self._sweeps)[:sweeps]
+        self._sweeps.appendleft(_Sweep(camera.unproject(cols, rows, depths), pose, stamp_ns))
+        if stale:
+            return Recall(None, f"the last pose is more than {_LONGEST_PAUSE_NS / 1e9} s old")
+        if not past or not len(depths):
+            return Recall(None)
+        return self._merge(past, camera, np.linalg.inv(pose), (cols, rows, depths))
+
+    def _list(self, sparse: NDArray[np.float32]) -> _Returns:
+        if len(self._returns.starts) != len(sparse) + 1:
+            self._returns = ReturnList(len(sparse))
+        found = self._returns
+        found.read(read_only(sparse, np.float32))
+        rows = np.repeat(np.arange(len(sparse), dtype=np.int32), np.diff(found.starts))
+        return found.cols[: found.count], rows, found.fields[DEPTH, : found.count]
+
+    def _merge(
+        self,
+        past: list[_Sweep],
+        camera: Camera,
+        camera_from_world: NDArray[np.float64],
+        current: _Returns,
+    ) -> Recall:
+        shape = height, width = camera.height, camera.width
+        unit = max(round(camera.focal_px / _UNITS_PER_FOCAL_LENGTH), 1)
+        ground = 1 / (camera.fy * _CAMERA_HEIGHT_M)
+
+        def grid(rows: int, cols: int) -> tuple[int, int]:
+            return height // (rows * unit) + 1, width // (cols * unit) + 1
+
+        ranges, beams = np.zeros((2, *grid(1, 2)), np.float32), np.empty((2, *grid(1, 2)), np.int32)
+        nearest = np.zeros(grid(2, 2), np.float32)
+        zones = np.zeros((*grid(vetting.ZONE_UNITS, vetting.ZONE_UNITS), 3), np.float32)
+        vetting.chart_current(*current, unit, ranges, beams, nearest)
+        trusted = []
+        for age, sweep in enumerate(past, 1):
+            *moved, valid = camera.project(sweep.points, camera_from_world @ sweep.pose)
+            verdicts, slopes = np.empty(len(valid), np.uint8), np.empty(len(valid), np.float32)
+            shares = vetting.judge(*moved, valid, unit, ground, ranges, beams, verdicts, slopes)
+            if shares[0] < _MOST_CONTRADICTED and shares[1] < _MOST_MISSED:
+                vetting.tally(*moved, verdicts, unit, zones, nearest)
+                trusted.append((age, moved, verdicts, slopes))
+        if not trusted:
+            return Recall(None, "the current sweep contradicts the poses")
+        around = cv2.boxFilter(zones, -1, (3, 3), normalize=False)
+        total = around.sum(axis=2)
+        moving = np.any([around[..., v] > share * total for v, share in _MOVING_SHARES.items()], 0)
+
+        if len(self._owners) != height * width:
+            self._owners = np.empty(height * width, np.int32)
+        taken, count = np.zeros(height * width // 64 + 1, np.int64), 0
+        for _, moved, verdicts, _ in trusted:  # the youngest claims a pixel first
+            vetting.admit(
+                *moved, verdicts, count, unit, ground, shape, nearest, moving, taken, self._owners
+            )
+            count += len(verdicts)
+        pixel = np.empty(count, np.int32)
+        pixel = pixel[: vetting.collect(*current[:2], width, taken, pixel)]
+        owners = self._owners.take(pixel).astype(np.intp)
+        fields = [(m[2], np.full(len(s), age, np.int32), s) for age, m, _, s in trusted]
+        depth, ages, slopes = (np.concatenate(f).take(owners) for f in zip(*fields, strict=True))
+        return Recall(EarlierReturns(pixel, depth, ages, slopes))

@@ -127,8 +127,8 @@ def test_the_focal_length_scales_the_model():
     np.testing.assert_array_equal(scaled, expected)
 
 
-def listed(pixel, depth=(5, 5), age=(1, 1)):
-    return {"earlier": EarlierReturns(np.array(pixel), np.array(depth), np.array(age))}
+def listed(pixel, depth=(5, 5), age=(1, 1), slope=(0, 0)):
+    return {"earlier": EarlierReturns(*map(np.array, (pixel, depth, age, slope)))}
 
 
 @pytest.mark.parametrize(
@@ -156,6 +156,7 @@ def listed(pixel, depth=(5, 5), age=(1, 1)):
         (listed([3]), "one length"),
         (listed([2, 3], depth=[1, np.nan]), "earlier.depth"),
         (listed([2, 3], age=[1, 9]), "earlier.age"),
+        (listed([2, 3], slope=[0, np.inf]), "earlier.slope"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sdsm_ros.backends import tables
 from sdsm_ros.backends.cpu import amle as interpolator
 from sdsm_ros.backends.cpu import banks, listing, neighbours, pyramid, seed
-from sdsm_ros.backends.cpu.buffers import Frame, ReturnList, Workspace
+from sdsm_ros.backends.cpu.buffers import Frame, ReturnList, Workspace, read_only
 from sdsm_ros.backends.cpu.rows import PAD, aligned_zeros
 from sdsm_ros.backends.cpu.simd import LANES, Array
 from sdsm_ros.backends.interface import Intermediate
@@ -48,7 +48,7 @@ class CpuBackend:
         if space is None or (space.height, space.width) != sparse.shape:
             space = self._space = self._new_space(*sparse.shape)
         dense = np.empty(sparse.shape, np.float32) if out is None else out
-        rgb, sparse = _read_only(rgb, np.uint8), _read_only(sparse, np.float32)
+        rgb, sparse = read_only(rgb, np.uint8), read_only(sparse, np.float32)
         return Frame(space, rgb, sparse, earlier, dense, space.returns, space.earlier)
 
     def keep(self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None) -> Frame:
@@ -56,7 +56,7 @@ class CpuBackend:
         if (height, width) not in self._kept_spaces:
             self._kept_spaces[height, width] = self._new_space(height, width)
         space = self._kept_spaces[height, width]
-        rgb, sparse = _read_only(rgb, np.uint8), _read_only(sparse, np.float32)
+        rgb, sparse = read_only(rgb, np.uint8), read_only(sparse, np.float32)
         dense = np.empty((height, width), np.float32)
         frame = Frame(space, rgb, sparse, earlier, dense, ReturnList(height), ReturnList(height))
         self.returns(frame)
@@ -115,6 +115,8 @@ class CpuBackend:
         if frame.earlier is not None:
             confidence = earlier.fields[listing.CONFIDENCE, : earlier.count]
             tables.confidence_by_age(memory).take(frame.earlier.age, out=confidence, mode="clip")
+            slopes = earlier.fields[listing.SLOPE, : earlier.count]
+            np.multiply(frame.earlier.slope, np.float32(p.follow_slope), out=slopes)
             seed.weigh(earlier.fields, earlier.count, p.near, 0.0)
         own = _blocked_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff)
         old = _blocked_weights(memory.reach, memory.reach, memory.width, memory.width, p.falloff)
@@ -209,13 +211,6 @@ class CpuBackend:
         except BaseException:
             wait(others)  # they must not write into the next frame's buffers
             raise
-
-
-def _read_only(array: Array, dtype: type) -> Array:
-    """One array type for every input, so that Numba compiles each kernel once."""
-    view = np.require(array, dtype, ["C", "A", "E"]).view()
-    view.flags.writeable = False
-    return view
 
 
 def _band_scratch(frame: Frame, rows: int) -> tuple[Array, Array]:

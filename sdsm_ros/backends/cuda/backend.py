@@ -255,7 +255,7 @@ class CudaBackend:
         self.gpu.launch(
             "place_earlier", (_LIST_BLOCKS,), (math.prod(_BLOCK),), frame.earlier,
             self._table("ages", tables.confidence_by_age(m)), frame.space.size[0], model.seed.near,
-            bits, sources,
+            model.seed.follow_slope, bits, sources,
         )  # fmt: skip
         spatial = tables.spatial_weights(m.reach, m.reach, m.width, m.width, model.seed.falloff)
         return bits, sources, self._table("earlier spatial", spatial)
@@ -279,4 +279,5 @@ class CudaBackend:
 
 def _packed(earlier: EarlierReturns) -> NDArray[np.int32]:
     count = np.array([len(earlier.pixel)], np.int32)
-    return np.concatenate([count, earlier.pixel, earlier.depth.view(np.int32), earlier.age])
+    fields = earlier.pixel, earlier.depth, earlier.age, earlier.slope
+    return np.concatenate([count, *(field.view(np.int32) for field in fields)])

@@ -71,7 +71,7 @@ class Workspace:
     def earlier(self) -> tuple[Buffer, Buffer, Buffer]:
         """For the list of earlier returns, their bits, and what the seed needs of each."""
         capacity = self.shape[0] * self.shape[1]
-        return self._device.allocate(4 + 12 * capacity), self._bits(), self.plane(16)
+        return self._device.allocate(4 + 16 * capacity), self._bits(), self.plane(16)
 
 
 @dataclass(frozen=True)

@@ -92,15 +92,19 @@ extern "C" __global__ void weigh_returns(const float* depth, const float* confid
     });
 }
 
-// `list` holds a count, and then that many pixels, depths and ages. `words` starts at zero.
+// `list` holds a count, and then that many pixels, depths, ages and slopes.
+// `words` starts at zero.
 extern "C" __global__ void place_earlier(const int* list, const float* by_age, int width,
-                                         float near, unsigned* words, float4* sources) {
+                                         float near, float follow, unsigned* words,
+                                         float4* sources) {
     const int count = list[0], step = gridDim.x * blockDim.x;
     for (int index = blockIdx.x * blockDim.x + threadIdx.x; index < count; index += step) {
         const int pixel = list[1 + index], x = pixel % width, y = pixel / width;
         const float confidence = by_age[list[1 + 2 * count + index]];
         if (confidence == 0.f) continue;
-        sources[pixel] = seed_source(__uint_as_float(list[1 + count + index]), confidence, near, 0);
+        const float z = __uint_as_float(list[1 + count + index]);
+        const float slope = __uint_as_float(list[1 + 3 * count + index]);
+        sources[pixel] = seed_source(z, confidence, near, follow * slope);
         atomicOr(&words[y * ((width + 31) / 32) + x / 32], 1u << (x % 32));
     }
 }
