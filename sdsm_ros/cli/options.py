@@ -22,7 +22,7 @@ Item = TypeVar("Item")
 
 DATA_HELP = "A bag, a KITTI or image folder, NYU's .mat file, or 'street' (synthetic)."
 Backend = Annotated[str, typer.Option(help="auto, cuda or cpu.")]
-Threads = Annotated[int, typer.Option(min=0, help="CPU threads; 0 is all cores.")]
+Threads = Annotated[int, typer.Option(min=0, help="CPU threads; 0 takes up to four cores.")]
 
 # By field of DataOptions: the type, the default, the value's name and the help.
 _DATA: dict[str, tuple[Any, Any, str | None, str]] = {

@@ -90,6 +90,30 @@ class Folders(Dataset):
         return self._folders[role] / self._files[role][self._keys[index]]
 
 
+class FilePair(Dataset):
+    """One image and its sparse depth."""
+
+    def __init__(self, image: Path, sparse: Path, depth_unit: float | None) -> None:
+        super().__init__(str(image))
+        self._image, self._sparse = image, sparse
+        self.depth_unit = depth_unit or DEPTH_UNIT
+
+    def __len__(self) -> int:
+        return 1
+
+    def name_of(self, index: int) -> str:
+        return self._image.name
+
+    def image(self, index: int) -> NDArray[np.uint8]:
+        return files.read_rgb(self._image)
+
+    def sweep(self, index: int) -> Sweep:
+        return Sweep(files.read_depth(self._sparse, self.depth_unit))
+
+    def truth(self, index: int) -> None:
+        return None
+
+
 def read_intrinsics(path: Path, height: int, width: int) -> Camera:
     k = files.read_numbers(path)
     with files.naming(path):

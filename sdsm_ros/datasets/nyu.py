@@ -59,8 +59,11 @@ class NyuFile(Dataset):
         self._path = path.resolve()
         self.truth_kind, self.depth_unit = GROUND_TRUTH, MILLIMETRE
         with self._open() as file:
-            images, depths = (getattr(file.get(name), "shape", ()) for name in ("images", "depths"))
-            if len(list(depths)) != 3 or images != (depths[0], 3, *depths[1:]):
+            shapes: list[Any] = [
+                getattr(file.get(key), "shape", ()) for key in ("images", "depths")
+            ]
+            images, depths = shapes
+            if len(depths) != 3 or images != (depths[0], 3, *depths[1:]):
                 raise SdsmError(
                     "it must hold images (N×3×W×H) and depths (N×W×H), "
                     f"and holds: {', '.join(file) or 'nothing'}"

@@ -10,6 +10,7 @@ from sdsm_ros.datasets.bag import BagDataset
 from sdsm_ros.datasets.bag_reader import is_bag
 from sdsm_ros.datasets.dataset import Dataset, Layer, Selection, WithoutTruth
 from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.image_files import IMAGE_SUFFIXES
 from sdsm_ros.datasets.labels import Labelled
 from sdsm_ros.datasets.odometry import Odometry, Registered
 from sdsm_ros.datasets.options import DataOptions
@@ -72,6 +73,10 @@ def open_source(path: str | Path | None, options: DataOptions) -> Dataset:
         return kitti.open_depth_drives(path, drives, options.depth_unit)
     if drives := kitti.find_drives(path, "velodyne_points"):
         return kitti.open_raw_drives(path, drives)
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        raise SdsmError(
+            f"{path} is one image; only sdsm_complete takes that, with its sparse depth"
+        )
     raise SdsmError(
         f"{path} is not recognised: DATA is a bag, a KITTI folder, NYU's .mat file, or a folder "
         "with image/ and with sparse_depth/ or groundtruth_depth/"

@@ -17,7 +17,7 @@ from sdsm_ros.datasets.thinning import BAND_DEG, FULL_BEAMS
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.projection import project_cloud, sweep_motion
-from sdsm_ros.sensors.rigid import inverse, rigid
+from sdsm_ros.sensors.rigid import from_values, inverse, rigid
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 DEFAULT_FRAMES = 30
@@ -70,8 +70,7 @@ class Street(Dataset):
     def at(self, stamp_ns: int) -> NDArray[np.float64]:
         """world_from_body."""
         x, y, yaw = map(float, self._path(np.array((stamp_ns - START_NS) / SECOND_NS)))
-        cos, sin = math.cos(yaw), math.sin(yaw)
-        return rigid([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]], [x, y, 0])
+        return from_values([x, y, 0, 0, 0, math.sin(yaw / 2), math.cos(yaw / 2)])
 
     def image(self, index: int) -> NDArray[np.uint8]:
         rays = self._camera_rays(index)

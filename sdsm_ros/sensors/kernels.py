@@ -178,7 +178,7 @@ def drop_fillers(points: Floats, times: Floats) -> int:
 
 def floats(values: object) -> Floats:
     """The one array type that the kernels are compiled for."""
-    return np.require(np.asarray(values), np.float32, "CAW")
+    return np.require(np.asarray(values), np.float32, ["C", "A", "W"])
 
 
 def doubles(values: object) -> Doubles:
