@@ -39,6 +39,7 @@ def demo(
     from sdsm_ros import Completer, load_model
     from sdsm_ros.datasets import open_dataset
     from sdsm_ros.datasets.bag_export import rising_stamps
+    from sdsm_ros.datasets.remembered import with_memory
     from sdsm_ros.evaluation.pictures import encode_picture
     from sdsm_ros.files import atomic_output
     from sdsm_ros.node import summary
@@ -47,7 +48,7 @@ def demo(
     from sdsm_ros.node.recording import temporary_recording
 
     completer = Completer(load_model(model), backend, threads)
-    dataset = summary.as_the_node_sees(open_dataset(data, options), completer.model)
+    dataset = with_memory(open_dataset(data, options), completer.model.memory.sweeps)
     count = min(frames, len(dataset))
     loaded = [dataset[index] for index in progress(range(count), count)]
     stamps = [stamp for _, stamp in zip(loaded, rising_stamps(dataset), strict=False)]

@@ -43,6 +43,7 @@ def replay(
     from sdsm_ros import Completer, load_model
     from sdsm_ros.datasets.bag import BagDataset
     from sdsm_ros.datasets.opening import open_source, with_options
+    from sdsm_ros.datasets.remembered import with_memory
     from sdsm_ros.node import summary
     from sdsm_ros.node.dds import dds_profile
     from sdsm_ros.node.player import play_to_node
@@ -62,10 +63,11 @@ def replay(
     with temporary_recording(score_frames) as recording:
         if launch_role == "score":
             delivery = plan.watch(namespace or "/", recording, stop.check)
+            StopRequest()  # that signal ended the playback; another may end the scoring
         else:
             cues = plan.cues()
             delivery = play_to_node(cues, plan.types(), parameters, recording, rate, namespace)
-        dataset = summary.as_the_node_sees(with_options(source, options), loaded)
+        dataset = with_memory(with_options(source, options), loaded.memory.sweeps)
         kept = {
             source.stamp_of(i): i for i in range(len(source)) if source.stamp_of(i) in recording
         }

@@ -60,7 +60,7 @@ class Intake:
         arrival, stamp = Arrival(message, time.monotonic()), stamp_ns(message.header)
         self._hand_on(lambda: self.pairer.add_image(stamp, arrival))
         self.images.note(stamp, arrival.at)
-        if isinstance(message, Image):
+        if isinstance(message, Image) and len(message.data) >= message.height * message.width:
             self.image_size = (message.height, message.width)
 
     def _on_sweep(self, message: Any) -> None:

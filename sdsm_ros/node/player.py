@@ -4,7 +4,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from rclpy.exceptions import InvalidNamespaceException
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.validate_namespace import validate_namespace
 
 from sdsm_ros.datasets.bag_reader import typestore
 from sdsm_ros.errors import SdsmError
@@ -55,6 +57,10 @@ def play_to_node(
     At a rate of 0, each sweep waits for the answer to the one before.
     """
     namespace = "/" + namespace.strip("/") if namespace else private_namespace("sdsm_trial")
+    try:
+        validate_namespace(namespace)
+    except InvalidNamespaceException as error:
+        raise SdsmError(str(error)) from error
     offset_ns = round(parameters.get("lidar_time_offset", 0) * SECOND_NS)
     stay_on_this_host()
     with ros_session():

@@ -142,6 +142,8 @@ class Processor:
         try:
             camera = Camera.from_info(info, settings.rectified)
             camera.check_image(*rgb.shape[:2])
+            if camera.focal_px < 1:  # given in metres, perhaps; no model scales down that far
+                raise SdsmError(f"the focal length must be in pixels, and is {camera.focal_px:g}")
         except SdsmError as error:
             if settings.input == "points":
                 raise _Refusal("no_calibration", f"camera_info was refused: {error}") from error

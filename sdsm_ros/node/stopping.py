@@ -3,6 +3,8 @@
 import signal
 from types import FrameType
 
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
 
 class StopRequest:
     """The first signal raises KeyboardInterrupt. Later ones do not disturb the clean-up.
@@ -12,7 +14,7 @@ class StopRequest:
 
     def __init__(self) -> None:
         self._made = False
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in _SIGNALS:
             signal.signal(number, self._on_signal)
 
     def check(self) -> None:
@@ -21,6 +23,7 @@ class StopRequest:
             raise KeyboardInterrupt
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        if not self._made:
-            self._made = True
-            raise KeyboardInterrupt
+        self._made = True
+        for each in _SIGNALS:
+            signal.signal(each, signal.SIG_IGN)
+        raise KeyboardInterrupt

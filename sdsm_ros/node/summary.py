@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros import Completer, Model, SdsmError
-from sdsm_ros.datasets import Dataset, Frame
+from sdsm_ros import Completer, SdsmError
+from sdsm_ros.datasets import Frame
 from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
 from sdsm_ros.node.settings import Settings
 
@@ -35,14 +35,6 @@ class Quality:
     frames_scored: int
     truth: str | None
     scores: Scores | None
-
-
-def as_the_node_sees(dataset: Dataset, model: Model) -> Dataset:
-    if not model.memory.sweeps:
-        return dataset
-    from sdsm_ros.datasets.remembered import with_memory
-
-    return with_memory(dataset, model.memory.sweeps)
 
 
 def assess(

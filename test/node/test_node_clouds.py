@@ -212,3 +212,39 @@ def test_memory_without_a_pose_is_the_plain_pipeline_and_says_so(
         found = probe.complete(frame.rgb, frame.sparse, frame.stamp_ns // MS)
     assert_array_equal(found, reference(frame.rgb, frame.sparse, model, focal_px=frame.focal_px))
     probe.status("fell back", phrase, memory_fallbacks=2)
+
+
+@pytest.mark.parametrize("rectified", [True, False])
+def test_no_calibration_or_pose_is_so_strange_that_the_node_fails(
+    start, probe, remembering, rectified
+):
+    strange = [0.0, -1.0, 1e-300, 1e-30, 1e-3, 9e5, 9e11, 1e308, np.inf, np.nan]
+    random = np.random.default_rng(0)
+    start(
+        input="points",
+        model=remembering[1],
+        extrinsic=EXTRINSIC,
+        odometry_extrinsic=BODY_IN_CAMERA,
+        rectified=rectified,
+        pose_wait=0.02,
+        diagnostics_period=0.01,
+    )
+    rgb, points = STREET.image(0), STREET.sweep(0).cloud.points[::8]
+    for count, value in enumerate(strange * 4):
+        at_ms = START_MS + 100 * count
+        info, pose = camera_info(STREET.camera, at_ms), odometry(at_ms)
+        info.distortion_model, info.d = "plumb_bob", [0.0] * 5
+        if count < len(strange):
+            info.k[0] = info.k[4] = info.p[0] = info.p[5] = value
+        elif count < 3 * len(strange):
+            for field in (info.k, info.d, info.r, info.p)[count % 2 :: 2]:
+                field[random.integers(len(field))] = value
+        else:
+            pose.pose.pose.position.x = value
+        probe.send("camera_info", info)
+        probe.send("odometry", pose)
+        probe.send("image", image(rgb, at_ms))
+        probe.send("points", cloud(points, at_ms, np.linspace(0, 0.1, len(points))))
+        status = probe.status(frames_in=count + 1, frames_waiting=0)
+    assert int(status["frames_out"]) + int(status["dropped_no_calibration"]) == 40
+    assert 10 < int(status["frames_out"]) < 40

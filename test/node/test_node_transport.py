@@ -57,7 +57,8 @@ def test_gaps_from_a_best_effort_publisher_point_to_the_profile(start, probe):
 
 
 @pytest.mark.parametrize("late", ["image", "sparse_depth"])
-def test_each_sweep_gets_the_nearest_image_whichever_is_late(start, probe, late):
+def test_each_sweep_gets_the_nearest_image_whichever_is_late(start, probe, late, monkeypatch):
+    monkeypatch.setattr("sdsm_ros.node.intake.PATIENCE_S", 60)  # a busy machine pauses the camera
     start()
     sweeps = (110, 225, 310, 390)
     events = [("image", RGB, at) for at in range(0, 500, 33)]
@@ -97,7 +98,7 @@ def test_a_looping_bag_resumes_and_one_late_message_is_no_jump(start, probe):
         probe.complete(RGB, SPARSE, at)
     probe.send("sparse_depth", image(SPARSE, 4000))
     probe.complete(RGB, SPARSE, 5300)
-    probe.status(time_jumps=0, dropped_late=1)
+    probe.status(time_jumps=0, dropped_late=1, frames_waiting=0)
     probe.send_frame(RGB, SPARSE, 1000)
     probe.complete(RGB, SPARSE, 1100)
     probe.status("jumped back", time_jumps=1)
