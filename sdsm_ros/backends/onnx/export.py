@@ -51,6 +51,6 @@ def _complete(rgb: Tensor, sparse: Tensor, model: Model, size: images.Size) -> T
     graph.stage = "fill"
     u = images.fill(first_guess, size)
     graph.stage = "amle"
-    u = images.amle(u, depth, returns.image(confidence), guide, model.amle, size)
+    u = images.amle(u, depth, returns.image(confidence), guide, model, size)
     graph.stage = "output"
     return images.clamp_to_returns(images.bank(u, model.depth_bank), depth).reshape(*size)

@@ -8,7 +8,7 @@ from onnx import TensorProto
 
 from sdsm_ros.backends import tables
 from sdsm_ros.backends.onnx.graph import Tensor
-from sdsm_ros.model import Amle, Bank, Gabor, Mask
+from sdsm_ros.model import Bank, Gabor, Mask, Model
 from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
 
 Size = tuple[int, int]  # height, width
@@ -47,10 +47,12 @@ def fill(first_guess: Tensor, size: Size) -> Tensor:
 
 
 def amle(
-    u: Tensor, depth: Tensor, confidence: Tensor, guide: Tensor, p: Amle, size: Size
+    u: Tensor, depth: Tensor, confidence: Tensor, guide: Tensor, model: Model, size: Size
 ) -> Tensor:
+    p = model.amle
     if not p.sweeps:
         return u
+    swept = _rows_near_returns(depth, model.swept_margin, size[0])
     steps = np.arange(-p.radius, p.radius + 1)
     spatial = (steps**2 + p.aspect * steps[:, None] ** 2).ravel()
     others = np.flatnonzero(spatial)
@@ -69,13 +71,19 @@ def amle(
         s = differences(u) / d
         scale = steady_scale or _paper_scale(s, d)
         v = u + (s.max(1) + s.min(1)) * scale * p.relax
-        u = v + confidence * (depth - v)
+        u = swept.choose(v + confidence * (depth - v), u)
     return u
 
 
 def clamp_to_returns(dense: Tensor, depth: Tensor) -> Tensor:
     nearest, farthest = (depth > 0.0).choose(depth, MAX_DEPTH_M).min(2, 3), depth.max(2, 3)
     return dense.op("Max", nearest).op("Min", farthest) + (farthest > 0.0).choose(0.0, math.nan)
+
+
+def _rows_near_returns(depth: Tensor, margin: int, height: int) -> Tensor:
+    scanned, rows = depth.max(3) > 0.0, np.arange(height, dtype=np.float32)[:, None]
+    first, last = scanned.choose(rows, math.inf).min(2), scanned.choose(rows, 0.0).max(2)
+    return (first <= rows + margin) & (last >= rows - margin)
 
 
 def _paper_scale(s: Tensor, d: Tensor) -> Tensor:
