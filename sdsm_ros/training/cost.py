@@ -1,7 +1,7 @@
 """What a structure costs on this machine, so that the swarm can keep to a latency."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,8 @@ _PROBES = 32
 _REPEATS = 5
 _SHRINK_STEPS = 20
 _SIZES = (".count", ".sigma", ".reach", ".reach_x", ".reach_y", ".radius", ".sweeps")
+# What to leave out when shrinking is not enough, and the end of its axis that does so.
+_OFF_AT = (("seed.follow_slope", 0.0), ("prefilter.threshold", 1.0))
 
 
 def work(model: Model) -> dict[str, dict[str, float]]:
@@ -45,6 +47,7 @@ def work(model: Model) -> dict[str, dict[str, float]]:
             "distances": neighbours * (amle.sweeps > 0),
             "slopes": neighbours * amle.sweeps,
             "wide_slopes": neighbours * amle.sweeps * (amle.radius > 1),
+            "slopes_squared": (neighbours * amle.sweeps) ** 2,  # a long pass outgrows the cache
             "paper_slopes": neighbours * amle.sweeps * (amle.step == "paper"),
         },
         "output": _bank_work(model.depth_bank),
@@ -108,29 +111,29 @@ class Budget:
         return self.costs.ms(model) <= self.ms
 
     def check(self, space: SearchSpace) -> None:
-        smallest = space.model(_shrunk(space, space.origin, 0))
+        *_, smallest = map(space.model, _ever_smaller(space, space.origin))
         if not self.allows(smallest):
             raise SdsmError(
                 f"nothing fits --budget-ms {self.ms:g}: the smallest structure in the search takes "
                 f"{self.costs.ms(smallest):.2f} ms on {self.costs.measured_on}. Raise the budget, "
-                "or leave out a stage with --fix amle.sweeps=0 or --fix prefilter.threshold=1.2"
+                "use a smaller image, or leave out the interpolator with --fix amle.sweeps=0"
             )
 
     def enforce(self, space: SearchSpace, point: Points) -> Points:
         """Shrink the structure until it fits, so that no particle is wasted on a slow model."""
-        for share in np.linspace(1, 0, _SHRINK_STEPS + 1):
-            smaller = _shrunk(space, point, share)
+        for smaller in _ever_smaller(space, point):
             if self.allows(space.model(smaller)):
                 break
         return smaller
 
 
 def measure_costs(completer: Completer, space: SearchSpace, frame: Frame) -> CostModel:
-    """Time the stages of models from all over `space`, most of them small."""
+    """Time the stages of models from all over `space`, small and large."""
     random = np.random.default_rng(0)
-    points = [space.origin, _shrunk(space, space.origin, 0)]
-    for share in np.linspace(0.2, 1, _PROBES - len(points)):
-        points.append(_shrunk(space, random.uniform(size=len(space.axes)), share))
+    points = [space.origin]
+    for probe, share in enumerate(np.linspace(0, 1.4, _PROBES).clip(max=1)):
+        point = _shrunk(space, random.uniform(size=len(space.axes)), share)
+        points.append(_without(space, point, probe % (len(_OFF_AT) + 1)))
     models = [space.model(point) for point in points]
     stages = list(work(models[0]))
     timings = np.zeros((_REPEATS, len(models), len(stages)))
@@ -165,6 +168,17 @@ def latency_ms(completer: Completer, model: Model, frame: Frame, repeats: int = 
         completer.complete(frame.rgb, frame.sparse, focal_px=frame.focal_px, earlier=frame.earlier)
         seconds.append(time.perf_counter() - began)
     return float(np.median(seconds[1:]) * 1e3)
+
+
+def _ever_smaller(space: SearchSpace, point: Points) -> Iterator[Points]:
+    for left_out in range(len(_OFF_AT) + 1):
+        for share in np.linspace(1, 0, _SHRINK_STEPS + 1):
+            yield _shrunk(space, _without(space, point, left_out), share)
+
+
+def _without(space: SearchSpace, point: Points, count: int) -> Points:
+    ends = dict(_OFF_AT[:count])
+    return np.array([ends.get(axis.name, at) for axis, at in zip(space.axes, point, strict=True)])
 
 
 def _shrunk(space: SearchSpace, point: Points, share: float) -> Points:

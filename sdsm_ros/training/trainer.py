@@ -11,8 +11,10 @@ import numpy as np
 
 from sdsm_ros import __version__
 from sdsm_ros.datasets import Dataset, Frame
+from sdsm_ros.datasets.remembered import with_memory
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model, Sensor
+from sdsm_ros.model.advice import density_advice
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.returns import return_density
 from sdsm_ros.training.checkpoint import Checkpoint, Leader
@@ -83,7 +85,14 @@ def train(
         sources, validation = _remembering(sources, sweeps), _remembering(validation, sweeps)
     chosen = split(sources, validation, recipe.frames, recipe.held_out, recipe.seed)
     frames = list(chosen.fitted.values())
-    space = SearchSpace(base, _sensor(frames), recipe.constraints)
+    sensor = _sensor(frames)
+    if recipe.start and density_advice(recipe.start, frames[0].sparse, frames[0].focal_px):
+        _log.warning(
+            "the start model was made for another density of returns than these frames' %.2f%%; "
+            "a start that suits it, such as lidar32 or lidar16, or a lower --pull does better",
+            100 * sensor.density,
+        )
+    space = SearchSpace(base, sensor, recipe.constraints)
     settings = _settings(recipe, space, frames)
 
     state = _resumed(checkpoint, settings, recipe.generations) if resume else None
@@ -131,8 +140,6 @@ def train(
 
 
 def _remembering(sources: Sequence[Dataset], sweeps: int) -> list[Dataset]:
-    from sdsm_ros.datasets.remembered import with_memory
-
     for source in sources:
         if not source.has_poses:
             raise SdsmError(

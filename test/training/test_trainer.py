@@ -15,7 +15,7 @@ from sdsm_ros.model import Amle, Prefilter
 from sdsm_ros.returns import return_density
 from sdsm_ros.training import trainer
 from sdsm_ros.training.constraints import Constraints
-from sdsm_ros.training.cost import CostModel, work
+from sdsm_ros.training.cost import Budget, CostModel, work
 from sdsm_ros.training.fitness import Machine, relative_fitness
 from sdsm_ros.training.space import DEFAULTS, SearchSpace
 from sdsm_ros.training.summary import remarks
@@ -167,6 +167,17 @@ def test_every_leader_keeps_to_the_budget(train, start):
     assert all(COSTS.ms(generation.model) <= 3 for generation in result.history)
 
 
+def test_a_stage_is_left_out_only_when_shrinking_is_not_enough():
+    costs = replace(COSTS, prices_ms=COSTS.prices_ms | {"prefilter": {"rows": 1}})
+    space = SearchSpace(DEFAULTS, DEFAULTS.sensor, Constraints.parse())
+    ample, tight, tiny = (
+        space.model(Budget(ms, costs).enforce(space, space.origin)) for ms in (30, 22, 5)
+    )
+    assert ample == DEFAULTS
+    assert tight.seed.reach_x < DEFAULTS.seed.reach_x and not tight.prefilter.is_off
+    assert tiny.prefilter.is_off and tiny.seed == DEFAULTS.seed
+
+
 def test_a_budget_that_nothing_fits_names_the_least(train):
     with pytest.raises(SdsmError, match=r"nothing fits --budget-ms 1: .* takes 1.41 ms"):
         train(replace(RECIPE, budget_ms=1, costs=COSTS))
@@ -203,10 +214,18 @@ def test_the_model_records_the_sensor_it_was_trained_for(train):
     assert sensor.density == pytest.approx(return_density(street[0].sparse), rel=0.005)
 
 
+def test_a_start_made_for_more_beams_is_pointed_out(train, caplog):
+    recipe = replace(RECIPE, frames=1, particles=1, generations=1)
+    train(recipe)
+    assert "lidar16" not in caplog.text
+    train(recipe, data=Thinned(Street(1, scale=0.5), 16))
+    assert "lidar16" in caplog.text
+
+
 def test_memory_alone_can_be_searched(train):
     street = Thinned(Street(8, scale=0.25), 16)
     recipe = replace(RECIPE, start=DEFAULTS, constraints=Constraints.parse(only=["memory"]))
-    result = train(replace(recipe, held_out=2), data=street)
+    result = train(replace(recipe, held_out=2, pull=0), data=street)
     assert result.model.memory.sweeps > 0
     assert (result.model.amle, result.model.masks) == (DEFAULTS.amle, DEFAULTS.masks)
     assert result.held_out.total_mm("result") < result.held_out.total_mm("start")
