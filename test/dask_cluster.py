@@ -12,7 +12,7 @@ import pytest
 
 @contextmanager
 def local_cluster(worker_count):
-    """Yield the scheduler's `address` and the `workers`, as Popen objects."""
+    """Yield the scheduler's `address` and `stop()`, and the `workers` as Popen objects."""
     distributed = pytest.importorskip("distributed")
     environment = {
         **os.environ,
@@ -29,8 +29,11 @@ def local_cluster(worker_count):
             for _ in range(worker_count)
         ]
         try:
-            cluster.wait_for_workers(worker_count, timeout=120)
-            yield SimpleNamespace(address=cluster.scheduler_address, workers=workers)
+            if workers:
+                cluster.wait_for_workers(worker_count, timeout=120)
+            yield SimpleNamespace(
+                address=cluster.scheduler_address, workers=workers, stop=cluster.close
+            )
         finally:
             for worker in workers:
                 worker.kill()

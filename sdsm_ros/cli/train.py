@@ -166,6 +166,8 @@ def train(
             messages.print("interrupted; the same command with --resume goes on from here")
             raise typer.Exit(130) from None
         trainings.append(training)
+        if training.budget:  # the stages are timed once for all folds
+            recipe = replace(recipe, costs=training.budget.costs)
 
     command = _command_line(context)
     description = description or f"Trained on {', '.join(s.description for s in sources)}."

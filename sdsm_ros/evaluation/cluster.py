@@ -43,7 +43,12 @@ def workers(address: str | None, setup: Callable[[], Any]) -> Iterator[Spread]:
         # A task's result is made again when its worker is lost. Scattered data would be gone.
         warnings.filterwarnings("ignore", "Sending large graph")
         job = client.submit(partial(_job, uuid.uuid4().hex, setup), pure=False)
-        yield partial(_spread, client, job)
+        try:
+            yield partial(_spread, client, job)
+        except Exception as error:
+            if client.status == "running":
+                raise
+            raise SdsmError(f"the connection to the scheduler at {address} was lost") from error
 
 
 def connect(address: str) -> Any:
@@ -52,6 +57,7 @@ def connect(address: str) -> Any:
         from distributed import Client
     except ImportError as error:
         raise SdsmError("--cluster needs Dask: pip install 'dask[distributed]'") from error
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs tracebacks
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -111,8 +111,8 @@ def train(
         leader = state.history[number - 1]
         return Generation(number, space.model(np.array(leader.point)), leader)
 
-    state.save(checkpoint)
     with frame_errors(frames, machine) as errors:
+        state.save(checkpoint)
         for _ in search.advance(state, recipe.generations, errors):
             state.save(checkpoint)
             watch(generation(len(state.history)))

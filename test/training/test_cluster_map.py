@@ -45,6 +45,17 @@ def test_results_keep_their_order_when_a_worker_is_lost_and_errors_come_back():
     )
 
 
+def test_a_lost_scheduler_is_named(monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 3)
+    with (
+        local_cluster(0) as local,
+        pytest.raises(SdsmError, match="scheduler"),
+        cluster.workers(local.address, new_state) as spread,
+    ):
+        local.stop()
+        list(spread(square, range(3)))
+
+
 def test_a_silent_address_is_named(monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
