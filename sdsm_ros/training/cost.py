@@ -145,8 +145,8 @@ def measure_costs(completer: Completer, space: SearchSpace, frame: Frame) -> Cos
             )
             for stage, value in seconds.items():
                 row[stages.index(stage if stage in stages else "other")] += value * 1e3
-    stage_ms = np.median(timings, axis=0)
-    # Timing each stage has a cost of its own, most of all on a GPU.
+    stage_ms = timings.min(axis=0)
+    # Scaled to whole calls: timing each stage has a cost of its own, most of all on a GPU.
     checked = range(0, len(models), 4)
     stage_ms *= np.median(
         [latency_ms(completer, models[i], frame) / stage_ms[i].sum() for i in checked]

@@ -9,16 +9,13 @@ import numpy as np
 
 from sdsm_ros.datasets import Dataset
 from sdsm_ros.datasets.frame import Frame
+from sdsm_ros.datasets.labels import NO_LABELS_ADVICE
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.returns import is_return
 
 _log = logging.getLogger(__name__)
 
-_WHAT_TO_RECORD = (
-    "Give data with ground truth, or record the camera, its CameraInfo, the LiDAR and /tf_static, "
-    "with odometry if there is any, while driving for ten seconds or more past buildings, poles "
-    "or parked cars"
-)
+_WHAT_TO_RECORD = f"Give data with ground truth, or {NO_LABELS_ADVICE}"
 
 
 class Place(NamedTuple):

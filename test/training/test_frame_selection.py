@@ -69,5 +69,5 @@ def test_too_few_frames_are_all_fitted_with_a_warning(caplog):
 
 
 def test_with_no_usable_frame_it_says_what_to_record():
-    with pytest.raises(SdsmError, match=r"none of the 6 frames.*record the camera.*while driving"):
+    with pytest.raises(SdsmError, match=r"none of the 6 frames.*record .* while the vehicle moves"):
         split([Scenes("a" * 6, range(6))], [], 4, 8, 0)

@@ -122,7 +122,7 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(sdsm_train, folder
         (["frames", "--held-out", "-1"], "number of frames or all"),
         (["frames", "--report", "frames"], "it is a folder"),
         (["frames", "--memory"], "needs poses"),
-        (["frames", "--no-ground-truth"], "frames"),
+        (["frames", "--no-ground-truth"], "nothing to score against"),
     ],
 )
 def test_a_refusal_is_one_line_and_leaves_nothing(sdsm_train, tmp_path, arguments, message):
