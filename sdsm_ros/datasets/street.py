@@ -73,8 +73,7 @@ class Street(Dataset):
         return from_values([x, y, 0, 0, 0, math.sin(yaw / 2), math.cos(yaw / 2)])
 
     def image(self, index: int) -> NDArray[np.uint8]:
-        rays = self._camera_rays(index)
-        return paint(*rays, *cast(*rays))
+        return paint(*self._camera_rays(index))
 
     def depth(self, index: int) -> NDArray[np.float32]:
         """Exact at every pixel, and infinite in the sky."""

@@ -9,7 +9,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.sensors.kernels import Doubles, Floats, kernel
+from sdsm_ros.backends.jit import kernel
+from sdsm_ros.sensors.kernels import Doubles, Floats
 
 PLAIN, BUILDING, GLAZED, CROSSING_CAR = range(4)
 _GROUND, _SKY = -1, -2
@@ -65,18 +66,37 @@ def _block(number: int) -> Doubles:
     return np.array(boxes, np.float64)
 
 
-@kernel
 def cast(
     boxes: Doubles, origins: Doubles, bearings: Doubles, slopes: Doubles
 ) -> tuple[Floats, NDArray[np.int16]]:
     """Ray (row, col) is origins[col] + t·(bearings[col], slopes[row]). Gives t and the box hit."""
-    reach = np.empty((len(slopes), len(origins)), np.float32)
+    reach = np.empty((len(origins), len(slopes)), np.float32)
     hit = np.empty(reach.shape, np.int16)
-    nearest, which = np.empty(len(slopes)), np.empty(len(slopes), np.int16)
-    runs = 1 / (slopes + 1e-12)
+    _cast(boxes, origins, bearings, 1 / (slopes + 1e-12), reach, hit)
+    return reach.T.copy(), hit.T.copy()
+
+
+def paint(
+    boxes: Doubles, origins: Doubles, bearings: Doubles, slopes: Doubles
+) -> NDArray[np.uint8]:
+    """What the same rays see."""
+    rgb = np.empty((len(slopes), len(origins), 3), np.uint8)
+    _paint(boxes, origins, bearings, slopes, *cast(boxes, origins, bearings, slopes), rgb)
+    return rgb
+
+
+@kernel
+def _cast(
+    boxes: Doubles,
+    origins: Doubles,
+    bearings: Doubles,
+    runs: Doubles,
+    reach: Floats,
+    hit: NDArray[np.int16],
+) -> None:
     for col in range(len(origins)):
-        height = origins[col, 2]
-        for row in range(len(slopes)):
+        height, nearest, which = origins[col, 2], reach[col], hit[col]
+        for row in range(len(runs)):
             nearest[row] = -height * runs[row] if runs[row] < 0 else math.inf
             which[row] = _GROUND if runs[row] < 0 else _SKY
         for box in range(len(boxes)):
@@ -88,27 +108,25 @@ def cast(
                 enter, leave = max(enter, min(low, high)), min(leave, max(low, high))
             if enter >= leave:
                 continue
-            for row in range(len(slopes)):
+            for row in range(len(runs)):
                 low = (boxes[box, 2] - height) * runs[row]
                 high = (boxes[box, 5] - height) * runs[row]
                 t = max(enter, min(low, high))
                 if t < min(leave, max(low, high), nearest[row]):
                     nearest[row], which[row] = t, box
-        reach[:, col], hit[:, col] = nearest, which
-    return reach, hit
 
 
 @kernel
-def paint(
+def _paint(
     boxes: Doubles,
     origins: Doubles,
     bearings: Doubles,
     slopes: Doubles,
     reach: Floats,
     hit: NDArray[np.int16],
-) -> NDArray[np.uint8]:
+    rgb: NDArray[np.uint8],
+) -> None:
     """Windows and road markings are colour edges with no depth edge, as real scenes have."""
-    rgb = np.empty((len(slopes), len(origins), 3), np.uint8)
     for row in range(len(slopes)):
         for col in range(len(origins)):
             box, t = hit[row, col], min(reach[row, col], 1e4)
@@ -131,4 +149,3 @@ def paint(
             grain = 0 if box == _SKY else grain
             for channel, value in enumerate((red, green, blue)):
                 rgb[row, col, channel] = int(min(max(value * light + grain, 0), 255))
-    return rgb

@@ -8,9 +8,11 @@ from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
+from sdsm_ros.backends.jit import kernel
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.kernels import Doubles, Floats, floats, kernel
+from sdsm_ros.sensors.kernels import Doubles, Flags, Floats, floats
 
 _NEAREST_M = 0.5
 _FARTHEST_M = 80.0
@@ -85,15 +87,20 @@ class Surfaces:
         return floats(axes[:, :, 0] * flat[:, None])
 
 
-@kernel
 def _one_per_voxel(points: Floats, voxel: float) -> Floats:
-    seen = {-1}
-    kept = np.zeros(len(points), np.bool_)
+    first = np.zeros(len(points), np.bool_)
+    _mark_first(points, voxel, np.zeros(2 * len(points) + 1, np.int64), first)
+    return points[first]
+
+
+@kernel
+def _mark_first(points: Floats, voxel: float, table: NDArray[np.int64], first: Flags) -> None:
+    """`table` is an empty hash set of voxels, with open addressing."""
     for i in range(len(points)):
         key = 0
         for axis in range(3):
-            key = key * 2**16 + int(points[i, axis] / voxel + 2**15)
-        if key not in seen:
-            seen.add(key)
-            kept[i] = True
-    return points[kept]
+            key = key * 4093 + int(points[i, axis] / voxel + 2046)
+        slot = key * 7919 % len(table)
+        while table[slot] != 0 and table[slot] != key:
+            slot = (slot + 1) % len(table)
+        first[i], table[slot] = table[slot] == 0, key

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.returns import check_size, is_return
 from sdsm_ros.sensors import kernels
-from sdsm_ros.sensors.kernels import Doubles, Floats, doubles, floats
+from sdsm_ros.sensors.kernels import Doubles, Floats, Numbers, floats, numbers
 from sdsm_ros.sensors.stamps import frame_name
 
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
@@ -41,8 +41,8 @@ class Camera:
 
     def __post_init__(self) -> None:
         check_size(self.height, self.width)
-        numbers = (self.cx, self.cy, self.skew, *self.distortion, *self.rotation, *self.shift)
-        if not (0 < self.fx < 1e6 and 0 < self.fy < 1e6 and all(abs(n) < 1e12 for n in numbers)):
+        rest = (self.cx, self.cy, self.skew, *self.distortion, *self.rotation, *self.shift)
+        if not (0 < self.fx < 1e6 and 0 < self.fy < 1e6 and all(abs(n) < 1e12 for n in rest)):
             raise SdsmError(f"the calibration is not usable: {self}")
         if abs(np.linalg.det(np.reshape(self.rotation, (3, 3))) - 1) > 0.01:
             raise SdsmError(f"the calibration's R is no rotation: {self.rotation}")
@@ -105,8 +105,12 @@ class Camera:
         self, points: ArrayLike, camera_from_points: Doubles | None = None
     ) -> tuple[Floats, Floats, Floats, NDArray[np.bool_]]:
         """Columns, rows, depths along the axis, and which points `np.rint` puts in the image."""
-        matrix = self._matrix(camera_from_points)
-        return kernels.project(self._lens, matrix, floats(points), self.height, self.width)
+        flat = floats(points).reshape(-1, 3).ravel()
+        cols, rows, depths = np.empty((3, flat.size // 3), np.float32)
+        matrix, inside = numbers(self._matrix(camera_from_points)[:3]), np.empty(len(cols), bool)
+        kernels.project(self._lens, matrix, flat, cols, rows, depths)
+        kernels.find_inside(cols, rows, self.height, self.width, inside)
+        return cols, rows, depths, inside
 
     def render(self, points: ArrayLike, camera_from_points: Doubles | None = None) -> Floats:
         """A sparse depth image with the nearest point of each pixel, and 0 where none lands."""
@@ -116,13 +120,19 @@ class Camera:
         self, points: ArrayLike, camera_from_points: Doubles | None = None
     ) -> tuple[Floats, int]:
         sparse = np.zeros((self.height, self.width), np.float32)
-        matrix = self._matrix(camera_from_points)
-        return sparse, kernels.render(self._lens, matrix, floats(points), sparse)
+        cols, rows, depths, inside = self.project(points, camera_from_points)
+        kernels.keep_nearest(cols, rows, depths, inside, sparse)
+        return sparse, int(np.count_nonzero(inside))
 
     def unproject(self, cols: ArrayLike, rows: ArrayLike, depth: ArrayLike) -> Floats:
         """N×3 in the optical frame. NaN for a pixel that no ray reaches."""
-        matrix = doubles(np.linalg.inv(self._matrix(None)))
-        return kernels.unproject(self._lens, matrix, floats(cols), floats(rows), floats(depth))
+        matrix = numbers(np.linalg.inv(self._matrix(None))[:3])
+        pixels = floats(cols), floats(rows), floats(depth)
+        if len({values.shape for values in pixels}) != 1:
+            raise ValueError("columns, rows and depths differ in length")
+        points = np.empty((len(pixels[0]), 3), np.float32)
+        kernels.unproject(self._lens, matrix, *pixels, points)
+        return points
 
     def points_of(self, sparse: NDArray[np.floating]) -> Floats:
         """The returns of a depth image in the optical frame, in row-major order."""
@@ -135,11 +145,11 @@ class Camera:
         return matrix if camera_from_points is None else matrix @ camera_from_points
 
     @cached_property
-    def _lens(self) -> Doubles:
+    def _lens(self) -> Numbers:
         kind = _DISTORTIONS[self.distortion_model][0] if any(self.distortion) else kernels.PINHOLE
         coefficients = (*self.distortion, *[0.0] * 8)[:8]
         limit = _turning_radius(kind, coefficients)
-        return doubles([self.fx, self.fy, self.cx, self.cy, self.skew, limit, kind, *coefficients])
+        return numbers([self.fx, self.fy, self.cx, self.cy, self.skew, limit, kind, *coefficients])
 
 
 def calibration_field(info: Any, name: str) -> tuple[float, ...]:

@@ -1,36 +1,27 @@
 """The loops over points that are too slow in NumPy.
 
-A lens is an array: fx, fy, cx, cy, skew, the largest radius that it images, its kind, and
-eight distortion coefficients in OpenCV's order.
+A lens is a tuple: fx, fy, cx, cy, skew, the largest radius that it images, its kind, and
+eight distortion coefficients in OpenCV's order. A matrix is its first twelve numbers. Tuples
+stay in registers, which lets the loops vectorise.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from sdsm_ros.backends.jit import inlined, kernel
 from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
 
 PINHOLE, RATIONAL, EQUIDISTANT = 0, 1, 2
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
-
-_inline = njit(inline="always", error_model="numpy")
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    """Unlike the back end's kernels, these allocate, and round strictly as written."""
-    try:
-        return njit(cache=True, nogil=True, error_model="numpy")(function)
-    except RuntimeError:  # neither the package's folder nor the user's cache is writable
-        return njit(nogil=True, error_model="numpy")(function)
+Flags = NDArray[np.bool_]
+Numbers = tuple[float, ...]
 
 
-@_inline
-def _distort(lens: Doubles, x: float, y: float) -> tuple[float, float]:
+@inlined
+def _distort(lens: Numbers, x: float, y: float) -> tuple[float, float]:
     r2 = x * x + y * y
     if lens[6] == EQUIDISTANT:
         radius = max(math.sqrt(r2), 1e-12)
@@ -47,8 +38,8 @@ def _distort(lens: Doubles, x: float, y: float) -> tuple[float, float]:
     )
 
 
-@_inline
-def _undistort(lens: Doubles, seen_x: float, seen_y: float) -> tuple[float, float]:
+@inlined
+def _undistort(lens: Numbers, seen_x: float, seen_y: float) -> tuple[float, float]:
     """Newton's method from the centre, which cannot jump past the radius where a barrel turns."""
     x, y, step = 0.0, 0.0, 1e-7
     for _ in range(40):
@@ -68,88 +59,73 @@ def _undistort(lens: Doubles, seen_x: float, seen_y: float) -> tuple[float, floa
     return math.nan, math.nan
 
 
-@_inline
-def _moved(matrix: Doubles, row: int, points: Floats, i: int) -> float:
+@inlined
+def _moved(m: Numbers, x: float, y: float, z: float) -> tuple[float, float, float]:
     return (
-        matrix[row, 0] * points[i, 0]
-        + matrix[row, 1] * points[i, 1]
-        + matrix[row, 2] * points[i, 2]
-        + matrix[row, 3]
+        m[0] * x + m[1] * y + m[2] * z + m[3],
+        m[4] * x + m[5] * y + m[6] * z + m[7],
+        m[8] * x + m[9] * y + m[10] * z + m[11],
     )
-
-
-@_inline
-def _pixel(
-    lens: Doubles, matrix: Doubles, points: Floats, i: int
-) -> tuple[np.float32, np.float32, np.float32]:
-    col = row = math.nan
-    depth = _moved(matrix, 2, points, i)
-    if MIN_DEPTH_M <= depth <= MAX_DEPTH_M:
-        inverse = 1 / depth
-        x, y = _moved(matrix, 0, points, i) * inverse, _moved(matrix, 1, points, i) * inverse
-        if x * x + y * y <= lens[5] * lens[5]:
-            if lens[6] != PINHOLE:
-                x, y = _distort(lens, x, y)
-            col, row = lens[0] * x + lens[4] * y + lens[2], lens[1] * y + lens[3]
-    return np.float32(col), np.float32(row), np.float32(depth)
 
 
 @kernel
 def project(
-    lens: Doubles, matrix: Doubles, points: Floats, height: int, width: int
-) -> tuple[Floats, Floats, Floats, NDArray[np.bool_]]:
-    count = len(points)
-    cols, rows = np.empty(count, np.float32), np.empty(count, np.float32)
-    depths, valid = np.empty(count, np.float32), np.empty(count, np.bool_)
-    for i in range(count):
-        col, row, depths[i] = _pixel(lens, matrix, points, i)
-        cols[i], rows[i] = col, row
-        valid[i] = -0.5 <= col < width - 0.5 and -0.5 <= row < height - 0.5
-    return cols, rows, depths, valid
+    lens: Numbers, matrix: Numbers, flat_points: Floats, cols: Floats, rows: Floats, depths: Floats
+) -> None:
+    """The column of a point that the lens does not see is NaN."""
+    for i in range(len(cols)):
+        x, y, z = _moved(matrix, flat_points[3 * i], flat_points[3 * i + 1], flat_points[3 * i + 2])
+        x, y = x / z, y / z
+        seen = (z >= MIN_DEPTH_M) & (z <= MAX_DEPTH_M) & (x * x + y * y <= lens[5] * lens[5])
+        cols[i], rows[i], depths[i] = x if seen else math.nan, y, z
+    if lens[6] != PINHOLE:
+        for i in range(len(cols)):
+            if not math.isnan(cols[i]):
+                cols[i], rows[i] = _distort(lens, float(cols[i]), float(rows[i]))
+    for i in range(len(cols)):
+        x, y = cols[i], rows[i]
+        cols[i], rows[i] = lens[0] * x + lens[4] * y + lens[2], lens[1] * y + lens[3]
 
 
 @kernel
-def render(lens: Doubles, matrix: Doubles, points: Floats, sparse: Floats) -> int:
-    """Keep the nearest point of each pixel. Returns how many points landed."""
-    height, width = sparse.shape
-    landed = 0
-    for i in range(len(points)):
-        col, row, depth = _pixel(lens, matrix, points, i)
-        if -0.5 <= col < width - 0.5 and -0.5 <= row < height - 0.5:
-            landed += 1
-            y, x = int(np.rint(row)), int(np.rint(col))
-            if sparse[y, x] == 0 or depth < sparse[y, x]:
-                sparse[y, x] = depth
-    return landed
+def find_inside(cols: Floats, rows: Floats, height: int, width: int, inside: Flags) -> None:
+    for i in range(len(cols)):
+        col, row = cols[i], rows[i]
+        inside[i] = (col >= -0.5) & (col < width - 0.5) & (row >= -0.5) & (row < height - 0.5)
 
 
 @kernel
-def unproject(lens: Doubles, matrix: Doubles, cols: Floats, rows: Floats, depths: Floats) -> Floats:
-    points = np.empty((len(cols), 3), np.float32)
+def keep_nearest(cols: Floats, rows: Floats, depths: Floats, inside: Flags, sparse: Floats) -> None:
+    for i in range(len(cols)):
+        if inside[i]:
+            y, x = int(np.rint(rows[i])), int(np.rint(cols[i]))
+            if sparse[y, x] == 0 or depths[i] < sparse[y, x]:
+                sparse[y, x] = depths[i]
+
+
+@kernel
+def unproject(
+    lens: Numbers, matrix: Numbers, cols: Floats, rows: Floats, depths: Floats, points: Floats
+) -> None:
     for i in range(len(cols)):
         y = (rows[i] - lens[3]) / lens[1]
         x = (cols[i] - lens[2] - lens[4] * y) / lens[0]
         if lens[6] != PINHOLE:
             x, y = _undistort(lens, x, y)
-        for axis in range(3):
-            along = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2]
-            points[i, axis] = along * depths[i] + matrix[axis, 3]
-    return points
+        z = depths[i]
+        points[i, 0], points[i, 1], points[i, 2] = _moved(matrix, x * z, y * z, z)
 
 
 @kernel
-def move(matrix: Doubles, points: Floats) -> Floats:
-    moved = np.empty_like(points)
+def move(matrix: Numbers, points: Floats, moved: Floats) -> None:
     for i in range(len(points)):
-        for axis in range(3):
-            moved[i, axis] = _moved(matrix, axis, points, i)
-    return moved
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        moved[i, 0], moved[i, 1], moved[i, 2] = _moved(matrix, x, y, z)
 
 
 @kernel
-def deskew(linear: Doubles, angular: Doubles, points: Floats, times: Floats) -> Floats:
+def deskew(linear: Numbers, angular: Numbers, points: Floats, times: Floats, moved: Floats) -> None:
     """Where each point is at time 0, for a sensor with constant velocity, to second order."""
-    moved = np.empty_like(points)
     wx, wy, wz = angular[0], angular[1], angular[2]
     for i in range(len(points)):
         x, y, z, time = points[i, 0], points[i, 1], points[i, 2], times[i]
@@ -159,7 +135,6 @@ def deskew(linear: Doubles, angular: Doubles, points: Floats, times: Floats) -> 
         moved[i, 0] = x + time * (vx + 0.5 * time * (wy * vz - wz * vy))
         moved[i, 1] = y + time * (vy + 0.5 * time * (wz * vx - wx * vz))
         moved[i, 2] = z + time * (vz + 0.5 * time * (wx * vy - wy * vx))
-    return moved
 
 
 @kernel
@@ -181,5 +156,5 @@ def floats(values: object) -> Floats:
     return np.require(np.asarray(values), np.float32, ["C", "A", "W"])
 
 
-def doubles(values: object) -> Doubles:
-    return np.array(values, np.float64, order="C")
+def numbers(values: object) -> Numbers:
+    return tuple(np.asarray(values, np.float64).ravel().tolist())

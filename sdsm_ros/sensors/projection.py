@@ -7,7 +7,7 @@ import numpy as np
 from sdsm_ros.sensors import kernels, rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.kernels import Doubles, Floats, doubles, floats
+from sdsm_ros.sensors.kernels import Doubles, Floats, floats, numbers
 from sdsm_ros.sensors.stamps import SECOND_NS
 from sdsm_ros.sensors.transforms import Poses
 
@@ -78,11 +78,13 @@ def at_image_time(
     if cloud.times is not None:
         lidar_from_camera = camera_from_lidar[:3, :3].T
         linear = motion.linear + np.cross(motion.angular, camera_from_lidar[:3, 3])
-        points = kernels.deskew(
-            doubles(lidar_from_camera @ linear),
-            doubles(lidar_from_camera @ motion.angular),
-            floats(points),
+        points = np.empty(cloud.points.shape, np.float32)
+        kernels.deskew(
+            numbers(lidar_from_camera @ linear),
+            numbers(lidar_from_camera @ motion.angular),
+            floats(cloud.points),
             floats(cloud.times),
+            points,
         )
     return points, motion.image_from_sweep @ camera_from_lidar
 

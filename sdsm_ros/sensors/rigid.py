@@ -23,7 +23,10 @@ def inverse(matrix: Doubles) -> Doubles:
 
 
 def move(matrix: Doubles, points: ArrayLike) -> Floats:
-    return kernels.move(kernels.doubles(matrix), kernels.floats(points))
+    source = kernels.floats(points).reshape(-1, 3)
+    moved = np.empty_like(source)
+    kernels.move(kernels.numbers(matrix[:3]), source, moved)
+    return moved
 
 
 def from_values(values: Sequence[float]) -> Doubles:
@@ -62,7 +65,7 @@ def from_message(msg: Any) -> Doubles:
 
 
 def rotation_vector(matrix: Doubles) -> Doubles:
-    return kernels.doubles(cv2.Rodrigues(matrix[:3, :3])[0].ravel())
+    return np.asarray(cv2.Rodrigues(matrix[:3, :3])[0], np.float64).ravel()
 
 
 def between(start: Doubles, end: Doubles, share: float) -> Doubles:

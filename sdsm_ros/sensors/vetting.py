@@ -9,6 +9,7 @@ import numpy as np
 
 from sdsm_ros.backends.cpu.simd import Array, lowest_bit
 from sdsm_ros.backends.jit import inlined, kernel
+from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
 
 AGREES, IN_FRONT, BEHIND, OUTSIDE = range(4)
 ZONE_UNITS = 12  # the side of a zone, in which verdicts are counted
@@ -99,54 +100,66 @@ def judge(
             _rise_towards(ranges, below, x, row, v, unit),
         )
         slopes[index] = min(max(rise, 0), ground) if rise < np.inf else 0
+        # Follow the slope to the centre of the pixel, which on a far road is decimetres away.
+        centred = min(max(v + slopes[index] * (row - rows[index]), 0.5 * v), 2 * v)
+        depths[index] = min(max(1 / centred, MIN_DEPTH_M), MAX_DEPTH_M)
     return contradicted / max(inside, 1), missed / max(on_beam, 1)
 
 
 @kernel
-def tally(
-    cols: Array,
-    rows: Array,
-    depths: Array,
-    verdicts: Array,
-    unit: int,
-    zones: Array,
-    nearest: Array,
+def chart_surfaces(
+    cols: Array, rows: Array, depths: Array, verdicts: Array, unit: int, nearest: Array
 ) -> None:
-    """Count the verdicts per zone, and let the returns that may be real hide those behind them."""
+    """Note the greatest v of the returns that agree, per square of two cells."""
+    for index in range(len(cols)):
+        if verdicts[index] == AGREES:
+            y = _over(int(np.rint(rows[index])), 2 * unit)
+            x = _over(int(np.rint(cols[index])), 2 * unit)
+            nearest[y, x] = max(nearest[y, x], np.float32(1) / depths[index])
+
+
+@inlined
+def _is_hidden(nearest: Array, row: int, col: int, v: np.float32, unit: int, ground: float) -> bool:
+    hidden = False
+    left, right = _over(max(col - unit, 0), 2 * unit), _over(col + unit, 2 * unit)
+    for near_row in max(row - unit, 0), row + unit:
+        y = _over(near_row, 2 * unit)
+        margin = 2 * _tolerance(v) + 1.5 * ground * max((int(y) + 1) * 2 * unit - 1 - row, 0)
+        hidden |= max(nearest[y, left], nearest[y, right]) > v + margin
+    return hidden
+
+
+@kernel
+def tally(
+    cols: Array, rows: Array, depths: Array, verdicts: Array, unit: int, ground: float,
+    nearest: Array, zones: Array,
+) -> None:  # fmt: skip
+    """Count the verdicts per zone. Being behind what was already there is no sign of motion."""
     for index in range(len(cols)):
         if verdicts[index] == OUTSIDE:
             continue
-        row, col = int(np.rint(rows[index])), int(np.rint(cols[index]))
-        zones[_over(row, ZONE_UNITS * unit), _over(col, ZONE_UNITS * unit), verdicts[index]] += 1
-        if verdicts[index] != IN_FRONT:
-            y, x = _over(row, 2 * unit), _over(col, 2 * unit)
-            nearest[y, x] = max(nearest[y, x], np.float32(1) / depths[index])
+        row, col, verdict = int(np.rint(rows[index])), int(np.rint(cols[index])), verdicts[index]
+        v = np.float32(1) / depths[index]
+        if not (verdict == BEHIND and _is_hidden(nearest, row, col, v, unit, ground)):
+            zones[_over(row, ZONE_UNITS * unit), _over(col, ZONE_UNITS * unit), verdict] += 1
 
 
 @kernel
 def admit(
     cols: Array, rows: Array, depths: Array, verdicts: Array, first: int, unit: int, ground: float,
-    shape: tuple[int, int], nearest: Array, moving: Array, taken: Array, owners: Array,
+    width: int, nearest: Array, moving: Array, taken: Array, owners: Array,
 ) -> None:  # fmt: skip
     """Claim the pixel of each return that agrees, is visible, and has nothing moving nearby.
 
     `taken` has a bit per pixel, and `owners` gets the return's index, counted from `first`.
     """
-    height, width = shape
     for index in range(len(cols)):
         if verdicts[index] != AGREES:
             continue
         row, col = int(np.rint(rows[index])), int(np.rint(cols[index]))
         v = np.float32(1) / depths[index]
         refused = moving[_over(row, ZONE_UNITS * unit), _over(col, ZONE_UNITS * unit)]
-        left, right = (
-            _over(max(col - unit, 0), 2 * unit),
-            _over(min(col + unit, width - 1), 2 * unit),
-        )
-        for near_row in max(row - unit, 0), min(row + unit, height - 1):
-            y = _over(near_row, 2 * unit)
-            margin = 2 * _tolerance(v) + 1.5 * ground * max((int(y) + 1) * 2 * unit - 1 - row, 0)
-            refused |= max(nearest[y, left], nearest[y, right]) > v + margin
+        refused |= _is_hidden(nearest, row, col, v, unit, ground)
         pixel = row * width + col
         if not (refused or taken[pixel >> 6] >> (pixel & 63) & 1):
             taken[pixel >> 6] |= 1 << (pixel & 63)
