@@ -23,6 +23,7 @@ from sensor_msgs.msg import Image
 from sdsm_ros import Completer, load_model
 from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.node.process import node_process
+from sdsm_ros.node.runtime import keep_freed_memory
 
 PAUSE_S = 0.03
 TOPICS = ("image", "sparse_depth")
@@ -30,6 +31,7 @@ TOPICS = ("image", "sparse_depth")
 
 def relay(namespace):
     """Once both messages of a frame are in, publish the depth image unchanged."""
+    keep_freed_memory()  # as the node does, so that this flatters neither
     rclpy.init(args=[])
     node, held = rclpy.create_node("relay", namespace=namespace), {}
     publisher = node.create_publisher(Image, "dense/depth", 5)
@@ -130,6 +132,8 @@ def main():
     verdict(
         {
             f"node - relay - completion = {excess_ms:.2f} ms (at most 2)": excess_ms <= 2,
+            # The node does all that the other two do, so well below zero is noise.
+            "the machine was quiet enough to tell": excess_ms > -1,
             f"start to first frame: {start_s:.2f} s (at most 3)": start_s <= 3,
             f"memory: {megabytes:.0f} MB (under 400 on the CPU)": (
                 megabytes < 400 or completer.backend_name != "cpu"

@@ -35,8 +35,9 @@ def _serve(arguments: list[str]) -> None:
     gc.disable()  # what start-up makes stays for good; a pass over it would stall a frame
     logging.getLogger("sdsm_ros").setLevel(logging.WARNING)  # the node logs its back end itself
     from sdsm_ros.node.depth_node import DepthNode
-    from sdsm_ros.node.runtime import ros_session, spinning
+    from sdsm_ros.node.runtime import keep_freed_memory, ros_session, spinning
 
+    keep_freed_memory()
     with ros_session(arguments), spinning(DepthNode()) as check:
         gc.freeze()
         gc.enable()
