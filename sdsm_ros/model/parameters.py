@@ -69,7 +69,7 @@ class Prefilter(Section):
     gain: float = parameter(12.0, "Steepness of the verdict", 0.1, 200, search=(4, 40), log=True)
     threshold: float = parameter(
         0.29, "Hidden share at which confidence is one half; above 1 the prefilter is off",
-        0, 1.2, search=(0.1, 1.2),
+        0.001, 1.2, search=(0.1, 1.2),
     )  # fmt: skip
     hard: bool = parameter(False, "Round confidence to its floor or 1", choices=(False, True))
 

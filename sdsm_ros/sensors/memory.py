@@ -19,7 +19,10 @@ _LONGEST_PAUSE_NS = 600_000_000
 # Past these shares of a sweep's returns, its pose is wrong and not the scene.
 _MOST_CONTRADICTED = 0.2
 _MOST_MISSED = 0.25
-_MOVING_SHARES = {vetting.IN_FRONT: 0.05, vetting.BEHIND: 0.1}  # of the returns around a zone
+# Shares in front and behind that show motion: over 3×3 zones, and within one.
+_FAINT_SHARES = (0.06, 0.04)
+_CLEAR_SHARES = (0.3, 0.1)
+_VEHICLE_ZONES = (3, 11)
 _UNITS_PER_FOCAL_LENGTH = 360
 _CAMERA_HEIGHT_M = 1.7
 _Returns = tuple[NDArray[Any], NDArray[Any], NDArray[np.float32]]  # columns, rows, depths
@@ -64,7 +67,7 @@ class SweepMemory:
         if camera is None or stamp_ns is None:
             return Recall(None, "it needs the camera's calibration and stamps")
         camera.check_image(*sparse.shape)
-        if pose is None or not np.isfinite(pose).all():
+        if pose is None or not (np.isfinite(pose).all() and abs(np.linalg.det(pose) - 1) < 0.1):
             return Recall(None, "the frame has no pose")
         if self._sweeps and stamp_ns <= self._sweeps[0].stamp_ns:
             self.clear()  # time jumped back
@@ -95,15 +98,15 @@ class SweepMemory:
         camera_from_world: NDArray[np.float64],
         current: _Returns,
     ) -> Recall:
-        shape = height, width = camera.height, camera.width
+        height, width = camera.height, camera.width
         unit = max(round(camera.focal_px / _UNITS_PER_FOCAL_LENGTH), 1)
         ground = 1 / (camera.fy * _CAMERA_HEIGHT_M)
 
         def grid(rows: int, cols: int) -> tuple[int, int]:
-            return height // (rows * unit) + 1, width // (cols * unit) + 1
+            return height // (rows * unit) + 2, width // (cols * unit) + 2
 
         ranges, beams = np.zeros((2, *grid(1, 2)), np.float32), np.empty((2, *grid(1, 2)), np.int32)
-        nearest = np.zeros(grid(2, 2), np.float32)
+        nearest, nearest_before = np.zeros((2, *grid(2, 2)), np.float32)
         zones = np.zeros((*grid(vetting.ZONE_UNITS, vetting.ZONE_UNITS), 3), np.float32)
         vetting.chart_current(*current, unit, ranges, beams, nearest)
         trusted = []
@@ -112,20 +115,20 @@ class SweepMemory:
             verdicts, slopes = np.empty(len(valid), np.uint8), np.empty(len(valid), np.float32)
             shares = vetting.judge(*moved, valid, unit, ground, ranges, beams, verdicts, slopes)
             if shares[0] < _MOST_CONTRADICTED and shares[1] < _MOST_MISSED:
-                vetting.tally(*moved, verdicts, unit, zones, nearest)
+                vetting.chart_surfaces(*moved, verdicts, unit, nearest_before)
                 trusted.append((age, moved, verdicts, slopes))
         if not trusted:
             return Recall(None, "the current sweep contradicts the poses")
-        around = cv2.boxFilter(zones, -1, (3, 3), normalize=False)
-        total = around.sum(axis=2)
-        moving = np.any([around[..., v] > share * total for v, share in _MOVING_SHARES.items()], 0)
-
+        for _, moved, verdicts, _ in trusted:
+            vetting.tally(*moved, verdicts, unit, ground, nearest_before, zones)
+        np.maximum(nearest, nearest_before, out=nearest)
+        moving = _moving_zones(zones)
         if len(self._owners) != height * width:
             self._owners = np.empty(height * width, np.int32)
         taken, count = np.zeros(height * width // 64 + 1, np.int64), 0
         for _, moved, verdicts, _ in trusted:  # the youngest claims a pixel first
             vetting.admit(
-                *moved, verdicts, count, unit, ground, shape, nearest, moving, taken, self._owners
+                *moved, verdicts, count, unit, ground, width, nearest, moving, taken, self._owners
             )
             count += len(verdicts)
         pixel = np.empty(count, np.int32)
@@ -134,3 +137,19 @@ class SweepMemory:
         fields = [(m[2], np.full(len(s), age, np.int32), s) for age, m, _, s in trusted]
         depth, ages, slopes = (np.concatenate(f).take(owners) for f in zip(*fields, strict=True))
         return Recall(EarlierReturns(pixel, depth, ages, slopes))
+
+
+def _moving_zones(verdicts: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Where an object has left or arrived. `verdicts` counts each kind per zone."""
+
+    def stands_out(counts: NDArray[Any], shares: tuple[float, float], least: int) -> NDArray[Any]:
+        agreeing, in_front, behind = np.moveaxis(counts, 2, 0)
+        total = agreeing + in_front + behind
+        return np.asarray(
+            (in_front > shares[0] * total + least) | (behind > shares[1] * total + least)
+        )
+
+    faint = stands_out(cv2.boxFilter(verdicts, -1, (3, 3), normalize=False), _FAINT_SHARES, 0)
+    # A crossing vehicle contradicts the past at its ends only, so clear evidence reaches sideways.
+    clear = stands_out(verdicts, _CLEAR_SHARES, 4).astype(np.uint8)
+    return np.asarray(faint | (cv2.dilate(clear, np.ones(_VEHICLE_ZONES, np.uint8)) > 0))

@@ -103,7 +103,7 @@ def judge(
         # Follow the slope to the centre of the pixel, which on a far road is decimetres away.
         centred = min(max(v + slopes[index] * (row - rows[index]), 0.5 * v), 2 * v)
         depths[index] = min(max(1 / centred, MIN_DEPTH_M), MAX_DEPTH_M)
-    return contradicted / max(inside, 1), missed / max(on_beam, 1)
+    return contradicted / inside if inside else 1.0, missed / max(on_beam, 1)
 
 
 @kernel

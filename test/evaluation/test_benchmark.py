@@ -1,0 +1,56 @@
+"""What the benchmark reports, never how fast anything is."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from sdsm_ros import Completer, SdsmError, load_model
+from sdsm_ros.datasets.street import Street
+from sdsm_ros.evaluation import benchmark
+from sdsm_ros.evaluation.peers import load_ip_basic
+from sdsm_ros.evaluation.timing import interleave
+
+
+def test_jobs_take_turns_after_a_warm_up():
+    calls = []
+    jobs = {n: lambda index, n=n: lambda: calls.append((n, index)) for n in "ab"}
+    assert list(interleave(jobs, 2)) == ["a", "b"]
+    assert calls == [(name, index) for index in range(5) for name in "ab"]
+
+
+def test_the_command_writes_json_with_the_peers_ratio(tmp_path):
+    (tmp_path / "ip_basic").mkdir()
+    (tmp_path / "ip_basic/depth_map_utils.py").write_text(
+        "def fill_in_fast(depth, extrapolate, blur_type):\n"
+        "    assert depth.any(), 'the input was reused'\n"
+        "    depth[:] = 0\n"
+    )
+    arguments = (
+        "--span 0:2 --rounds 3 --quick --backend cpu --threads 2 --model lidar16_memory --beams 16"
+    )
+    command = [sys.executable, "-c", "from sdsm_ros.cli.bench import main; main()"]
+    paths = ["--ip-basic", tmp_path, "-o", tmp_path / "result.json"]
+    text = subprocess.check_output([*command, *arguments.split(), *paths], text=True)
+    (run,) = json.loads((tmp_path / "result.json").read_text())["runs"]
+    assert run["ratio_to_ip_basic"] == run["whole"]["median_ms"] / run["ip_basic"]["median_ms"]
+    assert f"ours ÷ theirs = {run['ratio_to_ip_basic']:.2f}" in text
+    assert {"guide", "prefilter", "seed", "fill", "amle", "output"} < set(run["stages"])
+    assert run["device"] == "2 CPU threads"
+
+
+def test_radii_sizes_and_memory(monkeypatch):
+    monkeypatch.setattr(benchmark, "SIZES", [(64, 48)])
+    model = load_model("lidar16_memory")
+    completer = Completer(model, "cpu")
+    timer = benchmark.Benchmark(completer, 1, list(Street(9, scale=0.125)), rounds=3)
+    assert list(timer.radii()) == ["1", "2", "3", "4"]
+    assert completer.model is model
+    assert list(timer.sizes()) == ["64x48", "304x220"]
+    assert timer.memory()["sweeps"] == model.memory.sweeps
+
+
+def test_a_wrong_checkout_is_named(tmp_path):
+    with pytest.raises(SdsmError, match=r"depth_map_utils\.py is missing"):
+        load_ip_basic(tmp_path)
