@@ -146,7 +146,7 @@ class Bag:
         return self._open[number][0]
 
     def _index(self, number: int, rows: dict[str, "array[int]"]) -> None:
-        file, count = self._files[number], 0
+        file, count, doubtful = self._files[number], 0, None
         try:
             for entry in self._storage(number).scan():
                 name, kind = topic_name(entry.channel.topic), _type_name(entry.channel.type)
@@ -155,12 +155,18 @@ class Bag:
                     self.topics.setdefault(name, Topic(kind, entry.channel.encoding))
                     row = array("q", (entry.log_ns, stamp, number, *entry.place))
                     rows.setdefault(name, array("q")).extend(row)
+                    doubtful = name if entry.data.endswith(bytes(8)) else None
                 else:
-                    self.other_topics[name] = kind
+                    self.other_topics[name], doubtful = kind, None
                 count += 1
         except ImportError as error:
             raise SdsmError(f"{file} needs {error.name}: pip install rosbags mcap") from error
         except Exception as error:  # each container and codec raises its own kinds
+            if doubtful:  # a lost write can leave zeros from the middle of a message on
+                del rows[doubtful][-len(row) :]
+                count -= 1
+                if not rows[doubtful]:
+                    del rows[doubtful], self.topics[doubtful]
             if not count and not rows and number == len(self._files) - 1:
                 raise SdsmError(f"{file} has no readable message: {error}") from error
             _log.warning(

@@ -15,7 +15,7 @@ from sdsm_ros.backends import Backend, open_backend
 from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS, Dataset, Layer
 from sdsm_ros.datasets.frame import Sweep
 from sdsm_ros.datasets.odometry import Odometry
-from sdsm_ros.model import Model, Prefilter, Sensor, for_focal_length
+from sdsm_ros.model import Model, Sensor, for_focal_length
 from sdsm_ros.returns import return_density
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
@@ -29,7 +29,8 @@ NO_LABELS_ADVICE = (
 _STANDING_M = 0.05  # nearer than this, a sweep repeats the frame's own scan lines
 _MIN_LABELS = 100
 _SLACK = 0.03
-_SEE_THROUGH = Model(prefilter=Prefilter(threshold=0.2), sensor=Sensor(focal_px=720))
+# A stricter prefilter also strips the background beside edges, and training then fattens objects.
+_SEE_THROUGH = Model(sensor=Sensor(focal_px=720))
 
 
 class Labelled(Layer):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors.images import check_depth_unit
+from sdsm_ros.sensors.rigid import from_values
 
 POSE_SOURCES = ("recorded", "register", "none")
 
@@ -38,6 +39,8 @@ class DataOptions:
             raise SdsmError(f"poses must be one of {', '.join(POSE_SOURCES)}, not {self.poses!r}")
         if self.depth_unit is not None:
             check_depth_unit(self.depth_unit)
+        if self.extrinsic is not None:
+            from_values(self.extrinsic)
         if not 0 <= self.sync_tolerance <= 10:
             raise SdsmError(f"the sync tolerance must be 0 to 10 s, not {self.sync_tolerance}")
         if not abs(self.lidar_time_offset) < 4e9:

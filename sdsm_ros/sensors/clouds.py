@@ -68,8 +68,8 @@ def _times(grid: NDArray[Any], points: NDArray[np.float32], stamp: int) -> NDArr
             real = np.isfinite(points[:, 0]) & (points[:, 0] != 0)
             values[~real] = values[real.argmax()]
         low, high = values.min(), values.max()
-        for unit in (1e-9,) if whole else (1.0, 1e-9):
-            for origin in (0.0, stamp / SECOND_NS):
-                if max(abs(low * unit - origin), abs(high * unit - origin)) <= _LONGEST_SWEEP_S:
-                    return (values * unit - origin).astype(np.float32)
+        epoch = stamp / SECOND_NS
+        for unit, origin in ((1e-9 if whole else 1.0, 0.0), (1.0, epoch), (1e-9, epoch)):
+            if max(abs(low * unit - origin), abs(high * unit - origin)) <= _LONGEST_SWEEP_S:
+                return (values * unit - origin).astype(np.float32)
     return np.empty(0, np.float32)

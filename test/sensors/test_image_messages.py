@@ -1,0 +1,172 @@
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sample_messages import compressed, image
+
+from sdsm_ros import SdsmError
+from sdsm_ros.sensors.images import decode_color, decode_depth, to_counts
+
+RGB = np.random.default_rng(0).integers(0, 256, (7, 10, 3), np.uint8)
+ALPHA = np.full((7, 10, 1), 9, np.uint8)
+LAYOUTS = {
+    "rgb": RGB,
+    "bgr": RGB[..., ::-1],
+    "rgba": np.dstack([RGB, ALPHA]),
+    "bgra": np.dstack([RGB[..., ::-1], ALPHA]),
+    "mono": RGB[..., 0],
+}
+ORANGE = (230, 120, 30)
+
+
+def encoded(suffix, pixels):
+    return cv2.imencode(suffix, pixels)[1].tobytes()
+
+
+def mosaic(pattern, size):
+    tile = np.array([ORANGE["rgb".index(letter)] for letter in pattern], np.uint8).reshape(2, 2)
+    return np.tile(tile, (size // 2, size // 2))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("bits", [8, 16])
+@pytest.mark.parametrize(("padding", "big_endian"), [(0, False), (3, False), (5, True)])
+def test_every_layout_gives_the_same_pixels(layout, bits, padding, big_endian):
+    pixels = LAYOUTS[layout] if bits == 8 else LAYOUTS[layout].astype(np.uint16) * 256 + 77
+    found = decode_color(image(pixels, f"{layout}{bits}", padding, big_endian))
+    assert found.dtype == np.uint8
+    assert np.array_equal(found, RGB[..., [0, 0, 0]] if layout == "mono" else RGB)
+
+
+@pytest.mark.parametrize("pattern", ["rggb", "bggr", "gbrg", "grbg"])
+@pytest.mark.parametrize("size", [2, 8])
+def test_bayer_patterns_are_named_by_their_first_row(pattern, size):
+    assert (decode_color(image(mosaic(pattern, size), f"bayer_{pattern}8")) == ORANGE).all()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "pair"),
+    [("yuv422", "UYVY"), ("uyvy", "UYVY"), ("yuv422_yuy2", "YUYV"), ("yuyv", "YUYV")],
+)
+def test_yuv_in_both_orders(encoding, pair):
+    red = [{"Y": 81, "U": 90, "V": 240}[letter] for letter in pair]  # BT.601
+    pixels = np.tile(np.array(red, np.uint8), (3, 2)).reshape(3, 4, 2)
+    assert np.abs(decode_color(image(pixels, encoding, 2)) - np.array([255, 0, 0])).max() <= 2
+
+
+def test_plain_images_are_viewed_in_place():
+    for decode, message in (
+        (decode_color, image(RGB, "rgb8", padding=2)),
+        (decode_depth, image(np.ones((3, 4), np.float32), "32FC1")),
+    ):
+        assert np.shares_memory(decode(message), np.frombuffer(message.data, np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"data": bytes(209)}, "209 bytes.*210"),
+        ({"height": 0}, "empty: 10×0"),
+        ({"encoding": "rgb9"}, "'rgb9'"),
+        ({"step": 29}, "step of 29"),
+        ({"height": 9000, "width": 9000}, "64 megapixels"),
+        ({"encoding": "yuyv", "width": 9}, "even width"),
+    ],
+)
+def test_bad_images_are_refused_with_their_values(change, words):
+    message = image(RGB, "rgb8")
+    vars(message).update(change)
+    with pytest.raises(SdsmError, match=words):
+        decode_color(message)
+
+
+@pytest.mark.parametrize("big_endian", [False, True])
+def test_depth_units(big_endian):
+    counts = np.array([[0, 1500, 65535]], np.uint16)
+    for encoding in ("16UC1", "mono16"):
+        message = image(counts, encoding, 1, big_endian)
+        assert np.allclose(decode_depth(message), [[0, 1.5, 65.535]])
+        assert np.array_equal(decode_depth(message, 1 / 256), counts / 256)
+    metres = np.array([[2.5, np.nan, -np.inf, -1]], np.float32)
+    found = decode_depth(image(metres, "32FC1", 3, big_endian), depth_unit=5)
+    assert found.dtype == np.float32
+    np.testing.assert_array_equal(found, metres)
+
+
+def test_pictures_of_depth_are_refused():
+    with pytest.raises(SdsmError, match="'mono8'"):
+        decode_depth(image(RGB[..., 0], "mono8"))
+    for pixels in (RGB, RGB[..., 0], RGB.astype(np.uint16)):
+        with pytest.raises(SdsmError, match="8-bit or colour-mapped"):
+            decode_depth(compressed(encoded(".png", pixels), "png"))
+
+
+def test_what_16_bits_cannot_hold_becomes_zero():
+    depth = np.array([1.0, 65.535, 65.536, 131.1, -3, np.nan, np.inf], np.float32)
+    assert to_counts(depth, 0.001).tolist() == [1000, 65535, 0, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["jpg", "jpeg", "png", "bgr8; jpeg compressed bgr8", "rgb8; png compressed bgr8",
+     "rgb8; jpeg compressed rgb8", "bayer_grbg8; png compressed "],
+)  # fmt: skip
+def test_compressed_images(label):
+    stored = np.full((8, 8, 3), ORANGE if label.endswith("rgb8") else ORANGE[::-1], np.uint8)
+    stored = mosaic("grbg", 8) if "bayer" in label else stored
+    found = decode_color(compressed(encoded(".png" if "png" in label else ".jpg", stored), label))
+    assert np.abs(found - np.array(ORANGE)).max() <= 2
+
+
+def test_compressed_depth():
+    counts = np.array([[0, 1500]], np.uint16)
+    message = compressed(bytes(12) + encoded(".png", counts), "16UC1; compressedDepth png")
+    assert np.allclose(decode_depth(message), [[0, 1.5]])
+    scale, offset = 10100.0, -1009.0  # the transport's defaults: a step of 100, up to 10 m
+    inverse = np.array([[0, round(scale / 2.5 + offset)]], np.uint16)
+    data = struct.pack("<iff", 0, scale, offset) + encoded(".png", inverse)
+    assert np.allclose(decode_depth(compressed(data, "32FC1; compressedDepth")), [[0, 2.5]])
+    with pytest.raises(SdsmError, match="RVL"):
+        decode_depth(compressed(data, "16UC1; compressedDepth rvl"))
+
+
+def test_a_small_file_that_claims_a_huge_size_is_refused():
+    png, jpeg = bytearray(encoded(".png", RGB)), bytearray(encoded(".jpg", RGB))
+    struct.pack_into(">II", png, 16, 20000, 20000)
+    struct.pack_into(">I", png, 29, zlib.crc32(png[12:29]))
+    struct.pack_into(">HH", jpeg, jpeg.index(b"\xff\xc0") + 5, 20000, 20000)
+    for data in (png, jpeg):
+        with pytest.raises(SdsmError, match="20000×20000"):
+            decode_color(compressed(data, "jpeg"))
+
+
+@given(st.sampled_from([".jpg", ".png"]), st.floats(0, 0.9))
+def test_a_cut_off_file_is_refused(suffix, share):
+    data = encoded(suffix, RGB)
+    with pytest.raises(SdsmError):
+        decode_color(compressed(data[: int(share * len(data))], suffix[1:]))
+
+
+SIZES = st.integers(0, 5) | st.sampled_from([2**31, 2**32 - 1])
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(["bgr8", "mono16", "bayer_rggb8", "yuyv", "rgba16", "32FC1", "64FC1", ""]),
+    SIZES, SIZES, st.integers(0, 40) | SIZES, st.booleans(), st.binary(min_size=60, max_size=200),
+)  # fmt: skip
+def test_any_fields_give_an_array_of_the_stated_size_or_our_error(
+    encoding, height, width, step, big_endian, data
+):
+    message = image(RGB, encoding)
+    vars(message).update(height=height, width=width, step=step, is_bigendian=big_endian, data=data)
+    for decode, shape in ((decode_color, (height, width, 3)), (decode_depth, (height, width))):
+        try:
+            found = decode(message)
+        except SdsmError:
+            continue
+        assert found.shape == shape and step * height <= len(data)

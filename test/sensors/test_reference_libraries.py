@@ -1,0 +1,61 @@
+"""Our views of message buffers against cv_bridge and sensor_msgs_py, where they are usable."""
+
+import numpy as np
+import pytest
+
+from sdsm_ros.sensors.clouds import decode_cloud
+from sdsm_ros.sensors.images import decode_color, decode_depth
+
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.fixture
+def bridge():
+    pytest.importorskip("sensor_msgs.msg")
+    if np.lib.NumpyVersion(np.__version__) >= "2.0.0":
+        pytest.skip("cv_bridge needs NumPy 1")
+    return pytest.importorskip("cv_bridge").CvBridge()
+
+
+def image_message(pixels, encoding):
+    from sensor_msgs.msg import Image
+
+    message = Image(height=len(pixels), width=pixels.shape[1], encoding=encoding)
+    message.step = pixels[0].nbytes
+    message.data.frombytes(pixels.tobytes())
+    return message
+
+
+@pytest.mark.parametrize(
+    ("encoding", "channels"),
+    [
+        ("bgr8", 3),
+        ("rgba8", 4),
+        ("mono8", 1),
+        ("bayer_grbg8", 1),
+        ("bayer_rggb8", 1),
+        ("yuv422", 2),
+    ],
+)
+def test_colour_matches_cv_bridge(bridge, encoding, channels):
+    message = image_message(RANDOM.integers(0, 256, (6, 8, channels), np.uint8), encoding)
+    assert np.array_equal(decode_color(message), bridge.imgmsg_to_cv2(message, "rgb8"))
+
+
+def test_depth_matches_cv_bridge(bridge):
+    message = image_message(RANDOM.integers(0, 65536, (6, 8), np.uint16), "16UC1")
+    assert np.array_equal(decode_depth(message, 1), bridge.imgmsg_to_cv2(message))
+
+
+def test_clouds_match_sensor_msgs_py():
+    library = pytest.importorskip("sensor_msgs_py.point_cloud2")
+    from sensor_msgs.msg import PointField
+    from std_msgs.msg import Header
+
+    fields = [
+        PointField(name=name, offset=4 * at, datatype=PointField.FLOAT32, count=1)
+        for at, name in enumerate(["z", "intensity", "x", "y"])
+    ]
+    message = library.create_cloud(Header(), fields, RANDOM.normal(size=(9, 4)).astype(np.float32))
+    read = library.read_points(message)
+    assert np.array_equal(decode_cloud(message).points, np.c_[read["x"], read["y"], read["z"]])
