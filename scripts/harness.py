@@ -8,6 +8,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
 
+import psutil
 import rclpy
 from live_ros import Probe, new_namespace
 
@@ -29,6 +30,11 @@ def probing(on_depth=None) -> Iterator[Probe]:
     with spinning(probe) as check:
         probe.checks.append(check)
         yield probe
+
+
+def report_load() -> None:
+    busy = psutil.cpu_percent(2)
+    print(f"other work takes {busy:.0f} % of the CPU{': timings will be off' * (busy > 15)}")
 
 
 def verdict(checks: dict[str, bool]) -> None:

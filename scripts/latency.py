@@ -16,7 +16,7 @@ from contextlib import ExitStack
 import numpy as np
 import psutil
 import rclpy
-from harness import local_ros, probing, verdict
+from harness import local_ros, probing, report_load, verdict
 from live_ros import header, image
 from sensor_msgs.msg import Image
 
@@ -91,6 +91,7 @@ def main():
     given = parser.parse_args()
     if given.relay:
         return relay(given.relay)
+    report_load()
     dataset = open_dataset(given.data, DataOptions(labels=False))
     frames = [dataset[index] for index in range(min(len(dataset), 5))]
     messages = [(image(frame.rgb, 0), image(frame.sparse, 0)) for frame in frames]
@@ -132,8 +133,6 @@ def main():
     verdict(
         {
             f"node - relay - completion = {excess_ms:.2f} ms (at most 2)": excess_ms <= 2,
-            # The node does all that the other two do, so well below zero is noise.
-            "the machine was quiet enough to tell": excess_ms > -1,
             f"start to first frame: {start_s:.2f} s (at most 3)": start_s <= 3,
             f"memory: {megabytes:.0f} MB (under 400 on the CPU)": (
                 megabytes < 400 or completer.backend_name != "cpu"

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from harness import local_ros, probing, verdict
+from harness import local_ros, probing, report_load, verdict
 from live_ros import header, image, stamp_ms
 
 from sdsm_ros import load_model, save_model
@@ -24,6 +24,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--backend", default="auto")
     given = parser.parse_args()
+    report_load()
     frame, model = Street()[0], load_model("kitti")
     messages = {"image": image(frame.rgb, 0), "sparse_depth": image(frame.sparse, 0)}
     sent_at, latencies = [], []
