@@ -85,7 +85,8 @@ def _filters(model: Model) -> Iterator[str]:
         figure = html.new_chart(6, 3.4)
         axes = figure.add_subplot(projection="3d", xlabel="dx (px)", ylabel="dy (px)")
         axes.set_box_aspect(None, zoom=0.9)
-        axes.locator_params(axis="z", nbins=4)
+        for axis in "xyz":
+            axes.locator_params(axis=axis, nbins=4, integer=axis != "z")
         return figure, axes
 
     gabor_on, masks_on = ("guide", "depth") if model.gabor_first else ("depth", "guide")
