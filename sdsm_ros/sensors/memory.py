@@ -19,9 +19,9 @@ _LONGEST_PAUSE_NS = 600_000_000
 # Past these shares of a sweep's returns, its pose is wrong and not the scene.
 _MOST_CONTRADICTED = 0.2
 _MOST_MISSED = 0.25
-# Shares in front and behind that show motion: over 3×3 zones, and within one.
-_FAINT_SHARES = (0.06, 0.04)
-_CLEAR_SHARES = (0.3, 0.1)
+# The share in front or behind, and the count on top of it, that show motion.
+_FAINT_MOTION = (0.08, 0.06, 2)  # over 3×3 zones
+_CLEAR_MOTION = (0.3, 0.1, 7)  # within one
 _VEHICLE_ZONES = (3, 11)
 _UNITS_PER_FOCAL_LENGTH = 360
 _CAMERA_HEIGHT_M = 1.7
@@ -107,7 +107,7 @@ class SweepMemory:
 
         ranges, beams = np.zeros((2, *grid(1, 2)), np.float32), np.empty((2, *grid(1, 2)), np.int32)
         nearest, nearest_before = np.zeros((2, *grid(2, 2)), np.float32)
-        zones = np.zeros((*grid(vetting.ZONE_UNITS, vetting.ZONE_UNITS), 3), np.float32)
+        zones = np.zeros((len(past), *grid(vetting.ZONE_UNITS, vetting.ZONE_UNITS), 3), np.float32)
         vetting.chart_current(*current, unit, ranges, beams, nearest)
         trusted = []
         for age, sweep in enumerate(past, 1):
@@ -119,8 +119,8 @@ class SweepMemory:
                 trusted.append((age, moved, verdicts, slopes))
         if not trusted:
             return Recall(None, "the current sweep contradicts the poses")
-        for _, moved, verdicts, _ in trusted:
-            vetting.tally(*moved, verdicts, unit, ground, nearest_before, zones)
+        for (_, moved, verdicts, _), counts in zip(trusted, zones, strict=False):
+            vetting.tally(*moved, verdicts, unit, ground, nearest_before, counts)
         np.maximum(nearest, nearest_before, out=nearest)
         moving = _moving_zones(zones)
         if len(self._owners) != height * width:
@@ -140,16 +140,16 @@ class SweepMemory:
 
 
 def _moving_zones(verdicts: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """Where an object has left or arrived. `verdicts` counts each kind per zone."""
-
-    def stands_out(counts: NDArray[Any], shares: tuple[float, float], least: int) -> NDArray[Any]:
-        agreeing, in_front, behind = np.moveaxis(counts, 2, 0)
-        total = agreeing + in_front + behind
-        return np.asarray(
-            (in_front > shares[0] * total + least) | (behind > shares[1] * total + least)
-        )
-
-    faint = stands_out(cv2.boxFilter(verdicts, -1, (3, 3), normalize=False), _FAINT_SHARES, 0)
+    """Where an object has left or arrived. `verdicts` counts each kind, per sweep and zone."""
+    around = cv2.boxFilter(verdicts.sum(axis=0), -1, (3, 3), normalize=False)
     # A crossing vehicle contradicts the past at its ends only, so clear evidence reaches sideways.
-    clear = stands_out(verdicts, _CLEAR_SHARES, 4).astype(np.uint8)
-    return np.asarray(faint | (cv2.dilate(clear, np.ones(_VEHICLE_ZONES, np.uint8)) > 0))
+    # It must be recent: older sweeps saw even a still scene from too far away.
+    clear = _stands_out(verdicts[:2].sum(axis=0), *_CLEAR_MOTION).astype(np.uint8)
+    alongside = cv2.dilate(clear, np.ones(_VEHICLE_ZONES, np.uint8)) > 0
+    return np.asarray(_stands_out(around, *_FAINT_MOTION) | alongside)
+
+
+def _stands_out(counts: NDArray[Any], front: float, back: float, least: int) -> NDArray[np.bool_]:
+    agreeing, in_front, behind = np.moveaxis(counts, 2, 0)
+    total = agreeing + in_front + behind
+    return np.asarray((in_front > front * total + least) | (behind > back * total + least))

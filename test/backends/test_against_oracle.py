@@ -66,7 +66,9 @@ def check_stages(target, model, rgb, sparse, earlier=None, max_gap_px=0, least=0
     np.testing.assert_allclose(guide[used], expected[used], atol=1e-3)
     guide = np.where(used[:, None, None], guide, expected)
     expected = oracle.prefilter(depth, model.prefilter)
-    assert np.isclose(confidence, expected, rtol=2e-3, atol=0)[depth > 0].mean() >= least
+    # A narrow margin and a steep gain magnify the rounding of inverse depth.
+    rounding = 1e-3 + 6e-8 * model.prefilter.gain / model.prefilter.t0
+    assert np.isclose(confidence, expected, rtol=rounding, atol=0)[depth > 0].mean() >= least
     for stage, expected in {
         "seed": oracle.seed(depth, confidence, guide, model, earlier),
         "fill": oracle.fill(got["seed"]),

@@ -40,7 +40,7 @@ memory:
   weight: 1.0
   decay: 1.0
   reach: 3
-  width: 2.57
+  width: 2.34
 sensor:
   focal_px: 721.5377
   density: 0.0611
@@ -63,17 +63,17 @@ training:
     - 2011_09_26_drive_0001_sync/image_02/0000000010
     frames: 4
     start:
-      rmse_mm: 962.4
-      mae_mm: 248.8
+      rmse_mm: 964.8
+      mae_mm: 249.4
     result:
-      rmse_mm: 935.5
-      mae_mm: 234.4
+      rmse_mm: 940.1
+      mae_mm: 234.5
   held_out:
     from: the validation data
     frames: 6
     start:
-      rmse_mm: 904.8
-      mae_mm: 241.5
+      rmse_mm: 902.9
+      mae_mm: 241.1
     result:
-      rmse_mm: 862.2
-      mae_mm: 230.4
+      rmse_mm: 855.5
+      mae_mm: 228.1

@@ -38,9 +38,9 @@ amle:
 memory:
   sweeps: 5
   weight: 1.0
-  decay: 1.0
+  decay: 0.905
   reach: 7
-  width: 3.62
+  width: 3.73
 sensor:
   focal_px: 721.5377
   density: 0.0176
@@ -63,17 +63,17 @@ training:
     - 2011_09_26_drive_0001_sync/image_02/0000000010
     frames: 4
     start:
-      rmse_mm: 1346.3
-      mae_mm: 458.3
+      rmse_mm: 1346.2
+      mae_mm: 458.2
     result:
-      rmse_mm: 1270.7
-      mae_mm: 384.7
+      rmse_mm: 1269.5
+      mae_mm: 382.2
   held_out:
     from: the validation data
     frames: 6
     start:
-      rmse_mm: 1398.9
-      mae_mm: 460.7
+      rmse_mm: 1398.1
+      mae_mm: 460.4
     result:
-      rmse_mm: 1286.3
-      mae_mm: 389.5
+      rmse_mm: 1276.9
+      mae_mm: 386.4

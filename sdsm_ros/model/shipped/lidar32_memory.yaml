@@ -39,8 +39,8 @@ memory:
   sweeps: 3
   weight: 1.0
   decay: 1.0
-  reach: 5
-  width: 3.29
+  reach: 4
+  width: 3.14
 sensor:
   focal_px: 721.5377
   density: 0.0307
@@ -63,17 +63,17 @@ training:
     - 2011_09_26_drive_0001_sync/image_02/0000000010
     frames: 4
     start:
-      rmse_mm: 1071.1
-      mae_mm: 311.6
+      rmse_mm: 1071.3
+      mae_mm: 311.4
     result:
-      rmse_mm: 1013.8
-      mae_mm: 278.9
+      rmse_mm: 1019.3
+      mae_mm: 278.1
   held_out:
     from: the validation data
     frames: 6
     start:
-      rmse_mm: 1093.7
-      mae_mm: 314.7
+      rmse_mm: 1091.5
+      mae_mm: 314.1
     result:
-      rmse_mm: 1019.7
-      mae_mm: 289.6
+      rmse_mm: 1011.4
+      mae_mm: 285.8
