@@ -132,4 +132,4 @@ def test_a_crossing_car_leaves_no_ghost(beams):
         errors.append([[abs(error[region]).mean() for error in both] for region in regions])
     plain, remembering = 1000 * np.mean(errors, axis=0).T
     print(f"\n{beams} beams, MAE on the car, trail and all: {plain} without, {remembering} with")
-    assert (remembering[:2].round() <= plain[:2].round()).all()
+    assert (remembering[:2] <= plain[:2] + 1).all()  # the back ends' own tolerance, in mm
