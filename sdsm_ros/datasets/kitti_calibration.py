@@ -61,7 +61,10 @@ def read_stamps(path: Path) -> list[int]:
     """Nanoseconds by frame number. KITTI gives no time zone, so they are read as UTC."""
     with naming(path):
         lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines()]
-        return np.array(lines, "datetime64[ns]").astype(np.int64).tolist()
+        stamps = np.array(lines, "datetime64[ns]")
+    for number in np.flatnonzero(np.isnat(stamps)):  # a dropped frame leaves an empty line
+        stamps[number] = stamps[number - 1] + np.timedelta64(100, "ms") if number else 0
+    return list(map(int, stamps.astype(np.int64)))
 
 
 def read_imu_pose(path: Path, origin: Path) -> NDArray[np.float64]:

@@ -138,8 +138,8 @@ class Street(Dataset):
         slopes = np.tan(_ELEVATIONS)
         reach = cast(self._boxes(index), origins, bearings, slopes)[0]
         beam, step = np.nonzero(reach < _RANGE_M)
-        reach = reach[beam, step] + np.random.default_rng(index).normal(0, _NOISE_M, beam.size)
+        noisy = reach[beam, step] + np.random.default_rng(index).normal(0, _NOISE_M, beam.size)
         points = np.empty((beam.size, 3), np.float32)
         for axis, along in enumerate((np.cos(azimuth)[step], np.sin(azimuth)[step], slopes[beam])):
-            points[:, axis] = along * reach
+            points[:, axis] = along * noisy
         return Cloud(points, times[step].astype(np.float32) if self._rolling else None)

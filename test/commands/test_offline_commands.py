@@ -23,7 +23,7 @@ from sdsm_ros import Completer, load_model, save_model
 from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.datasets.bag_reader import Bag
 from sdsm_ros.evaluation import metrics
-from sdsm_ros.model import Memory
+from sdsm_ros.model import Memory, Model, Prefilter, Seed
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.images import decode_depth
 
@@ -211,3 +211,24 @@ def test_the_offline_commands_need_no_ros(folder, tmp_path):
 def test_the_shipped_model_on_kitti(sdsm, data):
     found = sdsm("eval", data / "kitti/val_selection_cropped", "--json").json
     assert found["frames"] == 5 and found["rmse_mm"] <= 860 and found["mae_mm"] <= 203
+
+
+def test_a_bag_with_no_truth_or_poses_trains_a_poor_model_into_a_better_one(sdsm, data):
+    pytest.importorskip("kiss_icp")
+    poor = Model(prefilter=Prefilter(threshold=1.0), seed=Seed(wx=7, wy=7, near=-1, falloff=2.5))
+    save_model(poor, "poor.yaml")
+    sdsm("bag", data / "kitti/train", "-o", "bag", "--span", ":5", "--no-ground-truth")
+    swarm = "--frames", 2, "--particles", 10, "--generations", 6, "--held-out", 1
+    sdsm("train", "bag", "--start", "poor.yaml", "-o", "mine.yaml", *swarm)
+    models = "--model", "poor.yaml", "--model", "mine.yaml"
+    scored = sdsm("eval", data / "kitti/val_selection_cropped", "--json", *models)
+    before, after = scored.json["models"]
+    assert before["rmse_mm"] > 970 > after["rmse_mm"] and before["mae_mm"] > 231 > after["mae_mm"]
+
+
+def test_a_bag_of_kitti_raw_gives_the_drive_s_own_frames_and_scores(sdsm, data):
+    sdsm("bag", data / "kitti_raw", "-o", "bag", "--span", ":4")
+    from_bag = sdsm("eval", "bag", "--span", ":1", "--json").json
+    from_files = sdsm("eval", data / "kitti_raw", "--span", ":1", "--json").json
+    assert from_bag["truth"] == "neighbouring sweeps"
+    assert from_bag["mae_mm"] == pytest.approx(from_files["mae_mm"], rel=0.01)

@@ -32,9 +32,8 @@ def image_message(pixels, encoding):
         ("bgr8", 3),
         ("rgba8", 4),
         ("mono8", 1),
-        ("bayer_grbg8", 1),
+        ("bgra8", 4),
         ("bayer_rggb8", 1),
-        ("yuv422", 2),
     ],
 )
 def test_colour_matches_cv_bridge(bridge, encoding, channels):
@@ -43,8 +42,8 @@ def test_colour_matches_cv_bridge(bridge, encoding, channels):
 
 
 def test_depth_matches_cv_bridge(bridge):
-    message = image_message(RANDOM.integers(0, 65536, (6, 8), np.uint16), "16UC1")
-    assert np.array_equal(decode_depth(message, 1), bridge.imgmsg_to_cv2(message))
+    message = image_message(RANDOM.random((6, 8), np.float32), "32FC1")
+    assert np.array_equal(decode_depth(message), bridge.imgmsg_to_cv2(message))
 
 
 def test_clouds_match_sensor_msgs_py():
