@@ -51,7 +51,7 @@ class Odometry:
         self._dataset = dataset
         self._sweeps: Recent[Sweep] = Recent(9)
         self._surfaces: Recent[Surfaces] = Recent(3)
-        self._steps: Recent[Doubles | None] = Recent(256)
+        self._steps: Recent[Doubles | None] = Recent(16)
 
     def sweep(self, index: int) -> Sweep:
         return self._sweeps.get(index, self._dataset.sweep)
