@@ -1,5 +1,6 @@
 """Sweep memory: the last few sweeps, moved to where the camera is now."""
 
+import math
 from collections import deque
 from dataclasses import dataclass
 from typing import Any
@@ -99,44 +100,38 @@ class SweepMemory:
         current: _Returns,
     ) -> Recall:
         height, width = camera.height, camera.width
-        unit = max(round(camera.focal_px / _UNITS_PER_FOCAL_LENGTH), 1)
+        bits = max(round(math.log2(camera.focal_px / _UNITS_PER_FOCAL_LENGTH)), 0)
         ground = 1 / (camera.fy * _CAMERA_HEIGHT_M)
 
         def grid(rows: int, cols: int) -> tuple[int, int]:
-            return height // (rows * unit) + 2, width // (cols * unit) + 2
+            return height // (rows << bits) + 2, width // (cols << bits) + 2
 
         ranges, beams = np.zeros((2, *grid(1, 2)), np.float32), np.empty((2, *grid(1, 2)), np.int32)
         nearest, nearest_before = np.zeros((2, *grid(2, 2)), np.float32)
-        zones = np.zeros((len(past), *grid(vetting.ZONE_UNITS, vetting.ZONE_UNITS), 3), np.float32)
-        vetting.chart_current(*current, unit, ranges, beams, nearest)
-        trusted = []
+        vetting.chart_current(*current, bits, ranges, beams, nearest)
+
+        candidates, count = np.empty(sum(len(s.points) for s in past), vetting.CANDIDATE), 0
         for age, sweep in enumerate(past, 1):
-            *moved, valid = camera.project(sweep.points, camera_from_world @ sweep.pose)
-            verdicts, slopes = np.empty(len(valid), np.uint8), np.empty(len(valid), np.float32)
-            shares = vetting.judge(*moved, valid, unit, ground, ranges, beams, verdicts, slopes)
-            if shares[0] < _MOST_CONTRADICTED and shares[1] < _MOST_MISSED:
-                vetting.chart_surfaces(*moved, verdicts, unit, nearest_before)
-                trusted.append((age, moved, verdicts, slopes))
-        if not trusted:
+            moved = camera.project(sweep.points, camera_from_world @ sweep.pose)
+            added, contradicted, missed = vetting.judge(
+                *moved, age, bits, ground, ranges, beams, candidates[count:]
+            )
+            if contradicted < _MOST_CONTRADICTED and missed < _MOST_MISSED:
+                count += added
+        if not count:
             return Recall(None, "the current sweep contradicts the poses")
-        for (_, moved, verdicts, _), counts in zip(trusted, zones, strict=False):
-            vetting.tally(*moved, verdicts, unit, ground, nearest_before, counts)
+        candidates = candidates[:count]
+
+        zones = np.zeros((len(past), *grid(vetting.ZONE_UNITS, vetting.ZONE_UNITS), 3), np.float32)
+        vetting.tally(candidates, bits, ground, nearest_before, zones)
         np.maximum(nearest, nearest_before, out=nearest)
-        moving = _moving_zones(zones)
         if len(self._owners) != height * width:
             self._owners = np.empty(height * width, np.int32)
-        taken, count = np.zeros(height * width // 64 + 1, np.int64), 0
-        for _, moved, verdicts, _ in trusted:  # the youngest claims a pixel first
-            vetting.admit(
-                *moved, verdicts, count, unit, ground, width, nearest, moving, taken, self._owners
-            )
-            count += len(verdicts)
-        pixel = np.empty(count, np.int32)
-        pixel = pixel[: vetting.collect(*current[:2], width, taken, pixel)]
-        owners = self._owners.take(pixel).astype(np.intp)
-        fields = [(m[2], np.full(len(s), age, np.int32), s) for age, m, _, s in trusted]
-        depth, ages, slopes = (np.concatenate(f).take(owners) for f in zip(*fields, strict=True))
-        return Recall(EarlierReturns(pixel, depth, ages, slopes))
+        claims = np.zeros(height * width // 64 + 1, np.int64), self._owners
+        vetting.admit(candidates, bits, ground, width, nearest, _moving_zones(zones), *claims)
+        (pixel, ages), (depth, slope) = (np.empty((2, count), t) for t in (np.int32, np.float32))
+        count = vetting.collect(candidates, *current[:2], width, *claims, pixel, depth, ages, slope)
+        return Recall(EarlierReturns(pixel[:count], depth[:count], ages[:count], slope[:count]))
 
 
 def _moving_zones(verdicts: NDArray[np.float32]) -> NDArray[np.bool_]:

@@ -128,6 +128,7 @@ class CpuBackend:
             seed.make_seed, space.workers, bounds,
             ((*returns.arrays, p.reach_x, own), (*earlier.arrays, memory.reach, old)), space.guide,
             space.width, p.k, space.scratch("values", np.float32, (side // LANES + 1) * LANES),
+            space.scratch("slots", np.intp, side),
             space.scratch("sums", np.float32, side, 2, space.stride), space.seed,
         )  # fmt: skip
         space.depth = space.seed

@@ -8,7 +8,16 @@ import numpy as np
 from sdsm_ros.backends.cpu.listing import CONFIDENCE, DEPTH, SLOPE, WEIGHT
 from sdsm_ros.backends.cpu.maths import colour_distance, exp, log
 from sdsm_ros.backends.cpu.rows import PAD, replicate_ends
-from sdsm_ros.backends.cpu.simd import LANES, Array, load, maximum, splat, store, where
+from sdsm_ros.backends.cpu.simd import (
+    LANES,
+    Array,
+    load,
+    maximum,
+    quick_divide,
+    splat,
+    store,
+    where,
+)
 from sdsm_ros.backends.jit import inlined, kernel
 from sdsm_ros.backends.tables import NEAR_REFERENCE_M
 
@@ -30,13 +39,15 @@ def weigh(fields: Array, count: int, near: float, least_confidence: float) -> No
 @inlined
 def _spread_row(
     source: Source, y: int, guide: Array, width: int, k: float, first: int, last: int,
-    values: Array, sums: Array,
+    values: Array, slots: Array, sums: Array,
 ) -> None:  # fmt: skip
     """Add the returns of row y to the rows from `first` to `last` that they reach."""
     starts, cols, fields, reach_x, spatial = source
     stride, side = guide.shape[2], spatial.shape[1]
     top, bottom = max(y - side // 2, first), min(y + side // 2 + 1, last)
-    own, first_slot, rows = guide[y], top % len(sums) * 2 * stride, bottom - top
+    own, rows = guide[y], bottom - top
+    for row in range(rows):
+        slots[row] = (top + row) % len(sums) * 2 * stride
     for index in range(np.uintp(starts[y]), np.uintp(starts[y + 1])):
         x, z, weight = np.intp(cols[index]), fields[DEPTH, index], fields[WEIGHT, index]
         if weight == 0:
@@ -50,28 +61,27 @@ def _spread_row(
             left = PAD + x - reach_x + block * LANES
             if not PAD - LANES < left < PAD + width:
                 continue
-            offset, slot = (block * side + top - y + side // 2) * LANES, first_slot
+            offset, pixel = (block * side + top - y + side // 2) * LANES, 3 * top * stride + left
             for row in range(rows):
-                distance = colour_distance(guide, 3 * (top + row) * stride + left, stride, colour)
-                w = weight * load(spatial, offset + row * LANES) / (1 + k * distance)
-                at = slot + left
+                distance = colour_distance(guide, pixel + 3 * row * stride, stride, colour)
+                w = quick_divide(weight * load(spatial, offset + row * LANES), 1 + k * distance)
+                at = slots[row] + left
                 store(sums, at, load(sums, at) + w * values[row])
                 store(sums, at + stride, load(sums, at + stride) + w)
-                slot = slot + 2 * stride if slot + 2 * stride < sums.size else 0
 
 
 @kernel
 def make_seed(
     worker: int, workers: int, bounds: Array, sources: tuple[Source, Source], guide: Array,
-    width: int, k: float, row_values: Array, rings: Array, seed: Array,
+    width: int, k: float, row_values: Array, row_slots: Array, rings: Array, seed: Array,
 ) -> None:  # fmt: skip
     """Worker i writes the rows from bounds[i] on. `rings` is zero on entry, and is left so."""
     first, last, sums = bounds[worker], bounds[worker + 1], rings[worker]
-    reach = len(sums) // 2
+    reach, values, slots = len(sums) // 2, row_values[worker], row_slots[worker]
     for y in range(max(first - reach, 0), last + reach):
         for source in sources:
             if y < len(seed):
-                _spread_row(source, y, guide, width, k, first, last, row_values[worker], sums)
+                _spread_row(source, y, guide, width, k, first, last, values, slots, sums)
         if y - reach >= first:
             finished, row = sums[(y - reach) % len(sums)], seed[y - reach]
             for x in range(PAD - LANES, PAD + width + LANES, LANES):
