@@ -1,12 +1,15 @@
 """How good a model is on the fitted frames."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from queue import SimpleQueue
 
 import numpy as np
 
+from sdsm_ros.backends.cpu.backend import usable_cores
 from sdsm_ros.datasets.frame import Frame
 from sdsm_ros.evaluation.cluster import Spread, workers
 from sdsm_ros.model import Model
@@ -14,6 +17,7 @@ from sdsm_ros.resident import ResidentFrames
 from sdsm_ros.training.space import Points
 
 _SMALLEST_ERROR_M = 1e-6
+_MAX_COPIES = 4  # of the frames, each with its buffers
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,11 @@ class FrameErrors:
 
 @contextmanager
 def frame_errors(frames: Sequence[Frame], machine: Machine) -> Iterator[FrameErrors]:
-    with workers(machine.cluster, partial(_resident, frames, machine)) as spread:
+    if machine.backend == "cpu" and not machine.cluster:
+        spreading = _on_cores(frames, machine.threads or usable_cores())
+    else:
+        spreading = workers(machine.cluster, partial(_resident, frames, machine))
+    with spreading as spread:
         yield FrameErrors(spread)
 
 
@@ -53,6 +61,28 @@ def relative_fitness(errors: Points, start_errors: Points) -> float:
     """RMSE + MAE as a share of the start's, frame by frame, so that no hard frame dominates."""
     ours, theirs = (np.maximum(e.sum(axis=1), _SMALLEST_ERROR_M) for e in (errors, start_errors))
     return float(np.mean(ours / theirs))
+
+
+@contextmanager
+def _on_cores(frames: Sequence[Frame], cores: int) -> Iterator[Spread]:
+    """Whole particles side by side keep cores busier than sharing out each stage does."""
+    copies = min(cores, _MAX_COPIES)
+    idle: SimpleQueue[ResidentFrames] = SimpleQueue()
+    for _ in range(copies):
+        idle.put(_resident(frames, Machine("cpu", cores // copies)))
+
+    def run(function: Callable[[ResidentFrames, Model], Points], model: Model) -> Points:
+        resident = idle.get()
+        try:
+            return function(resident, model)
+        finally:
+            idle.put(resident)
+
+    pool = ThreadPoolExecutor(copies)
+    try:
+        yield lambda function, models: pool.map(partial(run, function), models)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _resident(frames: Sequence[Frame], machine: Machine) -> ResidentFrames:

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +81,8 @@ def train(
     """Save `checkpoint` after each generation, then call `watch`. The caller removes the file."""
     base = recipe.start or DEFAULTS
     completer = Completer(base, machine.backend, machine.threads)
+    if not machine.cluster:
+        machine = replace(machine, backend=completer.backend_name)
     if sweeps := recipe.constraints.memory_sweeps(base):
         sources, validation = _remembering(sources, sweeps), _remembering(validation, sweeps)
     chosen = split(sources, validation, recipe.frames, recipe.held_out, recipe.seed)
