@@ -6,7 +6,18 @@ from setuptools import find_packages, setup
 
 NAME = "sdsm_ros"
 VERSION = re.findall(r'__version__ = "(.+)"', Path(NAME, "__init__.py").read_text())[0]
-COMMANDS = ["bag", "bench", "check", "complete", "demo", "eval", "export", "node", "replay", "train"]
+COMMANDS = [
+    "bag",
+    "bench",
+    "check",
+    "complete",
+    "demo",
+    "eval",
+    "export",
+    "node",
+    "replay",
+    "train",
+]
 
 setup(
     name=NAME,
@@ -36,6 +47,8 @@ setup(
         "matplotlib",
         "rosbags>=0.10",
         "mcap",
+        "lz4",
+        "zstandard",
         "onnx",
         "h5py",
     ],

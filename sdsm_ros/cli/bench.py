@@ -61,7 +61,7 @@ def bench(
         runs[-1] |= {**benchmark.peak_memory(), "sweep_memory": benchmark.memory()}
     # Large buffers come last, so that they stay out of the peak memory.
     for benchmark, result in zip(benchmarks, runs, strict=True):
-        result |= benchmark.latency(peer)
+        result |= {**benchmark.latency(peer), "projection": benchmark.projection(dataset.sweep(0))}
         if not quick:
             result |= {"radii": benchmark.radii(), "sizes": benchmark.sizes()}
     height, width = frames[0].sparse.shape
@@ -99,6 +99,8 @@ def _as_text(report: dict[str, Any]) -> str:
             row(
                 f"with {memory['sweeps']} earlier sweeps", memory["with"], f"{memory['ratio']:.2f}×"
             )
+        if cloud := result["projection"]:
+            row(f"project {cloud['points']} points", cloud, f"{cloud['ratio']:.2f}× the whole call")
         for stage, timing in result["stages"].items():
             row(f"stage {stage}", timing)
         for radius, timing in result.get("radii", {}).items():

@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.backends.cuda.device import import_cupy
-from sdsm_ros.datasets import Frame
+from sdsm_ros.datasets.frame import Frame, Sweep
 from sdsm_ros.evaluation.peers import Peer
 from sdsm_ros.evaluation.timing import Job, interleave, summarise
 from sdsm_ros.pipeline import Completer
+from sdsm_ros.sensors.clouds import decode_cloud
 from sdsm_ros.sensors.memory import SweepMemory
+from sdsm_ros.sensors.projection import project_cloud
 
 Result = dict[str, Any]
 SIZES = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))
@@ -101,6 +103,23 @@ class Benchmark:
         jobs = {"with": remembering, "without": self._completing(self._frames[sweeps:])}
         times = interleave(jobs, self._rounds)
         return {**times, "sweeps": sweeps, "ratio": _ratio(times["with"], times["without"])}
+
+    def projection(self, sweep: Sweep) -> Result | None:
+        """From a PointCloud2 message to sparse depth, in turn with the completion."""
+        cloud, camera, mount = sweep.cloud, sweep.camera, sweep.camera_from_lidar
+        if cloud is None or camera is None or mount is None:
+            return None
+        from sdsm_ros.datasets import bag_messages
+
+        message = bag_messages.cloud(bag_messages.header(0, "lidar"), cloud)
+
+        def project() -> object:
+            return project_cloud(decode_cloud(message), camera, mount, sweep.motion)
+
+        jobs = {"project": lambda _: project, "complete": self._completing(self._frames)}
+        times = interleave(jobs, self._rounds)
+        ratio = _ratio(times["project"], times["complete"])
+        return {**times["project"], "points": len(cloud.points), "ratio": ratio}
 
     def peak_memory(self) -> Result:
         """Of this process so far, frames and libraries included."""

@@ -13,7 +13,7 @@ from sdsm_ros.backends.cpu.buffers import ReturnList, read_only
 from sdsm_ros.backends.cpu.listing import DEPTH
 from sdsm_ros.model.parameters import MAX_MEMORY_SWEEPS
 from sdsm_ros.returns import EarlierReturns
-from sdsm_ros.sensors import vetting
+from sdsm_ros.sensors import rigid, vetting
 from sdsm_ros.sensors.camera import Camera
 
 _LONGEST_PAUSE_NS = 600_000_000
@@ -82,7 +82,7 @@ class SweepMemory:
             return Recall(None, f"the last pose is more than {_LONGEST_PAUSE_NS / 1e9} s old")
         if not past or not len(depths):
             return Recall(None)
-        return self._merge(past, camera, np.linalg.inv(pose), (cols, rows, depths))
+        return self._merge(past, camera, rigid.inverse(pose), (cols, rows, depths))
 
     def _list(self, sparse: NDArray[np.float32]) -> _Returns:
         if len(self._returns.starts) != len(sparse) + 1:
@@ -129,7 +129,8 @@ class SweepMemory:
             self._owners = np.empty(height * width, np.int32)
         claims = np.zeros(height * width // 64 + 1, np.int64), self._owners
         vetting.admit(candidates, bits, ground, width, nearest, _moving_zones(zones), *claims)
-        (pixel, ages), (depth, slope) = (np.empty((2, count), t) for t in (np.int32, np.float32))
+        pixel, ages = np.empty((2, count), np.int32)
+        depth, slope = np.empty((2, count), np.float32)
         count = vetting.collect(candidates, *current[:2], width, *claims, pixel, depth, ages, slope)
         return Recall(EarlierReturns(pixel[:count], depth[:count], ages[:count], slope[:count]))
 

@@ -37,6 +37,7 @@ def test_the_command_writes_json_with_the_peers_ratio(tmp_path):
     assert run["ratio_to_ip_basic"] == run["whole"]["median_ms"] / run["ip_basic"]["median_ms"]
     assert f"ours ÷ theirs = {run['ratio_to_ip_basic']:.2f}" in text
     assert {"guide", "prefilter", "seed", "fill", "amle", "output"} < set(run["stages"])
+    assert run["projection"]["points"] > 20_000
     assert run["device"] == "2 CPU threads"
 
 
