@@ -15,6 +15,7 @@ from sdsm_ros.backends.cpu.simd import (
     load,
     maximum,
     minimum,
+    prefetch,
     quick_divide,
     splat,
     store,
@@ -33,19 +34,23 @@ def _offset(neighbour: int, radius: int) -> tuple[int, int]:
 
 @inlined
 def _weights_row(
-    guide: Array, y: int, width: int, radius: int, kc_kx: float, aspect: float, weights: Array
-) -> None:
+    source: Array, guide: Array, y: int, width: int, radius: int, kc_kx: float, aspect: float,
+    weights: Array,
+) -> None:  # fmt: skip
+    """Meanwhile it fetches the rows that the next call and its sweep will be first to read."""
     height, _, stride = guide.shape
-    here = clamp(y, height) * 3 * stride
+    here, ahead = clamp(y, height) * 3 * stride, clamp(y + radius + 1, height)
     for later in range(len(weights)):
         dx, dy = _offset(len(weights) + later, radius)
         there = clamp(y + dy, height) * 3 * stride + dx
         spatial, out = splat(dx * dx + aspect * dy * dy), weights[later]
+        upcoming = guide[ahead, later] if later < 3 else source[ahead]
         for x in range(PAD - LANES, PAD + width + radius, LANES):
             at = here + x
             colour = load(guide, at), load(guide, at + stride), load(guide, at + 2 * stride)
             distance = spatial + kc_kx * colour_distance(guide, there + x, stride, colour)
             store(out, x, quick_divide(1, distance))
+            prefetch(upcoming, x)
 
 
 @inlined
@@ -60,7 +65,8 @@ def _steady_row(
             w = load(weights, links[neighbour, 1] + x)
             s = (load(u, links[neighbour, 0] + x) - value) * w
             up, down, strongest = maximum(up, s), minimum(down, s), maximum(strongest, w)
-        store(out, x, value + (0.5 * relax) * (up + down) / strongest)
+        store(out, x, value + quick_divide((0.5 * relax) * (up + down), strongest))
+        prefetch(out, len(out) + x)
 
 
 @inlined
@@ -96,7 +102,7 @@ def sweep(
     for front in range(max(first - lag, 0) - radius, last + lag):
         if top - radius <= front < bottom:
             slot = weights[front % len(weights)]
-            _weights_row(guide, front, width, radius, kc_kx, aspect, slot)
+            _weights_row(source, guide, front, width, radius, kc_kx, aspect, slot)
         for done in range(sweeps):
             y, margin = front - done * radius, lag - done * radius
             if not max(first - margin, 0) <= y < min(last + margin, height):

@@ -11,6 +11,7 @@ from sdsm_ros.backends.cpu.simd import (
     load,
     maximum,
     minimum,
+    prefetch,
     splat,
     store,
     where,
@@ -29,7 +30,8 @@ def _lab_curve(red: Vector, green: Vector, blue: Vector, axis: int) -> Vector:
 
 
 @inlined
-def _lab_row(rgb: Array, lab: Array) -> None:
+def _lab_row(rgb: Array, lab: Array, upcoming: Array) -> None:
+    """`upcoming` is the caller's next output, which is fetched while this computes."""
     width = len(rgb)
     first, second, third = lab[0, PAD:], lab[1, PAD:], lab[2, PAD:]
     for x in range(width):
@@ -40,6 +42,9 @@ def _lab_row(rgb: Array, lab: Array) -> None:
         store(lab[channel], PAD + width, 0)
     for x in range(0, width, LANES):
         red, green, blue = load(first, x), load(second, x), load(third, x)
+        for channel in range(3):
+            prefetch(upcoming[channel], PAD + x)
+        prefetch(rgb, 3 * (width + x))
         fy = _lab_curve(red, green, blue, 1)
         store(first, x, 116 * fy - 16)
         store(second, x, 500 * (_lab_curve(red, green, blue, 0) - fy))
@@ -91,16 +96,18 @@ def _bank_row(
     """Filter the rows of `source` that start at the flat indices `rows`, and pool into `out`."""
     for index in range(len(table)):
         taps = table[index]
-        if separable:
-            _gabor_row(source, rows, taps, int(taps[-1]), column, out, width, index > 0)
-        else:
+        if not separable:
             _mask_row(source, rows, taps, out, width, index > 0)
+        elif taps[-1] == 4:  # a constant radius unrolls the usual case
+            _gabor_row(source, rows, taps, 4, column, out, width, index > 0)
+        else:
+            _gabor_row(source, rows, taps, int(taps[-1]), column, out, width, index > 0)
 
 
 @kernel
 def to_lab(rgb: Array, lab: Array) -> None:
     for y in range(len(rgb)):
-        _lab_row(rgb[y], lab[y])
+        _lab_row(rgb[y], lab[y], lab[y])
 
 
 @kernel
@@ -117,7 +124,7 @@ def make_guide(
     converted = max(first - radius, 0)
     for y in range(first, last):
         while is_ring and converted <= min(y + radius, height - 1):
-            _lab_row(rgb[converted], source[converted % len(source)])
+            _lab_row(rgb[converted], source[converted % len(source)], guide[y])
             converted += 1
         for d in range(-radius, radius + 1):
             rows[MAX_GABOR_RADIUS + d] = clamp(y + d, height) % len(source) * 3 * stride
@@ -140,6 +147,8 @@ def make_output(
         _bank_row(depth, rows, table, separable, columns[worker, 0], pooled, width)
         whole = width - width % LANES
         for x in range(0, whole, LANES):
+            prefetch(depth, (y + radius + 1) * depth.shape[1] + PAD + x)
+            prefetch(dense, (y + 1) * width + x)
             store(dense, y * width + x, minimum(maximum(load(pooled, PAD + x), low), high))
         for x in range(whole, width):
             dense[y, x] = min(max(pooled[PAD + x], np.float32(low)), np.float32(high))

@@ -7,7 +7,7 @@ the names below.
 import numpy as np
 
 from sdsm_ros.backends.cpu.rows import share_of
-from sdsm_ros.backends.cpu.simd import LANES, Array, lane_bits, load, lowest_bit, store
+from sdsm_ros.backends.cpu.simd import LANES, Array, lane_bits, load, lowest_bit, prefetch, store
 from sdsm_ros.backends.jit import kernel
 from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
 
@@ -31,6 +31,7 @@ def list_returns(
             bits = 0
             for part in range(0, 64, LANES):
                 z = load(sparse, y * width + x + part)
+                prefetch(sparse, (y + 1) * width + x + part)
                 bits |= lane_bits((z >= MIN_DEPTH_M) & (z <= MAX_DEPTH_M)) << part
             while bits:
                 col = x + lowest_bit(bits)

@@ -13,6 +13,7 @@ from sdsm_ros.backends.cpu.simd import (
     load,
     maximum,
     minimum,
+    quick_divide,
     splat,
     store,
     total,
@@ -88,7 +89,7 @@ def measure_hidden(
                 exponent = across * (dx * dx) + down * (dy * dy)
                 inside = (dx * dx <= reach_x**2) & (dy * dy <= reach_y**2) & (exponent < 0)
                 w = where(inside, exp(exponent), 0)
-                nearer = (load(vs, other) - v) / (level_margin + slope * maximum(dy, 0))
+                nearer = quick_divide(load(vs, other) - v, level_margin + slope * maximum(dy, 0))
                 covered += w * minimum(maximum(nearer - 1, 0), 1)
                 weights += w
             fields[CONFIDENCE, index] = total(covered) / (total(weights) + np.float32(1e-6))

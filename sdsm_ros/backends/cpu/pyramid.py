@@ -8,9 +8,10 @@ from sdsm_ros.backends.cpu.simd import (
     LANES,
     Array,
     every_other,
-    lane_bits,
     load,
     maximum,
+    prefetch,
+    quick_divide,
     splat,
     store,
     where,
@@ -37,6 +38,8 @@ def halve(
                 weight = load(fine, at + stride) if planes == 2 else where(value > 0, 1, 0)
                 value_sum += _BINOMIAL[tap] * value
                 weight_sum += _BINOMIAL[tap] * weight
+            for ahead in 3, 4:
+                prefetch(fine, (2 * y + ahead) * planes * stride + x)
             store(values, x, value_sum)
             store(weights, x, weight_sum)
         for plane in range(2):
@@ -55,10 +58,11 @@ def halve(
 @inlined
 def _keep_known(level: Array, at: int, guess: Array) -> None:
     value = load(level, at)
+    prefetch(level, at + level.shape[1] * level.shape[2])
     if level.shape[1] == 2:
         weight = load(level, at + level.shape[2])
-        store(level, at, where(weight > 0, value / maximum(weight, 1e-37), guess))
-    elif lane_bits(value <= 0):
+        store(level, at, where(weight > 0, quick_divide(value, maximum(weight, 1e-37)), guess))
+    else:
         store(level, at, where(value > 0, value, guess))
 
 

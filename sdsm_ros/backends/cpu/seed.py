@@ -13,6 +13,7 @@ from sdsm_ros.backends.cpu.simd import (
     Array,
     load,
     maximum,
+    prefetch,
     quick_divide,
     splat,
     store,
@@ -54,8 +55,10 @@ def _spread_row(
             continue
         for row in range(0, rows, LANES):
             dy = load(_LANE, 0) + (top - y + row)
-            store(values, row, z / maximum(1 + fields[SLOPE, index] * z * dy, 0.5))
+            store(values, row, quick_divide(z, maximum(1 + fields[SLOPE, index] * z * dy, 0.5)))
         col = np.uintp(PAD + x)
+        for channel in range(3):  # what the next rows of returns will be first to read
+            prefetch(guide, (3 * (bottom + 2) + channel) * stride + PAD + x)
         colour = splat(own[0, col]), splat(own[1, col]), splat(own[2, col])
         for block in range(len(spatial)):
             left = PAD + x - reach_x + block * LANES
@@ -85,7 +88,9 @@ def make_seed(
         if y - reach >= first:
             finished, row = sums[(y - reach) % len(sums)], seed[y - reach]
             for x in range(PAD - LANES, PAD + width + LANES, LANES):
-                store(row, x, load(finished[0], x) / maximum(load(finished[1], x), 1e-37))
+                weights = maximum(load(finished[1], x), 1e-37)
+                store(row, x, quick_divide(load(finished[0], x), weights))
+                prefetch(row, len(row) + x)
                 store(finished[0], x, 0)
                 store(finished[1], x, 0)
             replicate_ends(row, width)

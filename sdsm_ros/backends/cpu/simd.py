@@ -119,6 +119,22 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to fetch the line at a flat index into the second-level cache. It cannot fault."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.bitcast(_pointer(context, builder, signature, values), cgutils.voidptr_t)
+        arguments = [address, *map(cgutils.int32_t, (0, 2, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch"), arguments
+        )
+        return context.get_dummy_value()
+
+    return types.none(array, index), generate
+
+
+@intrinsic
 def splat(_: Any, number: Any) -> Any:
     return _floats(number), _lanewise(lambda _, vector: vector)
 
