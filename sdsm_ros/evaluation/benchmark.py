@@ -38,6 +38,9 @@ class Benchmark:
         jobs = {"whole": self._completing(self._frames)}
         if ip_basic is not None:
             cv2.setNumThreads(self._threads)
+            # Once it has freed a large block, glibc keeps freed memory. Before that, page faults
+            # add a quarter to IP-Basic's time, which would flatter us.
+            np.empty(30 << 20, np.uint8)
             jobs["ip_basic"] = lambda index: partial(ip_basic, self._frame(index).sparse.copy())
         result: Result = dict(interleave(jobs, self._rounds))
         if ip_basic is not None:

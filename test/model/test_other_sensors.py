@@ -42,7 +42,7 @@ def test_advice_on_a_density_that_no_model_suits():
     assert density_advice(load_model("kitti"), 0 * dense) is None
 
 
-@pytest.mark.parametrize(("beams", "rmse", "mae"), [(16, 1360, 353), (32, 1040, 246)])
+@pytest.mark.parametrize(("beams", "rmse", "mae"), [(16, 1360, 353), (32, 1065, 248)])
 def test_the_sparse_models_keep_their_scores(data, beams, rmse, mae):
     complete = completer_on("cpu", load_model(BY_BEAMS[beams])).complete
     frames = validation(data, beams)

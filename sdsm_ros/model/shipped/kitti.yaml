@@ -1,39 +1,39 @@
 format: 1
 description: 64-beam LiDAR. Trained on KITTI, with a structure that is cheap to run.
-reversible: 0.896
+reversible: 0.748
 gabor:
-- sigma: 1.71
-  sigma_omega: 0.0265
+- sigma: 1.77
+  sigma_omega: 0.0
 masks:
-- - [0.169, 0.392, 0.222]
-  - [0.385, 1.0, 0.591]
-  - [0.284, 0.631, 0.321]
+- - [0.156, 0.399, 0.235]
+  - [0.412, 0.974, 0.549]
+  - [0.246, 0.738, 0.303]
 prefilter:
-  reach_x: 10
-  reach_y: 9
-  sx: 3.73
-  sy: 3.17
-  t0: 0.00127
-  tr: 0.0439
+  reach_x: 7
+  reach_y: 7
+  sx: 3.66
+  sy: 3.26
+  t0: 0.0012
+  tr: 0.0455
   slope: 0.00131
-  gain: 11.4
-  threshold: 0.204
+  gain: 12.0
+  threshold: 0.241
   hard: false
 seed:
   reach_x: 7
-  reach_y: 8
-  wx: 2.95
-  wy: 2.56
+  reach_y: 6
+  wx: 2.88
+  wy: 2.78
   falloff: 4.4
-  near: 1.13
-  k: 0.014
-  follow_slope: 0.517
+  near: 1.38
+  k: 0.0121
+  follow_slope: 0.526
 amle:
   radius: 1
   sweeps: 2
-  kc_kx: 0.128
-  aspect: 0.59
-  relax: 0.799
+  kc_kx: 0.187
+  aspect: 0.74
+  relax: 0.805
   step: steady
 memory:
   sweeps: 0
@@ -45,8 +45,9 @@ sensor:
   focal_px: 721.5377
   density: 0.0619
 training:
-  command: sdsm_train kitti/train --start defaults --fix gabor.count=1 --fix amle.radius=1 --range masks.count=1:2
-    --range amle.sweeps=1:3 --range seed.reach_x=0:7
+  command: sdsm_train kitti/train --start defaults --fix gabor.count=1 --fix amle.radius=1 --fix prefilter.reach_x=7
+    --fix prefilter.reach_y=7 --range masks.count=1:2 --range amle.sweeps=1:2 --range seed.reach_x=0:7
+    --range seed.reach_y=0:6
   version: 0.1.0
   backend: cpu
   data:
@@ -66,8 +67,8 @@ training:
       rmse_mm: 900.8
       mae_mm: 242.7
     result:
-      rmse_mm: 845.4
-      mae_mm: 226.2
+      rmse_mm: 848.4
+      mae_mm: 225.8
   held_out:
     from: the drives that were fitted
     frames: 8
@@ -75,5 +76,5 @@ training:
       rmse_mm: 940.8
       mae_mm: 245.8
     result:
-      rmse_mm: 886.5
-      mae_mm: 228.7
+      rmse_mm: 887.4
+      mae_mm: 227.9

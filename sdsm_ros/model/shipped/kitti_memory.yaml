@@ -1,46 +1,46 @@
 format: 1
 description: kitti with sweep memory. Needs poses.
-reversible: 0.896
+reversible: 0.748
 gabor:
-- sigma: 1.71
-  sigma_omega: 0.0265
+- sigma: 1.77
+  sigma_omega: 0.0
 masks:
-- - [0.169, 0.392, 0.222]
-  - [0.385, 1.0, 0.591]
-  - [0.284, 0.631, 0.321]
+- - [0.156, 0.399, 0.235]
+  - [0.412, 0.974, 0.549]
+  - [0.246, 0.738, 0.303]
 prefilter:
-  reach_x: 10
-  reach_y: 9
-  sx: 3.73
-  sy: 3.17
-  t0: 0.00127
-  tr: 0.0439
+  reach_x: 7
+  reach_y: 7
+  sx: 3.66
+  sy: 3.26
+  t0: 0.0012
+  tr: 0.0455
   slope: 0.00131
-  gain: 11.4
-  threshold: 0.204
+  gain: 12.0
+  threshold: 0.241
   hard: false
 seed:
   reach_x: 7
-  reach_y: 8
-  wx: 2.95
-  wy: 2.56
+  reach_y: 6
+  wx: 2.88
+  wy: 2.78
   falloff: 4.4
-  near: 1.13
-  k: 0.014
-  follow_slope: 0.517
+  near: 1.38
+  k: 0.0121
+  follow_slope: 0.526
 amle:
   radius: 1
   sweeps: 2
-  kc_kx: 0.128
-  aspect: 0.59
-  relax: 0.799
+  kc_kx: 0.187
+  aspect: 0.74
+  relax: 0.805
   step: steady
 memory:
   sweeps: 2
   weight: 1.0
   decay: 1.0
   reach: 3
-  width: 2.34
+  width: 2.46
 sensor:
   focal_px: 721.5377
   density: 0.0611
@@ -63,17 +63,17 @@ training:
     - 2011_09_26_drive_0001_sync/image_02/0000000010
     frames: 4
     start:
-      rmse_mm: 964.8
-      mae_mm: 249.4
+      rmse_mm: 968.6
+      mae_mm: 249.1
     result:
-      rmse_mm: 940.1
+      rmse_mm: 944.6
       mae_mm: 234.5
   held_out:
     from: the validation data
     frames: 6
     start:
-      rmse_mm: 902.9
-      mae_mm: 241.1
+      rmse_mm: 901.0
+      mae_mm: 240.0
     result:
-      rmse_mm: 855.5
-      mae_mm: 228.1
+      rmse_mm: 853.8
+      mae_mm: 227.7

@@ -1,39 +1,39 @@
 format: 1
 description: 16-beam LiDAR. Trained on KITTI scans thinned to every fourth band.
-reversible: 0.998
+reversible: 1.0
 gabor:
-- sigma: 2.06
-  sigma_omega: 0.00966
+- sigma: 2.23
+  sigma_omega: 0.0
 masks:
-- - [0.168, 0.406, 0.272]
-  - [0.375, 1.0, 0.533]
-  - [0.322, 1.0, 0.619]
+- - [0.162, 0.316, 0.189]
+  - [0.353, 1.0, 0.609]
+  - [0.357, 1.0, 0.316]
 prefilter:
-  reach_x: 10
+  reach_x: 7
   reach_y: 9
-  sx: 2.55
-  sy: 3.33
-  t0: 0.0018
-  tr: 0.0866
-  slope: 0.000727
-  gain: 8.76
+  sx: 2.19
+  sy: 2.88
+  t0: 0.00217
+  tr: 0.0765
+  slope: 0.000713
+  gain: 10.5
   threshold: 0.1
   hard: false
 seed:
-  reach_x: 7
+  reach_x: 9
   reach_y: 18
-  wx: 4.0
-  wy: 6.63
-  falloff: 3.25
-  near: 2.99
-  k: 0.0925
-  follow_slope: 1.1
+  wx: 4.2
+  wy: 6.68
+  falloff: 3.13
+  near: 3.0
+  k: 0.209
+  follow_slope: 1.14
 amle:
   radius: 1
   sweeps: 2
-  kc_kx: 0.192
-  aspect: 0.551
-  relax: 0.829
+  kc_kx: 0.0517
+  aspect: 0.756
+  relax: 0.838
   step: steady
 memory:
   sweeps: 0
@@ -64,17 +64,17 @@ training:
     - 2011_09_26_drive_0001_sync/image_02/0000000015
     frames: 4
     start:
-      rmse_mm: 1736.0
-      mae_mm: 736.4
+      rmse_mm: 1851.8
+      mae_mm: 734.2
     result:
-      rmse_mm: 1341.9
-      mae_mm: 453.6
+      rmse_mm: 1329.0
+      mae_mm: 450.8
   held_out:
     from: the drives that were fitted
     frames: 8
     start:
-      rmse_mm: 1764.7
-      mae_mm: 743.9
+      rmse_mm: 1894.5
+      mae_mm: 748.1
     result:
-      rmse_mm: 1373.6
-      mae_mm: 451.1
+      rmse_mm: 1356.3
+      mae_mm: 448.1

@@ -1,46 +1,46 @@
 format: 1
 description: lidar16 with sweep memory. Needs poses.
-reversible: 0.998
+reversible: 1.0
 gabor:
-- sigma: 2.06
-  sigma_omega: 0.00966
+- sigma: 2.23
+  sigma_omega: 0.0
 masks:
-- - [0.168, 0.406, 0.272]
-  - [0.375, 1.0, 0.533]
-  - [0.322, 1.0, 0.619]
+- - [0.162, 0.316, 0.189]
+  - [0.353, 1.0, 0.609]
+  - [0.357, 1.0, 0.316]
 prefilter:
-  reach_x: 10
+  reach_x: 7
   reach_y: 9
-  sx: 2.55
-  sy: 3.33
-  t0: 0.0018
-  tr: 0.0866
-  slope: 0.000727
-  gain: 8.76
+  sx: 2.19
+  sy: 2.88
+  t0: 0.00217
+  tr: 0.0765
+  slope: 0.000713
+  gain: 10.5
   threshold: 0.1
   hard: false
 seed:
-  reach_x: 7
+  reach_x: 9
   reach_y: 18
-  wx: 4.0
-  wy: 6.63
-  falloff: 3.25
-  near: 2.99
-  k: 0.0925
-  follow_slope: 1.1
+  wx: 4.2
+  wy: 6.68
+  falloff: 3.13
+  near: 3.0
+  k: 0.209
+  follow_slope: 1.14
 amle:
   radius: 1
   sweeps: 2
-  kc_kx: 0.192
-  aspect: 0.551
-  relax: 0.829
+  kc_kx: 0.0517
+  aspect: 0.756
+  relax: 0.838
   step: steady
 memory:
   sweeps: 5
   weight: 1.0
-  decay: 0.905
+  decay: 0.863
   reach: 7
-  width: 3.73
+  width: 3.95
 sensor:
   focal_px: 721.5377
   density: 0.0176
@@ -63,17 +63,17 @@ training:
     - 2011_09_26_drive_0001_sync/image_02/0000000010
     frames: 4
     start:
-      rmse_mm: 1346.2
-      mae_mm: 458.2
+      rmse_mm: 1338.1
+      mae_mm: 456.5
     result:
-      rmse_mm: 1269.5
-      mae_mm: 382.2
+      rmse_mm: 1264.2
+      mae_mm: 382.4
   held_out:
     from: the validation data
     frames: 6
     start:
-      rmse_mm: 1398.1
-      mae_mm: 460.4
+      rmse_mm: 1378.8
+      mae_mm: 457.1
     result:
-      rmse_mm: 1276.9
-      mae_mm: 386.4
+      rmse_mm: 1269.7
+      mae_mm: 386.1

@@ -1,39 +1,39 @@
 format: 1
 description: 32-beam LiDAR. Trained on KITTI scans thinned to every second band.
-reversible: 0.97
+reversible: 0.992
 gabor:
-- sigma: 1.72
-  sigma_omega: 0.0
+- sigma: 1.86
+  sigma_omega: 0.0191
 masks:
-- - [0.135, 0.27, 0.227]
-  - [0.324, 1.0, 0.559]
-  - [0.304, 1.0, 0.389]
+- - [0.132, 0.361, 0.211]
+  - [0.338, 1.0, 0.621]
+  - [0.221, 1.0, 0.558]
 prefilter:
-  reach_x: 10
+  reach_x: 7
   reach_y: 9
-  sx: 3.67
-  sy: 2.73
-  t0: 0.00481
-  tr: 0.0672
-  slope: 0.000793
-  gain: 11.8
-  threshold: 0.1
+  sx: 3.45
+  sy: 4.05
+  t0: 0.00273
+  tr: 0.062
+  slope: 0.000791
+  gain: 9.98
+  threshold: 0.101
   hard: false
 seed:
   reach_x: 7
   reach_y: 11
   wx: 3.5
   wy: 5.36
-  falloff: 3.32
-  near: 2.43
-  k: 0.0286
-  follow_slope: 1.02
+  falloff: 3.33
+  near: 2.36
+  k: 0.0365
+  follow_slope: 1.03
 amle:
   radius: 1
   sweeps: 2
-  kc_kx: 0.157
-  aspect: 0.559
-  relax: 0.795
+  kc_kx: 0.238
+  aspect: 0.657
+  relax: 0.817
   step: steady
 memory:
   sweeps: 0
@@ -64,17 +64,17 @@ training:
     - 2011_09_26_drive_0001_sync/image_02/0000000015
     frames: 4
     start:
-      rmse_mm: 1110.3
-      mae_mm: 343.4
+      rmse_mm: 1117.1
+      mae_mm: 348.1
     result:
-      rmse_mm: 1011.1
-      mae_mm: 299.3
+      rmse_mm: 1015.6
+      mae_mm: 298.9
   held_out:
     from: the drives that were fitted
     frames: 8
     start:
-      rmse_mm: 1196.3
-      mae_mm: 349.8
+      rmse_mm: 1199.7
+      mae_mm: 354.2
     result:
-      rmse_mm: 1083.4
-      mae_mm: 303.3
+      rmse_mm: 1089.7
+      mae_mm: 302.8
