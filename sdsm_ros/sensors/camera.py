@@ -140,9 +140,13 @@ class Camera:
         return self.unproject(cols, rows, sparse[rows, cols])
 
     def _matrix(self, camera_from_points: Doubles | None) -> Doubles:
+        return self._mount if camera_from_points is None else self._mount @ camera_from_points
+
+    @cached_property
+    def _mount(self) -> Doubles:
         matrix = np.eye(4)
         matrix[:3, :3], matrix[:3, 3] = np.reshape(self.rotation, (3, 3)), self.shift
-        return matrix if camera_from_points is None else matrix @ camera_from_points
+        return matrix
 
     @cached_property
     def _lens(self) -> Numbers:

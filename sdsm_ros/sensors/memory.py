@@ -22,10 +22,12 @@ _MOST_CONTRADICTED = 0.2
 _MOST_MISSED = 0.25
 # The share in front or behind, and the count on top of it, that show motion.
 _FAINT_MOTION = (0.08, 0.06, 2)  # over 3×3 zones
-_CLEAR_MOTION = (0.3, 0.1, 7)  # within one
+_CLEAR_MOTION = (0.3, 0.1, 6)  # within one
 _VEHICLE_ZONES = (3, 11)
 _UNITS_PER_FOCAL_LENGTH = 360
 _CAMERA_HEIGHT_M = 1.7
+_NEAR_M = 20.0
+_MANY_RETURNS = 12_000
 _Returns = tuple[NDArray[Any], NDArray[Any], NDArray[np.float32]]  # columns, rows, depths
 
 
@@ -77,7 +79,9 @@ class SweepMemory:
             self.clear()
         cols, rows, depths = self._list(sparse)
         past = list(self._sweeps)[:sweeps]
-        self._sweeps.appendleft(_Sweep(camera.unproject(cols, rows, depths), pose, stamp_ns))
+        kept = _worth_keeping(depths)
+        points = camera.unproject(cols.take(kept), rows.take(kept), depths.take(kept))
+        self._sweeps.appendleft(_Sweep(points, pose, stamp_ns))
         if stale:
             return Recall(None, f"the last pose is more than {_LONGEST_PAUSE_NS / 1e9} s old")
         if not past or not len(depths):
@@ -133,6 +137,13 @@ class SweepMemory:
         depth, slope = np.empty((2, count), np.float32)
         count = vetting.collect(candidates, *current[:2], width, *claims, pixel, depth, ages, slope)
         return Recall(EarlierReturns(pixel[:count], depth[:count], ages[:count], slope[:count]))
+
+
+def _worth_keeping(depths: NDArray[np.float32]) -> NDArray[np.intp]:
+    """Every far return, and some near ones. Those are most of the work and little of the gain."""
+    kept = depths > _NEAR_M
+    kept[:: 3 if len(depths) > _MANY_RETURNS else 2] = True
+    return np.flatnonzero(kept)
 
 
 def _moving_zones(verdicts: NDArray[np.float32]) -> NDArray[np.bool_]:

@@ -38,7 +38,7 @@ def test_earlier_returns_land_on_the_true_surface_and_never_on_a_current_one():
     earlier = recall.earlier
     assert recall.problem is None
     assert set(earlier.age) == {1, 2, 3}
-    assert len(earlier.pixel) > np.count_nonzero(frame.sparse)
+    assert len(earlier.pixel) > 0.5 * np.count_nonzero(frame.sparse)
     assert not frame.sparse.flat[earlier.pixel].any()
     truth = Street(scale=0.5).depth(3).flat[earlier.pixel]
     assert np.mean(abs(earlier.depth / truth - 1) < 0.05) > 0.93

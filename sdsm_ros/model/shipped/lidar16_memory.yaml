@@ -38,9 +38,9 @@ amle:
 memory:
   sweeps: 5
   weight: 1.0
-  decay: 0.863
+  decay: 0.852
   reach: 7
-  width: 3.95
+  width: 4.09
 sensor:
   focal_px: 721.5377
   density: 0.0176
@@ -63,17 +63,17 @@ training:
     - 2011_09_26_drive_0001_sync/image_02/0000000010
     frames: 4
     start:
-      rmse_mm: 1338.1
-      mae_mm: 456.5
+      rmse_mm: 1330.3
+      mae_mm: 453.1
     result:
-      rmse_mm: 1264.2
-      mae_mm: 382.4
+      rmse_mm: 1254.4
+      mae_mm: 380.5
   held_out:
     from: the validation data
     frames: 6
     start:
-      rmse_mm: 1378.8
-      mae_mm: 457.1
+      rmse_mm: 1369.1
+      mae_mm: 452.8
     result:
-      rmse_mm: 1269.7
-      mae_mm: 386.1
+      rmse_mm: 1263.0
+      mae_mm: 384.9

@@ -38,9 +38,9 @@ amle:
 memory:
   sweeps: 3
   weight: 1.0
-  decay: 1.0
+  decay: 0.979
   reach: 5
-  width: 3.02
+  width: 3.1
 sensor:
   focal_px: 721.5377
   density: 0.0307
@@ -63,17 +63,17 @@ training:
     - 2011_09_26_drive_0001_sync/image_02/0000000010
     frames: 4
     start:
-      rmse_mm: 1074.7
-      mae_mm: 310.7
+      rmse_mm: 1062.8
+      mae_mm: 306.5
     result:
-      rmse_mm: 1019.5
-      mae_mm: 277.0
+      rmse_mm: 1009.5
+      mae_mm: 275.7
   held_out:
     from: the validation data
     frames: 6
     start:
-      rmse_mm: 1097.0
-      mae_mm: 313.9
+      rmse_mm: 1083.9
+      mae_mm: 309.0
     result:
-      rmse_mm: 1008.8
-      mae_mm: 284.7
+      rmse_mm: 997.8
+      mae_mm: 281.6
