@@ -164,7 +164,7 @@ class Benchmark:
             }
             if self._on_gpu:
                 cupy = import_cupy()
-                here, there = cupy.ones((2, _COPY_BYTES), np.uint8)
+                here, there = cupy.asarray(source), cupy.asarray(target)
                 wait = cupy.cuda.get_current_stream().synchronize
                 jobs["gpu"] = lambda _: lambda: (cupy.copyto(there, here), wait())
             copies = interleave(jobs, 5)

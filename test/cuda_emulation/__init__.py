@@ -41,7 +41,7 @@ class Memory:
 
 class DeviceArray:
     def __init__(self, array):
-        self.get = lambda: array
+        self.get, self.set = lambda: array, lambda values: np.copyto(array, values)
         self.data = SimpleNamespace(ptr=array.ctypes.data)
         self.dtype, self.shape, self.ndim = array.dtype, array.shape, array.ndim
         self.nbytes, self.flags = array.nbytes, array.flags
@@ -91,6 +91,9 @@ class EmulatedCupy:
     def ascontiguousarray(self, array, dtype):
         converted = np.ascontiguousarray(array.get(), dtype)
         return array if converted is array.get() else DeviceArray(converted)
+
+    def copyto(self, target, source):
+        target.set(source.get())
 
     def empty(self, shape, dtype):
         return DeviceArray(np.full(shape, np.nan, dtype))

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from targets import CUDA_TARGETS, running_on
 
 from sdsm_ros import Completer, SdsmError, load_model
 from sdsm_ros.datasets.street import Street
@@ -50,6 +51,16 @@ def test_radii_sizes_and_memory(monkeypatch):
     assert completer.model is model
     assert list(timer.sizes()) == ["64x48", "304x220"]
     assert timer.memory()["sweeps"] == model.memory.sweeps
+
+
+@pytest.mark.parametrize("target", CUDA_TARGETS)
+def test_a_gpu_is_also_timed_with_its_own_arrays(target, monkeypatch):
+    monkeypatch.setattr(benchmark, "_COPY_BYTES", 1 << 20)
+    with running_on(target) as backend:
+        completer = Completer(load_model("kitti"), backend)
+        result = benchmark.Benchmark(completer, 1, list(Street(2, scale=0.0625)), 2).latency(None)
+    assert set(result) == {"whole", "cupy_arrays", "floor"}
+    assert set(result["floor"]["gb_per_s"]) == {"host", "gpu"}
 
 
 def test_a_wrong_checkout_is_named(tmp_path):
