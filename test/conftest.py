@@ -42,7 +42,8 @@ def pytest_collection_modifyitems(items):
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
     report = (yield).get_result()
-    if report.skipped and REQUIRED & {marker.name for marker in item.iter_markers()}:
+    markers = {marker.name for marker in item.iter_markers()}
+    if report.skipped and REQUIRED & ({"gpu"} & markers or markers):  # no GPU excuses the rest
         report.outcome = "failed"
         report.longrepr = f"skipped, although SDSM_REQUIRE asks for it: {report.longrepr}"
 
