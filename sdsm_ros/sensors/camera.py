@@ -126,12 +126,11 @@ class Camera:
 
     def unproject(self, cols: ArrayLike, rows: ArrayLike, depth: ArrayLike) -> Floats:
         """N×3 in the optical frame. NaN for a pixel that no ray reaches."""
-        matrix = numbers(np.linalg.inv(self._matrix(None))[:3])
         pixels = floats(cols), floats(rows), floats(depth)
         if len({values.shape for values in pixels}) != 1:
             raise ValueError("columns, rows and depths differ in length")
         points = np.empty((len(pixels[0]), 3), np.float32)
-        kernels.unproject(self._lens, matrix, *pixels, points)
+        kernels.unproject(self._lens, self._inverse_mount, *pixels, points)
         return points
 
     def points_of(self, sparse: NDArray[np.floating]) -> Floats:
@@ -147,6 +146,10 @@ class Camera:
         matrix = np.eye(4)
         matrix[:3, :3], matrix[:3, 3] = np.reshape(self.rotation, (3, 3)), self.shift
         return matrix
+
+    @cached_property
+    def _inverse_mount(self) -> Numbers:
+        return numbers(np.linalg.inv(self._mount)[:3])
 
     @cached_property
     def _lens(self) -> Numbers:

@@ -17,6 +17,8 @@ CANDIDATE = np.dtype(
 )
 AGREES, IN_FRONT, BEHIND = range(3)
 ZONE_UNITS = 12  # the side of a zone, in which verdicts are counted
+_RECENT_SWEEPS = 2  # older ones saw even a still scene from too far away
+_NEAR_M = 20.0
 _FARTHEST, _NEAREST = 0, 1
 _ABOVE, _BELOW = 0, 1
 _f32, _index = np.float32, np.uintp
@@ -30,6 +32,24 @@ def _tolerance(v: np.float32) -> np.float32:
 @inlined
 def _zone(pixel: int, bits: int) -> np.uintp:
     return _index(pixel >> bits) // _index(ZONE_UNITS)
+
+
+@kernel
+def pick(
+    starts: Array, cols: Array, depths: Array, near_step: int, rows: Array, kept: Array
+) -> int:
+    """Write each return's row. List the column, row and depth of those to remember, and count them.
+
+    That is every far return, and some near ones. Those are most of the work and little of the gain.
+    """
+    count = phase = 0
+    for row in range(len(starts) - 1):
+        for index in range(_index(starts[row]), _index(starts[row + 1])):
+            rows[index], at = row, _index(count)
+            kept[0, at], kept[1, at], kept[2, at] = cols[index], row, depths[index]
+            count += (phase == 0) | (depths[index] > _NEAR_M)
+            phase = phase + 1 if phase + 1 < near_step else 0
+    return count
 
 
 @kernel
@@ -128,16 +148,19 @@ def _is_hidden(nearest: Array, one: Array, bits: int, ground: float) -> bool:
 
 
 @kernel
-def tally(candidates: Array, bits: int, ground: float, nearest: Array, zones: Array) -> None:
-    """Count the verdicts per age and zone. `nearest` gets the greatest v that agrees per square."""
+def tally(
+    candidates: Array, bits: int, ground: float, nearest: Array, every: Array, recent: Array
+) -> None:
+    """Count the verdicts per zone. `nearest` gets the greatest v that agrees in each square."""
     for one in candidates:
         y, x = _index(one.row >> bits + 1), _index(one.col >> bits + 1)
         nearest[y, x] = max(nearest[y, x], one.v * _f32(one.verdict == AGREES))
     for one in candidates:
         # Being behind what was already there is no sign of motion.
         if not (one.verdict == BEHIND and _is_hidden(nearest, one, bits, ground)):
-            age, verdict = _index(one.age - 1), _index(one.verdict)
-            zones[age, _zone(one.row, bits), _zone(one.col, bits), verdict] += 1
+            at = _zone(one.row, bits), _zone(one.col, bits), _index(one.verdict)
+            every[at] += 1
+            recent[at] += one.age <= _RECENT_SWEEPS
 
 
 @kernel

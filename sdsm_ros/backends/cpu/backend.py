@@ -121,8 +121,8 @@ class CpuBackend:
         own = _blocked_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff)
         old = _blocked_weights(memory.reach, memory.reach, memory.width, memory.width, p.falloff)
         side = 2 * max(p.reach_y, memory.reach) + 1
-        shares = np.arange(space.workers + 1, dtype=np.int64) * returns.count // space.workers
-        bounds = returns.starts.searchsorted(shares)
+        work = returns.starts + earlier.starts * (old.size / own.size)
+        bounds = work.searchsorted(np.arange(space.workers + 1) * (work[-1] / space.workers))
         bounds[-1] = space.height
         self._run(
             seed.make_seed, space.workers, bounds,
