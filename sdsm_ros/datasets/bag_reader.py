@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import yaml
@@ -50,13 +50,6 @@ def topic_name(name: str) -> str:
 def is_bag(path: Path) -> bool:
     files = visible(path) if path.is_dir() else [path]
     return any(_suffix(file) for file in files)
-
-
-class Message(NamedTuple):
-    topic: str
-    type: str
-    log_ns: int
-    data: bytes  # CDR, from a ROS 1 bag too
 
 
 @dataclass
@@ -129,11 +122,6 @@ class Bag:
         owners = np.repeat(np.arange(len(names)), counts)
         for at in np.argsort(times, kind="stable"):
             yield names[owners[at]], int(at - starts[owners[at]])
-
-    def messages(self, names: Iterable[str]) -> Iterator[Message]:
-        for name, number in self.order(names):
-            topic = self.topics[name]
-            yield Message(name, topic.type, int(topic.log_ns[number]), self.raw(name, number))
 
     def _storage(self, number: int) -> Storage:
         if number not in self._open:

@@ -36,10 +36,10 @@ _SEE_THROUGH = Model(sensor=Sensor(focal_px=720))
 class Labelled(Layer):
     """A frame has no truth if the vehicle stands still, or if no neighbour's pose checks out."""
 
-    def __init__(self, base: Dataset, odometry: Odometry, input_sweeps: int = 0) -> None:
+    def __init__(self, base: Dataset, odometry: Odometry) -> None:
         super().__init__(base)
         self.truth_kind = NEIGHBOURING_SWEEPS
-        self._odometry, self._input_sweeps = odometry, input_sweeps
+        self._odometry, self._input_sweeps = odometry, 0
 
     def with_input_sweeps(self, count: int) -> Dataset:
         labelled = copy(self)

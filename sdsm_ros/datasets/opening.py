@@ -46,7 +46,7 @@ def with_options(dataset: Dataset, options: DataOptions) -> Dataset:
         dataset = _WithoutPoses(dataset)
     odometry = Odometry(dataset)
     if options.labels and dataset.truth_kind is None and dataset.is_recording:
-        dataset = Labelled(dataset, odometry, options.input_sweeps)
+        dataset = Labelled(dataset, odometry)
     if options.poses == "register":
         dataset = Registered(dataset, odometry)
     if options.beams not in (None, FULL_BEAMS):

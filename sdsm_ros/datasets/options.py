@@ -17,7 +17,6 @@ class DataOptions:
     depth_unit: float | None = None  # metres per 16-bit count; None is the source's convention
     ground_truth: bool = True  # use it where there is some
     labels: bool = True  # otherwise build labels from neighbouring sweeps
-    input_sweeps: int = 0  # earlier sweeps that are inputs, and so are left out of labels
     poses: str = "recorded"  # what frames carry; labels register sweeps that have no pose
     # Bags only:
     image_topic: str | None = None

@@ -123,7 +123,7 @@ def test_every_container_is_read(tmp_path, kind, caplog):
     folder.mkdir()
     bag = pickle.loads(pickle.dumps(Bag(shutil.move(BAGS[kind](tmp_path), folder))))
     assert count_right_images(bag) == len(PIXELS)
-    assert [m.data for m in bag.messages(["/image"])] == [cdr(m) for _, _, m in RECORDS]
+    assert [bag.raw(*place) for place in bag.order(["/image"])] == [cdr(m) for _, _, m in RECORDS]
     assert ("no readable metadata.yaml" in caplog.text) == (kind == "split")
     assert "cut off" not in caplog.text
 

@@ -174,8 +174,8 @@ class CpuBackend:
             returns.high, space.columns, space.row_starts, frame.dense,
         )  # fmt: skip
         if max_gap_px:
-            arrays = returns.starts, returns.cols
-            listing.mask_gaps(0, 1, *arrays, max_gap_px, space.per_column, frame.dense)
+            starts, cols, _ = returns.arrays
+            listing.mask_gaps(starts, cols, max_gap_px, space.per_column, frame.dense)
 
     def download(self, frame: Frame) -> Array:
         return frame.dense

@@ -69,7 +69,7 @@ class Workspace:
             self.levels.append((aligned_zeros(height, 2, stride_for(width)), width))
         self.columns = aligned_zeros(workers, 2, stride)
         self.row_starts = np.zeros((workers, 2 * MAX_GABOR_RADIUS + 2), np.intp)
-        self.per_column = np.zeros((1, self.width), np.int32)
+        self.per_column = np.zeros(self.width, np.int32)
         self.per_bucket = np.zeros((workers, (self.width >> BUCKET_BITS) + 3), np.int32)
         self.returns, self.earlier = ReturnList(self.height), ReturnList(self.height)
         self._scratch: dict[str, Array] = {}

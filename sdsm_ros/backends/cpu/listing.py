@@ -6,7 +6,6 @@ the names below.
 
 import numpy as np
 
-from sdsm_ros.backends.cpu.rows import share_of
 from sdsm_ros.backends.cpu.simd import LANES, Array, lane_bits, load, lowest_bit, prefetch, store
 from sdsm_ros.backends.jit import kernel
 from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
@@ -64,17 +63,16 @@ def list_earlier(
 
 
 @kernel
-def mask_gaps(
-    worker: int, workers: int, starts: Array, cols: Array, gap: int, covers: Array, dense: Array
-) -> None:
-    """Make NaN of the pixels with no return within `gap` along both axes."""
+def mask_gaps(starts: Array, cols: Array, gap: int, covered_until: Array, dense: Array) -> None:
+    """Make NaN of the pixels with no return within `gap` along both axes.
+
+    `covered_until` is scratch: per column, the last row that the returns so far reach.
+    """
     height, width = dense.shape
-    first, last = share_of(height, worker, workers)
-    covered_until = covers[worker]  # per column, the last row that the returns so far reach
     for x in range(width):
         covered_until[x] = -1
-    upcoming = max(first - gap, 0)
-    for y in range(first, last):
+    upcoming = 0
+    for y in range(height):
         while upcoming <= min(y + gap, height - 1):
             index, end = starts[upcoming], starts[upcoming + 1]
             while index < end:

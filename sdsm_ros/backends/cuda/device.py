@@ -74,7 +74,6 @@ class Device:
         source = kernel_source()
         module = cupy.RawModule(code=source, options=OPTIONS)
         self._kernels = {name: module.get_function(name) for name in kernel_names(source)}
-        self.launches = 0
 
     def allocate(self, size: int) -> Buffer:
         memory = self._cupy.cuda.Memory(size)  # not pooled, so that a change of size frees it
@@ -111,7 +110,6 @@ class Device:
     ) -> None:
         arguments = tuple(_ARGUMENT[type(value)](value) for value in values)
         self._kernels[name](grid, block, arguments, shared_mem=shared, stream=self._stream)
-        self.launches += 1
 
     def record(self, launches: Callable[[], None]) -> Callable[[], None]:
         """Capture launches in a graph, without running them, and return what runs it."""
