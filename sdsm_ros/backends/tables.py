@@ -36,8 +36,7 @@ LINEAR_TO_WHITE_XYZ: Floats = (
 
 def gabor_taps(gabor: Gabor) -> tuple[Floats, Floats]:
     """The horizontal and the vertical factor of a filter, each of sum 1."""
-    radius = int(2.5 * gabor.sigma)
-    offsets = np.arange(-radius, radius + 1) / gabor.sigma
+    offsets = np.arange(-gabor.radius, gabor.radius + 1) / gabor.sigma
     across = np.exp(-(offsets**2) / 2)
     down = across * np.cos(gabor.sigma_omega * offsets)
     return (across / across.sum()).astype(np.float32), (down / down.sum()).astype(np.float32)
@@ -60,7 +59,7 @@ def bank_table(bank: Bank) -> tuple[Floats, int, bool]:
         item = bank[index]
         if isinstance(item, Gabor):
             across, down = gabor_taps(item)
-            radius = len(across) // 2
+            radius = item.radius
             row[: radius + 1] = across[radius:]
             row[MAX_GABOR_RADIUS + 1 :][: radius + 1] = down[radius:]
             row[-1] = radius

@@ -31,7 +31,7 @@ _log = logging.getLogger(__name__)
 
 
 class BagDataset(Dataset):
-    """One frame for each sweep that has an image. `bag` and `topics` serve a player."""
+    """One frame for each sweep that has an image. `bag`, `topics` and `tree` serve a player."""
 
     def __init__(self, path: str | Path, options: DataOptions) -> None:
         super().__init__(str(path))
@@ -48,7 +48,7 @@ class BagDataset(Dataset):
         self.is_recording = self._is_calibrated()
         self._optical_frame = self._camera(0).frame_id if self.is_recording else self.frame_id
         self._lidar_frame = self.bag.read(self.topics.lidar, 0).header.frame_id
-        self._tree = self._read_transforms()
+        self.tree = self._read_transforms()
         if self.topics.lidar_is_cloud:
             self._camera_from_lidar(self._lidar_frame, None)
         wanted = options.poses == "recorded" and self.is_recording
@@ -156,7 +156,7 @@ class BagDataset(Dataset):
         if self._options.extrinsic is not None:
             return rigid.from_values(self._options.extrinsic)
         try:
-            return self._tree.lookup(self._optical_frame, lidar_frame, stamp)
+            return self.tree.lookup(self._optical_frame, lidar_frame, stamp)
         except SdsmError as error:
             if stamp is not None:  # a mount that is published on /tf, slowly
                 return self._camera_from_lidar(lidar_frame, None)
@@ -182,13 +182,13 @@ class BagDataset(Dataset):
         if self.topics.odometry is not None:
             try:
                 body = self.bag.read(self.topics.odometry, 0).child_frame_id or "base_link"
-                body_from_camera = self._tree.lookup(body, frame) @ frame_from_camera
+                body_from_camera = self.tree.lookup(body, frame) @ frame_from_camera
                 return self._read_odometry(self.topics.odometry), body_from_camera
             except SdsmError as error:
                 _log.warning("%s is not used: %s", self.topics.odometry, error)
-        world = self._tree.world_frame(frame)
+        world = self.tree.world_frame(frame)
         if world is not None:
-            poses = self._tree.poses(world, frame)
+            poses = self.tree.poses(world, frame)
             samples = (poses.at(self.stamp_of(i)) for i in range(0, len(self), len(self) // 16 + 1))
             known = [pose for pose in samples if pose is not None]
             if any(not np.allclose(pose, known[0], 0, 1e-9) for pose in known):  # not just a mount

@@ -14,6 +14,11 @@ OK, WARN, FAIL = "ok", "warn", "FAIL"
 Finding = tuple[str, str, str]  # level, subject, text
 
 _PINS = 'pip install "cupy-cuda12x==13.6.0" "numpy>=1.22,<2"'
+# A cv_bridge that was built for another NumPy can crash its process, so the node runs this too.
+BRIDGE_TRIAL = (
+    "import numpy, cv_bridge; "
+    "cv_bridge.CvBridge().cv2_to_imgmsg(numpy.zeros((2, 2, 3), 'uint8'), 'rgb8')"
+)
 # What to run, how bad a failure is, and what it costs.
 _LIBRARIES = {
     "numba": ("import numba; print(numba.__version__)", FAIL, "nothing runs"),
@@ -26,12 +31,7 @@ _LIBRARIES = {
     ),
     "tf2_msgs": ("import tf2_msgs.msg", WARN, "clouds need the extrinsic parameter"),
     "sensor_msgs_py": ("import sensor_msgs_py.point_cloud2", WARN, "dense/points is off"),
-    "cv_bridge": (
-        "import cv_bridge, numpy as np;"
-        "cv_bridge.CvBridge().cv2_to_imgmsg(np.zeros((2, 2, 3), 'u1'), 'rgb8')",
-        WARN,
-        "dense/preview is off",
-    ),
+    "cv_bridge": (BRIDGE_TRIAL, WARN, "dense/preview is off"),
 }
 
 

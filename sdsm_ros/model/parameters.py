@@ -36,6 +36,10 @@ class Gabor(Section):
         0.1, "σ times the frequency ω of the horizontal stripes", 0, 1.5, "rad", search=(0, 1.5)
     )
 
+    @property
+    def radius(self) -> int:
+        return int(2.5 * self.sigma)
+
 
 @dataclass(frozen=True)
 class Mask:

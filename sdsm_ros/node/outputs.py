@@ -15,18 +15,12 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
 from sdsm_ros.confidence import estimate_confidence
+from sdsm_ros.evaluation.installation import BRIDGE_TRIAL
 from sdsm_ros.node import views
 from sdsm_ros.node.health import Health
 from sdsm_ros.sensors.camera import Camera
 
 QUEUE_DEPTH = 5
-
-# A cv_bridge that was built for another NumPy can crash the process that uses it, so another
-# process tries it first.
-_BRIDGE_TRIAL = (
-    "import numpy, cv_bridge; "
-    "cv_bridge.CvBridge().cv2_to_imgmsg(numpy.zeros((2, 2, 3), 'uint8'), 'rgb8')"
-)
 
 
 @dataclass(frozen=True)
@@ -109,7 +103,7 @@ class Outputs:
         if self._bridge_trial is None:
             if self._preview.get_subscription_count():
                 self._bridge_trial = subprocess.Popen(
-                    [sys.executable, "-c", _BRIDGE_TRIAL],
+                    [sys.executable, "-c", BRIDGE_TRIAL],
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.PIPE,
                     text=True,

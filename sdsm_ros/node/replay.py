@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,6 @@ from sdsm_ros.node.scorer import Scorer
 from sdsm_ros.node.summary import Delivery
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.stamps import SECOND_NS, frame_name, stamp_ns
-from sdsm_ros.sensors.transforms import TransformTree
 
 READY = "the scorer is ready"  # replay.launch.py starts the bag on this line
 LEAD_NS = 300_000_000  # by which calibration and poses go ahead, so that every run is the same
@@ -115,28 +115,20 @@ class Replay:
         if options.extrinsic is not None and sweep.camera_from_lidar is not None:
             frame = frame_name(self._bag.read(chosen.lidar, 0).header.frame_id)
             camera_from_frame = sweep.camera_from_lidar
-        tree, parents = self._read_transforms()
+        tree = self._source.tree
         if chosen.odometry:
             body = self._bag.read(chosen.odometry, 0).child_frame_id or "base_link"
         else:
-            world, body = tree.world_frame(frame), frame
-            while parents[body] != world:
-                body = parents[body]
-            self._pose_link = (parents[body], body)
+            world = tree.world_frame(frame)
+            self._pose_link = next(
+                (parent, child)
+                for child, parent in pairwise(tree.ancestry(frame))
+                if parent == world
+            )
+            body = self._pose_link[1]
         with suppress(SdsmError):  # the node says so, as it would with TF
             camera_from_body = camera_from_frame @ tree.lookup(frame, body)
             self.parameters["odometry_extrinsic"] = _as_text(rigid.to_values(camera_from_body))
-
-    def _read_transforms(self) -> tuple[TransformTree, dict[str, str]]:
-        """The tree with the latest of each transform, and each frame's parent."""
-        tree, chosen = TransformTree(capacity=2), self._source.topics
-        parents: dict[str, str] = {}
-        for name, number in self._bag.order((*chosen.tf_static, *chosen.tf)):
-            with suppress(SdsmError):  # opening the bag has warned of it
-                message = self._bag.read(name, number)
-                parents.update(_link(item)[::-1] for item in message.transforms)
-                tree.add(message, static=name in chosen.tf_static)
-        return tree, parents
 
     def _poses_as_odometry(self) -> Iterator[Cue]:
         for name, number in self._bag.order(self._source.topics.tf):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.returns import check_size, is_return
-from sdsm_ros.sensors import kernels
+from sdsm_ros.sensors import kernels, rigid
 from sdsm_ros.sensors.kernels import Doubles, Floats, Numbers, floats, numbers
 from sdsm_ros.sensors.stamps import frame_name
 
@@ -143,13 +143,11 @@ class Camera:
 
     @cached_property
     def _mount(self) -> Doubles:
-        matrix = np.eye(4)
-        matrix[:3, :3], matrix[:3, 3] = np.reshape(self.rotation, (3, 3)), self.shift
-        return matrix
+        return rigid.rigid(self.rotation, self.shift)
 
     @cached_property
     def _inverse_mount(self) -> Numbers:
-        return numbers(np.linalg.inv(self._mount)[:3])
+        return numbers(rigid.inverse(self._mount)[:3])
 
     @cached_property
     def _lens(self) -> Numbers:

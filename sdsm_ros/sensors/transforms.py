@@ -100,7 +100,7 @@ class TransformTree:
     ) -> None:
         """Store one transform, which is static if it has no stamp."""
         parent, child = frame_name(parent), frame_name(child)
-        if child in self._ancestry(parent):
+        if child in self.ancestry(parent):
             raise SdsmError(f"a transform from {parent!r} to {child!r} would close a loop")
         if child not in self._parents and len(self._parents) >= _MAX_FRAMES:
             raise SdsmError(f"there are more than {_MAX_FRAMES} frames")
@@ -121,7 +121,7 @@ class TransformTree:
     def lookup(self, target: str, source: str, stamp_ns: int | None = None) -> Doubles:
         """target_from_source at a time, or from the latest transforms."""
         target, source = frame_name(target), frame_name(source)
-        up, down = self._ancestry(source), self._ancestry(target)
+        up, down = self.ancestry(source), self.ancestry(target)
         if up[-1] != down[-1]:
             raise SdsmError(
                 f"no transform from frame {source!r} to {target!r}; "
@@ -133,7 +133,7 @@ class TransformTree:
 
     def world_frame(self, frame: str) -> str | None:
         """The frame that `frame` moves in: odom if there is one, because map may jump."""
-        ancestry = self._ancestry(frame_name(frame))
+        ancestry = self.ancestry(frame_name(frame))
         worlds = [
             self._parents[child]
             for child in ancestry[:-1]
@@ -144,7 +144,8 @@ class TransformTree:
     def poses(self, world: str, frame: str) -> Poses:
         return _TreePoses(self, world, frame)
 
-    def _ancestry(self, frame: str) -> list[str]:
+    def ancestry(self, frame: str) -> list[str]:
+        """`frame`, its parent, and so on up to the root."""
         frames = [frame]
         while frames[-1] in self._parents:
             frames.append(self._parents[frames[-1]])

@@ -57,7 +57,7 @@ def work(model: Model) -> dict[str, dict[str, float]]:
 
 
 def _bank_work(bank: Bank) -> dict[str, float]:
-    radii = [int(2.5 * item.sigma) for item in bank if isinstance(item, Gabor)]
+    radii = [item.radius for item in bank if isinstance(item, Gabor)]
     return {
         "masks": len(bank) - len(radii),
         "gabors": len(radii),
