@@ -10,10 +10,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
 
 import psutil
 import rclpy
-from live_ros import Probe, new_namespace
+from support.live_ros import Probe, new_namespace
 
-from sdsm_ros.node.process import stay_on_this_host
 from sdsm_ros.node.runtime import ros_session, spinning
+from sdsm_ros.replay.process import stay_on_this_host
 
 
 @contextmanager

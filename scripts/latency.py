@@ -17,13 +17,13 @@ import numpy as np
 import psutil
 import rclpy
 from harness import local_ros, probing, report_load, verdict
-from live_ros import header, image
 from sensor_msgs.msg import Image
+from support.live_ros import header, image
 
 from sdsm_ros import Completer, load_model
 from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.node.process import node_process
 from sdsm_ros.node.runtime import keep_freed_memory
+from sdsm_ros.replay.process import node_process
 
 PAUSE_S = 0.03
 TOPICS = ("image", "sparse_depth")

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 from harness import local_ros, probing, report_load, verdict
-from live_ros import header, image, stamp_ms
+from support.live_ros import header, image, stamp_ms
 
 from sdsm_ros import load_model, save_model
-from sdsm_ros.datasets.street import Street
-from sdsm_ros.node.process import node_process
+from sdsm_ros.datasets.sources.street import Street
+from sdsm_ros.replay.process import node_process
 
 
 def main():

@@ -6,10 +6,19 @@ import time
 import numpy as np
 import psutil
 from harness import local_ros, probing, verdict
-from live_ros import BEST_EFFORT, RELIABLE, header, image, pixels_of, scene, stamp_ms, values_of
 from sensor_msgs.msg import Image
+from support.live_ros import (
+    BEST_EFFORT,
+    RELIABLE,
+    header,
+    image,
+    pixels_of,
+    scene,
+    stamp_ms,
+    values_of,
+)
 
-from sdsm_ros.node.process import node_process
+from sdsm_ros.replay.process import node_process
 
 TOPICS = ("image", "sparse_depth")
 IN_FLIGHT = 8  # fewer than a subscription queues, so that the node gets to count every frame

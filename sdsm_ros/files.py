@@ -1,10 +1,12 @@
 """Writing outputs so that a failure never leaves half of one."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from sdsm_ros.errors import SdsmError
 
@@ -36,3 +38,15 @@ def atomic_output(target: str | Path) -> Iterator[Path]:
 def write_text(target: str | Path, text: str) -> None:
     with atomic_output(target) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def natural_key(name: str) -> list[Any]:
+    """Sorts 2 before 10."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def visible(folder: Path) -> list[Path]:
+    """A folder's entries in natural order, without the hidden ones that desktops leave."""
+    entries = folder.iterdir() if folder.is_dir() else ()
+    shown = [path for path in entries if not path.name.startswith((".", "__MACOSX"))]
+    return sorted(shown, key=lambda path: natural_key(path.name))

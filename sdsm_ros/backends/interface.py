@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sdsm_ros.model import Bank, Model, Prefilter
 from sdsm_ros.returns import EarlierReturns
 
-Intermediate = Literal["guide", "confidence", "seed", "interpolated"]
+Intermediate = Literal["guide", "trust", "seed", "interpolated"]
 
 
 class Backend(Protocol):

@@ -10,7 +10,7 @@ from sdsm_ros.model.parameters import MAX_MEMORY_SWEEPS
 
 Floats = NDArray[np.float32]
 
-CONFIDENCE_FLOOR = 1e-6
+TRUST_FLOOR = 1e-6
 NEAR_REFERENCE_M = 20.0
 MAX_GABOR_RADIUS = 15
 # With this floor and scale, no product of the seed's weights leaves float32's normal range.
@@ -77,9 +77,9 @@ def spatial_weights(reach_x: int, reach_y: int, wx: float, wy: float, falloff: f
 
 
 @lru_cache(maxsize=8)
-def confidence_by_age(memory: Memory) -> Floats:
+def trust_by_age(memory: Memory) -> Floats:
     """Indexed by age. It is 0 for the sweeps that the model does not use."""
     table = np.zeros(MAX_MEMORY_SWEEPS + 1, np.float32)
     by_age = memory.weight * memory.decay ** np.arange(memory.sweeps)
-    table[1 : memory.sweeps + 1] = np.maximum(by_age, CONFIDENCE_FLOOR)
+    table[1 : memory.sweeps + 1] = np.maximum(by_age, TRUST_FLOOR)
     return table

@@ -24,9 +24,9 @@ def bag(
     options: "DataOptions",
 ) -> None:
     """Write DATA as a rosbag2 that Humble and Jazzy can play, on the node's own topics."""
+    from sdsm_ros.bags.writer import write_bag
     from sdsm_ros.datasets import open_dataset
     from sdsm_ros.datasets.bag_export import export_frames
-    from sdsm_ros.datasets.bag_writer import write_bag
 
     with write_bag(output) as writer:
         dataset = open_dataset(data, replace(options, labels=False))

@@ -11,7 +11,7 @@ def check(
     require_cuda: Annotated[bool, typer.Option(help="Fail unless the GPU works.")] = False,
 ) -> None:
     """Check versions, the NumPy and CuPy conflict, and the kernels. Exits with 1 on a failure."""
-    from sdsm_ros.evaluation.installation import FAIL, findings
+    from sdsm_ros.check.installation import FAIL, findings
 
     failed = False
     for level, subject, text in findings(require_cuda):

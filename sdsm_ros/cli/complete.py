@@ -56,12 +56,12 @@ def complete(
     """Complete every frame of DATA, or one IMAGE with its SPARSE depth."""
     import numpy as np
 
+    from sdsm_ros.bags.reader import is_bag
     from sdsm_ros.confidence import estimate_confidence
     from sdsm_ros.datasets import open_dataset, outputs
-    from sdsm_ros.datasets.bag_reader import is_bag
-    from sdsm_ros.datasets.folders import FilePair
+    from sdsm_ros.datasets.layers.remembered import with_memory
     from sdsm_ros.datasets.opening import with_options
-    from sdsm_ros.datasets.remembered import with_memory
+    from sdsm_ros.datasets.sources.folders import FilePair
     from sdsm_ros.evaluation.scoring import usable_sweeps
     from sdsm_ros.model.advice import density_advice
     from sdsm_ros.pipeline import Completer

@@ -39,13 +39,13 @@ def demo(
     from sdsm_ros import Completer, load_model
     from sdsm_ros.datasets import open_dataset
     from sdsm_ros.datasets.bag_export import rising_stamps
-    from sdsm_ros.datasets.remembered import with_memory
-    from sdsm_ros.evaluation.pictures import encode_picture
+    from sdsm_ros.datasets.layers.remembered import with_memory
     from sdsm_ros.files import atomic_output
-    from sdsm_ros.node import summary
-    from sdsm_ros.node.demo import cues_of, picture, types_of
-    from sdsm_ros.node.player import play_to_node
-    from sdsm_ros.node.recording import temporary_recording
+    from sdsm_ros.replay import summary
+    from sdsm_ros.replay.demo import cues_of, picture, types_of
+    from sdsm_ros.replay.player import play_to_node
+    from sdsm_ros.replay.recording import temporary_recording
+    from sdsm_ros.reporting.pictures import encode_picture
 
     completer = Completer(load_model(model), backend, threads)
     dataset = with_memory(open_dataset(data, options), completer.model.memory.sweeps)

@@ -41,14 +41,14 @@ def replay(
     stop = StopRequest()
     require_ros()
     from sdsm_ros import Completer, load_model
-    from sdsm_ros.datasets.bag import BagDataset
+    from sdsm_ros.datasets.layers.remembered import with_memory
     from sdsm_ros.datasets.opening import open_source, with_options
-    from sdsm_ros.datasets.remembered import with_memory
-    from sdsm_ros.node import summary
+    from sdsm_ros.datasets.sources.bag import BagDataset
     from sdsm_ros.node.dds import dds_profile
-    from sdsm_ros.node.player import play_to_node
-    from sdsm_ros.node.recording import temporary_recording
-    from sdsm_ros.node.replay import Replay
+    from sdsm_ros.replay import summary
+    from sdsm_ros.replay.bag import Replay
+    from sdsm_ros.replay.player import play_to_node
+    from sdsm_ros.replay.recording import temporary_recording
 
     loaded, source = load_model(model), open_source(bag, options)
     if not isinstance(source, BagDataset):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from sdsm_ros.datasets import bag_messages as messages
-from sdsm_ros.datasets.bag_writer import BagWriter
+from sdsm_ros.bags import messages
+from sdsm_ros.bags.writer import BagWriter
 from sdsm_ros.datasets.dataset import Dataset
 from sdsm_ros.datasets.frame import Sweep
 from sdsm_ros.sensors import rigid

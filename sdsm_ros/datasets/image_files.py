@@ -1,11 +1,9 @@
 """Images and depth maps as files."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -13,6 +11,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.datasets.dataset import returns_only
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.files import visible
 from sdsm_ros.returns import check_size
 from sdsm_ros.sensors.codecs import decompress
 from sdsm_ros.sensors.images import to_counts, to_metres, to_rgb
@@ -56,18 +55,6 @@ def write_map(path: Path, values: NDArray[np.floating], unit: float) -> int:
     counts = to_counts(values, unit)
     path.write_bytes(cv2.imencode(".png", counts)[1].tobytes())
     return int(np.count_nonzero((counts == 0) & (values > unit)))
-
-
-def natural_key(name: str) -> list[Any]:
-    """Sorts 2 before 10."""
-    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name))]
-
-
-def visible(folder: Path) -> list[Path]:
-    """A folder's entries in natural order, without the hidden ones that desktops leave."""
-    entries = folder.iterdir() if folder.is_dir() else ()
-    shown = [path for path in entries if not path.name.startswith((".", "__MACOSX"))]
-    return sorted(shown, key=lambda path: natural_key(path.name))
 
 
 def files_by_key(

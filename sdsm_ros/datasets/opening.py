@@ -5,17 +5,17 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from sdsm_ros.datasets import folders, kitti, nyu
-from sdsm_ros.datasets.bag import BagDataset
-from sdsm_ros.datasets.bag_reader import is_bag
+from sdsm_ros.bags.reader import is_bag
 from sdsm_ros.datasets.dataset import Dataset, Layer, Selection, WithoutTruth
 from sdsm_ros.datasets.frame import Sweep
 from sdsm_ros.datasets.image_files import IMAGE_SUFFIXES
-from sdsm_ros.datasets.labels import Labelled
-from sdsm_ros.datasets.odometry import Odometry, Registered
+from sdsm_ros.datasets.layers.labels import Labelled
+from sdsm_ros.datasets.layers.odometry import Odometry, Registered
+from sdsm_ros.datasets.layers.thinning import FULL_BEAMS, Thinned
 from sdsm_ros.datasets.options import DataOptions
-from sdsm_ros.datasets.street import DEFAULT_FRAMES, Street
-from sdsm_ros.datasets.thinning import FULL_BEAMS, Thinned
+from sdsm_ros.datasets.sources import folders, kitti, nyu
+from sdsm_ros.datasets.sources.bag import BagDataset
+from sdsm_ros.datasets.sources.street import DEFAULT_FRAMES, Street
 from sdsm_ros.errors import SdsmError
 
 _STREET = re.compile(r"street(-crossing)?(?::(\d{1,7}))?")

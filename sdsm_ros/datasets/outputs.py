@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.datasets import bag_messages as messages
+from sdsm_ros.bags import messages
+from sdsm_ros.bags.writer import new_folder, write_bag
 from sdsm_ros.datasets.bag_export import rising_stamps
-from sdsm_ros.datasets.bag_writer import new_folder, write_bag
 from sdsm_ros.datasets.dataset import Dataset
 from sdsm_ros.datasets.frame import Frame
 from sdsm_ros.datasets.image_files import write_map

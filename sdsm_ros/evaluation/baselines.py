@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.datasets.frame import Frame
-from sdsm_ros.datasets.nyu import sample_grid
+from sdsm_ros.datasets.sources.nyu import sample_grid
 
 
 def bilinear(frame: Frame, step: int) -> NDArray[np.float32]:

@@ -112,7 +112,7 @@ class Benchmark:
         cloud, camera, mount = sweep.cloud, sweep.camera, sweep.camera_from_lidar
         if cloud is None or camera is None or mount is None:
             return None
-        from sdsm_ros.datasets import bag_messages
+        from sdsm_ros.bags import messages as bag_messages
 
         message = bag_messages.cloud(bag_messages.header(0, "lidar"), cloud)
 

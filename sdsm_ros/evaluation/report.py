@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sdsm_ros.evaluation import html, pictures
 from sdsm_ros.evaluation.metrics import DISTANCE_BANDS
 from sdsm_ros.evaluation.scoring import Evaluation, Evaluator, Result
+from sdsm_ros.reporting import html, pictures
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 _SHOWN = 2  # of the best frames, and of the worst

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from sdsm_ros.datasets import Dataset, Frame
 from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS
-from sdsm_ros.datasets.labels import NO_LABELS_ADVICE
-from sdsm_ros.datasets.remembered import with_memory
+from sdsm_ros.datasets.layers.labels import NO_LABELS_ADVICE
+from sdsm_ros.datasets.layers.remembered import with_memory
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.evaluation import metrics
 from sdsm_ros.evaluation.baselines import bilinear

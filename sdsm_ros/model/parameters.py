@@ -72,10 +72,10 @@ class Prefilter(Section):
     )  # fmt: skip
     gain: float = parameter(12.0, "Steepness of the verdict", 0.1, 200, search=(4, 40), log=True)
     threshold: float = parameter(
-        0.29, "Hidden share at which confidence is one half; above 1 the prefilter is off",
+        0.29, "Hidden share at which trust is one half; above 1 the prefilter is off",
         0.001, 1.2, search=(0.1, 1.2),
     )  # fmt: skip
-    hard: bool = parameter(False, "Round confidence to its floor or 1", choices=(False, True))
+    hard: bool = parameter(False, "Round trust to its floor or 1", choices=(False, True))
 
     @property
     def is_off(self) -> bool:
@@ -103,7 +103,7 @@ class Seed(Section):
 @dataclass(frozen=True)
 class Amle(Section):
     radius: int = parameter(1, "Half-size of the neighbourhood", 1, 9, "px", search=(1, 3))
-    sweeps: int = parameter(2, "Jacobi sweeps", 0, 64, search=(1, 10))
+    sweeps: int = parameter(2, "Jacobi iterations", 0, 64, search=(1, 10))
     kc_kx: float = parameter(
         0.06, "Colour distance against pixel distance, kc/kx", 0, 1000, "px²/Lab²",
         search=(1e-3, 50), log=True,
@@ -116,6 +116,11 @@ class Amle(Section):
         "steady", "The paper's Eq. 1, or its continuous form", choices=("steady", "paper")
     )
 
+    @property
+    def iterations(self) -> int:
+        """The key is `sweeps` in users' files. Everywhere else a sweep is one turn of a LiDAR."""
+        return self.sweeps
+
 
 @dataclass(frozen=True)
 class Memory(Section):
@@ -123,7 +128,7 @@ class Memory(Section):
         0, "Earlier LiDAR sweeps that are used; 0 is off", 0, MAX_MEMORY_SWEEPS, search=(0, 6)
     )
     weight: float = parameter(
-        0.3, "Confidence of the previous sweep's returns", 1e-4, 1, search=(0.01, 1), log=True
+        0.3, "Trust in the previous sweep's returns", 1e-4, 1, search=(0.01, 1), log=True
     )
     decay: float = parameter(0.8, "Factor on that per sweep of age", 0.05, 1, search=(0.3, 1))
     reach: int = _reach(3, "Half-size of an earlier return's window in the seed", (1, 7))
@@ -171,9 +176,9 @@ class Model(Section):
         return self.reversible >= 0.5
 
     @property
-    def swept_margin(self) -> int:
+    def amle_margin(self) -> int:
         """How far above and below the returns AMLE runs: as far as their influence can travel."""
-        return self.seed.reach_y + self.amle.radius * self.amle.sweeps
+        return self.seed.reach_y + self.amle.radius * self.amle.iterations
 
     @property
     def guide_bank(self) -> "Bank":

@@ -1,8 +1,14 @@
-"""The ROS 2 nodes. Nothing outside this folder imports rclpy."""
+"""The ROS 2 node. Only this folder and replay/ import rclpy."""
 
 from importlib.util import find_spec
 
 from sdsm_ros.errors import SdsmError
+
+# A cv_bridge that was built for another NumPy can crash its process, so the node runs this too.
+BRIDGE_TRIAL = (
+    "import numpy, cv_bridge; "
+    "cv_bridge.CvBridge().cv2_to_imgmsg(numpy.zeros((2, 2, 3), 'uint8'), 'rgb8')"
+)
 
 
 def require_ros() -> None:

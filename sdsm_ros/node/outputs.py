@@ -15,8 +15,7 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
 from sdsm_ros.confidence import estimate_confidence
-from sdsm_ros.evaluation.installation import BRIDGE_TRIAL
-from sdsm_ros.node import views
+from sdsm_ros.node import BRIDGE_TRIAL, views
 from sdsm_ros.node.health import Health
 from sdsm_ros.sensors.camera import Camera
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.evaluation.pictures import color_depth, depth_range, overlay_returns
+from sdsm_ros.reporting.pictures import color_depth, depth_range, overlay_returns
 from sdsm_ros.sensors.camera import Camera
 
 STEEPEST = 10.0  # depth gained per metre sideways: a surface seen at less than 6° is a gap

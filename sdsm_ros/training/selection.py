@@ -9,7 +9,7 @@ import numpy as np
 
 from sdsm_ros.datasets import Dataset
 from sdsm_ros.datasets.frame import Frame
-from sdsm_ros.datasets.labels import NO_LABELS_ADVICE
+from sdsm_ros.datasets.layers.labels import NO_LABELS_ADVICE
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.returns import is_return
 

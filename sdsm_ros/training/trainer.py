@@ -11,7 +11,7 @@ import numpy as np
 
 from sdsm_ros import __version__
 from sdsm_ros.datasets import Dataset, Frame
-from sdsm_ros.datasets.remembered import with_memory
+from sdsm_ros.datasets.layers.remembered import with_memory
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model, Sensor
 from sdsm_ros.model.advice import density_advice

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-import oracle
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from model_strategies import models
-from targets import TARGETS, completer_on, earlier_returns, scene, share_agreeing
+from support import oracle
+from support.model_strategies import models
+from support.targets import TARGETS, completer_on, earlier_returns, scene, share_agreeing
 
 from sdsm_ros import load_model
 from sdsm_ros.model import Amle, Gabor, Mask, Memory, Model, Prefilter, Seed
@@ -50,7 +50,7 @@ def check_stages(target, model, rgb, sparse, earlier=None, max_gap_px=0, least=0
     """Each stage against the oracle run on the back end's own input to that stage."""
     backend = completer_on(target, model)._backend
     frame = backend.upload(rgb, sparse, earlier, None)
-    leaves = {"guide": "guide", "prefilter": "confidence", "seed": "seed", "fill": "seed"}
+    leaves = {"guide": "guide", "prefilter": "trust", "seed": "seed", "fill": "seed"}
     leaves["amle"] = "interpolated"
     got = {}
 
@@ -60,19 +60,19 @@ def check_stages(target, model, rgb, sparse, earlier=None, max_gap_px=0, least=0
 
     run_stages(backend, frame, model, max_gap_px, after=look)
     got["output"] = backend.download(frame)
-    depth, guide, confidence = oracle.returns(sparse), got["guide"], got["prefilter"]
-    used = oracle.rows_near_returns(depth, model.swept_margin + model.amle.radius)
+    depth, guide, trust = oracle.returns(sparse), got["guide"], got["prefilter"]
+    used = oracle.rows_near_returns(depth, model.amle_margin + model.amle.radius)
     expected = oracle.bank(oracle.lab(rgb), model.guide_bank)
     np.testing.assert_allclose(guide[used], expected[used], atol=1e-3)
     guide = np.where(used[:, None, None], guide, expected)
     expected = oracle.prefilter(depth, model.prefilter)
     # A narrow margin and a steep gain magnify the rounding of inverse depth.
     rounding = 1e-3 + 6e-8 * model.prefilter.gain / model.prefilter.t0
-    assert np.isclose(confidence, expected, rtol=rounding, atol=0)[depth > 0].mean() >= least
+    assert np.isclose(trust, expected, rtol=rounding, atol=0)[depth > 0].mean() >= least
     for stage, expected in {
-        "seed": oracle.seed(depth, confidence, guide, model, earlier),
+        "seed": oracle.seed(depth, trust, guide, model, earlier),
         "fill": oracle.fill(got["seed"]),
-        "amle": oracle.amle(got["fill"], depth, confidence, guide, model),
+        "amle": oracle.amle(got["fill"], depth, trust, guide, model),
         "output": oracle.output(got["amle"], depth, model.depth_bank, max_gap_px),
     }.items():
         assert share_agreeing(got[stage], expected) >= least, stage

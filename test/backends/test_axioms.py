@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from targets import TARGETS, completer_on, scene
+from support.targets import TARGETS, completer_on, scene
 
 from sdsm_ros.model import Amle, Gabor, Model, Prefilter, Seed
 from sdsm_ros.pipeline import run_stages

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from targets import TARGETS, completer_on, earlier_returns, running_on, scene
+from support.targets import TARGETS, completer_on, earlier_returns, running_on, scene
 
 import sdsm_ros
 from sdsm_ros import Completer, EarlierReturns, SdsmError

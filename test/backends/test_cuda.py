@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from targets import (
+from support.targets import (
     CUDA_TARGETS,
     GPU,
     completer_on,

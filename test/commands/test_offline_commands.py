@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-from dask_cluster import local_cluster
-from sample_data import (
+from support.dask_cluster import local_cluster
+from support.sample_data import (
     share_alike,
     small_street,
     street_records,
@@ -20,8 +20,8 @@ from sample_data import (
 )
 
 from sdsm_ros import Completer, load_model, save_model
+from sdsm_ros.bags.reader import Bag
 from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets.bag_reader import Bag
 from sdsm_ros.evaluation import metrics
 from sdsm_ros.model import Memory, Model, Prefilter, Seed
 from sdsm_ros.sensors.camera import Camera

@@ -12,12 +12,12 @@ import zstandard
 from mcap.writer import CompressionType
 from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
-from sample_data import write_records
+from support.sample_data import write_records
 
 from sdsm_ros import SdsmError
-from sdsm_ros.datasets import bag_messages as messages
+from sdsm_ros.bags import messages
+from sdsm_ros.bags.reader import IMAGE, Bag, typestore
 from sdsm_ros.datasets import open_dataset
-from sdsm_ros.datasets.bag_reader import IMAGE, Bag, typestore
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import decode_cloud
 from sdsm_ros.sensors.images import decode_color

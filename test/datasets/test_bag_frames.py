@@ -7,13 +7,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from sample_data import share_alike, small_street, street_records, write_records
+from support.sample_data import share_alike, small_street, street_records, write_records
 
 from sdsm_ros import SdsmError
+from sdsm_ros.bags import messages
+from sdsm_ros.bags.reader import COMPRESSED_IMAGE
 from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets import bag_messages as messages
-from sdsm_ros.datasets.bag_reader import COMPRESSED_IMAGE
-from sdsm_ros.datasets.street import CAMERA_FROM_LIDAR, Street
+from sdsm_ros.datasets.sources.street import CAMERA_FROM_LIDAR, Street
 from sdsm_ros.sensors.rigid import to_values
 
 STREET = small_street()

@@ -4,11 +4,11 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from sample_data import small_street, write_folder, write_png
+from support.sample_data import small_street, write_folder, write_png
 
 from sdsm_ros import SdsmError
 from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets.kitti_calibration import nominal_mount
+from sdsm_ros.datasets.sources.kitti_calibration import nominal_mount
 from sdsm_ros.evaluation.baselines import bilinear
 from sdsm_ros.sensors.rigid import inverse
 

@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sample_data import share_alike, small_street
+from support.sample_data import share_alike, small_street
 
 from sdsm_ros import SdsmError
 from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets.street import BODY_FROM_CAMERA, Street
-from sdsm_ros.datasets.thinning import thin
+from sdsm_ros.datasets.layers.thinning import thin
+from sdsm_ros.datasets.sources.street import BODY_FROM_CAMERA, Street
 from sdsm_ros.sensors.rigid import inverse
 
 

@@ -9,7 +9,7 @@ from sdsm_ros import SdsmError
 from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.datasets.dataset import Layer
 from sdsm_ros.datasets.opening import with_options
-from sdsm_ros.datasets.street import Street
+from sdsm_ros.datasets.sources.street import Street
 from sdsm_ros.sensors.rigid import inverse, rigid
 
 

@@ -5,10 +5,10 @@ import subprocess
 import sys
 
 import pytest
-from targets import CUDA_TARGETS, running_on
+from support.targets import CUDA_TARGETS, running_on
 
 from sdsm_ros import Completer, SdsmError, load_model
-from sdsm_ros.datasets.street import Street
+from sdsm_ros.datasets.sources.street import Street
 from sdsm_ros.evaluation import benchmark
 from sdsm_ros.evaluation.peers import load_ip_basic
 from sdsm_ros.evaluation.timing import interleave

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from targets import completer_on, scene
+from support.targets import completer_on, scene
 
 from sdsm_ros import load_model
 from sdsm_ros.confidence import estimate_confidence

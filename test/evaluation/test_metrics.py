@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from sdsm_ros.datasets import open_dataset
-from sdsm_ros.evaluation import metrics, pictures
+from sdsm_ros.evaluation import metrics
 from sdsm_ros.evaluation.baselines import bilinear
+from sdsm_ros.reporting import pictures
 
 
 def test_scores_cover_the_pixels_that_have_both_values():

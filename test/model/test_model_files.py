@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from model_strategies import models
+from support.model_strategies import models
 
 from sdsm_ros import SdsmError, load_model, save_model
 from sdsm_ros.files import atomic_output

@@ -5,7 +5,7 @@ import json
 import cv2
 import numpy as np
 import pytest
-from targets import completer_on
+from support.targets import completer_on
 
 from sdsm_ros import load_model
 from sdsm_ros.datasets import DataOptions, open_dataset

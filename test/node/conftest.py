@@ -37,7 +37,7 @@ def running():
 
 @pytest.fixture
 def probe(contexts, running):
-    from live_ros import Probe, new_namespace
+    from support.live_ros import Probe, new_namespace
 
     from sdsm_ros.node.runtime import spinning
 
@@ -52,8 +52,8 @@ def start(contexts, probe, running):
     from rclpy.parameter import Parameter
 
     from sdsm_ros.node.depth_node import DepthNode
-    from sdsm_ros.node.process import GLOBAL_TOPICS
     from sdsm_ros.node.runtime import spinning
+    from sdsm_ros.replay.process import GLOBAL_TOPICS
 
     def start_node(*remappings, **parameters):
         namespace = probe.get_namespace()

@@ -10,11 +10,11 @@ from numpy.testing import assert_array_equal
 pytest.importorskip("rclpy")
 
 from geometry_msgs.msg import TransformStamped
-from live_ros import LATCHED, MS, camera_info, cloud, header, image, pixels_of
 from nav_msgs.msg import Odometry
+from support.live_ros import LATCHED, MS, camera_info, cloud, header, image, pixels_of
 
 from sdsm_ros import load_model, save_model
-from sdsm_ros.datasets.street import (
+from sdsm_ros.datasets.sources.street import (
     BODY_FROM_CAMERA,
     BODY_FROM_LIDAR,
     CAMERA_FROM_LIDAR,

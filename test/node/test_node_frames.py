@@ -9,11 +9,11 @@ from numpy.testing import assert_array_equal
 
 pytest.importorskip("rclpy")
 
-from live_ros import LATCHED, OK, WARN, camera_info, header, image, pixels_of, scene
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage
+from support.live_ros import LATCHED, OK, WARN, camera_info, header, image, pixels_of, scene
 
 from sdsm_ros import SdsmError, load_model, save_model
 from sdsm_ros.confidence import estimate_confidence

@@ -10,12 +10,12 @@ from numpy.testing import assert_array_equal
 
 pytest.importorskip("rclpy")
 
-from live_ros import BEST_EFFORT, ERROR, RELIABLE, WARN, image, pixels_of, scene, stamp_ms
 from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import Image, PointCloud2
+from support.live_ros import BEST_EFFORT, ERROR, RELIABLE, WARN, image, pixels_of, scene, stamp_ms
 
 from sdsm_ros import BackendError, Completer
-from sdsm_ros.node.process import node_process
+from sdsm_ros.replay.process import node_process
 
 pytestmark = pytest.mark.ros
 RGB, SPARSE = scene()

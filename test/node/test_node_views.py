@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from sdsm_ros.datasets.street import Street
+from sdsm_ros.datasets.sources.street import Street
 from sdsm_ros.node import views
 from sdsm_ros.sensors.camera import Camera
 
@@ -46,8 +46,8 @@ def test_the_preview_shows_returns_over_the_tinted_image():
 
 
 def serve_views(start, probe, done):
-    from live_ros import camera_info, scene
     from sensor_msgs.msg import PointCloud2
+    from support.live_ros import camera_info, scene
 
     clouds, previews = probe.listen("dense/points", PointCloud2), probe.listen("dense/preview")
     start()

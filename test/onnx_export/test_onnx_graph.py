@@ -10,8 +10,8 @@ import onnxruntime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from model_strategies import models
-from targets import completer_on, scene, share_agreeing
+from support.model_strategies import models
+from support.targets import completer_on, scene, share_agreeing
 
 from sdsm_ros import load_model
 from sdsm_ros.backends.onnx.export import to_onnx

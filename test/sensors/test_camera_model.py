@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sample_messages import camera_info
+from support.sample_messages import camera_info
 
 from sdsm_ros import SdsmError
 from sdsm_ros.datasets import open_dataset
-from sdsm_ros.datasets.street import CAMERA_FROM_LIDAR, Street
+from sdsm_ros.datasets.sources.street import CAMERA_FROM_LIDAR, Street
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.projection import project_cloud

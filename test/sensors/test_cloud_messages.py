@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sample_messages import cloud
+from support.sample_messages import cloud
 
 from sdsm_ros import SdsmError
 from sdsm_ros.sensors.clouds import decode_cloud

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sample_messages import compressed, image
+from support.sample_messages import compressed, image
 
 from sdsm_ros import SdsmError
 from sdsm_ros.sensors.images import decode_color, decode_depth, to_counts

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from targets import TARGETS, completer_on, scene
+from support.targets import TARGETS, completer_on, scene
 
 from sdsm_ros import load_model
-from sdsm_ros.datasets.remembered import with_memory
-from sdsm_ros.datasets.street import Street
-from sdsm_ros.datasets.thinning import Thinned
+from sdsm_ros.datasets.layers.remembered import with_memory
+from sdsm_ros.datasets.layers.thinning import Thinned
+from sdsm_ros.datasets.sources.street import Street
 from sdsm_ros.inputs import check_frame
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.memory import SweepMemory

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sdsm_ros import SdsmError
-from sdsm_ros.datasets.bag_messages import transforms
+from sdsm_ros.bags.messages import transforms
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.projection import at_image_time, sweep_motion

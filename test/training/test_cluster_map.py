@@ -5,7 +5,7 @@ import time
 import uuid
 
 import pytest
-from dask_cluster import local_cluster
+from support.dask_cluster import local_cluster
 
 from sdsm_ros import SdsmError
 from sdsm_ros.evaluation import cluster

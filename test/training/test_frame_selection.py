@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from training_frames import Scenes
+from support.training_frames import Scenes
 
 from sdsm_ros import SdsmError
 from sdsm_ros.training.selection import split

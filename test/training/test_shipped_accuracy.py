@@ -1,7 +1,7 @@
 """The shipped models on real frames that they were not fitted on."""
 
 import pytest
-from targets import completer_on
+from support.targets import completer_on
 
 from sdsm_ros import load_model
 from sdsm_ros.datasets import open_dataset

@@ -9,8 +9,8 @@ import sys
 import h5py
 import numpy as np
 import pytest
-from targets import scene
-from training_frames import SIZE, write_folder
+from support.targets import scene
+from support.training_frames import SIZE, write_folder
 
 from sdsm_ros import __version__, load_model
 from sdsm_ros.cli.train import main

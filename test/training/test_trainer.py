@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from dask_cluster import local_cluster
-from targets import CUDA_TARGETS, running_on
-from training_frames import Scenes
+from support.dask_cluster import local_cluster
+from support.targets import CUDA_TARGETS, running_on
+from support.training_frames import Scenes
 
 from sdsm_ros import Completer, SdsmError
-from sdsm_ros.datasets.street import Street
-from sdsm_ros.datasets.thinning import Thinned
+from sdsm_ros.datasets.layers.thinning import Thinned
+from sdsm_ros.datasets.sources.street import Street
 from sdsm_ros.evaluation.metrics import score
 from sdsm_ros.model import Amle, Prefilter
 from sdsm_ros.returns import return_density

@@ -1,12 +1,12 @@
-"""The AMLE interpolator, as a wavefront: each sweep follows the one before by `radius` rows.
+"""The AMLE interpolator, as a wavefront: each iteration follows the one before by `radius` rows.
 
-Several sweeps so share one pass over the image, and one computation of the weights 1/d. As d is
+Several iterations so share one pass over the image, and one computation of the weights 1/d. As d is
 symmetric, only the weights towards the later half of the neighbours are stored.
 """
 
 import numpy as np
 
-from sdsm_ros.backends.cpu.listing import CONFIDENCE, DEPTH
+from sdsm_ros.backends.cpu.listing import DEPTH, TRUST
 from sdsm_ros.backends.cpu.maths import colour_distance
 from sdsm_ros.backends.cpu.rows import PAD, clamp, replicate_ends, share_of
 from sdsm_ros.backends.cpu.simd import (
@@ -37,7 +37,7 @@ def _weights_row(
     source: Array, guide: Array, y: int, width: int, radius: int, kc_kx: float, aspect: float,
     weights: Array,
 ) -> None:  # fmt: skip
-    """Meanwhile it fetches the rows that the next call and its sweep will be first to read."""
+    """Meanwhile it fetches the rows that the next call and its iteration will be first to read."""
     height, _, stride = guide.shape
     here, ahead = clamp(y, height) * 3 * stride, clamp(y + radius + 1, height)
     for later in range(len(weights)):
@@ -86,29 +86,29 @@ def _paper_row(
 
 
 @kernel
-def sweep(
+def iterate(
     worker: int, workers: int, source: Array, guide: Array, starts: Array, cols: Array,
     fields: Array, width: int, radius: int, kc_kx: float, aspect: float, relax: float,
     steady: bool, top: int, bottom: int, weight_rings: Array, depth_rings: Array,
     all_links: Array, target: Array,
 ) -> None:  # fmt: skip
-    """Sweep the rows from top to bottom, once more than `depth_rings` has rings per worker."""
+    """Update the rows from top to bottom, once more than `depth_rings` has rings per worker."""
     weights, rings, links = weight_rings[worker], depth_rings[worker], all_links[worker]
     height, stride = source.shape
-    sweeps, half = len(rings) + 1, weights.shape[1]
+    iterations, half = len(rings) + 1, weights.shape[1]
     first, last = share_of(bottom - top, worker, workers)
     first, last = top + first if worker else 0, top + last if worker < workers - 1 else height
-    lag = (sweeps - 1) * radius
+    lag = (iterations - 1) * radius
     for front in range(max(first - lag, 0) - radius, last + lag):
         if top - radius <= front < bottom:
             slot = weights[front % len(weights)]
             _weights_row(source, guide, front, width, radius, kc_kx, aspect, slot)
-        for done in range(sweeps):
+        for done in range(iterations):
             y, margin = front - done * radius, lag - done * radius
             if not max(first - margin, 0) <= y < min(last + margin, height):
                 continue
             u = rings[done - 1] if done else source
-            out = target[y] if done == sweeps - 1 else rings[done, y % rings.shape[1]]
+            out = target[y] if done == iterations - 1 else rings[done, y % rings.shape[1]]
             if not top <= y < bottom:
                 for x in range(0, stride, LANES):
                     store(out, x, load(source[y], x))
@@ -129,6 +129,6 @@ def sweep(
             else:
                 _steady_row(u, centre, weights, links, 2 * half, relax, out, width)
             for index in range(starts[y], starts[y + 1]):
-                at, trust = np.uintp(PAD + cols[index]), fields[CONFIDENCE, index]
+                at, trust = np.uintp(PAD + cols[index]), fields[TRUST, index]
                 out[at] = (np.float32(1) - trust) * out[at] + trust * fields[DEPTH, index]
             replicate_ends(out, width)

@@ -22,7 +22,7 @@ from sdsm_ros.returns import EarlierReturns, is_return
 
 _MAX_AUTOMATIC_THREADS = 4  # more gain little on a frame, and a vehicle has other work
 _PIXELS_PER_THREAD = 16_000  # below this, waking a thread costs more than it saves
-_WAVEFRONT_BYTES = 1 << 20  # the fused sweeps' weights should stay in cache
+_WAVEFRONT_BYTES = 1 << 20  # the fused iterations' weights should stay in cache
 
 
 def usable_cores() -> int:
@@ -79,7 +79,7 @@ class CpuBackend:
         table, radius, separable = tables.bank_table(model.guide_bank)
         ring = space.scratch("lab", np.float32, 2 * radius + 1, 3, space.stride)
         # No stage reads the guide in other rows, which on a road are mostly sky.
-        top, bottom = frame.returns.rows_within(model.swept_margin + model.amle.radius)
+        top, bottom = frame.returns.rows_within(model.amle_margin + model.amle.radius)
         if frame.earlier is not None:
             first, last = frame.earlier_returns.rows_within(model.memory.reach)
             top, bottom = min(top, first), max(bottom, last)
@@ -90,15 +90,15 @@ class CpuBackend:
 
     def prefilter(self, frame: Frame, prefilter: Prefilter) -> None:
         p, returns = prefilter, frame.returns
-        confidence = returns.fields[listing.CONFIDENCE]
+        trust = returns.fields[listing.TRUST]
         if p.is_off:
-            confidence[: returns.count] = 1
+            trust[: returns.count] = 1
             return
         self._run(
             neighbours.measure_hidden, frame.space.workers, *returns.arrays, p.reach_x, p.reach_y,
             p.sx, p.sy, p.t0, p.tr, p.slope, *_band_scratch(frame, neighbours.BAND + 2 * p.reach_y),
         )  # fmt: skip
-        neighbours.judge(confidence, returns.count, p.gain, p.threshold, p.hard)
+        neighbours.judge(trust, returns.count, p.gain, p.threshold, p.hard)
 
     def seed(self, frame: Frame, model: Model) -> None:
         p, memory, space = model.seed, model.memory, frame.space
@@ -113,8 +113,8 @@ class CpuBackend:
             returns.fields[listing.SLOPE, : returns.count] = 0
         seed.weigh(returns.fields, returns.count, p.near, 0.0 if p.reach_x or p.reach_y else 0.5)
         if frame.earlier is not None:
-            confidence = earlier.fields[listing.CONFIDENCE, : earlier.count]
-            tables.confidence_by_age(memory).take(frame.earlier.age, out=confidence, mode="clip")
+            trust = earlier.fields[listing.TRUST, : earlier.count]
+            tables.trust_by_age(memory).take(frame.earlier.age, out=trust, mode="clip")
             slopes = earlier.fields[listing.SLOPE, : earlier.count]
             np.multiply(frame.earlier.slope, np.float32(p.follow_slope), out=slopes)
             seed.weigh(earlier.fields, earlier.count, p.near, 0.0)
@@ -148,18 +148,18 @@ class CpuBackend:
 
     def amle(self, frame: Frame, model: Model) -> None:
         space, amle, radius = frame.space, model.amle, model.amle.radius
-        rows = frame.returns.rows_within(model.swept_margin)
+        rows = frame.returns.rows_within(model.amle_margin)
         half = 2 * radius * (radius + 1)
         fused = max(_WAVEFRONT_BYTES // (4 * space.stride * half * radius), 3)
-        for done in range(0, amle.sweeps, fused):
-            sweeps = min(fused, amle.sweeps - done)
+        for done in range(0, amle.iterations, fused):
+            iterations = min(fused, amle.iterations - done)
             target = space.spare if space.depth is space.seed else space.seed
             self._run(
-                interpolator.sweep, space.workers, space.depth, space.guide, *frame.returns.arrays,
-                space.width, radius, amle.kc_kx, amle.aspect, amle.relax, amle.step == "steady",
-                *rows,
-                space.scratch("weights", np.float32, sweeps * radius + 1, half, space.stride),
-                space.scratch("sweeps", np.float32, sweeps - 1, 2 * radius + 1, space.stride),
+                interpolator.iterate, space.workers, space.depth, space.guide,
+                *frame.returns.arrays, space.width, radius, amle.kc_kx, amle.aspect, amle.relax,
+                amle.step == "steady", *rows,
+                space.scratch("weights", np.float32, iterations * radius + 1, half, space.stride),
+                space.scratch("rings", np.float32, iterations - 1, 2 * radius + 1, space.stride),
                 space.scratch("links", np.intp, 2 * half, 2), target,
             )  # fmt: skip
             space.depth = target
@@ -190,9 +190,9 @@ class CpuBackend:
 
     def inspect(self, frame: Frame, what: Intermediate) -> NDArray[np.float32]:
         space, returns = frame.space, frame.returns
-        if what == "confidence":
+        if what == "trust":
             image = np.zeros((space.height, space.width), np.float32)
-            image[is_return(frame.sparse)] = returns.fields[listing.CONFIDENCE, : returns.count]
+            image[is_return(frame.sparse)] = returns.fields[listing.TRUST, : returns.count]
             return image
         planes = {"guide": space.guide, "seed": space.seed, "interpolated": space.depth}[what]
         return np.moveaxis(planes[..., PAD : PAD + space.width], -1, 1).copy()

@@ -10,7 +10,7 @@ from sdsm_ros.backends.cpu.simd import LANES, Array, lane_bits, load, lowest_bit
 from sdsm_ros.backends.jit import kernel
 from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
 
-DEPTH, CONFIDENCE, WEIGHT, SLOPE = range(4)
+DEPTH, TRUST, WEIGHT, SLOPE = range(4)
 FIELDS = 4
 
 

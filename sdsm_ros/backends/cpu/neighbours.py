@@ -5,7 +5,7 @@ A band of rows lists its returns by column. A window's candidates are then one r
 
 import numpy as np
 
-from sdsm_ros.backends.cpu.listing import CONFIDENCE, DEPTH, SLOPE
+from sdsm_ros.backends.cpu.listing import DEPTH, SLOPE, TRUST
 from sdsm_ros.backends.cpu.maths import exp
 from sdsm_ros.backends.cpu.simd import (
     LANES,
@@ -20,7 +20,7 @@ from sdsm_ros.backends.cpu.simd import (
     where,
 )
 from sdsm_ros.backends.jit import inlined, kernel
-from sdsm_ros.backends.tables import CONFIDENCE_FLOOR
+from sdsm_ros.backends.tables import TRUST_FLOOR
 
 BAND = 8
 BUCKET_BITS = 1  # columns are sorted in pairs
@@ -47,7 +47,7 @@ def _list_band(
         before[bucket] = count
     for y in range(first, last):
         for index in range(np.uintp(starts[y]), np.uintp(starts[y + 1])):
-            x, z, trust = cols[index], fields[DEPTH, index], fields[CONFIDENCE, index]
+            x, z, trust = cols[index], fields[DEPTH, index], fields[TRUST, index]
             own = np.uintp((x >> BUCKET_BITS) + 1)
             place = np.uintp(before[own])
             before[own] += 1
@@ -70,7 +70,7 @@ def measure_hidden(
     reach_y: int, sx: float, sy: float, t0: float, tr: float, slope: float, befores: Array,
     bands: Array,
 ) -> None:  # fmt: skip
-    """Leave each return's hidden share in its confidence field."""
+    """Leave each return's hidden share in its trust field."""
     before, band = befores[worker], bands[worker]
     across, down = splat(-0.5 / sx**2), splat(-0.5 / sy**2)
     xs, ys, vs = band[_COL], band[_ROW], band[_INVERSE]
@@ -92,16 +92,16 @@ def measure_hidden(
                 nearer = quick_divide(load(vs, other) - v, level_margin + slope * maximum(dy, 0))
                 covered += w * minimum(maximum(nearer - 1, 0), 1)
                 weights += w
-            fields[CONFIDENCE, index] = total(covered) / (total(weights) + np.float32(1e-6))
+            fields[TRUST, index] = total(covered) / (total(weights) + np.float32(1e-6))
 
 
 @kernel
-def judge(confidence: Array, count: int, gain: float, threshold: float, hard: bool) -> None:
+def judge(trust: Array, count: int, gain: float, threshold: float, hard: bool) -> None:
     for index in range(0, count, LANES):
-        hidden = load(confidence, index)
+        hidden = load(trust, index)
         soft = 1 / (1 + exp(gain * (hidden - threshold)))
         verdict = where(hidden <= threshold, 1, 0) if hard else soft
-        store(confidence, index, maximum(verdict, CONFIDENCE_FLOOR))
+        store(trust, index, maximum(verdict, TRUST_FLOOR))
 
 
 @kernel

@@ -5,7 +5,7 @@ The sums live in a ring of rows, and a row is divided out once no later return c
 
 import numpy as np
 
-from sdsm_ros.backends.cpu.listing import CONFIDENCE, DEPTH, SLOPE, WEIGHT
+from sdsm_ros.backends.cpu.listing import DEPTH, SLOPE, TRUST, WEIGHT
 from sdsm_ros.backends.cpu.maths import colour_distance, exp, log
 from sdsm_ros.backends.cpu.rows import PAD, replicate_ends
 from sdsm_ros.backends.cpu.simd import (
@@ -29,12 +29,12 @@ _LANE = np.arange(LANES, dtype=np.float32)
 
 
 @kernel
-def weigh(fields: Array, count: int, near: float, least_confidence: float) -> None:
+def weigh(fields: Array, count: int, near: float, least_trust: float) -> None:
     """The part of each return's weight that no pixel affects."""
     for index in range(0, count, LANES):
-        confidence = load(fields[CONFIDENCE], index)
+        trust = load(fields[TRUST], index)
         nearness = exp(-near * log(load(fields[DEPTH], index) * (1 / NEAR_REFERENCE_M)))
-        store(fields[WEIGHT], index, where(confidence < least_confidence, 0, confidence * nearness))
+        store(fields[WEIGHT], index, where(trust < least_trust, 0, trust * nearness))
 
 
 @inlined

@@ -141,7 +141,7 @@ class CudaBackend:
         self.gpu.launch(
             "prefilter", _grid(space.size, TILE_X, TILE_Y), _RETURN_BLOCK, found.depth, found.bits,
             *space.size, p.reach_x, p.reach_y, p.sx, p.sy, p.t0, p.tr, p.slope, p.gain, p.threshold,
-            p.hard, p.is_off, space.confidence,
+            p.hard, p.is_off, space.trust,
         )  # fmt: skip
 
     @reporting_faults
@@ -149,7 +149,7 @@ class CudaBackend:
         p, space, found = model.seed, frame.space, frame.returns
         self.gpu.launch(
             "weigh_returns", _grid(space.size, TILE_X, TILE_Y), _RETURN_BLOCK, found.depth,
-            space.confidence, found.bits, *space.size, p.reach_x, p.reach_y, p.near, p.follow_slope,
+            space.trust, found.bits, *space.size, p.reach_x, p.reach_y, p.near, p.follow_slope,
             model.prefilter.slope, space.sources,
         )  # fmt: skip
         spatial = tables.spatial_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff)
@@ -184,14 +184,14 @@ class CudaBackend:
     def amle(self, frame: Frame, model: Model) -> None:
         space, amle, found = frame.space, model.amle, frame.returns
         fused = max(_AMLE_HALO // amle.radius, 1)
-        for done in range(0, amle.sweeps, fused):
-            sweeps = min(fused, amle.sweeps - done)
+        for done in range(0, amle.iterations, fused):
+            iterations = min(fused, amle.iterations - done)
             target = space.spare if space.depth is space.seed else space.seed
             self.gpu.launch(
-                "amle_sweeps", _grid(space.size, TILE_X, TILE_Y), _BLOCK, space.depth, space.guide,
-                found.depth, space.confidence, found.range, model.swept_margin, *space.size,
-                amle.radius, sweeps, amle.kc_kx, amle.aspect, amle.relax, amle.step == "steady",
-                target, shared=20 * _tile_cells(sweeps * amle.radius),
+                "amle_iterate", _grid(space.size, TILE_X, TILE_Y), _BLOCK, space.depth, space.guide,
+                found.depth, space.trust, found.range, model.amle_margin, *space.size,
+                amle.radius, iterations, amle.kc_kx, amle.aspect, amle.relax, amle.step == "steady",
+                target, shared=20 * _tile_cells(iterations * amle.radius),
             )  # fmt: skip
             space.depth = target
 
@@ -229,9 +229,9 @@ class CudaBackend:
         space, read = frame.space, self.gpu.read
         if what == "guide":
             return read(space.guide, (*space.shape, 4), np.float32)[..., :3]
-        plane = {"confidence": space.confidence, "seed": space.seed, "interpolated": space.depth}
+        plane = {"trust": space.trust, "seed": space.seed, "interpolated": space.depth}
         image = read(plane[what], space.shape, np.float32)
-        if what == "confidence":  # written at the returns only
+        if what == "trust":  # written at the returns only
             image[read(frame.returns.depth, space.shape, np.float32) == 0] = 0
         return image
 
@@ -254,7 +254,7 @@ class CudaBackend:
         self.gpu.clear(bits)
         self.gpu.launch(
             "place_earlier", (_LIST_BLOCKS,), (math.prod(_BLOCK),), frame.earlier,
-            self._table("ages", tables.confidence_by_age(m)), frame.space.size[0], model.seed.near,
+            self._table("ages", tables.trust_by_age(m)), frame.space.size[0], model.seed.near,
             model.seed.follow_slope, bits, sources,
         )  # fmt: skip
         spatial = tables.spatial_weights(m.reach, m.reach, m.width, m.width, model.seed.falloff)

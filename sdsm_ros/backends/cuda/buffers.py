@@ -36,7 +36,7 @@ class Workspace:
         self._device, self.shape, self.size = device, (height, width), (width, height)
         self.returns = self.new_returns()
         self.guide, self.sources = self.plane(16), self.plane(16)
-        self.confidence, self.seed, self.spare = self.plane(4), self.plane(4), self.plane(4)
+        self.trust, self.seed, self.spare = self.plane(4), self.plane(4), self.plane(4)
         self.depth = self.seed  # whichever of the last two holds the latest result
         self.level_sizes = [self.size]
         while len(self.level_sizes) < 4 or self.level_sizes[-3] != (1, 1):

@@ -45,12 +45,12 @@ def _complete(rgb: Tensor, sparse: Tensor, model: Model, size: images.Size) -> T
     graph.stage = "guide"
     guide = images.bank(images.lab(rgb, size), model.guide_bank)
     graph.stage = "prefilter"
-    confidence = windows.prefilter(returns, model.prefilter)
+    trust = windows.prefilter(returns, model.prefilter)
     graph.stage = "seed"
-    first_guess = windows.seed(returns, confidence, guide, model)
+    first_guess = windows.seed(returns, trust, guide, model)
     graph.stage = "fill"
     u = images.fill(first_guess, size)
     graph.stage = "amle"
-    u = images.amle(u, depth, returns.image(confidence), guide, model, size)
+    u = images.amle(u, depth, returns.image(trust), guide, model, size)
     graph.stage = "output"
     return images.clamp_to_returns(images.bank(u, model.depth_bank), depth).reshape(*size)

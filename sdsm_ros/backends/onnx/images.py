@@ -47,12 +47,12 @@ def fill(first_guess: Tensor, size: Size) -> Tensor:
 
 
 def amle(
-    u: Tensor, depth: Tensor, confidence: Tensor, guide: Tensor, model: Model, size: Size
+    u: Tensor, depth: Tensor, trust: Tensor, guide: Tensor, model: Model, size: Size
 ) -> Tensor:
     p = model.amle
-    if not p.sweeps:
+    if not p.iterations:
         return u
-    swept = _rows_near_returns(depth, model.swept_margin, size[0])
+    reached = _rows_near_returns(depth, model.amle_margin, size[0])
     steps = np.arange(-p.radius, p.radius + 1)
     spatial = (steps**2 + p.aspect * steps[:, None] ** 2).ravel()
     others = np.flatnonzero(spatial)
@@ -67,11 +67,11 @@ def amle(
     lightness, a, b = (differences(guide.take([channel])) for channel in range(3))
     d = (lightness * lightness + a * a + b * b) * p.kc_kx + spatial[others, None, None]
     steady_scale = d.min(1) * 0.5 if p.step == "steady" else None
-    for _ in range(p.sweeps):
+    for _ in range(p.iterations):
         s = differences(u) / d
         scale = steady_scale or _paper_scale(s, d)
         v = u + (s.max(1) + s.min(1)) * scale * p.relax
-        u = swept.choose(v + confidence * (depth - v), u)
+        u = reached.choose(v + trust * (depth - v), u)
     return u
 
 

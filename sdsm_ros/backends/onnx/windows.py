@@ -48,7 +48,7 @@ class Returns:
 
 
 def prefilter(returns: Returns, p: Prefilter) -> Tensor:
-    """The confidence, as a flat image."""
+    """The trust, as a flat image."""
     if p.is_off:
         return returns.present
     v = returns.inverse.take(returns.index)
@@ -63,23 +63,23 @@ def prefilter(returns: Returns, p: Prefilter) -> Tensor:
         covered, total = covered + (w * nearer).sum(1), total + w.sum(1)
     hidden = covered / (total + 1e-6)
     # Not Sigmoid, which runtimes approximate too coarsely near 0.
-    confidence = (((hidden - p.threshold) * p.gain).op("Exp") + 1.0).reciprocal()
+    trust = (((hidden - p.threshold) * p.gain).op("Exp") + 1.0).reciprocal()
     if p.hard:
-        confidence = (confidence >= 0.5).as_float()
-    return _add_at(returns.zeros, returns.index, confidence.op("Max", tables.CONFIDENCE_FLOOR))
+        trust = (trust >= 0.5).as_float()
+    return _add_at(returns.zeros, returns.index, trust.op("Max", tables.TRUST_FLOOR))
 
 
-def seed(returns: Returns, confidence: Tensor, guide: Tensor, model: Model) -> Tensor:
+def seed(returns: Returns, trust: Tensor, guide: Tensor, model: Model) -> Tensor:
     """The first guess as an image, with 0 in the holes."""
     p, z = model.seed, returns.depth
-    trust = confidence.take(returns.index)
+    counted = trust.take(returns.index)
     if not (p.reach_x or p.reach_y):
-        trust = (trust >= 0.5).choose(trust, 0.0)
-    strength = trust * (z / tables.NEAR_REFERENCE_M) ** -p.near
+        counted = (counted >= 0.5).choose(counted, 0.0)
+    strength = counted * (z / tables.NEAR_REFERENCE_M) ** -p.near
     spatial = tables.spatial_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff)
     channels = [returns.flatten(guide.take([channel])) for channel in range(3)]
     colours = [(channel, channel.take(returns.index)) for channel in channels]
-    rise = _slopes(returns, confidence, model) * p.follow_slope * z if p.follow_slope else None
+    rise = _slopes(returns, trust, model) * p.follow_slope * z if p.follow_slope else None
     weighted = total = returns.zeros
     for dx, dy, there in returns.rows(p.reach_x, p.reach_y):
         lightness, a, b = (channel.take(there) - own for channel, own in colours)
@@ -90,13 +90,13 @@ def seed(returns: Returns, confidence: Tensor, guide: Tensor, model: Model) -> T
     return returns.image(weighted.divided_where_positive(total))
 
 
-def _slopes(returns: Returns, confidence: Tensor, model: Model) -> Tensor:
+def _slopes(returns: Returns, trust: Tensor, model: Model) -> Tensor:
     """The rise of inverse depth per row at each return: the lesser of above and below."""
     p, v = model.seed, returns.inverse.take(returns.index)
     sums, totals = [v * 0.0] * 2, [v * 0.0] * 2
     for dx, dy, there in returns.rows(p.reach_x, 2 * p.reach_y):
         if abs(dy) > p.reach_y // 4:
-            w = confidence.take(there) / (dx**2.0 + dy**2) ** 2
+            w = trust.take(there) / (dx**2.0 + dy**2) ** 2
             rise = (returns.inverse.take(there) - v) / float(dy)
             sums[dy > 0] += (w * rise.op("Clip", 0.0, model.prefilter.slope)).sum(1)
             totals[dy > 0] += w.sum(1)

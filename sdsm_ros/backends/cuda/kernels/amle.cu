@@ -1,4 +1,4 @@
-// The AMLE interpolator. A block runs several Jacobi sweeps on its tile in shared memory, on a halo
+// The AMLE interpolator. A block runs several Jacobi iterations on its tile in shared memory, on a halo
 // that shrinks by `radius` with each. Distances are recomputed, as that beats storing them.
 
 struct AmleStep {
@@ -25,13 +25,13 @@ struct AmleStep {
     }
 };
 
-extern "C" __global__ void amle_sweeps(const float* source, const float4* guide, const float* depth,
-                                       const float* confidence, const unsigned* range,
-                                       int swept_margin, int width, int height, int radius,
-                                       int sweeps, float kc_kx, float aspect, float relax,
+extern "C" __global__ void amle_iterate(const float* source, const float4* guide, const float* depth,
+                                       const float* trust, const unsigned* range,
+                                       int amle_margin, int width, int height, int radius,
+                                       int iterations, float kc_kx, float aspect, float relax,
                                        int steady, float* target) {
-    const int first_row = int(~range[3]) - swept_margin, last_row = range[2] + swept_margin;
-    const int halo = radius * sweeps, columns = TILE_X + 2 * halo, rows = TILE_Y + 2 * halo;
+    const int first_row = int(~range[3]) - amle_margin, last_row = range[2] + amle_margin;
+    const int halo = radius * iterations, columns = TILE_X + 2 * halo, rows = TILE_Y + 2 * halo;
     const int left = blockIdx.x * TILE_X - halo, top = blockIdx.y * TILE_Y - halo;
     float *before = shared_memory, *after = before + columns * rows;
     Lab* colours = reinterpret_cast<Lab*>(after + columns * rows);
@@ -53,7 +53,7 @@ extern "C" __global__ void amle_sweeps(const float* source, const float4* guide,
                 value = radius == 1 ? step(before + cell, colours + cell, columns, 1)
                                     : step(before + cell, colours + cell, columns, radius);
             if (const float z = depth[pixel]; z > 0.f)
-                value = (1.f - confidence[pixel]) * value + confidence[pixel] * z;
+                value = (1.f - trust[pixel]) * value + trust[pixel] * z;
             if (margin < halo)
                 after[(margin + row) * columns + margin + column] = value;
             else if (x == left + margin + column && y == top + margin + row)

@@ -30,7 +30,7 @@ extern "C" __global__ void index_returns(const float* sparse, int width, int hei
 extern "C" __global__ void prefilter(const float* depth, const unsigned* words, int width,
                                      int height, int reach_x, int reach_y, float sx, float sy,
                                      float t0, float tr, float slope, float gain, float threshold,
-                                     int hard, int off, float* confidence) {
+                                     int hard, int off, float* trust) {
     const ReturnBits returns{words, width, height};
     returns.for_each_in_tile([&](int x, int y) {
         float verdict = 1.f;
@@ -48,19 +48,19 @@ extern "C" __global__ void prefilter(const float* depth, const unsigned* words, 
             const float soft = 1.f / (1.f + expf(fminf(gain * (hidden - threshold), 60.f)));
             verdict = hard ? float(hidden <= threshold) : soft;
         }
-        confidence[y * width + x] = fmaxf(verdict, CONFIDENCE_FLOOR);
+        trust[y * width + x] = fmaxf(verdict, TRUST_FLOOR);
     });
 }
 
 // The rise of inverse depth per row: the lesser of that towards the beams above and below.
 __device__ inline float surface_slope(ReturnBits returns, const float* depth,
-                                      const float* confidence, int x, int y, int reach_x,
+                                      const float* trust, int x, int y, int reach_x,
                                       int reach_y, float steepest) {
     const float v = 1.f / depth[y * returns.width + x];
     float rise_above = 0.f, above = 0.f, rise_below = 0.f, below = 0.f;
     returns.for_each(x, y, reach_x, 2 * reach_y, [&](int other, int dx, int dy) {
         if (abs(dy) <= reach_y / 4) return;
-        const float distance = dx * dx + dy * dy, w = confidence[other] / (distance * distance);
+        const float distance = dx * dx + dy * dy, w = trust[other] / (distance * distance);
         const float rise = fminf(fmaxf((1.f / depth[other] - v) / dy, 0.f), steepest);
         if (dy < 0)
             rise_above += w * rise, above += w;
@@ -72,23 +72,23 @@ __device__ inline float surface_slope(ReturnBits returns, const float* depth,
 }
 
 // What the seed needs of a return, in one load: depth, weight, and relative slope.
-__device__ inline float4 seed_source(float z, float confidence, float near, float slope) {
-    return make_float4(z, confidence * powf(z / NEAR_REFERENCE, -near), slope * z, 0.f);
+__device__ inline float4 seed_source(float z, float trust, float near, float slope) {
+    return make_float4(z, trust * powf(z / NEAR_REFERENCE, -near), slope * z, 0.f);
 }
 
-extern "C" __global__ void weigh_returns(const float* depth, const float* confidence,
+extern "C" __global__ void weigh_returns(const float* depth, const float* trust,
                                          const unsigned* words, int width, int height, int reach_x,
                                          int reach_y, float near, float follow, float steepest,
                                          float4* sources) {
     const ReturnBits returns{words, width, height};
     returns.for_each_in_tile([&](int x, int y) {
         const int pixel = y * width + x;
-        const bool left_out = !reach_x && !reach_y && confidence[pixel] < 0.5f;
+        const bool left_out = !reach_x && !reach_y && trust[pixel] < 0.5f;
         float slope = 0.f;
         if (follow > 0.f)
-            slope = surface_slope(returns, depth, confidence, x, y, reach_x, reach_y, steepest);
+            slope = surface_slope(returns, depth, trust, x, y, reach_x, reach_y, steepest);
         sources[pixel] =
-            seed_source(depth[pixel], left_out ? 0.f : confidence[pixel], near, follow * slope);
+            seed_source(depth[pixel], left_out ? 0.f : trust[pixel], near, follow * slope);
     });
 }
 
@@ -100,11 +100,11 @@ extern "C" __global__ void place_earlier(const int* list, const float* by_age, i
     const int count = list[0], step = gridDim.x * blockDim.x;
     for (int index = blockIdx.x * blockDim.x + threadIdx.x; index < count; index += step) {
         const int pixel = list[1 + index], x = pixel % width, y = pixel / width;
-        const float confidence = by_age[list[1 + 2 * count + index]];
-        if (confidence == 0.f) continue;
+        const float trust = by_age[list[1 + 2 * count + index]];
+        if (trust == 0.f) continue;
         const float z = __uint_as_float(list[1 + count + index]);
         const float slope = __uint_as_float(list[1 + 3 * count + index]);
-        sources[pixel] = seed_source(z, confidence, near, follow * slope);
+        sources[pixel] = seed_source(z, trust, near, follow * slope);
         atomicOr(&words[y * ((width + 31) / 32) + x / 32], 1u << (x % 32));
     }
 }

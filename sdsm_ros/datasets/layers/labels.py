@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sdsm_ros.backends import Backend, open_backend
 from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS, Dataset, Layer
 from sdsm_ros.datasets.frame import Sweep
-from sdsm_ros.datasets.odometry import Odometry
+from sdsm_ros.datasets.layers.odometry import Odometry
 from sdsm_ros.model import Model, Sensor, for_focal_length
 from sdsm_ros.returns import return_density
 from sdsm_ros.sensors import rigid
@@ -108,7 +108,7 @@ def _is_visible(sparse: Floats, camera: Camera) -> NDArray[np.bool_]:
     frame = backend.upload(np.zeros((*sparse.shape, 3), np.uint8), sparse, None, None)
     backend.returns(frame)
     backend.prefilter(frame, for_focal_length(_SEE_THROUGH, camera.focal_px).prefilter)
-    return backend.inspect(frame, "confidence") > 0.5
+    return backend.inspect(frame, "trust") > 0.5
 
 
 @cache

@@ -2,10 +2,10 @@
 
 import cv2
 import numpy as np
-from targets import scene
 
 from sdsm_ros.datasets import Dataset
 from sdsm_ros.datasets.dataset import GROUND_TRUTH, Sweep
+from support.targets import scene
 
 SIZE = (40, 64)
 

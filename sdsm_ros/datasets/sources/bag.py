@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.datasets.bag_reader import Bag
-from sdsm_ros.datasets.bag_topics import choose_topics
+from sdsm_ros.bags.reader import Bag
 from sdsm_ros.datasets.dataset import GROUND_TRUTH, Dataset, returns_only
 from sdsm_ros.datasets.frame import Sweep
 from sdsm_ros.datasets.options import DataOptions
+from sdsm_ros.datasets.sources.bag_topics import choose_topics
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera, calibration_field

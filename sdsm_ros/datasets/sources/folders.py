@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from sdsm_ros.datasets import image_files as files
 from sdsm_ros.datasets.dataset import GROUND_TRUTH, Dataset
 from sdsm_ros.datasets.frame import Sweep
-from sdsm_ros.datasets.kitti_calibration import DEPTH_UNIT, nominal_mount
+from sdsm_ros.datasets.sources.kitti_calibration import DEPTH_UNIT, nominal_mount
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.files import visible
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.images import MILLIMETRE
 
@@ -27,7 +28,7 @@ _KITTI_NAME = re.compile(r"(.+_sync)_(?:image|velodyne_raw|groundtruth_depth)_(\
 
 def subfolders(root: Path) -> dict[str, Path]:
     """The folders that `root` has, by their role."""
-    present = {path.name.lower(): path for path in files.visible(root) if path.is_dir()}
+    present = {path.name.lower(): path for path in visible(root) if path.is_dir()}
     return {
         role: present[name]
         for role, names in _FOLDER_NAMES.items()

@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from sdsm_ros.evaluation.pictures import Picture, encode_picture
+from sdsm_ros.reporting.pictures import Picture, encode_picture
 
 _WIDEST_PICTURE_PX = 1280
 _STYLE = """

@@ -12,8 +12,14 @@ from numpy.typing import NDArray
 
 from sdsm_ros.datasets.dataset import GROUND_TRUTH, Dataset
 from sdsm_ros.datasets.frame import Sweep
-from sdsm_ros.datasets.street_scene import CROSSING_CAR, cast, crossing_car, paint, static_boxes
-from sdsm_ros.datasets.thinning import BAND_DEG, FULL_BEAMS
+from sdsm_ros.datasets.layers.thinning import BAND_DEG, FULL_BEAMS
+from sdsm_ros.datasets.sources.street_scene import (
+    CROSSING_CAR,
+    cast,
+    crossing_car,
+    paint,
+    static_boxes,
+)
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.projection import project_cloud, sweep_motion

@@ -11,8 +11,8 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
-from sdsm_ros.node.recording import Recording
-from sdsm_ros.node.summary import Delivery
+from sdsm_ros.replay.recording import Recording
+from sdsm_ros.replay.summary import Delivery
 from sdsm_ros.sensors.images import decode_depth
 from sdsm_ros.sensors.stamps import stamp_ns
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sensor_msgs.msg import CameraInfo, Image
 
-from sdsm_ros.datasets import Frame, bag_messages
-from sdsm_ros.evaluation.pictures import Picture, color_depth, depth_range, overlay_returns
-from sdsm_ros.node.player import Cue, serialized
+from sdsm_ros.bags import messages as bag_messages
+from sdsm_ros.datasets import Frame
+from sdsm_ros.replay.player import Cue, serialized
+from sdsm_ros.reporting.pictures import Picture, color_depth, depth_range, overlay_returns
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 PERIOD_NS = SECOND_NS // 10

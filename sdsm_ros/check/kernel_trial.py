@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdsm_ros.datasets.remembered import with_memory
-from sdsm_ros.datasets.street import Street
+from sdsm_ros.datasets.layers.remembered import with_memory
+from sdsm_ros.datasets.sources.street import Street
 from sdsm_ros.errors import BackendError
 from sdsm_ros.model import Amle, Gabor, Memory, load_model
 from sdsm_ros.pipeline import Completer

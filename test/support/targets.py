@@ -24,7 +24,7 @@ def cupy_replaced(module):
 
 
 def emulated_cupy(**options):
-    from cuda_emulation import EmulatedCupy
+    from support.cuda_emulation import EmulatedCupy
 
     if not shutil.which("g++"):
         pytest.skip("g++ is not installed")

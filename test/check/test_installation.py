@@ -1,9 +1,9 @@
 import pytest
-from targets import cupy_replaced, emulated_cupy
+from support.targets import cupy_replaced, emulated_cupy
 
 from sdsm_ros.backends.cuda import device
-from sdsm_ros.evaluation.installation import FAIL, OK, WARN, check_versions, findings
-from sdsm_ros.evaluation.kernel_trial import try_cuda
+from sdsm_ros.check.installation import FAIL, OK, WARN, check_versions, findings
+from sdsm_ros.check.kernel_trial import try_cuda
 
 
 @pytest.mark.parametrize(

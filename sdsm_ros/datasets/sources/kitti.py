@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.datasets import image_files as files
-from sdsm_ros.datasets import kitti_calibration as kitti
 from sdsm_ros.datasets.dataset import GROUND_TRUTH, Dataset
 from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.sources import kitti_calibration as kitti
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.files import visible
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.projection import project_cloud
 from sdsm_ros.sensors.transforms import PoseTrack
@@ -24,7 +25,7 @@ def find_drives(root: Path, marker: str, depth: int = _SEARCH_DEPTH) -> list[Pat
     """`root` and the folders under it that hold a folder named `marker`."""
     if (root / marker).is_dir():
         return [root]
-    folders = [path for path in files.visible(root) if path.is_dir()] if depth else []
+    folders = [path for path in visible(root) if path.is_dir()] if depth else []
     return [drive for folder in folders for drive in find_drives(folder, marker, depth - 1)]
 
 
@@ -144,7 +145,7 @@ class Kitti(Dataset):
 def open_depth_drives(root: Path, drives: list[Path], depth_unit: float | None) -> Kitti:
     tracks = []
     for drive in (drive.resolve() for drive in drives):
-        for folder in files.visible(drive / "proj_depth/velodyne_raw"):
+        for folder in visible(drive / "proj_depth/velodyne_raw"):
             if folder.is_dir():
                 lidar = _Listing.of(folder, files.DEPTH_SUFFIXES)
                 truth = drive / "proj_depth/groundtruth" / folder.name

@@ -12,15 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from sdsm_ros.datasets import DataOptions, bag_messages
-from sdsm_ros.datasets.bag import BagDataset
+from sdsm_ros.bags import messages as bag_messages
+from sdsm_ros.datasets import DataOptions
+from sdsm_ros.datasets.sources.bag import BagDataset
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.node.following import FollowedTopic
-from sdsm_ros.node.player import Cue, serialized, wait_until
-from sdsm_ros.node.recording import Recording
 from sdsm_ros.node.runtime import every, ros_session, spinning
-from sdsm_ros.node.scorer import Scorer
-from sdsm_ros.node.summary import Delivery
+from sdsm_ros.replay.player import Cue, serialized, wait_until
+from sdsm_ros.replay.recording import Recording
+from sdsm_ros.replay.scorer import Scorer
+from sdsm_ros.replay.summary import Delivery
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.stamps import SECOND_NS, frame_name, stamp_ns
 

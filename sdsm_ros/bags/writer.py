@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from sdsm_ros.datasets.bag_reader import typestore
+from sdsm_ros.bags.reader import typestore
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import atomic_output
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.datasets.dataset import Dataset, Layer
 from sdsm_ros.datasets.frame import Sweep
-from sdsm_ros.datasets.kitti_calibration import nominal_mount
+from sdsm_ros.datasets.sources.kitti_calibration import nominal_mount
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.returns import is_return
 from sdsm_ros.sensors import rigid

@@ -14,9 +14,9 @@ import numpy as np
 import yaml
 from numpy.typing import NDArray
 
-from sdsm_ros.datasets.bag_storage import Entry, Storage, open_storage, unpack_message
-from sdsm_ros.datasets.image_files import visible
+from sdsm_ros.bags.storage import Entry, Storage, open_storage, unpack_message
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.files import visible
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 IMAGE = "sensor_msgs/msg/Image"

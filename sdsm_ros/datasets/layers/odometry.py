@@ -13,7 +13,7 @@ import numpy as np
 
 from sdsm_ros.datasets.dataset import Dataset, Layer
 from sdsm_ros.datasets.frame import Sweep
-from sdsm_ros.datasets.surfaces import Surfaces
+from sdsm_ros.datasets.layers.surfaces import Surfaces
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.kernels import Doubles

@@ -8,13 +8,13 @@ from rclpy.exceptions import InvalidNamespaceException
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.validate_namespace import validate_namespace
 
-from sdsm_ros.datasets.bag_reader import typestore
+from sdsm_ros.bags.reader import typestore
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.node.process import node_process, private_namespace, stay_on_this_host
-from sdsm_ros.node.recording import Recording
 from sdsm_ros.node.runtime import ros_session, spinning
-from sdsm_ros.node.scorer import Scorer
-from sdsm_ros.node.summary import Delivery
+from sdsm_ros.replay.process import node_process, private_namespace, stay_on_this_host
+from sdsm_ros.replay.recording import Recording
+from sdsm_ros.replay.scorer import Scorer
+from sdsm_ros.replay.summary import Delivery
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 START_LIMIT_S = 600.0  # a first start compiles the kernels

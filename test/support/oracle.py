@@ -88,19 +88,19 @@ def prefilter(depth, p):
             covered[here] += w * np.clip((v[there] - v[here]) / margin - 1, 0, 1)
             total[here] += w
     hidden = covered / (total + 1e-6)
-    confidence = 1 / (1 + np.exp(p.gain * (hidden - p.threshold)))
+    trust = 1 / (1 + np.exp(p.gain * (hidden - p.threshold)))
     if p.hard:
-        confidence = (confidence >= 0.5).astype(np.float64)
-    return np.where(depth > 0, np.maximum(confidence, 1e-6), 0)
+        trust = (trust >= 0.5).astype(np.float64)
+    return np.where(depth > 0, np.maximum(trust, 1e-6), 0)
 
 
-def slopes(depth, confidence, model):
+def slopes(depth, trust, model):
     """The rise of inverse depth per row at each return: the lesser of above and below."""
     p, v = model.seed, inverse(depth)
     sums, totals = np.zeros((2, *v.shape)), np.zeros((2, *v.shape))
     for dx, dy, here, there in pairs(depth, p.reach_x, 2 * p.reach_y):
         if abs(dy) > p.reach_y // 4:
-            w = confidence[there] / ((dx**2 + dy**2) ** 2)
+            w = trust[there] / ((dx**2 + dy**2) ** 2)
             rise = np.clip((v[there] - v[here]) / dy, 0, model.prefilter.slope)
             sums[int(dy > 0)][here] += w * rise
             totals[int(dy > 0)][here] += w
@@ -108,32 +108,32 @@ def slopes(depth, confidence, model):
     return np.where(np.isfinite(least), least, 0)
 
 
-def seed(depth, confidence, guide, model, earlier=None):
+def seed(depth, trust, guide, model, earlier=None):
     p, memory = model.seed, model.memory
     guide = np.asarray(guide, np.float64)
     weighted, total = np.zeros_like(depth), np.zeros_like(depth)
 
-    def spread(depth, confidence, slope, reach_x, reach_y, wx, wy):
+    def spread(depth, trust, slope, reach_x, reach_y, wx, wy):
         for dx, dy, source, target in pairs(depth, reach_x, reach_y):
             z = depth[source]
             spatial = max((1 + (dx / wx) ** 2 + (dy / wy) ** 2) ** -p.falloff, 1e-20)
             colour = ((guide[target] - guide[source]) ** 2).sum(axis=-1)
-            w = confidence[source] * (z / 20) ** -p.near * spatial / (1 + p.k * colour)
+            w = trust[source] * (z / 20) ** -p.near * spatial / (1 + p.k * colour)
             weighted[target] += w * z / np.maximum(1 + slope[source] * z * dy, 0.5)
             total[target] += w
 
     flat = np.zeros_like(depth)
-    slope = p.follow_slope * slopes(depth, confidence, model) if p.follow_slope else flat
-    trusted = confidence if p.reach_x or p.reach_y else confidence * (confidence >= 0.5)
+    slope = p.follow_slope * slopes(depth, trust, model) if p.follow_slope else flat
+    trusted = trust if p.reach_x or p.reach_y else trust * (trust >= 0.5)
     spread(depth, trusted, slope, p.reach_x, p.reach_y, p.wx, p.wy)
     if earlier is not None:
-        old_depth, old_confidence, old_slope = np.zeros((3, *depth.shape))
+        old_depth, old_trust, old_slope = np.zeros((3, *depth.shape))
         old_slope.flat[earlier.pixel] = p.follow_slope * earlier.slope
         old_depth.flat[earlier.pixel] = earlier.depth * (earlier.age <= memory.sweeps)
         by_age = memory.weight * memory.decay ** (earlier.age - 1.0)
-        old_confidence.flat[earlier.pixel] = np.maximum(by_age, 1e-6)
+        old_trust.flat[earlier.pixel] = np.maximum(by_age, 1e-6)
         reach, width = memory.reach, memory.width
-        spread(old_depth, old_confidence, old_slope, reach, reach, width, width)
+        spread(old_depth, old_trust, old_slope, reach, reach, width, width)
     return np.divide(weighted, total, out=np.zeros_like(total), where=total > 0)
 
 
@@ -169,9 +169,9 @@ def rows_near_returns(depth, margin):
     )
 
 
-def amle(u, depth, confidence, guide, model):
+def amle(u, depth, trust, guide, model):
     p = model.amle
-    swept = rows_near_returns(depth, model.seed.reach_y + p.radius * p.sweeps)[:, None]
+    reached = rows_near_returns(depth, model.seed.reach_y + p.radius * p.sweeps)[:, None]
     u, guide = np.asarray(u, np.float64), np.asarray(guide, np.float64)
     neighbours = [offset for offset in offsets(p.radius, p.radius) if offset != (0, 0)]
     d = np.array(
@@ -189,7 +189,7 @@ def amle(u, depth, confidence, guide, model):
             d_down = np.take_along_axis(d, s.argmin(axis=0)[None], 0)[0]
             scale = 1 / (1 / d_up + 1 / d_down)
         v = u + p.relax * (s.max(axis=0) + s.min(axis=0)) * scale
-        u = np.where(swept, v + confidence * (depth - v), u)
+        u = np.where(reached, v + trust * (depth - v), u)
     return u
 
 
@@ -210,6 +210,6 @@ def complete(model, rgb, sparse, earlier=None, max_gap_px=0):
     first, last = (model.gabor, model.masks) if gabor_first else (model.masks, model.gabor)
     depth = returns(sparse)
     guide = bank(lab(rgb), first)
-    confidence = prefilter(depth, model.prefilter)
-    first_guess = fill(seed(depth, confidence, guide, model, earlier))
-    return output(amle(first_guess, depth, confidence, guide, model), depth, last, max_gap_px)
+    trust = prefilter(depth, model.prefilter)
+    first_guess = fill(seed(depth, trust, guide, model, earlier))
+    return output(amle(first_guess, depth, trust, guide, model), depth, last, max_gap_px)

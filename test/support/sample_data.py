@@ -5,9 +5,9 @@ from functools import cache
 import cv2
 import numpy as np
 
-from sdsm_ros.datasets import bag_messages as messages
-from sdsm_ros.datasets.bag_writer import write_bag
-from sdsm_ros.datasets.street import BODY_FROM_CAMERA, BODY_FROM_LIDAR, PERIOD_NS, Street
+from sdsm_ros.bags import messages
+from sdsm_ros.bags.writer import write_bag
+from sdsm_ros.datasets.sources.street import BODY_FROM_CAMERA, BODY_FROM_LIDAR, PERIOD_NS, Street
 
 
 @cache

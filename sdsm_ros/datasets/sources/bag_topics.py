@@ -4,8 +4,8 @@ import logging
 import re
 from dataclasses import dataclass
 
-from sdsm_ros.datasets import bag_reader as reader
-from sdsm_ros.datasets.bag_reader import Bag, topic_name
+from sdsm_ros.bags import reader
+from sdsm_ros.bags.reader import Bag, topic_name
 from sdsm_ros.datasets.options import DataOptions
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors.images import holds_depth

@@ -9,16 +9,12 @@ from collections.abc import Iterator
 from importlib import metadata
 
 from sdsm_ros import __version__
+from sdsm_ros.node import BRIDGE_TRIAL
 
 OK, WARN, FAIL = "ok", "warn", "FAIL"
 Finding = tuple[str, str, str]  # level, subject, text
 
 _PINS = 'pip install "cupy-cuda12x==13.6.0" "numpy>=1.22,<2"'
-# A cv_bridge that was built for another NumPy can crash its process, so the node runs this too.
-BRIDGE_TRIAL = (
-    "import numpy, cv_bridge; "
-    "cv_bridge.CvBridge().cv2_to_imgmsg(numpy.zeros((2, 2, 3), 'uint8'), 'rgb8')"
-)
 # What to run, how bad a failure is, and what it costs.
 _LIBRARIES = {
     "numba": ("import numba; print(numba.__version__)", FAIL, "nothing runs"),
@@ -51,7 +47,7 @@ def findings(require_cuda: bool = False) -> Iterator[Finding]:
         can_run &= works or level != FAIL
         yield (OK, name, text or "works") if works else (level, name, f"{text}: {cost}")
     if can_run:
-        from sdsm_ros.evaluation.kernel_trial import try_cpu, try_cuda
+        from sdsm_ros.check.kernel_trial import try_cpu, try_cuda
 
         passed, text = try_cpu()
         yield OK if passed else FAIL, "cpu kernels", text

@@ -1,0 +1,1 @@
+"""Reading and writing the containers of recordings. It knows nothing of frames."""

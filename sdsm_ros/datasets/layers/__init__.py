@@ -1,0 +1,1 @@
+"""What is put over a source: labels, thinning, odometry and earlier sweeps."""

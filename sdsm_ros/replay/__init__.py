@@ -1,0 +1,1 @@
+"""The demo, the player and the scorer, around a live node."""

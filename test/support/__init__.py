@@ -1,0 +1,1 @@
+"""What the tests share: the oracle, stand-ins, and small inputs."""
