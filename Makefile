@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-EXTRAS ?= ros,poses,cluster,test,nvrtc,lint
+EXTRAS ?= ros,poses,cluster,fit,test,nvrtc,lint
 READY := $(VENV)/.ready
 
 .PHONY: demo test lint setup

@@ -9,6 +9,7 @@ VERSION = re.findall(r'__version__ = "(.+)"', Path(NAME, "__init__.py").read_tex
 COMMANDS = [
     "bag",
     "bench",
+    "calibrate",
     "check",
     "complete",
     "demo",
@@ -51,6 +52,7 @@ setup(
         "zstandard",
         "onnx",
         "h5py",
+        "scipy>=1.8",  # offline commands only
     ],
     extras_require={
         "cuda": ["cupy-cuda12x>=13.6"],
@@ -62,6 +64,7 @@ setup(
         ],
         "poses": ["kiss-icp"],
         "cluster": ["dask[distributed]"],
+        "fit": ["jax"],  # sdsm_train --fit-weights
         # colcon runs pytest only if this extra names it. launch_testing's plugin stops pytest 9.
         "test": ["pytest<9", "hypothesis", "onnxruntime", "psutil"],
         "nvrtc": ["nvidia-cuda-nvrtc-cu12", "cuda-bindings<13"],

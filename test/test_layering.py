@@ -16,6 +16,7 @@ LAYERS = [
     "inputs confidence pipeline resident",
     "sensors",
     "calibration",
+    "products",
     "bags",
     "datasets",
     "reporting",
