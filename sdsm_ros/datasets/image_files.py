@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -13,7 +14,7 @@ from sdsm_ros.datasets.dataset import returns_only
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import visible
 from sdsm_ros.returns import check_size
-from sdsm_ros.sensors.codecs import decompress
+from sdsm_ros.sensors.codecs import declared_size, decompress
 from sdsm_ros.sensors.images import to_counts, to_metres, to_rgb
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
@@ -35,6 +36,12 @@ def naming(path: Path) -> Iterator[None]:
 def read_rgb(path: Path) -> NDArray[np.uint8]:
     with naming(path):
         return to_rgb(decompress(path.read_bytes()))
+
+
+def read_size(path: Path) -> tuple[int, int]:
+    """Height and width of an image, without decoding it."""
+    with naming(path):
+        return declared_size(path.read_bytes())
 
 
 def read_depth(path: Path, depth_unit: float) -> NDArray[np.float32]:
@@ -68,6 +75,26 @@ def files_by_key(
             if other != path.name:
                 raise SdsmError(f"{folder} holds both {other} and {path.name} for one frame")
     return found
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A folder's files by their stem."""
+
+    folder: Path
+    names: dict[str, str]
+
+    @classmethod
+    def of(cls, folder: Path, suffixes: tuple[str, ...]) -> "Listing":
+        return cls(folder, files_by_key(folder, suffixes))
+
+    def numbered(self) -> "Listing":
+        """Those whose stem is a frame number, in the order of the numbers."""
+        keys = sorted(filter(str.isdecimal, self.names), key=int)
+        return Listing(self.folder, {key: self.names[key] for key in keys})
+
+    def __getitem__(self, key: str) -> Path:
+        return self.folder / self.names[key]
 
 
 def paired_keys(listings: list[dict[str, str]], skipped: Counter[str]) -> list[str]:

@@ -13,7 +13,7 @@ from sdsm_ros.datasets.layers.labels import Labelled
 from sdsm_ros.datasets.layers.odometry import Odometry, Registered
 from sdsm_ros.datasets.layers.thinning import FULL_BEAMS, Thinned
 from sdsm_ros.datasets.options import DataOptions
-from sdsm_ros.datasets.sources import folders, kitti, nyu
+from sdsm_ros.datasets.sources import folders, kitti, kitti_benchmarks, nyu
 from sdsm_ros.datasets.sources.bag import BagDataset
 from sdsm_ros.datasets.sources.street import DEFAULT_FRAMES, Street
 from sdsm_ros.errors import SdsmError
@@ -73,6 +73,8 @@ def open_source(path: str | Path | None, options: DataOptions) -> Dataset:
         return kitti.open_depth_drives(path, drives, options.depth_unit)
     if drives := kitti.find_drives(path, "velodyne_points"):
         return kitti.open_raw_drives(path, drives)
+    if parts := kitti.find_drives(path, kitti_benchmarks.SCANS):
+        return kitti_benchmarks.KittiBenchmark(path, parts)
     if path.suffix.lower() in IMAGE_SUFFIXES:
         raise SdsmError(
             f"{path} is one image; only sdsm_complete takes that, with its sparse depth"

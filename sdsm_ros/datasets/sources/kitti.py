@@ -1,7 +1,6 @@
 """KITTI drives: the depth-completion layout (train, val), and raw drives with their scans."""
 
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +12,9 @@ from sdsm_ros.datasets.frame import Sweep
 from sdsm_ros.datasets.sources import kitti_calibration as kitti
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import visible
-from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.projection import project_cloud
 from sdsm_ros.sensors.transforms import PoseTrack
 
-_PERIOD_NS = 100_000_000
 _SEARCH_DEPTH = 2  # from the root of the raw data, through the day, to the drive
 
 
@@ -29,30 +26,18 @@ def find_drives(root: Path, marker: str, depth: int = _SEARCH_DEPTH) -> list[Pat
     return [drive for folder in folders for drive in find_drives(folder, marker, depth - 1)]
 
 
-@dataclass(frozen=True)
-class _Listing:
-    folder: Path
-    names: dict[str, str]
-
-    @classmethod
-    def of(cls, folder: Path, suffixes: tuple[str, ...]) -> "_Listing":
-        found = files.files_by_key(folder, suffixes)
-        return cls(folder, {key: name for key, name in found.items() if key.isdecimal()})
-
-    def __getitem__(self, key: str) -> Path:
-        return self.folder / self.names[key]
-
-
 class _Track:
     """The files of one camera on one drive."""
 
-    def __init__(self, raw: Path, camera: str, lidar: _Listing, truth: _Listing | None) -> None:
+    def __init__(
+        self, raw: Path, camera: str, lidar: files.Listing, truth: files.Listing | None
+    ) -> None:
         self.drive, self.camera, self.lidar, self.truth = raw.name, camera, lidar, truth
-        self.images = _Listing.of(raw / camera / "data", files.IMAGE_SUFFIXES)
+        self.images = _numbered(raw / camera / "data", files.IMAGE_SUFFIXES)
         self.has_scans = truth is None
         calibrated = self.has_scans or (raw.parent / "calib_cam_to_cam.txt").is_file()
         self.calibration = kitti.read_calibration(raw.parent, camera) if calibrated else None
-        self.packets = _Listing.of(raw / "oxts/data", (".txt",))
+        self.packets = _numbered(raw / "oxts/data", (".txt",))
         self.stamps = _stamps(raw / camera)
         self.packet_stamps = _stamps(raw / "oxts")
 
@@ -68,11 +53,7 @@ class _Track:
         return files.paired_keys([self.lidar.names, images], skipped)
 
     def stamp(self, key: str) -> int:
-        number = int(key)
-        if not self.stamps:
-            return (number + 1) * _PERIOD_NS
-        known = min(number, len(self.stamps) - 1)
-        return self.stamps[known] + (number - known) * _PERIOD_NS
+        return kitti.stamp_of(self.stamps, int(key))
 
     def pose(self, key: str) -> NDArray[np.float64] | None:
         if not self.has_poses or key not in self.packets.names:
@@ -128,7 +109,8 @@ class Kitti(Dataset):
         mount = calibration.camera_from_lidar
         if track.has_scans:
             # The LiDAR triggers the camera as it passes, so there is no motion to correct.
-            cloud, camera = _read_scan(track.lidar[key]), calibration.camera(*calibration.size)
+            cloud = kitti.read_scan(track.lidar[key])
+            camera = calibration.camera(*calibration.size or files.read_size(track.images[key]))
             sparse = project_cloud(cloud, camera, mount).sparse
         else:
             sparse = files.read_depth(track.lidar[key], self.depth_unit)
@@ -147,10 +129,10 @@ def open_depth_drives(root: Path, drives: list[Path], depth_unit: float | None) 
     for drive in (drive.resolve() for drive in drives):
         for folder in visible(drive / "proj_depth/velodyne_raw"):
             if folder.is_dir():
-                lidar = _Listing.of(folder, files.DEPTH_SUFFIXES)
+                lidar = _numbered(folder, files.DEPTH_SUFFIXES)
                 truth = drive / "proj_depth/groundtruth" / folder.name
                 raw = _raw_drive(drive, folder.name)
-                tracks.append(_Track(raw, folder.name, lidar, _Listing.of(truth, (".png",))))
+                tracks.append(_Track(raw, folder.name, lidar, _numbered(truth, (".png",))))
     if not tracks:
         raise SdsmError(f"{root} has no proj_depth/velodyne_raw folder, which holds the input")
     return Kitti(root, tracks, depth_unit)
@@ -158,7 +140,7 @@ def open_depth_drives(root: Path, drives: list[Path], depth_unit: float | None) 
 
 def open_raw_drives(root: Path, drives: list[Path]) -> Kitti:
     tracks = [
-        _Track(raw, "image_02", _Listing.of(raw / "velodyne_points/data", (".bin",)), None)
+        _Track(raw, "image_02", _numbered(raw / "velodyne_points/data", (".bin",)), None)
         for raw in (drive.resolve() for drive in drives)
     ]
     return Kitti(root, tracks, None)
@@ -177,14 +159,10 @@ def _raw_drive(drive: Path, camera: str) -> Path:
     )
 
 
+def _numbered(folder: Path, suffixes: tuple[str, ...]) -> files.Listing:
+    return files.Listing.of(folder, suffixes).numbered()
+
+
 def _stamps(sensor: Path) -> list[int]:
     path = sensor / "timestamps.txt"
     return kitti.read_stamps(path) if path.is_file() else []
-
-
-def _read_scan(path: Path) -> Cloud:
-    with files.naming(path):
-        size = path.stat().st_size
-        if size % 16:
-            raise SdsmError(f"{size} bytes are not a whole number of 16-byte points")
-        return Cloud(np.fromfile(path, "<f4").reshape(-1, 4)[:, :3].copy())
