@@ -1,6 +1,7 @@
 """How a parameter is declared. Validation, the search space and the reference follow from it."""
 
 import dataclasses
+import reprlib
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -21,6 +22,9 @@ class Spec:
     search: tuple[float, float] | None = None  # the swarm's default range
     log: bool = False  # searched on a log scale
     focal_power: int = 0  # the value follows the focal length to this power
+    # For a model parameter added after format 1: the value that a file without it stands for.
+    # It must give the depth that such a file gave, whatever `default` is.
+    implied: Any = None
 
     @property
     def is_integer(self) -> bool:
@@ -31,10 +35,10 @@ class Spec:
         if self.choices:
             if type(value) is not type(self.default) or value not in self.choices:
                 options = " or ".join(str(choice).lower() for choice in self.choices)
-                raise SdsmError(f"{key} must be {options}, not {value!r}")
+                raise SdsmError(f"{key} must be {options}, not {reprlib.repr(value)}")
             return value
         if isinstance(value, bool) or not isinstance(value, Real):
-            raise SdsmError(f"{key} must be a number, not {value!r}")
+            raise SdsmError(f"{key} must be a number, not {reprlib.repr(value)}")
         number: Any = value
         if not self.low <= number <= self.high:
             raise SdsmError(f"{key} must be from {self.low:g} to {self.high:g}, not {value}")
@@ -51,6 +55,11 @@ def parameter(default: Any, meaning: str, *limits: Any, **options: Any) -> Any:
 def specs(section: Any) -> dict[str, Spec]:
     """The parameters that a section (class or instance) declares, by name."""
     return {f.name: f.metadata["spec"] for f in dataclasses.fields(section) if f.metadata}
+
+
+def implied_values(section: Any) -> dict[str, Any]:
+    """What an older file, which lacks the section's later parameters, means by that."""
+    return {name: spec.implied for name, spec in specs(section).items() if spec.implied is not None}
 
 
 class Section:

@@ -2,54 +2,24 @@
 
 import dataclasses
 import difflib
-import re
+import os
+import stat
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import write_text
 from sdsm_ros.model.parameters import SECTIONS, Gabor, Mask, Model
-from sdsm_ros.model.spec import specs
+from sdsm_ros.model.spec import implied_values, specs
+from sdsm_ros.model.yaml_files import MAX_BYTES, dump_yaml, parse_yaml, read_limited
 
 FORMAT_VERSION = 1
 ONNX_METADATA_KEY = "sdsm_model"
+MAX_ONNX_BYTES = 50_000_000
+# Format 1 may leave these sections out, and then means their defaults.
+_OPTIONAL_SECTIONS = ("memory", "sensor")
 _SHIPPED = Path(__file__).parent / "shipped"
-
-
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        keys = [key.value for key, _ in node.value]
-        for key in keys:
-            if keys.count(key) > 1:
-                raise SdsmError(f"the key {key} appears twice")
-        return super().construct_mapping(node, deep)
-
-    def construct_decimal(self, node: yaml.ScalarNode) -> int | str:
-        """YAML 1.1 reads 010 as 8, and 1:30 as 90."""
-        return int(node.value) if re.fullmatch(r"[-+]?\d+", node.value) else str(node.value)
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_list(self, data: Any) -> yaml.SequenceNode:
-        numbers = all(isinstance(item, int | float) for item in data)
-        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=numbers)
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        # Only double quotes keep every control character.
-        style = None if data.isprintable() else '"'
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
-
-
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
-_Dumper.add_representer(list, _Dumper.represent_list)
-_Dumper.add_representer(str, _Dumper.represent_str)
-for _side in (_Loader, _Dumper):  # YAML 1.1 takes 1e-3 for text
-    _side.add_implicit_resolver(
-        "tag:yaml.org,2002:float", re.compile(r"^[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), None
-    )
 
 
 def shipped_models() -> list[str]:
@@ -58,40 +28,40 @@ def shipped_models() -> list[str]:
 
 def load_model(source: str | Path) -> Model:
     """Load a shipped model by name, a YAML file, or a file that `sdsm_export` wrote."""
-    path = _SHIPPED / f"{source}.yaml" if source in shipped_models() else Path(source).expanduser()
-    if not path.is_file():
-        names = ", ".join(shipped_models())
-        raise SdsmError(f"model '{source}' is neither a file nor a shipped model ({names})")
+    name = _path_text(source, "a model must be a name or a path")
+    path = str(_SHIPPED / f"{name}.yaml") if source in shipped_models() else name
     try:
-        return parse_model(
-            _from_onnx(path) if path.suffix.lower() == ".onnx" else path.read_bytes()
-        )
-    except (SdsmError, OSError) as error:
+        if _is_file(path):
+            is_onnx = path.lower().endswith(".onnx")
+            content = read_limited(path, MAX_ONNX_BYTES if is_onnx else MAX_BYTES)
+            return parse_model(_from_onnx(content) if is_onnx else content)
+    except SdsmError as error:
         raise SdsmError(f"model {path}: {error}") from error
+    names = ", ".join(shipped_models())
+    raise SdsmError(f"model '{name}' is neither a file nor a shipped model ({names})")
 
 
 def save_model(model: Model, path: str | Path) -> None:
-    write_text(path, dump_model(model))
+    write_text(_path_text(path, "a model is saved to a path"), dump_model(model))
 
 
 def dump_model(model: Model) -> str:
+    if not isinstance(model, Model):
+        raise SdsmError(f"model must be a Model, as load_model gives, not {type(model).__name__}")
     document = {
         "format": FORMAT_VERSION,
         "description": model.description,
-        "reversible": model.reversible,
+        **{name: getattr(model, name) for name in specs(Model)},
         "gabor": [dataclasses.asdict(gabor) for gabor in model.gabor],
         "masks": [[list(mask.weights[at : at + 3]) for at in (0, 3, 6)] for mask in model.masks],
         **{name: dataclasses.asdict(getattr(model, name)) for name in SECTIONS},
         "training": dict(model.training),
     }
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+    return dump_yaml(document)
 
 
 def parse_model(text: str | bytes) -> Model:
-    try:
-        document = yaml.load(text, Loader=_Loader)
-    except (yaml.YAMLError, ValueError) as error:
-        raise SdsmError(f"not valid YAML: {' '.join(str(error).split())}") from error
+    document = parse_yaml(text)
     if not isinstance(document, dict) or "format" not in document:
         raise SdsmError("not a model file: the key format is missing")
     version = document.pop("format")
@@ -105,32 +75,53 @@ def parse_model(text: str | bytes) -> Model:
     description, training = document.pop("description", None), document.pop("training", None)
     if not isinstance(training or {}, dict):
         raise SdsmError(f"training must be a mapping, not {training!r}")
-    optional = ("memory", "sensor")
-    _check_keys("", document, ["reversible", "gabor", "masks", *SECTIONS], optional)
+    document = _left_out() | document
+    _check_keys("", document, [*specs(Model), "gabor", "masks", *SECTIONS])
     return Model(
-        reversible=document["reversible"],
+        **{name: document[name] for name in specs(Model)},
         gabor=tuple(_section(key, Gabor, item) for key, item in _items("gabor", document)),
         masks=tuple(_mask(key, item) for key, item in _items("masks", document)),
         description="" if description is None else str(description),
         training=training or {},
-        **{
-            key: _section(key, kind, document[key])
-            for key, kind in SECTIONS.items()
-            if key in document
-        },
+        **{key: _section(key, kind, document[key]) for key, kind in SECTIONS.items()},
     )
 
 
-def _check_keys(
-    prefix: str, found: Collection[Any], known: Collection[str], optional: Collection[str] = ()
-) -> None:
+def _left_out() -> dict[str, Any]:
+    """What a file means by each top-level key that it may leave out."""
+    values = implied_values(Model)
+    for key, kind in SECTIONS.items():
+        if key in _OPTIONAL_SECTIONS:
+            values[key] = dataclasses.asdict(kind()) | implied_values(kind)
+        elif implied_values(kind).keys() == specs(kind).keys():  # added after format 1
+            values[key] = {}
+    return values
+
+
+def _path_text(path: Any, rule: str) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise SdsmError(f"{rule}, not {type(path).__name__}")
+    return os.fsdecode(path)
+
+
+def _is_file(path: str) -> bool:
+    """A pipe or a device is none: opening one could block a running node."""
+    try:
+        return stat.S_ISREG(os.stat(os.path.expanduser(path)).st_mode)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return False
+    except OSError as error:
+        raise SdsmError(f"cannot read it: {error.strerror}") from error
+
+
+def _check_keys(prefix: str, found: Collection[Any], known: Collection[str]) -> None:
     for key in found:
         if key not in known:
             close = difflib.get_close_matches(str(key), list(known), n=1)
             hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(known)}"
             raise SdsmError(f"unknown key {prefix}{key}; {hint}")
     for key in known:
-        if key not in found and key not in optional:
+        if key not in found:
             raise SdsmError(f"the key {prefix}{key} is missing")
 
 
@@ -143,6 +134,7 @@ def _items(key: str, document: dict[str, Any]) -> list[tuple[str, Any]]:
 def _section(key: str, kind: Any, values: Any) -> Any:
     if not isinstance(values, dict):
         raise SdsmError(f"{key} must be a mapping, not {values!r}")
+    values = implied_values(kind) | values
     _check_keys(f"{key}.", values, specs(kind))
     try:
         return kind(**values)
@@ -162,14 +154,14 @@ def _mask(key: str, rows: Any) -> Mask:
         raise SdsmError(f"{key} {error}") from error
 
 
-def _from_onnx(path: Path) -> str:
+def _from_onnx(content: bytes) -> str:
     try:
         import onnx
         from google.protobuf.message import DecodeError
     except ImportError as error:
         raise SdsmError("reading an ONNX file needs onnx: pip install onnx") from error
     try:
-        graph = onnx.load(path, format="protobuf", load_external_data=False)
+        graph = onnx.load_from_string(content)
     except DecodeError as error:
         raise SdsmError("not an ONNX file") from error
     for entry in graph.metadata_props:
