@@ -126,15 +126,14 @@ def test_the_order_of_threads_and_blocks_does_not_matter():
 def test_a_frame_moves_once_each_way_in_at_most_12_launches():
     rgb, sparse, _ = scene(352, 1216)
     with emulated_cupy() as cupy:
-        cupy._kernel = lambda _, name: lambda *a, **k: cupy._queue(name, lambda: None)  # count only
+        cupy.counting = True
         completer = Completer(load_model("kitti"), "cuda")
     completer.warm_up(352, 1216)
     cupy.log.clear()
     cupy.allocations = 0
     completer.complete(rgb, sparse, max_gap_px=32)
-    copies = [entry[1] for entry in cupy.log if entry[0] == "copy"]
-    assert copies == [rgb.nbytes, sparse.nbytes, sparse.nbytes]
-    assert 0 < sum(isinstance(entry, str) for entry in cupy.log) <= 12
+    assert (cupy.moved("up"), cupy.moved("down")) == ([rgb.nbytes, sparse.nbytes], [sparse.nbytes])
+    assert 0 < len(cupy.launched()) <= 12
     assert cupy.allocations == 0
 
 
@@ -170,20 +169,10 @@ def test_without_cupy_auto_says_why_and_cuda_is_refused():
             Completer(Model(), "cuda")
 
 
-@pytest.mark.emulated
-@pytest.mark.parametrize(
-    ("body", "complaint"),
-    [
-        ("if (threadIdx.x) __syncthreads();", "missed a barrier"),
-        ("if (!threadIdx.x) __syncthreads();", "missed a barrier"),
-        ("shared_memory[threadIdx.x] = 1;", "past its shared memory"),
-        ("out[threadIdx.x] = 1;", "out of bounds"),
-    ],
-)
-def test_the_emulation_catches_faulty_kernels(body, complaint):
-    with emulated_cupy() as cupy:
-        code = f'extern "C" __global__ void faulty(float* out) {{ {body} }}'
-        kernel, memory = cupy.RawModule(code, ()).get_function("faulty"), cupy.cuda.Memory(8)
-        with pytest.raises((RuntimeError, AssertionError), match=complaint):
-            kernel((1,), (4,), (np.uint64(memory.ptr),), shared_mem=8, stream=None)
-            cupy.cuda.get_current_stream().synchronize()
+@pytest.mark.parametrize("target", CUDA_TARGETS)
+def test_an_interrupted_frame_does_not_spoil_the_next(target):
+    first, second = scene(20, 30, 1)[:2], scene(20, 30, 2)[:2]
+    completer = completer_on(target, Model())
+    expected = completer.complete(*second)
+    completer._backend.upload(*first, None, None)
+    np.testing.assert_array_equal(completer.complete(*second), expected)

@@ -62,6 +62,7 @@ class CudaBackend:
         gpu, space = self.gpu, self._space
         if sparse.shape[0] > 65535 * BLOCK_Y:
             raise SdsmError(f"{sparse.shape[0]} rows are more than a CUDA grid can cover")
+        gpu.settle()
         if space is None or space.shape != sparse.shape:
             self._last_key = self._graph = self._space = space = None
             space = self._space = Workspace(gpu, *sparse.shape)

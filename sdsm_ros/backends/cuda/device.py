@@ -1,7 +1,9 @@
 """Every call to CuPy: memory, launches and graphs on one stream."""
 
 import functools
+import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -64,13 +66,23 @@ def host_buffer(array: NDArray[Any]) -> Buffer:
     return Buffer(array.ctypes.data, array.nbytes, array)
 
 
+def _drain(stream: Any, in_use: list[Any]) -> None:
+    if in_use:
+        with suppress(Exception):  # a stream that has failed runs nothing more
+            stream.synchronize()
+
+
 class Device:
+    """Work is queued, and runs later. All that it touches is kept alive until a synchronisation."""
+
     def __init__(self, cupy: Any) -> None:
         self._cupy, self._runtime = cupy, cupy.cuda.runtime
         properties = self._runtime.getDeviceProperties(self._runtime.getDevice())
         self.name: str = properties["name"].decode()
         self.is_integrated = bool(properties["integrated"])
         self._stream = cupy.cuda.Stream(non_blocking=True)
+        self._in_use: list[Any] = []
+        weakref.finalize(self, _drain, self._stream, self._in_use).atexit = False
         source = kernel_source()
         module = cupy.RawModule(code=source, options=OPTIONS)
         self._kernels = {name: module.get_function(name) for name in kernel_names(source)}
@@ -89,9 +101,11 @@ class Device:
     def copy(self, source: Buffer, target: Buffer) -> None:
         if source.address != target.address:
             size, kind = min(source.size, target.size), self._runtime.memcpyDefault
+            self._in_use += source, target
             self._runtime.memcpyAsync(target.address, source.address, size, kind, self._stream.ptr)
 
     def clear(self, buffer: Buffer) -> None:
+        self._in_use.append(buffer)
         self._runtime.memsetAsync(buffer.address, 0, buffer.size, self._stream.ptr)
 
     def read(self, buffer: Buffer, shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
@@ -109,19 +123,33 @@ class Device:
         shared: int = 0,
     ) -> None:
         arguments = tuple(_ARGUMENT[type(value)](value) for value in values)
+        self._in_use.append(values)
         self._kernels[name](grid, block, arguments, shared_mem=shared, stream=self._stream)
 
     def record(self, launches: Callable[[], None]) -> Callable[[], None]:
         """Capture launches in a graph, without running them, and return what runs it."""
+        before = len(self._in_use)
         self._stream.begin_capture()
         try:
             launches()
         finally:
             graph = self._stream.end_capture()
-        return lambda: graph.launch(self._stream)
+        stream, in_use, used = self._stream, self._in_use, self._in_use[before:]
+
+        def replay() -> None:
+            in_use.append((graph, used))
+            graph.launch(stream)
+
+        return replay
 
     def synchronize(self) -> None:
         self._stream.synchronize()
+        self._in_use.clear()
+
+    def settle(self) -> None:
+        """Wait for what an interrupted frame has left, before its pinned memory is rewritten."""
+        if self._in_use:
+            self.synchronize()
 
     def borrow(self, array: Any, dtype: type) -> Buffer:
         """A caller's array on the GPU, in place if it is a contiguous CuPy array of that type."""

@@ -1,50 +1,73 @@
-"""A stand-in for the part of CuPy that the back end calls. It runs the real .cu source with g++."""
+"""A stand-in for the part of CuPy that the back end calls. It runs the real .cu source with g++.
+
+It is as late as a GPU may be: a copy or a launch runs only when its stream is synchronised, and
+fails if memory that it uses has been freed, or its source on the host rewritten, by then.
+"""
 
 import ctypes
 import functools
+import hashlib
+import os
 import subprocess
-import tempfile
-import weakref
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
 from sdsm_ros.backends.cuda.source import kernel_names
+from support.cuda_emulation.memory import Allocations, DeviceArray, Memory
 
-GUARD = 256
-POISON = 0xFF  # a NaN in every float
+_HEADER = Path(__file__).with_name("grid.h")
+_FLAGS = ["-std=c++17", "-O2", "-shared", "-fPIC", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE"]
 
 
 @functools.cache
 def build(source):
     exports = "".join(f"EXPORT({name})\n" for name in kernel_names(source))
-    with tempfile.TemporaryDirectory() as folder:
-        library = Path(folder, "kernels.so")
-        flags = ["-std=c++17", "-O2", "-shared", "-fPIC", "-fno-strict-aliasing"]
-        header = Path(__file__).with_name("grid.h")
-        command = ["g++", *flags, "-include", header, "-x", "c++", "-", "-o", library]
-        subprocess.run(command, input=f"{source}\n{exports}".encode(), check=True)
-        return ctypes.CDLL(str(library))
+    code = f"{_HEADER.read_text()}\n{source}\n{exports}".encode()
+    digest = hashlib.sha256(code + repr((_FLAGS, os.uname().machine)).encode()).hexdigest()
+    library = _HEADER.with_name("__pycache__") / f"kernels-{digest[:16]}.so"
+    if not library.exists():
+        library.parent.mkdir(exist_ok=True)
+        draft = library.with_suffix(f".{os.getpid()}")
+        subprocess.run(["g++", *_FLAGS, "-x", "c++", "-", "-o", draft], input=code, check=True)
+        draft.replace(library)
+    return ctypes.CDLL(str(library))
 
 
-class Memory:
-    """Poisoned, with guard bytes on both sides."""
+class Stream:
+    def __init__(self, cupy):
+        self.ptr, self.pending, self.captured, self._cupy = id(self), [], None, cupy
 
-    def __init__(self, size):
-        self.bytes = np.full(size + 2 * GUARD, POISON, np.uint8)
-        self.ptr, self.size = self.bytes.ctypes.data + GUARD, size
+    def enqueue(self, entry, action):
+        (self.pending if self.captured is None else self.captured).append((entry, action))
 
-    def is_intact(self):
-        return (self.bytes[:GUARD] == POISON).all() and (self.bytes[-GUARD:] == POISON).all()
+    def synchronize(self):
+        assert self.captured is None, "synchronisation while a graph is captured"
+        steps, self.pending = self.pending, []
+        fault, self._cupy.fault = self._cupy.fault, None
+        if fault:
+            raise fault
+        for entry, action in steps:
+            self._cupy.log += [entry] if entry else []
+            action()
+        assert self._cupy.memory.is_intact(), "a write out of bounds"
 
+    def record(self):
+        return self
 
-class DeviceArray:
-    def __init__(self, array):
-        self.get, self.set = lambda: array, lambda values: np.copyto(array, values)
-        self.data = SimpleNamespace(ptr=array.ctypes.data)
-        self.dtype, self.shape, self.ndim = array.dtype, array.shape, array.ndim
-        self.nbytes, self.flags = array.nbytes, array.flags
+    def wait_event(self, event):
+        self.enqueue(None, event.synchronize)
+
+    def begin_capture(self):
+        self.captured = []
+
+    def end_capture(self):
+        steps, self.captured = self.captured, None
+        return SimpleNamespace(
+            launch=lambda stream: stream.pending.extend([("graph", int), *steps])
+        )
 
 
 class EmulatedCupy:
@@ -52,25 +75,19 @@ class EmulatedCupy:
 
     def __init__(self, integrated=False):
         self.backwards = False
+        self.counting = False  # log the kernels, and do not run them
         self.fault = None  # raised by the next synchronisation
-        self.log = []  # what ran: kernel names, and ("copy", bytes)
+        self.log = []  # what ran: "graph", kernel names, and ("up" | "down" | "set", bytes)
         self.allocations = 0
-        self._memory = weakref.WeakSet()
-        self._recording = None
-        stream = SimpleNamespace(
-            ptr=1,
-            synchronize=self._synchronize,
-            begin_capture=self._begin_capture,
-            end_capture=self._end_capture,
-            record=lambda: None,
-            wait_event=lambda event: None,
-        )
+        self.memory = Allocations()
+        self._streams = {}
+        self._current = self._new_stream()
         self.cuda = SimpleNamespace(
-            Stream=lambda non_blocking: stream,
-            get_current_stream=lambda: stream,
-            Memory=self._allocate,
-            PinnedMemory=lambda size, flags: self._allocate(size),
-            PinnedMemoryPointer=self._host_view,
+            Stream=lambda non_blocking: self._new_stream(),
+            get_current_stream=lambda: self._current,
+            Memory=lambda size: self._allocate(size, on_host=False),
+            PinnedMemory=lambda size, flags: self._allocate(size, on_host=True),
+            PinnedMemoryPointer=lambda memory, offset: memory.view(offset),
             runtime=SimpleNamespace(
                 getDevice=lambda: 0,
                 getDeviceProperties=lambda _: {"name": b"emulated GPU", "integrated": integrated},
@@ -81,74 +98,90 @@ class EmulatedCupy:
             ),
         )
 
+    def launched(self):
+        return [entry for entry in self.log if isinstance(entry, str) and entry != "graph"]
+
+    def moved(self, direction):
+        return [entry[1] for entry in self.log if entry[0] == direction]
+
     def RawModule(self, code, options):
         library = build(code)
         return SimpleNamespace(get_function=lambda name: self._kernel(library, name))
 
     def asarray(self, array):
-        return array if isinstance(array, DeviceArray) else DeviceArray(np.array(array))
+        if isinstance(array, DeviceArray):
+            return array
+        made = self.empty(array.shape, array.dtype)
+        made.set(array)
+        return made
 
     def ascontiguousarray(self, array, dtype):
-        converted = np.ascontiguousarray(array.get(), dtype)
-        return array if converted is array.get() else DeviceArray(converted)
-
-    def copyto(self, target, source):
-        target.set(source.get())
+        if array.dtype == dtype:
+            return array
+        made = self.empty(array.shape, dtype)
+        made.set(array.get())
+        return made
 
     def empty(self, shape, dtype):
-        return DeviceArray(np.full(shape, np.nan, dtype))
+        memory = self._allocate(int(np.prod(shape)) * np.dtype(dtype).itemsize, on_host=False)
+        return DeviceArray(memory, shape, dtype, self._current)
 
-    def _allocate(self, size):
-        assert self._recording is None, "allocation while a graph is captured"
-        memory = Memory(size)
-        self._memory.add(memory)
+    def _new_stream(self):
+        stream = Stream(self)
+        self._streams[stream.ptr] = stream
+        return stream
+
+    def _allocate(self, size, on_host):
+        capturing = any(stream.captured is not None for stream in self._streams.values())
+        assert not capturing, "allocation while a graph is captured"
         self.allocations += 1
-        return memory
-
-    def _host_view(self, memory, offset):
-        view = (ctypes.c_char * memory.size).from_address(memory.ptr + offset)
-        view.owner = memory
-        return view
-
-    def _queue(self, entry, action):
-        if self._recording is not None:
-            self._recording.append((entry, action))
-        else:
-            self.log.append(entry)
-            action()
+        return self.memory.add(Memory(size, on_host))
 
     def _copy(self, target, source, size, kind, stream):
-        assert self._recording is None, "a graph would keep a host address"
-        self._queue(("copy", size), lambda: ctypes.memmove(target, source, size))
+        assert self._streams[stream].captured is None, "a graph would keep a host address"
+        # CUDA gets bare addresses. Only the caller knows which array a pageable one lies in.
+        arrays = [getattr(value, "owner", None) for value in sys._getframe(1).f_locals.values()]
+        read, written = (self.memory.claim(at, size, arrays) for at in (source, target))
+        promised = ctypes.string_at(source, size) if read.on_host else None
+
+        def run():
+            read.check("the source of a copy")
+            written.check("the target of a copy")
+            if promised is not None:
+                unchanged = promised == ctypes.string_at(source, size)
+                assert unchanged, "the source of a copy was rewritten before the synchronisation"
+            ctypes.memmove(target, source, size)
+
+        self._streams[stream].enqueue(("up" if read.on_host else "down", size), run)
 
     def _set(self, target, value, size, stream):
-        self._queue(("set", size), lambda: ctypes.memset(target, value, size))
+        written = self.memory.claim(target, size)
+
+        def run():
+            written.check("the target of a memset")
+            ctypes.memset(target, value, size)
+
+        self._streams[stream].enqueue(("set", size), run)
 
     def _kernel(self, library, name):
         entry = getattr(library, f"launch_{name}")
         entry.restype = ctypes.c_char_p
 
-        def run(grid, block, arguments, shared_mem):
-            shape = (ctypes.c_uint * 5)(*(*grid, 1)[:2], *(*block, 1)[:2], shared_mem)
+        def launch(grid, block, arguments, shared_mem, stream):
             values = [np.array(argument) for argument in arguments]
-            pointers = (ctypes.c_void_p * len(values))(*(value.ctypes.data for value in values))
-            kinds = "".join(value.dtype.kind for value in values).encode()
-            if error := entry(shape, pointers, kinds, self.backwards):
-                raise RuntimeError(f"{name}: {error.decode()}")
+            used = [self.memory.claim(int(v), 0) for v in values if v.dtype == np.uint64 and v]
 
-        return lambda grid, block, arguments, shared_mem, stream: self._queue(
-            name, lambda: run(grid, block, arguments, shared_mem)
-        )
+            def run():
+                for claim in used:
+                    claim.check(f"an argument of {name}")
+                if self.counting:
+                    return
+                shape = (ctypes.c_uint * 5)(*(*grid, 1)[:2], *(*block, 1)[:2], shared_mem)
+                pointers = (ctypes.c_void_p * len(values))(*(v.ctypes.data for v in values))
+                kinds = "".join(value.dtype.kind for value in values).encode()
+                if error := entry(shape, pointers, kinds, self.backwards):
+                    raise RuntimeError(f"{name}: {error.decode()}")
 
-    def _begin_capture(self):
-        self._recording = []
+            stream.enqueue(name, run)
 
-    def _end_capture(self):
-        steps, self._recording = self._recording, None
-        return SimpleNamespace(launch=lambda stream: [self._queue(*step) for step in steps])
-
-    def _synchronize(self):
-        fault, self.fault = self.fault, None
-        if fault:
-            raise fault
-        assert all(memory.is_intact() for memory in self._memory), "a write out of bounds"
+        return launch

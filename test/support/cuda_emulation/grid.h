@@ -1,5 +1,6 @@
 // Just enough of CUDA to run the kernels on the host. Blocks run one after another, and a block's
 // threads are coroutines that take turns from barrier to barrier.
+#include <setjmp.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -34,25 +35,44 @@ inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
 inline unsigned atomicOr(unsigned* at, unsigned x) { return std::exchange(*at, *at | x); }
+inline unsigned atomicAdd(unsigned* at, unsigned x) { return std::exchange(*at, *at + x); }
+inline unsigned atomicMin(unsigned* at, unsigned x) { return std::exchange(*at, min(*at, x)); }
 inline unsigned atomicMax(unsigned* at, unsigned x) { return std::exchange(*at, max(*at, x)); }
 
 namespace emulation {
 
 struct Thread {
-    ucontext_t context;
-    bool finished;
+    jmp_buf place;
+    bool started, finished;
     char stack[32 * 1024];
 };
 
 static Thread threads[1024];
 static Thread* running;
-static ucontext_t scheduler;
+static jmp_buf scheduler;
 static std::function<void()> body;
 static bool diverged;
 
+// Jumps switch stacks here, because swapcontext makes a system call each time.
+__attribute__((noinline)) void pause() {
+    if (!_setjmp(running->place)) _longjmp(scheduler, 1);
+}
+
 inline void thread_main() {
-    body();
-    running->finished = true;
+    for (;; pause()) {
+        body();
+        running->finished = true;
+    }
+}
+
+__attribute__((noinline)) void resume() {
+    if (_setjmp(scheduler)) return;
+    if (std::exchange(running->started, true)) _longjmp(running->place, 1);
+    static ucontext_t context;
+    getcontext(&context);
+    context.uc_stack.ss_sp = running->stack, context.uc_stack.ss_size = sizeof running->stack;
+    makecontext(&context, thread_main, 0);
+    setcontext(&context);
 }
 
 // `backwards` reverses the order of threads and blocks: a result that then changes shows a race.
@@ -73,18 +93,15 @@ inline const char* run_block(size_t shared_bytes, bool backwards) {
                 continue;
             }
             running = &threads[rank];
-            if (first) {
-                getcontext(&running->context);
-                running->context.uc_stack = {running->stack, 0, sizeof running->stack};
-                running->context.uc_link = &scheduler;
-                running->finished = false;
-                makecontext(&running->context, thread_main, 0);
-            }
-            swapcontext(&scheduler, &running->context);
+            running->finished = false;
+            resume();
             finished += running->finished;
         }
     }
-    if (diverged || finished < count) return "some threads of a block missed a barrier";
+    if (diverged || finished < count) {
+        for (Thread& thread : threads) thread.started = false;
+        return "some threads of a block missed a barrier";
+    }
     const auto written = [](char byte) { return byte != char(0xff); };
     if (std::any_of(shared + shared_bytes, shared + shared_bytes + 4096, written))
         return "a block wrote past its shared memory";
@@ -122,7 +139,7 @@ const char* launch(void (*kernel)(Parameters...), const unsigned* shape, void** 
 inline void __syncthreads() {
     using namespace emulation;
     if (running)
-        swapcontext(&running->context, &scheduler);
+        emulation::pause();
     else
         diverged = true;
 }
