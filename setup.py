@@ -40,7 +40,7 @@ setup(
     ],
     install_requires=[
         "numpy>=1.22",
-        "numba>=0.59",
+        "numba>=0.59,<0.69",  # backends/jit.py and kernel_cache.py use private names
         "opencv-python-headless>=4.5",
         "PyYAML",
         "typer>=0.12",

@@ -1,27 +1,14 @@
-"""Compiling functions with Numba, cached in the user's own folder."""
+"""Compiling functions with Numba."""
 
-import hashlib
-import os
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numba
 
+from sdsm_ros.backends.kernel_cache import KernelCache
+
 # Everything but "no NaN": NaN is an ordinary input. Reciprocals may be refined estimates.
 FAST_MATH = {"contract", "arcp", "afn", "nsz"}
-
-
-@cache
-def _cache_folder(sources: Path) -> str:
-    # Numba notices a change to a function's own file only, and these files inline each other.
-    digest = hashlib.sha256(Path(__file__).with_name("tables.py").read_bytes())
-    for path in sorted(sources.glob("*.py")):
-        digest.update(path.read_bytes())
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    root = os.environ.get("NUMBA_CACHE_DIR") or os.path.join(home, "sdsm_ros")
-    return os.path.join(root, digest.hexdigest()[:16])
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
@@ -32,15 +19,9 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
 
 def kernel(function: Callable[..., Any]) -> Any:
     """A function that Python calls. It releases the GIL and allocates nothing."""
-    config: Any = numba.config
-    previous = config.CACHE_DIR
-    config.CACHE_DIR = _cache_folder(Path(function.__code__.co_filename).parent)
-    try:
-        return _compile(function, cache=True)
-    except RuntimeError:  # no folder is writable, so each start compiles
-        return _compile(function)
-    finally:
-        config.CACHE_DIR = previous
+    compiled = _compile(function)
+    compiled._cache = KernelCache(compiled)
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Any:
