@@ -1,19 +1,54 @@
-"""The shipped Fast DDS profile, for processes that this package starts."""
+"""Settings of the middleware that let camera-sized messages through."""
 
 import os
 import sys
 from pathlib import Path
 
-_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+# Fast DDS 2 (up to Jazzy) reads the first, and Fast DDS 3 (from Kilted) the second.
+_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 
 
 def dds_profile() -> dict[str, str]:
-    """The environment that selects it. Empty if the user has a profile of their own."""
+    """The environment that selects the shipped Fast DDS profile. Empty if the user has one."""
     # On Humble, the profile's UDP transport would undo ROS_LOCALHOST_ONLY.
     confined = os.getenv("ROS_DISTRO") == "humble" and os.getenv("ROS_LOCALHOST_ONLY") == "1"
-    if confined or os.getenv(_VARIABLE):
+    profile = _shipped("fastdds.xml")
+    if confined or profile is None or any(map(os.getenv, _VARIABLES)):
         return {}
+    return dict.fromkeys(_VARIABLES, str(profile))
+
+
+def advice_on_lost_messages(rmw: str) -> str:
+    """What to do about a best-effort publisher of large messages, under that RMW identifier."""
+    if "fastrtps" in rmw or "fastdds" in rmw:
+        known = os.getenv("ROS_DISTRO")
+        variable = _VARIABLES[known not in ("humble", "iron", "jazzy")]
+        remedy = (
+            "Fast DDS's default settings lose large messages: start the publisher with "
+            f"{variable if known else ' and '.join(_VARIABLES)} set to {_path('fastdds.xml')}"
+        )
+    elif "cyclone" in rmw:
+        remedy = (
+            "Cyclone DDS loses large messages in a small receive buffer: on this host, run `sudo "
+            "sysctl -w net.core.rmem_max=33554432`, and start this node with CYCLONEDDS_URI set "
+            f"to {_path('cyclonedds.xml')}"
+        )
+    elif "zenoh" in rmw:
+        remedy = (
+            "Zenoh drops messages when a link is congested: make the publisher reliable, enable "
+            "transport/shared_memory in both sessions' configuration, or send compressed images"
+        )
+    else:
+        remedy = f"{rmw} may lose large messages: make the publisher reliable, or enlarge buffers"
+    return f"Its publisher is best-effort, and {remedy}"
+
+
+def _path(name: str) -> str:
+    return str(_shipped(name) or f"sdsm_ros's config/{name}")
+
+
+def _shipped(name: str) -> Path | None:
     package = Path(__file__).absolute().parents[1]
     installs = (prefix / "share/sdsm_ros" for prefix in (*package.parents, Path(sys.prefix)))
-    profiles = (folder / "config/fastdds.xml" for folder in (package.parent, *installs))
-    return next(({_VARIABLE: str(profile)} for profile in profiles if profile.is_file()), {})
+    files = (folder / "config" / name for folder in (package.parent, *installs))
+    return next((file for file in files if file.is_file()), None)
