@@ -18,8 +18,15 @@ def dds_profile() -> dict[str, str]:
     return dict.fromkeys(_VARIABLES, str(profile))
 
 
-def advice_on_lost_messages(rmw: str) -> str:
-    """What to do about a best-effort publisher of large messages, under that RMW identifier."""
+def advice_on_lost_messages(rmw: str, reliable: bool = False) -> str:
+    """What to do when large messages go missing under that RMW. Empty if it is not to blame."""
+    if "zenoh" in rmw:
+        return (
+            "Zenoh drops large messages on a busy link unless their publisher is reliable and "
+            "keep_all: make it so, or enable transport/shared_memory in both sessions"
+        )
+    if reliable:
+        return ""
     if "fastrtps" in rmw or "fastdds" in rmw:
         known = os.getenv("ROS_DISTRO")
         variable = _VARIABLES[known not in ("humble", "iron", "jazzy")]
@@ -32,11 +39,6 @@ def advice_on_lost_messages(rmw: str) -> str:
             "Cyclone DDS loses large messages in a small receive buffer: on this host, run `sudo "
             "sysctl -w net.core.rmem_max=33554432`, and start this node with CYCLONEDDS_URI set "
             f"to {_path('cyclonedds.xml')}"
-        )
-    elif "zenoh" in rmw:
-        remedy = (
-            "Zenoh drops messages when a link is congested: make the publisher reliable, enable "
-            "transport/shared_memory in both sessions' configuration, or send compressed images"
         )
     else:
         remedy = f"{rmw} may lose large messages: make the publisher reliable, or enlarge buffers"
