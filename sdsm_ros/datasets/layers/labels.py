@@ -77,7 +77,7 @@ class Labelled(Layer):
 def build_labels(
     sparse: Floats, camera: Camera, sweeps: list[Floats], frame_from_sweeps: list[Doubles]
 ) -> Floats:
-    current = np.where(_is_visible(sparse, camera), sparse, np.float32(0))
+    current = np.where(visible_returns(sparse, camera.focal_px), sparse, np.float32(0))
     nearest, farthest = _depth_bounds(current)
     agreed = []
     for points, pose in zip(sweeps, frame_from_sweeps, strict=True):
@@ -89,7 +89,7 @@ def build_labels(
         )
         agreed.append(rigid.move(pose, points[valid][agrees]))
     labels = camera.render(np.concatenate(agreed))
-    visible = _is_visible(np.where(current > 0, current, labels), camera)
+    visible = visible_returns(np.where(current > 0, current, labels), camera.focal_px)
     return np.where(visible & (sparse == 0), labels, np.float32(0))
 
 
@@ -102,12 +102,12 @@ def _depth_bounds(sparse: Floats) -> tuple[Floats, Floats]:
     return np.asarray(nearest, np.float32), np.asarray(cv2.dilate(sparse, window), np.float32)
 
 
-def _is_visible(sparse: Floats, camera: Camera) -> NDArray[np.bool_]:
+def visible_returns(sparse: Floats, focal_px: float | None) -> NDArray[np.bool_]:
     """The returns that the pipeline's prefilter, at fixed values, does not find hidden."""
     backend = _backend()
     frame = backend.upload(np.zeros((*sparse.shape, 3), np.uint8), sparse, None, None)
     backend.returns(frame)
-    backend.prefilter(frame, for_focal_length(_SEE_THROUGH, camera.focal_px).prefilter)
+    backend.prefilter(frame, for_focal_length(_SEE_THROUGH, focal_px).prefilter)
     return backend.inspect(frame, "trust") > 0.5
 
 

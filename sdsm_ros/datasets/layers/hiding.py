@@ -1,0 +1,105 @@
+"""Truth for any scan: part of its returns is hidden from the input, and is to be predicted."""
+
+import zlib
+from dataclasses import replace
+from enum import Enum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.datasets.dataset import Dataset, Layer
+from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.layers.labels import visible_returns
+from sdsm_ros.datasets.layers.scan_lines import alternate_lines, runs_down
+from sdsm_ros.datasets.layers.thinning import Thinned
+from sdsm_ros.returns import is_return
+from sdsm_ros.sensors import rigid
+
+HIDDEN_RETURNS = "hidden returns"
+Depth = NDArray[np.float32]
+
+
+class Hide(str, Enum):
+    beams = "beams"
+    random = "random"
+
+
+class Hidden(Layer):
+    """The truth is the hidden returns that the camera can see. It replaces any other truth."""
+
+    def __init__(self, base: Dataset, how: Hide) -> None:
+        super().__init__(base)
+        self.truth_kind, self._how = HIDDEN_RETURNS, how
+        self._latest: tuple[int, Sweep, Depth] | None = None
+
+    def sweep(self, index: int) -> Sweep:
+        whole, kept = self._split(index)
+        return replace(whole, sparse=kept, cloud=None)
+
+    def truth(self, index: int) -> Depth | None:
+        return _missing_from(*self._split(index))
+
+    def _split(self, index: int) -> tuple[Sweep, Depth]:
+        if self._latest is None or self._latest[0] != index:
+            whole = self.base.sweep(index)
+            returns = np.flatnonzero(is_return(whole.sparse))
+            if self._how == Hide.beams:
+                hidden = _every_second_beam(whole)
+            else:  # seeded by the name, so that a span or a cluster hides the same returns
+                seed = zlib.crc32(self.name_of(index).encode(errors="replace"))
+                hidden = np.random.default_rng(seed).permutation(len(returns)) % 2 == 1
+            kept = whole.sparse.copy()
+            if hidden is not None:
+                kept.flat[returns[hidden]] = 0
+            self._latest = index, whole, kept
+        return self._latest[1:]
+
+
+class _RemovedBeams(Layer):
+    def __init__(self, base: Dataset) -> None:
+        super().__init__(base)
+        self.truth_kind = HIDDEN_RETURNS
+
+    def truth(self, index: int) -> Depth | None:
+        whole = whole_sweep(self.base, index)
+        return whole and _missing_from(whole, self.base.sweep(index).sparse)
+
+
+def with_hidden_returns(dataset: Dataset, how: Hide | None) -> Dataset:
+    """Unasked, only a thinned scan that has no other truth gets its removed beams as that."""
+    if how:
+        return Hidden(dataset, how)
+    if dataset.truth_kind is None and whole_sweep(dataset, 0):
+        return _RemovedBeams(dataset)
+    return dataset
+
+
+def whole_sweep(dataset: Dataset, index: int) -> Sweep | None:
+    """The sweep before it was thinned or partly hidden, or None if it was neither."""
+    found = None
+    while isinstance(dataset, Layer):
+        index = dataset.base_index(index)
+        if isinstance(dataset, Hidden | Thinned):
+            found = dataset.base, index
+        dataset = dataset.base
+    return found[0].sweep(found[1]) if found else None
+
+
+def _missing_from(whole: Sweep, kept: Depth) -> Depth | None:
+    visible = visible_returns(whole.sparse, whole.camera.focal_px if whole.camera else None)
+    missing = visible & ~is_return(kept)
+    return np.where(missing, whole.sparse, np.float32(0)) if missing.any() else None
+
+
+def _every_second_beam(sweep: Sweep) -> NDArray[np.bool_] | None:
+    known = is_return(sweep.sparse)
+    places = np.argwhere(known)[:, ::-1].astype(np.float64)
+    if sweep.camera and sweep.camera_from_lidar is not None and sweep.cloud is not None:
+        # From the LiDAR itself the lines are straight, and do not jump at edges.
+        points = sweep.camera.points_of(sweep.sparse)
+        x, y, z = np.nan_to_num(rigid.move(rigid.inverse(sweep.camera_from_lidar), points)).T
+        angles = np.stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))], axis=1)
+        found = alternate_lines(sweep.camera.focal_px * angles, sweep.sparse[known])
+        if found is not None:  # it is not where a driver gives the cloud in a turned frame
+            return found
+    return alternate_lines(places[:, ::-1] if runs_down(places) else places, sweep.sparse[known])

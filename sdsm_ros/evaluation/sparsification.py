@@ -1,0 +1,39 @@
+"""How well a confidence ranks errors: the error that is left as the least confident pixels go."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.returns import is_return
+
+KEPT_SHARES = np.linspace(1, 0.05, 20)
+OWN, FROM_RETURNS, BEST = "model", "returns", "best"
+RANKINGS = {
+    OWN: "the model's confidence",
+    FROM_RETURNS: "confidence from the returns alone",
+    BEST: "the true error, which nothing beats",
+}
+_MAX_PIXELS = 200_000
+
+Map = NDArray[np.floating]
+Curve = NDArray[np.float64]  # RMSE and MAE in mm, a row for each of KEPT_SHARES
+
+
+def curves(dense: Map, truth: Map, confidences: dict[str, Map]) -> dict[str, Curve]:
+    """One for each confidence, and the best that any could do. Some pixel must be scorable."""
+    scored = np.flatnonzero(is_return(truth) & is_return(dense))
+    # Shuffled, so that ties in a confidence are not broken by the place in the image.
+    pixels = np.random.default_rng(0).permutation(scored)[:_MAX_PIXELS]
+    error_mm = 1000 * np.abs(dense.flat[pixels].astype(np.float64) - truth.flat[pixels])
+    doubts = {name: -confidence.flat[pixels] for name, confidence in confidences.items()}
+    counts = np.maximum(np.rint(KEPT_SHARES * len(pixels)).astype(int), 1)
+    found = {}
+    for name, doubt in (doubts | {BEST: error_mm}).items():
+        ranked = error_mm[np.argsort(doubt, kind="stable")]
+        square, plain = (np.cumsum(ranked**power)[counts - 1] / counts for power in (2, 1))
+        found[name] = np.stack([np.sqrt(square), plain], axis=1)
+    return found
+
+
+def area(curve: Curve, best: Curve) -> NDArray[np.float64]:
+    """Between the curves, for RMSE and MAE, as a share of the error of all pixels (AUSE)."""
+    return np.asarray((curve - best).mean(axis=0) / np.maximum(curve[0], 1e-3))
