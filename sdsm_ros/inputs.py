@@ -34,18 +34,20 @@ def check_frame(rgb: Any, sparse: Any, earlier: EarlierReturns | None) -> Earlie
     return None if earlier is None else _checked_earlier(earlier, height * width)
 
 
-def check_output(out: Any, sparse: Any) -> None:
+def check_output(out: Any, sparse: Any, name: str = "out") -> None:
     if out is None:
         return
     fits = _is_array(out) and out.shape == sparse.shape and out.dtype == np.float32
     if not (fits and out.flags.c_contiguous and getattr(out.flags, "writeable", True)):
         raise SdsmError(
-            f"out must be a writable, contiguous float32 array of the depth's size "
+            f"{name} must be a writable, contiguous float32 array of the depth's size "
             f"({_describe(sparse)}), not {_describe(out)}"
         )
 
 
 def _checked_earlier(earlier: EarlierReturns, pixels: int) -> EarlierReturns | None:
+    if not isinstance(earlier, EarlierReturns):
+        raise SdsmError(f"earlier must be EarlierReturns or None, not {_describe(earlier)}")
     pixel, age = (np.require(a, np.int32, ["C", "W"]) for a in (earlier.pixel, earlier.age))
     depth, slope = (np.require(a, np.float32, ["C", "W"]) for a in (earlier.depth, earlier.slope))
     if not (pixel.ndim == 1 and pixel.shape == depth.shape == age.shape == slope.shape):

@@ -4,24 +4,28 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from sdsm_ros.backends import Backend, open_backend
+from sdsm_ros.backends.finish import Finish, finish_for
+from sdsm_ros.confidence import estimate_confidence
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.inputs import check_frame, check_output
 from sdsm_ros.model import Memory, Model, Seed, for_focal_length
 from sdsm_ros.returns import EarlierReturns, check_size
 
 _log = logging.getLogger(__name__)
+_PLAIN = Finish()
 
 
 def run_stages(
     backend: Backend,
     frame: Any,
     model: Model,
-    max_gap_px: int = 0,
+    finish: Finish = _PLAIN,
     after: Callable[[str], None] = lambda stage: None,
 ) -> None:
     """The paper's Fig. 1. `model.reversible` decides which bank is which."""
@@ -31,8 +35,8 @@ def run_stages(
         "prefilter": lambda: backend.prefilter(frame, model.prefilter),
         "seed": lambda: backend.seed(frame, model),
         "fill": lambda: backend.fill(frame),
-        "amle": lambda: backend.amle(frame, model),
-        "output": lambda: backend.output(frame, model.depth_bank, max_gap_px),  # the other bank
+        "amle": lambda: backend.amle(frame, model, finish),
+        "output": lambda: backend.output(frame, model, finish),  # the other bank
     }
     for name, stage in stages.items():
         stage()
@@ -66,6 +70,9 @@ class Completer:
         earlier: EarlierReturns | None = None,
         max_gap_px: int = 0,
         out: Any = None,
+        edges: str = "smooth",
+        confidence: Any = None,
+        drop_isolated: bool = True,
     ) -> Any:
         """Dense depth, H×W float32 metres. It is all NaN if there is no return.
 
@@ -76,14 +83,22 @@ class Completer:
         out: a contiguous H×W float32 array to write to.
         On the cuda back end, CuPy arrays are read in place and give a CuPy array.
         """
-        if max_gap_px < 0:
-            raise SdsmError(f"max_gap_px must be 0 (off) or more, not {max_gap_px}")
         model, backend = for_focal_length(self.model, focal_px), self._backend
+        finish = finish_for(model, max_gap_px, edges, drop_isolated)
         with self._turn:
             frame = self._upload(model, rgb, sparse, earlier, out)
-            gap = int(min(max_gap_px, max(sparse.shape)))
-            backend.replay((frame, model, gap), lambda: run_stages(backend, frame, model, gap))
-            return backend.download(frame)
+            check_output(confidence, sparse, "confidence")
+            finish = replace(finish, max_gap_px=min(finish.max_gap_px, max(sparse.shape)))
+            backend.replay(
+                (frame, model, finish), lambda: run_stages(backend, frame, model, finish)
+            )
+            dense = backend.download(frame)
+        if confidence is not None:
+            confidence[:] = estimate_confidence(sparse, dense)
+        return dense
+
+    def prepare(self, model: Model) -> None:
+        """Build the kernels that `model` needs. Frames may complete meanwhile."""
 
     def warm_up(self, height: int, width: int) -> None:
         """Allocate for frames of this size, so that the first is as fast as the rest."""

@@ -1,6 +1,7 @@
 """What counts as a LiDAR return, and the returns of earlier sweeps."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from sdsm_ros.errors import SdsmError
 MIN_DEPTH_M = 0.01
 MAX_DEPTH_M = 1000.0
 MAX_PIXELS = 64_000_000
+AUTO_GAP = -1  # as max_gap_px: the mask follows the spacing of the returns
 
 
 def is_return(depth: NDArray[np.floating]) -> NDArray[np.bool_]:
@@ -24,6 +26,8 @@ def return_density(sparse: NDArray[np.floating]) -> float:
 
 
 def check_size(height: int, width: int) -> None:
+    if not (isinstance(height, Integral) and isinstance(width, Integral)):
+        raise SdsmError(f"an image's size is two whole numbers, not {width!r} and {height!r}")
     if height < 1 or width < 1:
         raise SdsmError(f"the image is empty: {width}×{height}")
     if height * width > MAX_PIXELS:

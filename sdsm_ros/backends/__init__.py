@@ -1,5 +1,7 @@
 """The back ends, and the choice between them."""
 
+from numbers import Integral
+
 from sdsm_ros.backends.interface import Backend
 from sdsm_ros.errors import BackendError, SdsmError
 
@@ -8,10 +10,10 @@ BACKENDS = ("auto", "cuda", "cpu")
 
 def open_backend(name: str, threads: int = 0) -> tuple[Backend, str]:
     """Start a back end, and say why it is this one."""
-    if name not in BACKENDS:
+    if not isinstance(name, str) or name not in BACKENDS:
         raise SdsmError(f"backend must be auto, cuda or cpu, not {name!r}")
-    if threads < 0:
-        raise SdsmError(f"threads must be 0 (automatic) or more, not {threads}")
+    if not isinstance(threads, Integral) or threads < 0:
+        raise SdsmError(f"threads must be 0 (automatic) or more, not {threads!r}")
     reason = "it was asked for"
     if name != "cpu":
         from sdsm_ros.backends.cuda.backend import CudaBackend

@@ -1,5 +1,6 @@
 """The model: its parameters, their ranges, and its file."""
 
+from sdsm_ros.model.network import Network
 from sdsm_ros.model.parameters import (
     Amle,
     Bank,
@@ -8,20 +9,31 @@ from sdsm_ros.model.parameters import (
     Memory,
     Model,
     Prefilter,
+    Quadrants,
     Seed,
     Sensor,
 )
 from sdsm_ros.model.scaling import for_focal_length
-from sdsm_ros.model.storage import dump_model, load_model, parse_model, save_model, shipped_models
+from sdsm_ros.model.storage import (
+    DEFAULT_MODEL,
+    dump_model,
+    load_model,
+    parse_model,
+    save_model,
+    shipped_models,
+)
 
 __all__ = [
+    "DEFAULT_MODEL",
     "Amle",
     "Bank",
     "Gabor",
     "Mask",
     "Memory",
     "Model",
+    "Network",
     "Prefilter",
+    "Quadrants",
     "Seed",
     "Sensor",
     "dump_model",

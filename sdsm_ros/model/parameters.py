@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.model.network import Network
 from sdsm_ros.model.spec import Section, Spec, parameter
 
 MAX_FILTERS = 8
@@ -98,6 +99,35 @@ class Seed(Section):
     follow_slope: float = parameter(
         0.0, "Share of the surface's slope that a return follows; 0 is off", 0, 1.5, search=(0, 1.2)
     )
+    kind: str = parameter(
+        "window", "The returns in a window, as set above, or the nearest in each quadrant",
+        choices=("window", "quadrant"), implied="window",
+    )  # fmt: skip
+
+
+def _added(default: Any, meaning: str, *limits: Any, **options: Any) -> Any:
+    return parameter(default, meaning, *limits, implied=default, **options)
+
+
+@dataclass(frozen=True)
+class Quadrants(Section):
+    """The quadrant seed. With the window seed, `reach` and `surface` serve sharp edges."""
+
+    reach: int = _added(
+        108, "The farthest candidate, as |dx| + |dy|", 4, 1024, "px", focal_power=1
+    )  # fmt: skip
+    gate: float = _added(
+        0.02, "Candidates that agree within this share need no network", 0.001, 1,
+        search=(0.005, 0.05), log=True,
+    )  # fmt: skip
+    contrast: float = _added(1.0, "Gain on the network's preferences", 0, 4, search=(0.6, 1.4))
+    colour: float = _added(1.0, "Gain on the network's colour inputs", 0, 4, search=(0, 1.6))
+    guidance: float = _added(
+        0.01, "Penalty on a colour difference between a pixel and its nodes", 0, 100, "1/Lab²",
+        search=(1e-4, 1), log=True,
+    )  # fmt: skip
+    surface: float = _added(0.05, "Depths within this share are one surface", 0.001, 1)
+    agreement: float = _added(0.6, "Sharp depth is NaN where less of the weight agrees", 0, 1)
 
 
 @dataclass(frozen=True)
@@ -162,6 +192,8 @@ class Model(Section):
     sensor: Sensor = Sensor()
     description: str = field(default="", compare=False)
     training: Mapping[str, Any] = field(default_factory=dict, compare=False)  # how it was made
+    quadrants: Quadrants = Quadrants()
+    network: Network = field(default_factory=Network)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -170,6 +202,14 @@ class Model(Section):
             if not 1 <= len(bank) <= MAX_FILTERS:
                 raise SdsmError(f"{name} must hold 1 to {MAX_FILTERS} filters, not {len(bank)}")
             object.__setattr__(self, name, bank)
+        if self.has_quadrant_seed and self.memory.sweeps:
+            raise SdsmError("memory.sweeps must be 0 with the quadrant seed, which uses one sweep")
+        if self.has_quadrant_seed and not self.sensor.focal_px:
+            raise SdsmError("sensor.focal_px must be set with the quadrant seed")
+
+    @property
+    def has_quadrant_seed(self) -> bool:
+        return self.seed.kind == "quadrant"
 
     @property
     def gabor_first(self) -> bool:
@@ -178,7 +218,8 @@ class Model(Section):
     @property
     def amle_margin(self) -> int:
         """How far above and below the returns AMLE runs: as far as their influence can travel."""
-        return self.seed.reach_y + self.amle.radius * self.amle.iterations
+        seeded = self.quadrants.reach // 2 + 1 if self.has_quadrant_seed else self.seed.reach_y
+        return seeded + self.amle.radius * self.amle.iterations
 
     @property
     def guide_bank(self) -> "Bank":
@@ -193,6 +234,7 @@ Bank = tuple[Gabor, ...] | tuple[Mask, ...]
 SECTIONS: dict[str, Any] = {
     "prefilter": Prefilter,
     "seed": Seed,
+    "quadrants": Quadrants,
     "amle": Amle,
     "memory": Memory,
     "sensor": Sensor,

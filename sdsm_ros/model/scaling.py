@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import lru_cache
+from numbers import Real
 from typing import Any
 
 from sdsm_ros.errors import SdsmError
@@ -14,8 +15,9 @@ def for_focal_length(model: Model, focal_px: float | None) -> Model:
     """The model with its sizes in pixels scaled to `focal_px`, within their ranges."""
     if focal_px is None:
         return model
-    if not 0 < focal_px <= specs(model.sensor)["focal_px"].high:
-        raise SdsmError(f"the focal length must be a positive number of pixels, not {focal_px}")
+    is_number = isinstance(focal_px, Real)
+    if not (is_number and 0 < focal_px <= specs(model.sensor)["focal_px"].high):
+        raise SdsmError(f"the focal length must be a positive number of pixels, not {focal_px!r}")
     if model.sensor.focal_px == 0 or math.isclose(focal_px, model.sensor.focal_px, rel_tol=1e-3):
         return model
     return replace(model, **_scaled_sections(model, float(focal_px)))

@@ -10,10 +10,12 @@ from typing import Any
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import write_text
+from sdsm_ros.model.network import Network
 from sdsm_ros.model.parameters import SECTIONS, Gabor, Mask, Model
 from sdsm_ros.model.spec import implied_values, specs
 from sdsm_ros.model.yaml_files import MAX_BYTES, dump_yaml, parse_yaml, read_limited
 
+DEFAULT_MODEL = "kitti"
 FORMAT_VERSION = 1
 ONNX_METADATA_KEY = "sdsm_model"
 MAX_ONNX_BYTES = 50_000_000
@@ -57,6 +59,8 @@ def dump_model(model: Model) -> str:
         **{name: dataclasses.asdict(getattr(model, name)) for name in SECTIONS},
         "training": dict(model.training),
     }
+    if model.network != Network():
+        document["network"] = {name: rows.tolist() for name, rows in model.network.layers.items()}
     return dump_yaml(document)
 
 
@@ -75,6 +79,7 @@ def parse_model(text: str | bytes) -> Model:
     description, training = document.pop("description", None), document.pop("training", None)
     if not isinstance(training or {}, dict):
         raise SdsmError(f"training must be a mapping, not {training!r}")
+    network = Network.from_layers(document.pop("network")) if "network" in document else Network()
     document = _left_out() | document
     _check_keys("", document, [*specs(Model), "gabor", "masks", *SECTIONS])
     return Model(
@@ -83,6 +88,7 @@ def parse_model(text: str | bytes) -> Model:
         masks=tuple(_mask(key, item) for key, item in _items("masks", document)),
         description="" if description is None else str(description),
         training=training or {},
+        network=network,
         **{key: _section(key, kind, document[key]) for key, kind in SECTIONS.items()},
     )
 

@@ -13,6 +13,7 @@ from support.model_strategies import models
 from support.targets import TARGETS, completer_on, earlier_returns, scene, share_agreeing
 
 from sdsm_ros import load_model
+from sdsm_ros.backends.finish import Finish
 from sdsm_ros.model import Amle, Gabor, Mask, Memory, Model, Prefilter, Seed
 from sdsm_ros.pipeline import run_stages
 
@@ -58,7 +59,7 @@ def check_stages(target, model, rgb, sparse, earlier=None, max_gap_px=0, least=0
         if stage in leaves:
             got[stage] = backend.inspect(frame, leaves[stage]).astype(np.float64)
 
-    run_stages(backend, frame, model, max_gap_px, after=look)
+    run_stages(backend, frame, model, Finish(max_gap_px), after=look)
     got["output"] = backend.download(frame)
     depth, guide, trust = oracle.returns(sparse), got["guide"], got["prefilter"]
     used = oracle.rows_near_returns(depth, model.amle_margin + model.amle.radius)

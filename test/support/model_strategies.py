@@ -22,7 +22,9 @@ def values(spec, cap=math.inf):
 
 
 def sections(kind, cap=math.inf):
-    return st.builds(kind, **{name: values(spec, cap) for name, spec in specs(kind).items()})
+    """A seed is of the window kind, which goes with any other section."""
+    drawn = {name: values(spec, cap) for name, spec in specs(kind).items() if name != "kind"}
+    return st.builds(kind, **drawn)
 
 
 def models(cap=math.inf):

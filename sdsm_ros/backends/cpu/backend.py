@@ -15,9 +15,10 @@ from sdsm_ros.backends.cpu import banks, listing, neighbours, pyramid, seed
 from sdsm_ros.backends.cpu.buffers import Frame, ReturnList, Workspace, read_only
 from sdsm_ros.backends.cpu.rows import PAD, aligned_zeros
 from sdsm_ros.backends.cpu.simd import LANES, Array
+from sdsm_ros.backends.finish import Finish
 from sdsm_ros.backends.interface import Intermediate
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.model import Bank, Model, Prefilter
+from sdsm_ros.model import Model, Prefilter
 from sdsm_ros.returns import EarlierReturns, is_return
 
 _MAX_AUTOMATIC_THREADS = 4  # more gain little on a frame, and a vehicle has other work
@@ -146,7 +147,7 @@ class CpuBackend:
         for fine, width, coarse, workers in reversed(steps):
             self._run(pyramid.double_into_holes, workers, coarse, width, space.columns, fine)
 
-    def amle(self, frame: Frame, model: Model) -> None:
+    def amle(self, frame: Frame, model: Model, finish: Finish) -> None:
         space, amle, radius = frame.space, model.amle, model.amle.radius
         rows = frame.returns.rows_within(model.amle_margin)
         half = 2 * radius * (radius + 1)
@@ -164,7 +165,8 @@ class CpuBackend:
             )  # fmt: skip
             space.depth = target
 
-    def output(self, frame: Frame, bank: Bank, max_gap_px: int) -> None:
+    def output(self, frame: Frame, model: Model, finish: Finish) -> None:
+        bank, max_gap_px = model.depth_bank, finish.max_gap_px
         space, returns = frame.space, frame.returns
         if not returns.count:
             frame.dense[:] = np.nan

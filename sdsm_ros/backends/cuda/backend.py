@@ -19,6 +19,7 @@ from sdsm_ros.backends.cuda.device import (
     reporting_faults,
 )
 from sdsm_ros.backends.cuda.source import BLOCK_Y, PYRAMID_TILE, TILE_X, TILE_Y
+from sdsm_ros.backends.finish import Finish
 from sdsm_ros.backends.interface import Intermediate
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Bank, Model, Prefilter
@@ -182,7 +183,7 @@ class CudaBackend:
             move("pull_three", index)
 
     @reporting_faults
-    def amle(self, frame: Frame, model: Model) -> None:
+    def amle(self, frame: Frame, model: Model, finish: Finish) -> None:
         space, amle, found = frame.space, model.amle, frame.returns
         fused = max(_AMLE_HALO // amle.radius, 1)
         for done in range(0, amle.iterations, fused):
@@ -197,7 +198,8 @@ class CudaBackend:
             space.depth = target
 
     @reporting_faults
-    def output(self, frame: Frame, bank: Bank, max_gap_px: int) -> None:
+    def output(self, frame: Frame, model: Model, finish: Finish) -> None:
+        bank, max_gap_px = model.depth_bank, finish.max_gap_px
         inputs = frame.space.depth, frame.returns.bits, frame.returns.range, max_gap_px
         self._filter("make_output", frame, inputs, bank, 4, frame.dense)
 

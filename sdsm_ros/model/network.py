@@ -1,0 +1,59 @@
+"""The weights of the quadrant seed's network. docs/method.md gives its inputs and outputs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.errors import SdsmError
+
+INPUTS, UNITS, OUTPUTS = 21, 16, 4
+SHARED_INPUTS = 2  # the first ones are the same for a pixel's four candidates
+COLOUR_INPUTS = 4  # the last ones
+# A row per input, and a column per unit. A layer's last row, where it has one more, is its bias.
+LAYERS = {
+    "first": (INPUTS + 1, UNITS),
+    "context": (UNITS, UNITS),
+    "second": (UNITS + 1, UNITS),
+    "last": (UNITS + 1, OUTPUTS),
+}
+WEIGHTS = sum(map(prod, LAYERS.values()))
+MAX_WEIGHT = 100.0  # keeps every sum far inside float32's range
+
+
+@dataclass(frozen=True, repr=False)
+class Network:
+    """The layers one after the other, row by row. All zeros weigh by distance alone."""
+
+    weights: tuple[float, ...] = (0.0,) * WEIGHTS
+
+    def __post_init__(self) -> None:
+        if len(self.weights) != WEIGHTS:
+            raise SdsmError(f"network must have {WEIGHTS} weights, not {len(self.weights)}")
+        if not all(abs(weight) <= MAX_WEIGHT for weight in self.weights):
+            raise SdsmError(f"network weights must be from {-MAX_WEIGHT:g} to {MAX_WEIGHT:g}")
+
+    @classmethod
+    def from_layers(cls, layers: Any) -> "Network":
+        if not isinstance(layers, Mapping) or set(layers) != set(LAYERS):
+            raise SdsmError(f"network must be a mapping with the keys {', '.join(LAYERS)}")
+        weights: list[float] = []
+        for name, shape in LAYERS.items():
+            layer = np.array(layers[name], object)
+            if layer.shape != shape or any(type(w) not in (int, float) for w in layer.flat):
+                raise SdsmError(f"network.{name} must be {shape[0]} rows of {shape[1]} numbers")
+            weights += layer.flat
+        return cls(tuple(weights))
+
+    @cached_property
+    def layers(self) -> dict[str, NDArray[np.float64]]:
+        ends = np.cumsum([prod(shape) for shape in LAYERS.values()])
+        parts = np.split(np.array(self.weights, np.float64), ends[:-1])
+        return {name: part.reshape(LAYERS[name]) for name, part in zip(LAYERS, parts, strict=True)}
+
+    def __repr__(self) -> str:
+        return f"Network({WEIGHTS} weights)"
