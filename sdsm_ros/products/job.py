@@ -1,0 +1,64 @@
+"""One frame's work, as the host and the device both take it, and its result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.products.options import OutputOptions
+from sdsm_ros.products.sweep import Sweep
+from sdsm_ros.returns import EarlierReturns
+from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.kernels import Floats
+
+
+@dataclass(frozen=True)
+class Job:
+    """Everything is checked, and at the outputs' size."""
+
+    rgb: NDArray[np.uint8]
+    lidar: Floats | Sweep
+    camera: Camera | None  # there is one if `lidar` is a sweep or points are wanted
+    focal_px: float | None
+    earlier: EarlierReturns | None
+    body: NDArray[np.bool_] | None  # takes out returns before the completion, and pixels after it
+    edges: str  # of the depth: sharp or smooth. Points always come from sharp depth
+    max_gap_px: int
+    options: OutputOptions
+    wants_confidence: bool
+    wants_points: bool
+    wants_sparse: bool
+    out: NDArray[Any]  # for the depth, in its encoding
+
+
+@dataclass(frozen=True)
+class Products:
+    """A frame's outputs, at the output scale. What was not asked for is None."""
+
+    depth: NDArray[Any]  # float32 metres with NaN, or uint16 millimetres with 0, for no value
+    confidence: Floats | None  # 0 to 1
+    camera: Camera | None
+    rgb: NDArray[np.uint8]
+    sparse: Floats | None  # the returns that were completed
+    has_returns: bool
+    warning: str | None  # about the projection of a cloud
+    make_points: Callable[[], Floats] | None = None
+
+    @cached_property
+    def points(self) -> Floats | None:
+        """N×4: x, y and z in the optical frame, and the colour packed as PCL and RViz expect.
+
+        They may be made when first read, so that depth need not wait. The frame's image and `out`
+        must be unchanged until then.
+        """
+        return self.make_points() if self.make_points else None
+
+    @property
+    def metres(self) -> Floats:
+        """The depth as float32 metres with NaN, whatever its encoding."""
+        if self.depth.dtype == np.float32:
+            return self.depth
+        return np.where(self.depth, self.depth * np.float32(0.001), np.float32(np.nan))

@@ -1,0 +1,110 @@
+"""What a consumer may choose about the outputs, each declared once."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.model.spec import Section, parameter, specs
+from sdsm_ros.returns import AUTO_GAP, MAX_DEPTH_M
+
+AUTO_VOXEL = -1.0
+_SMALLEST_VOXEL_M = 0.002
+_BODY_MASK = "An image of the camera's shape that is white on the vehicle's own body"
+
+
+@dataclass(frozen=True)
+class OutputOptions(Section):
+    """The defaults are the node's."""
+
+    edges: str = parameter(
+        "auto",
+        "sharp puts each pixel on one surface, smooth has the least RMSE; "
+        "auto is sharp unless the model has the window seed",
+        choices=("auto", "sharp", "smooth"),
+    )
+    max_gap_px: int = parameter(
+        AUTO_GAP,
+        "Pixels farther than this from any return are NaN; 0 is off, -1 follows the LiDAR",
+        AUTO_GAP, 65535, "px",
+    )  # fmt: skip
+    min_confidence: float = parameter(0.0, "Pixels of lower confidence are NaN", 0, 1)
+    drop_isolated: bool = parameter(
+        True, "Keep a return that no neighbour supports from spreading", choices=(False, True)
+    )
+    min_range: float = parameter(0.0, "Pixels of less depth are NaN", 0, MAX_DEPTH_M, "m")
+    max_range: float = parameter(0.0, "Pixels of more depth are NaN; 0 is off", 0, MAX_DEPTH_M, "m")
+    body_mask: str = ""
+    output_scale: float = parameter(1.0, "The outputs' size as a share of the image's", 0.05, 1)
+    voxel_size: float = parameter(
+        AUTO_VOXEL,
+        "The cloud has one point per cube of this edge; 0 keeps all, -1 grows it with distance",
+        AUTO_VOXEL, 100, "m",
+    )  # fmt: skip
+    encoding: str = parameter(
+        "32FC1", "Depth as 32FC1 metres or 16UC1 millimetres", choices=("32FC1", "16UC1")
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if 0 < self.max_range <= self.min_range:
+            raise SdsmError(
+                f"max_range ({self.max_range:g} m) must exceed min_range ({self.min_range:g} m)"
+            )
+        if self.voxel_size < _SMALLEST_VOXEL_M and self.voxel_size not in (0, AUTO_VOXEL):
+            raise SdsmError(
+                f"voxel_size must be -1, 0 or at least {_SMALLEST_VOXEL_M} m, not {self.voxel_size}"
+            )
+        if not isinstance(self.body_mask, str | os.PathLike):
+            raise SdsmError(f"body_mask must be the path of an image, not {self.body_mask!r}")
+        object.__setattr__(self, "body_mask", os.fspath(self.body_mask))
+        self.body  # noqa: B018 (a bad file is refused here, and not at the first frame)
+
+    @cached_property
+    def body(self) -> NDArray[np.bool_] | None:
+        """True on the vehicle's body."""
+        return _read_mask(Path(self.body_mask).expanduser()) if self.body_mask else None
+
+    @property
+    def depth_type(self) -> np.dtype[Any]:
+        return np.dtype(np.uint16 if self.encoding == "16UC1" else np.float32)
+
+    def output_size(self, height: int, width: int) -> tuple[int, int]:
+        """Height and width of the outputs, for an image of this size."""
+        scale = self.output_scale
+        return max(int(height * scale + 0.5), 1), max(int(width * scale + 0.5), 1)
+
+
+NAMES = tuple(field.name for field in dataclasses.fields(OutputOptions))
+
+
+def describe(name: str) -> str:
+    if name == "body_mask":
+        return _BODY_MASK
+    spec = specs(OutputOptions)[name]
+    return f"{spec.meaning} ({spec.unit})" if spec.unit else spec.meaning
+
+
+def _read_mask(path: Path) -> NDArray[np.bool_]:
+    from sdsm_ros.sensors.codecs import decompress
+
+    if not path.is_file():
+        raise SdsmError(f"body_mask: {path} is no file")
+    try:
+        pixels = decompress(path.read_bytes())
+    except (OSError, SdsmError) as error:
+        raise SdsmError(f"body_mask: {path}: {error}") from error
+    grey = pixels.astype(np.float32)
+    if pixels.ndim == 3:  # a painting on a transparent layer keeps any colour under its alpha
+        grey = grey[..., :3].max(axis=2) * (grey[..., 3] if pixels.shape[2] == 4 else 1)
+    # Half of the brightest serves 0 and 1, 0 and 255, and the ringing of a JPEG.
+    body = np.asarray(grey > grey.max() / 2)
+    if body.all():
+        raise SdsmError(f"body_mask: {path} covers every pixel; the body is white, the rest black")
+    return body

@@ -1,0 +1,154 @@
+"""The one way from a paired frame to its outputs."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.backends.finish import WINDOW_AUTO_GAP_PX
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.inputs import check_frame
+from sdsm_ros.pipeline import Completer
+from sdsm_ros.products import scaling
+from sdsm_ros.products.host import HostPath, returns_of
+from sdsm_ros.products.job import Job, Products
+from sdsm_ros.products.options import OutputOptions
+from sdsm_ros.products.scaling import Size
+from sdsm_ros.products.sweep import Sweep
+from sdsm_ros.returns import AUTO_GAP, EarlierReturns
+from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.clouds import Cloud
+from sdsm_ros.sensors.kernels import Floats
+
+Recall = Callable[[Floats, Camera | None], EarlierReturns | None]
+_DEFAULTS = OutputOptions()
+
+
+class Producer:
+    """Makes outputs with a completer's current model. One thread may use it at a time."""
+
+    def __init__(self, completer: Completer) -> None:
+        self.completer = completer
+        self._path = HostPath(completer)
+        self._body: tuple[Any, Any, NDArray[np.bool_]] | None = None  # mask, sizes, scaled mask
+
+    def __call__(
+        self,
+        rgb: NDArray[np.uint8],
+        lidar: Floats | Sweep,
+        camera: Camera | None = None,
+        options: OutputOptions = _DEFAULTS,
+        *,
+        confidence: bool = False,
+        points: bool = False,
+        sparse: bool = False,
+        focal_px: float | None = None,
+        earlier: EarlierReturns | Recall | None = None,
+        out: NDArray[Any] | None = None,
+    ) -> Products:
+        """Depth, and those of `confidence`, `points` and `sparse` that are asked for.
+
+        lidar: a sparse depth image of the image's size, or a sweep, which needs `camera`.
+        focal_px: for a frame without `camera`.
+        earlier: for a model with memory, the returns of earlier sweeps in the image; or a function
+            that gives them from the sparse image and the camera, all at the outputs' size.
+        out: an array for the depth, of `options.output_size` and `options.depth_type`.
+        """
+        remembered = None if callable(earlier) else earlier
+        remembered = _check(rgb, lidar, camera, options, points, remembered)
+        image = rgb.shape[0], rgb.shape[1]
+        size, gap = options.output_size(*image), options.max_gap_px
+        if size != image:
+            share = math.sqrt(size[0] * size[1] / (image[0] * image[1]))
+            rgb, camera = scaling.scaled_image(rgb, size), _scaled(camera, size)
+            lidar = lidar if isinstance(lidar, Sweep) else scaling.scaled_sparse(lidar, size)
+            remembered = remembered and scaling.scaled_earlier(remembered, image, size)
+            focal_px = focal_px and focal_px * share
+            if gap == AUTO_GAP and not self.completer.model.has_quadrant_seed:
+                gap = WINDOW_AUTO_GAP_PX
+            gap = gap if gap == AUTO_GAP else math.ceil(gap * share)
+        body, warning = self._body_at(options, image, size), None
+        if callable(earlier):
+            lidar, warning = returns_of(lidar, camera, body)
+            remembered = earlier(lidar, camera)
+        job = Job(
+            rgb=rgb,
+            lidar=lidar,
+            camera=camera,
+            focal_px=camera.focal_px if camera else focal_px,
+            earlier=remembered,
+            body=body,
+            edges=self._edges(options),
+            max_gap_px=gap,
+            options=options,
+            wants_confidence=confidence,
+            wants_points=points,
+            wants_sparse=sparse,
+            out=_checked_out(out, size, options),
+        )
+        products = self._path.run(job)
+        return replace(products, warning=warning) if warning else products
+
+    def warm_up(self, height: int, width: int, options: OutputOptions = _DEFAULTS) -> None:
+        """Load every kernel and allocate, so that a first image of this size is not slower."""
+        tiny = Camera.pinhole(4, 4, 2, 2, 4, 4)
+        every_step = OutputOptions(min_range=1, output_scale=0.5, encoding="16UC1")
+        self(np.zeros((4, 4, 3), np.uint8), np.eye(4, dtype=np.float32), tiny, every_step)
+        camera = Camera.pinhole(width, width, width / 2, height / 2, width, height)
+        rows, cols = np.mgrid[0:height:8, 0:width:8].reshape(2, -1)
+        cloud = Cloud(camera.unproject(cols, rows, np.full(len(rows), 10)))
+        frame = np.zeros((height, width, 3), np.uint8), Sweep(cloud, np.eye(4)), camera
+        options = replace(options, body_mask="")  # which may not fit this size
+        self(*frame, options, confidence=True, points=True).points  # noqa: B018
+        self(*frame, options)
+
+    def _edges(self, options: OutputOptions) -> str:
+        if options.edges != "auto":
+            return options.edges
+        return "sharp" if self.completer.model.has_quadrant_seed else "smooth"
+
+    def _body_at(self, options: OutputOptions, image: Size, size: Size) -> NDArray[np.bool_] | None:
+        if (body := options.body) is None:
+            return None
+        if not (self._body and self._body[0] is body and self._body[1] == (image, size)):
+            self._body = body, (image, size), scaling.scaled_body(body, image, size)
+        return self._body[2]
+
+
+def _scaled(camera: Camera | None, size: Size) -> Camera | None:
+    return camera and scaling.scaled_camera(camera, size)
+
+
+def _check(
+    rgb: Any, lidar: Any, camera: Any, options: Any, points: bool, earlier: EarlierReturns | None
+) -> EarlierReturns | None:
+    if not isinstance(options, OutputOptions):
+        raise SdsmError(f"options must be OutputOptions, not a {type(options).__name__}")
+    if not isinstance(camera, Camera | None):
+        raise SdsmError(f"camera must be a Camera, not a {type(camera).__name__}")
+    if not isinstance(rgb, np.ndarray) or not isinstance(lidar, np.ndarray | Sweep):
+        raise SdsmError(
+            "rgb must be a NumPy array, and lidar one or a Sweep, "
+            f"not a {type(rgb).__name__} and a {type(lidar).__name__}"
+        )
+    if camera is None and (points or isinstance(lidar, Sweep)):
+        raise SdsmError("a cloud, in or out, needs the camera's calibration")
+    sparse = np.broadcast_to(np.float32(0), rgb.shape[:2]) if isinstance(lidar, Sweep) else lidar
+    earlier = check_frame(rgb, sparse, earlier)
+    if camera is not None:
+        camera.check_image(*rgb.shape[:2])
+    return earlier
+
+
+def _checked_out(out: Any, size: Size, options: OutputOptions) -> NDArray[Any]:
+    if out is None:
+        return np.empty(size, options.depth_type)
+    fits = isinstance(out, np.ndarray) and (out.shape, out.dtype) == (size, options.depth_type)
+    if not (fits and out.flags.c_contiguous and out.flags.writeable):
+        raise SdsmError(
+            f"out must be a writable, contiguous {size[0]}×{size[1]} {options.depth_type} array"
+        )
+    return out

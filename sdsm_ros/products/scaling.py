@@ -1,0 +1,66 @@
+"""A frame's inputs at the outputs' size. Both sizes cover the same field of view."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.products import kernels
+from sdsm_ros.returns import EarlierReturns
+from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.kernels import Floats
+
+Size = tuple[int, int]  # height and width
+
+
+@lru_cache(maxsize=8)
+def scaled_camera(camera: Camera, size: Size) -> Camera:
+    down, across = size[0] / camera.height, size[1] / camera.width
+    return replace(
+        camera,
+        fx=camera.fx * across,
+        fy=camera.fy * down,
+        cx=(camera.cx + 0.5) * across - 0.5,
+        cy=(camera.cy + 0.5) * down - 0.5,
+        skew=camera.skew * across,
+        height=size[0],
+        width=size[1],
+    )
+
+
+def scaled_image(rgb: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:
+    # Bilinear costs by the output's size, and the guide is blurred afterwards.
+    return np.asarray(cv2.resize(rgb, size[::-1], interpolation=cv2.INTER_LINEAR), np.uint8)
+
+
+def scaled_sparse(sparse: Floats, size: Size) -> Floats:
+    """The nearest return of each pixel, so that no obstacle gives way to its background."""
+    scaled = np.zeros(size, np.float32)
+    kernels.shrink_returns(kernels.readable(sparse, np.float32), scaled)
+    return scaled
+
+
+def scaled_earlier(earlier: EarlierReturns, image: Size, size: Size) -> EarlierReturns:
+    rows, cols = np.divmod(np.asarray(earlier.pixel, np.int64), image[1])
+    pixel = (2 * rows + 1) * size[0] // (2 * image[0]) * size[1]
+    pixel += (2 * cols + 1) * size[1] // (2 * image[1])
+    order = np.lexsort((earlier.depth, pixel))
+    pixel, first = np.unique(pixel[order], return_index=True)
+    kept = order[first]
+    slope = np.minimum(earlier.slope[kept] * np.float32(image[0] / size[0]), np.float32(1))
+    return EarlierReturns(pixel.astype(np.int32), earlier.depth[kept], earlier.age[kept], slope)
+
+
+def scaled_body(body: NDArray[np.bool_], image: Size, size: Size) -> NDArray[np.bool_]:
+    """A pixel that the body touches counts as body. A mask drawn at another resolution serves."""
+    height, width = body.shape
+    if abs(width * image[0] / (height * image[1]) - 1) > 0.01:
+        raise SdsmError(
+            f"body_mask is {width}×{height}, which is not the shape of the "
+            f"{image[1]}×{image[0]} image"
+        )
+    share = cv2.resize(body.astype(np.float32), size[::-1], interpolation=cv2.INTER_AREA)
+    return np.asarray(share > 1e-3)
