@@ -3,12 +3,13 @@ VENV ?= .venv
 EXTRAS ?= ros,poses,cluster,fit,test,nvrtc,lint
 READY := $(VENV)/.ready
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint setup gpu-check
 
 demo: $(READY)
-	$(VENV)/bin/sdsm_demo $(DATA)
+	$(VENV)/bin/sdsm_demo $(if $(DATA),"$(DATA)")
 
 test: $(READY)
+	$(VENV)/bin/python test/support/make_tf2_msgs.py
 	$(VENV)/bin/python -m pytest $(PYTEST_ARGS)
 
 lint: $(READY)
@@ -17,6 +18,11 @@ lint: $(READY)
 	$(VENV)/bin/mypy
 
 setup: $(READY)
+
+# It installs nothing, and runs in the active environment, or else in the one that setup made.
+gpu-check:
+	$(if $(VIRTUAL_ENV),$(PYTHON),$(or $(wildcard $(VENV)/bin/python),$(PYTHON))) \
+		scripts/gpu_check.py $(if $(DATA),--data "$(DATA)")
 
 $(READY): setup.py
 	$(PYTHON) -m venv $(VENV)
