@@ -70,7 +70,7 @@ def to_millimetres(depth: Floats, counts: NDArray[np.uint16]) -> None:
 
 
 @inlined
-def _cell(metres: float, per_metre: float) -> int:
+def _cell(metres: float, per_metre: float) -> Any:
     return np.int64(np.int32(np.floor(metres * per_metre)) & _AXIS_MASK)
 
 
