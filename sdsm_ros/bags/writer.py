@@ -14,7 +14,7 @@ import yaml
 
 from sdsm_ros.bags.reader import typestore
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import atomic_output
+from sdsm_ros.files import new_folder
 
 _METADATA_VERSION = 5
 _SCHEMA = """
@@ -107,17 +107,6 @@ def write_bag(target: str | Path) -> Iterator[BagWriter]:
             raise SdsmError(f"cannot write {target}: {error}") from error
         text = _dump({"rosbag2_bagfile_information": metadata})
         (folder / "metadata.yaml").write_text(text, encoding="utf-8")
-
-
-@contextmanager
-def new_folder(target: str | Path) -> Iterator[Path]:
-    """An output folder. One that holds something is refused before any work is done."""
-    target = Path(target)
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise SdsmError(f"{target} exists already; remove it, or choose another name")
-    with atomic_output(target.resolve()) as draft:
-        draft.mkdir()
-        yield draft
 
 
 def _qos(latched: bool) -> str:

@@ -1,15 +1,28 @@
-"""What every command shares: one-line errors, warnings and progress on standard error."""
+"""What every command shares: guarded outputs, an orderly end, and messages on standard error."""
 
+import functools
+import inspect
 import logging
+import os
+import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from enum import Enum
+from pathlib import Path
+from typing import Any
 
 import typer
 from rich.console import Console
 
-from sdsm_ros.errors import SdsmError
+from sdsm_ros.errors import MachineError, SdsmError, cause_of
+from sdsm_ros.files import claim_output, guarding
 
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+_DATA_PARAMETERS = ("data", "validate")  # text that may name a folder
+_OPENCV_NO_MEMORY = "Insufficient memory"
 
 
 class _Handler(logging.Handler):
@@ -18,15 +31,101 @@ class _Handler(logging.Handler):
         messages.print(prefix + record.getMessage())
 
 
-def run(command: Callable[..., None]) -> None:
-    """Run `command` with the process's arguments, and exit."""
+def run(
+    command: Callable[..., None],
+    writes: Sequence[str] = ("report",),
+    fills: Sequence[str] = ("output",),
+) -> None:
+    """Run `command` with the process's arguments, and exit.
+
+    `writes` names its parameters that are output files, and `fills` those that may be folders.
+    Any other argument that names a file is an input, which no output may replace.
+    """
     logger = logging.getLogger("sdsm_ros")
     logger.handlers = [_Handler()]
     logger.setLevel(logging.INFO)
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.command()(command)
+    app.command()(_guarded(command, writes, fills))
     try:
-        app()
-    except (SdsmError, OSError) as error:
-        messages.print(f"error: {error}")
+        with _signals_as_interrupts():
+            app()
+    except Exception as error:
+        if (text := _one_line(error)) is None:
+            raise
+        messages.print(f"error: {text}")
         sys.exit(1)
+
+
+def _one_line(error: Exception) -> str | None:
+    if isinstance(error, SdsmError | MachineError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {cause_of(error)}" if error.filename else cause_of(error)
+    if isinstance(error, MemoryError) or _OPENCV_NO_MEMORY in str(error):
+        return "out of memory; free some, or use smaller images or fewer frames"
+    if isinstance(error, RuntimeError) and "can't start new thread" in str(error):
+        return "out of memory or threads; free some, or lower --threads"
+    return None
+
+
+def _guarded(
+    command: Callable[..., None], writes: Sequence[str], fills: Sequence[str]
+) -> Callable[..., None]:
+    @functools.wraps(command)
+    def guarded(**arguments: Any) -> None:
+        outputs = {name: arguments[name] for name in (*writes, *fills) if arguments.get(name)}
+        places = [os.path.realpath(os.path.expanduser(path)) for path in outputs.values()]
+        if len(set(places)) < len(places) and not places[0].startswith("/dev/null"):
+            raise SdsmError(f"two outputs cannot both be {max(places, key=places.count)}")
+        others = {name: value for name, value in arguments.items() if name not in outputs}
+        with guarding(_inputs(others)):
+            for name, path in outputs.items():
+                claim_output(path, may_be_folder=name not in writes)
+            command(**arguments)
+
+    vars(guarded)["__signature__"] = inspect.signature(command)
+    return guarded
+
+
+def _inputs(arguments: dict[str, Any]) -> Iterator[Path]:
+    """A word such as `--model kitti` is no input for sharing its name with a folder."""
+    for name, value in arguments.items():
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(item, str | Path) and not isinstance(item, Enum) and item != "":
+                path = Path(os.path.expanduser(item))
+                if isinstance(item, Path) or name in _DATA_PARAMETERS or os.path.isfile(path):
+                    yield path
+
+
+@contextmanager
+def _signals_as_interrupts() -> Iterator[None]:
+    """SIGTERM and SIGHUP unwind as Ctrl-C does, so that partial outputs are removed."""
+    received: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    def repeat_swallowed(report: Any) -> None:  # by a compiler's callback or a destructor
+        if issubclass(report.exc_type, KeyboardInterrupt):
+            number = received[0] if received else signal.SIGINT
+            threading.Timer(0.05, os.kill, (os.getpid(), number)).start()
+        else:
+            hook(report)
+
+    endings = signal.SIGTERM, signal.SIGHUP  # but not one that nohup made the process ignore
+    taken = [number for number in endings if signal.getsignal(number) == signal.SIG_DFL]
+    hook, sys.unraisablehook = sys.unraisablehook, repeat_swallowed
+    for number in taken:
+        signal.signal(number, interrupt)
+    try:
+        yield
+    except (SystemExit, KeyboardInterrupt) as ending:
+        if received and getattr(ending, "code", 1):
+            sys.exit(128 + received[0])
+        raise
+    finally:
+        sys.unraisablehook = hook
+        for number in taken:
+            if signal.getsignal(number) is interrupt:
+                signal.signal(number, signal.SIG_DFL)

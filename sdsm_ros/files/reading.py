@@ -1,0 +1,46 @@
+"""Listing and reading input files, with errors that name them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sdsm_ros.errors import SdsmError, cause_of, raise_if_machine
+from sdsm_ros.files.claims import note_input
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Any failure to read or parse becomes an error that names the file."""
+    note_input(path)
+    try:
+        yield
+    except OSError as error:
+        raise_if_machine(error, f"read {path}")
+        raise SdsmError(f"{path}: {cause_of(error)}") from error
+    except (SdsmError, ValueError, EOFError) as error:
+        raise SdsmError(f"{path}: {error}") from error
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """An error gives the cause, and leaves the path to `naming`."""
+    size = path.stat().st_size
+    if size <= limit:
+        with path.open("rb") as file:
+            data = file.read(size or limit + 1)  # a pipe or a device has no size
+        if len(data) <= limit:
+            return data
+    raise SdsmError(f"it is larger than {limit / 1e6:g} MB")
+
+
+def natural_key(name: str) -> list[Any]:
+    """Sorts 2 before 10."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def visible(folder: Path) -> list[Path]:
+    """A folder's entries in natural order, without the hidden ones that desktops leave."""
+    entries = folder.iterdir() if folder.is_dir() else ()
+    shown = [path for path in entries if not path.name.startswith((".", "__MACOSX"))]
+    return sorted(shown, key=lambda path: natural_key(path.name))
