@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sdsm_ros.bags import reader
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.camera_info import info_fields
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.stamps import SECOND_NS
 
@@ -43,13 +44,9 @@ def cloud(head: Any, sweep: Cloud) -> Any:
 
 
 def camera_info(head: Any, camera: Camera) -> Any:
-    k = np.array([[camera.fx, camera.skew, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1.0]])
-    return build(
-        reader.CAMERA_INFO, head, camera.height, camera.width, camera.distortion_model,
-        np.array(camera.distortion or [0.0] * 5), k.ravel(), np.array(camera.rotation),
-        np.c_[k, k @ camera.shift].ravel(), 0, 0,
-        build("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False),
-    )  # fmt: skip
+    height, width, model, d, k, r, p = info_fields(camera).values()
+    roi = build("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
+    return build(reader.CAMERA_INFO, head, height, width, model, np.array(d), k, r, p, 0, 0, roi)
 
 
 def transforms(stamp_ns: int, links: dict[tuple[str, str], NDArray[np.float64]]) -> Any:

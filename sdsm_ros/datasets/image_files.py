@@ -1,10 +1,13 @@
 """Images and depth maps as files."""
 
+import math
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
+from tokenize import TokenError
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,52 +15,58 @@ from numpy.typing import NDArray
 
 from sdsm_ros.datasets.dataset import returns_only
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import visible
+from sdsm_ros.files import naming, read_bytes, visible
 from sdsm_ros.returns import check_size
-from sdsm_ros.sensors.codecs import declared_size, decompress
+from sdsm_ros.sensors.codecs import check_format, declared_size, decompress
 from sdsm_ros.sensors.images import to_counts, to_metres, to_rgb
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
 DEPTH_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")  # so that a lossy one is refused, not overlooked
+MAX_IMAGE_BYTES = 400_000_000
+MAX_TEXT_BYTES = 1_000_000
 MISSING_PARTNER = "a partner file is missing"
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Any failure to read or parse becomes an error that names the file."""
-    try:
-        yield
-    except OSError as error:
-        raise SdsmError(f"{path}: {error.strerror or error}") from error
-    except (SdsmError, ValueError, EOFError) as error:
-        raise SdsmError(f"{path}: {error}") from error
 
 
 def read_rgb(path: Path) -> NDArray[np.uint8]:
     with naming(path):
-        return to_rgb(decompress(path.read_bytes()))
+        return to_rgb(decompress(_read_image(path)))
 
 
 def read_size(path: Path) -> tuple[int, int]:
     """Height and width of an image, without decoding it."""
     with naming(path):
-        return declared_size(path.read_bytes())
+        return declared_size(_read_image(path))
 
 
 def read_depth(path: Path, depth_unit: float) -> NDArray[np.float32]:
     with naming(path):
         is_array = path.suffix.lower() == ".npy"
-        pixels = np.load(path, mmap_mode="r") if is_array else decompress(path.read_bytes())
-        if pixels.ndim == 2:
-            check_size(*pixels.shape)
+        pixels = _read_array(path) if is_array else decompress(_read_image(path))
         return returns_only(to_metres(pixels, depth_unit))
+
+
+def _read_image(path: Path) -> bytes:
+    if path.is_file():  # a large file that is something else is refused unread
+        with path.open("rb") as file:
+            check_format(file.read(16))
+    return read_bytes(path, MAX_IMAGE_BYTES)
+
+
+def _read_array(path: Path) -> NDArray[Any]:
+    try:
+        array: NDArray[Any] = np.lib.format.open_memmap(path, "r")
+    except (ValueError, OverflowError, SyntaxError, TokenError) as error:
+        raise SdsmError(f"it is no readable NumPy array: {error}") from error
+    first, *rest = [side for side in array.shape if side != 1] or [1]
+    check_size(first, math.prod(rest))
+    return array
 
 
 def write_map(path: Path, values: NDArray[np.floating], unit: float) -> int:
     """Write float32 .npy, or a PNG of 16-bit counts. Returns how many values did not fit."""
     if path.suffix.lower() == ".npy":
-        with path.open("wb") as file:
-            np.save(file, values.astype(np.float32, copy=False))
+        np.save(buffer := BytesIO(), values.astype(np.float32, copy=False))
+        path.write_bytes(buffer.getbuffer())  # NumPy's own writing does not say that a disk is full
         return 0
     counts = to_counts(values, unit)
     path.write_bytes(cv2.imencode(".png", counts)[1].tobytes())
@@ -105,7 +114,12 @@ def paired_keys(listings: list[dict[str, str]], skipped: Counter[str]) -> list[s
     return keys
 
 
-def read_numbers(path: Path) -> list[float]:
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     with naming(path):
-        text = path.read_text(encoding="utf-8-sig")
-        return [float(word) for word in text.replace(",", " ").split()]
+        return read_bytes(path, limit).decode("utf-8-sig")
+
+
+def read_numbers(path: Path, limit: int = MAX_TEXT_BYTES) -> list[float]:
+    words = read_text(path, limit).replace(",", " ").split()
+    with naming(path):
+        return list(map(float, words))

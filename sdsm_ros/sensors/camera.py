@@ -1,9 +1,10 @@
 """The camera model: from points in the optical frame to pixels, and back."""
 
 import math
-from dataclasses import dataclass
+import operator
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,11 +16,12 @@ from sdsm_ros.sensors.kernels import Doubles, Floats, Numbers, floats, numbers
 from sdsm_ros.sensors.stamps import frame_name
 
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
-_DISTORTIONS = {
-    "plumb_bob": (kernels.RATIONAL, 8),
-    "rational_polynomial": (kernels.RATIONAL, 8),
-    "equidistant": (kernels.EQUIDISTANT, 4),
+_RATIONAL, _EQUIDISTANT = (kernels.RATIONAL, 8), (kernels.EQUIDISTANT, 4)
+_DISTORTIONS = {  # the kind of lens, and the most coefficients that it has
+    **dict.fromkeys(("plumb_bob", "rational_polynomial", "radtan", "brown_conrady"), _RATIONAL),
+    **dict.fromkeys(("equidistant", "fisheye", "kannala_brandt"), _EQUIDISTANT),
 }
+_NO_LENS = ("", "none", "pinhole")
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,13 @@ class Camera:
     shift: tuple[float, ...] = (0.0, 0.0, 0.0)
 
     def __post_init__(self) -> None:
-        check_size(self.height, self.width)
-        rest = (self.cx, self.cy, self.skew, *self.distortion, *self.rotation, *self.shift)
-        if not (0 < self.fx < 1e6 and 0 < self.fy < 1e6 and all(abs(n) < 1e12 for n in rest)):
+        try:
+            check_size(operator.index(self.height), operator.index(self.width))
+            rest = (self.cx, self.cy, self.skew, *self.distortion, *self.rotation, *self.shift)
+            usable = 0 < self.fx < 1e6 and 0 < self.fy < 1e6 and all(abs(n) < 1e12 for n in rest)
+        except (TypeError, ValueError):
+            usable = False
+        if not usable or (len(self.rotation), len(self.shift)) != (9, 3):
             raise SdsmError(f"the calibration is not usable: {self}")
         if abs(np.linalg.det(np.reshape(self.rotation, (3, 3))) - 1) > 0.01:
             raise SdsmError(f"the calibration's R is no rotation: {self.rotation}")
@@ -61,34 +67,35 @@ class Camera:
     def pinhole(
         cls, fx: float, fy: float, cx: float, cy: float, width: int, height: int
     ) -> "Camera":
-        return cls(float(fx), float(fy), float(cx), float(cy), int(width), int(height))
+        try:
+            values = float(fx), float(fy), float(cx), float(cy), int(width), int(height)
+        except (TypeError, ValueError, OverflowError) as error:
+            given = fx, fy, cx, cy, width, height
+            raise SdsmError(f"fx, fy, cx, cy, width and height are numbers, not {given}") from error
+        return cls(*values)
 
     @classmethod
-    def from_info(cls, msg: Any, rectified: bool = True) -> "Camera":
+    def from_info(cls, msg: Any, rectified: bool = True, ignore_tx: bool = False) -> "Camera":
         """From a CameraInfo, for its rectified or its raw image, with binning and ROI applied."""
-        k, d, r, p = (calibration_field(msg, name) for name in "kdrp")
-        if k[0] == 0:
-            raise SdsmError("the camera is not calibrated: K[0] of its CameraInfo is 0")
-        optics: dict[str, Any] = {}
-        if not rectified:
-            optics = {"distortion_model": msg.distortion_model, "distortion": d}
-        elif p[0] and p[5]:  # some drivers of ideal cameras fill in K alone
-            k = (*p[0:3], *p[4:7])
-            shift_y = (p[7] - p[6] * p[11]) / p[5]
-            shift = ((p[3] - p[1] * shift_y - p[2] * p[11]) / p[0], shift_y, p[11])
-            optics = {"rotation": r if any(r) else _IDENTITY, "shift": shift}
-        bin_x, bin_y, roi = max(int(msg.binning_x), 1), max(int(msg.binning_y), 1), msg.roi
-        return cls(
-            fx=k[0] / bin_x,
-            fy=k[4] / bin_y,
-            cx=(k[2] - int(roi.x_offset)) / bin_x,
-            cy=(k[5] - int(roi.y_offset)) / bin_y,
-            width=int(roi.width or msg.width) // bin_x,
-            height=int(roi.height or msg.height) // bin_y,
-            frame_id=frame_name(msg.header.frame_id),
-            skew=k[1] / bin_x,
-            **optics,
+        return Optics.of(msg).camera(rectified, ignore_tx)
+
+    def resized(self, height: int, width: int) -> "Camera":
+        """The camera of the same view in another number of pixels, as cv2.resize makes it."""
+        across, down = width / self.width, height / self.height
+        return replace(
+            self,
+            fx=self.fx * across,
+            fy=self.fy * down,
+            cx=(self.cx + 0.5) * across - 0.5,
+            cy=(self.cy + 0.5) * down - 0.5,
+            skew=self.skew * across,
+            width=width,
+            height=height,
         )
+
+    @property
+    def knows_lens(self) -> bool:
+        return self.distortion_model in (*_DISTORTIONS, *_NO_LENS)
 
     @property
     def focal_px(self) -> float:
@@ -107,8 +114,8 @@ class Camera:
         """Columns, rows, depths along the axis, and which points `np.rint` puts in the image."""
         flat = floats(points).reshape(-1, 3).ravel()
         cols, rows, depths = np.empty((3, flat.size // 3), np.float32)
-        matrix, inside = numbers(self._matrix(camera_from_points)[:3]), np.empty(len(cols), bool)
-        kernels.project(self._lens, matrix, flat, cols, rows, depths)
+        matrix, inside = numbers(self.matrix(camera_from_points)[:3]), np.empty(len(cols), bool)
+        kernels.project(self.lens, matrix, flat, cols, rows, depths)
         kernels.find_inside(cols, rows, self.height, self.width, inside)
         return cols, rows, depths, inside
 
@@ -130,7 +137,7 @@ class Camera:
         if len({values.shape for values in pixels}) != 1:
             raise ValueError("columns, rows and depths differ in length")
         points = np.empty((len(pixels[0]), 3), np.float32)
-        kernels.unproject(self._lens, self._inverse_mount, *pixels, points)
+        kernels.unproject(self.lens, self.inverse_mount, *pixels, points)
         return points
 
     def points_of(self, sparse: NDArray[np.floating]) -> Floats:
@@ -138,7 +145,8 @@ class Camera:
         rows, cols = np.nonzero(is_return(sparse))
         return self.unproject(cols, rows, sparse[rows, cols])
 
-    def _matrix(self, camera_from_points: Doubles | None) -> Doubles:
+    def matrix(self, camera_from_points: Doubles | None = None) -> Doubles:
+        """From the points' frame to the one that the lens sees."""
         return self._mount if camera_from_points is None else self._mount @ camera_from_points
 
     @cached_property
@@ -146,18 +154,96 @@ class Camera:
         return rigid.rigid(self.rotation, self.shift)
 
     @cached_property
-    def _inverse_mount(self) -> Numbers:
+    def inverse_mount(self) -> Numbers:
         return numbers(rigid.inverse(self._mount)[:3])
 
     @cached_property
-    def _lens(self) -> Numbers:
-        kind = _DISTORTIONS[self.distortion_model][0] if any(self.distortion) else kernels.PINHOLE
+    def lens(self) -> Numbers:
+        """As the kernels take it. A fisheye with no coefficients is still a fisheye."""
+        kind = _DISTORTIONS.get(self.distortion_model, _RATIONAL)[0]
+        if kind == kernels.RATIONAL and not any(self.distortion):
+            kind = kernels.PINHOLE
         coefficients = (*self.distortion, *[0.0] * 8)[:8]
         limit = _turning_radius(kind, coefficients)
         return numbers([self.fx, self.fy, self.cx, self.cy, self.skew, limit, kind, *coefficients])
 
 
-def calibration_field(info: Any, name: str) -> tuple[float, ...]:
+class Optics(NamedTuple):
+    """All that a CameraInfo says, but for its stamp and its R, which P already implies."""
+
+    frame_id: str
+    width: int
+    height: int
+    model: str
+    d: Numbers
+    k: Numbers
+    p: Numbers
+    binning: tuple[int, int]
+    roi: tuple[int, int, int, int]  # x, y, width, height
+
+    @classmethod
+    def of(cls, info: Any) -> "Optics":
+        try:
+            d, k, p = (calibration_field(info, name) for name in "dkp")
+            roi = info.roi
+            optics = cls(
+                frame_name(info.header.frame_id), int(info.width), int(info.height),
+                info.distortion_model.strip().lower(), d, k, p,
+                (max(int(info.binning_x), 1), max(int(info.binning_y), 1)),
+                (int(roi.x_offset), int(roi.y_offset), int(roi.width), int(roi.height)),
+            )  # fmt: skip
+        except (AttributeError, TypeError, ValueError) as error:
+            raise SdsmError(f"a {type(info).__name__} is no CameraInfo: {error}") from error
+        if (len(k), len(p)) != (9, 12):
+            raise SdsmError(f"K has 9 numbers and P has 12, not {len(k)} and {len(p)}")
+        return optics
+
+    @property
+    def has_k(self) -> bool:
+        return bool(self.k[0] and self.k[4])
+
+    @property
+    def has_p(self) -> bool:
+        return bool(self.p[0] and self.p[5])
+
+    @property
+    def distorts(self) -> bool:
+        return any(self.d) or _DISTORTIONS.get(self.model) == _EQUIDISTANT
+
+    def is_rectified(self, said_to_be: bool) -> bool:
+        """With only one of K and P, only one image is described."""
+        return said_to_be if self.has_k and self.has_p else self.has_p
+
+    def camera(self, rectified: bool, ignore_tx: bool) -> Camera:
+        k, p = self.k, self.p
+        if not (self.has_k or self.has_p):
+            raise SdsmError(
+                "the camera is not calibrated: its CameraInfo has no focal length, "
+                f"as K[0], K[4], P[0] and P[5] are {k[0]:g}, {k[4]:g}, {p[0]:g} and {p[5]:g}"
+            )
+        lens: dict[str, Any] = {}
+        if self.is_rectified(rectified):
+            k = (*p[0:3], *p[4:7])
+            shift_y = (p[7] - p[6] * p[11]) / p[5]
+            if not ignore_tx:
+                lens["shift"] = ((p[3] - p[1] * shift_y - p[2] * p[11]) / p[0], shift_y, p[11])
+        elif self.distorts or not rectified:
+            lens = {"distortion_model": self.model or "plumb_bob", "distortion": self.d}
+        (bin_x, bin_y), (left, top, width, height) = self.binning, self.roi
+        return Camera(
+            fx=k[0] / bin_x,
+            fy=k[4] / bin_y,
+            cx=(k[2] - left) / bin_x,
+            cy=(k[5] - top) / bin_y,
+            width=(width or self.width) // bin_x,
+            height=(height or self.height) // bin_y,
+            frame_id=self.frame_id,
+            skew=k[1] / bin_x,
+            **lens,
+        )
+
+
+def calibration_field(info: Any, name: str) -> Numbers:
     """k, d, r or p of a CameraInfo. ROS 1 spells them in capitals."""
     return tuple(map(float, getattr(info, name if hasattr(info, name) else name.upper())))
 

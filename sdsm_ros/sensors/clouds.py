@@ -1,75 +1,194 @@
-"""PointCloud2 messages to points."""
+"""PointCloud2 and Livox messages to points."""
 
-from dataclasses import dataclass
+import struct
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.sensors import kernels
+from sdsm_ros.sensors import kernels, point_times
 from sdsm_ros.sensors.buffers import view_grid
 from sdsm_ros.sensors.stamps import SECOND_NS, stamp_ns
 
+MAX_POINTS = 20_000_000
+LIVOX_TYPES = tuple(
+    f"{package}/msg/CustomMsg"
+    for package in ("livox_ros_driver", "livox_ros_driver2", "livox_interfaces")
+)
 _FIELD_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8"), 1))
-_TIME_FIELDS = ("t", "time", "timestamp", "time_stamp", "offset_time")
-_LONGEST_SWEEP_S = 1.0
+_UINT32, _FLOAT32 = 6, 7
+_SAMPLE_SIZE, _LEAST_SAMPLE = 512, 16
+_LIVOX_POINT_BYTES = 19
 
 
 @dataclass(frozen=True)
 class Cloud:
     points: NDArray[np.float32]  # N×3, in the LiDAR's frame
     times: NDArray[np.float32] | None = None  # seconds from the stamp, per point
+    warning: str | None = None
+
+
+@dataclass(frozen=True)
+class RawCloud:
+    """A message's points where they lie, checked but not yet read."""
+
+    grid: NDArray[Any]  # H×W, with fields x, y, z, and a fourth if the points have times
+    data: NDArray[np.uint8]  # the bytes under it
+    time_unit: float = 0.0  # seconds from the stamp = value × unit - origin
+    time_origin: float = 0.0
+    warning: str | None = field(default=None, compare=False)
+
+    def decode(self) -> Cloud:
+        """The finite points that are not at the origin. A time past ±1 s counts as 0."""
+        return self._decoded(self.grid)
+
+    @cached_property
+    def sample(self) -> Cloud:
+        """A few hundred of the points, from all over the sweep."""
+        return self._decoded(_sample(self.grid)[None])
+
+    def _decoded(self, grid: NDArray[Any]) -> Cloud:
+        points, times = np.empty((*grid.shape, 3), np.float32), np.empty(0, np.float32)
+        with np.errstate(all="ignore"):
+            for axis, name in enumerate("xyz"):
+                points[..., axis] = grid[name]
+            for name in (grid.dtype.names or ())[3:]:
+                seconds = np.multiply(grid[name], self.time_unit, dtype=np.float64)
+                seconds -= self.time_origin
+                times = seconds.astype(np.float32).ravel()
+        packed = points.reshape(-1, 3)
+        kept = kernels.drop_fillers(packed, times)
+        return Cloud(packed[:kept], times[:kept] if times.size else None, self.warning)
 
 
 def decode_cloud(msg: Any) -> Cloud:
-    """The finite points that are not at the origin."""
+    return read_layout(msg).decode()
+
+
+def read_layout(msg: Any) -> RawCloud:
+    """Makes every refusal, and looks at a sample of the points only."""
+    if hasattr(msg, "timebase"):
+        msg = _from_livox_objects(msg)
     height, width = int(msg.height), int(msg.width)
     if height * width == 0:
-        return Cloud(np.empty((0, 3), np.float32))
+        return RawCloud(np.empty((1, 0), [(name, "f4") for name in "xyz"]), np.empty(0, np.uint8))
+    if height * width > MAX_POINTS:
+        raise SdsmError(f"a cloud of {width}×{height} is more than {MAX_POINTS:,} points")
     # Nothing follows a single row, and many publishers leave its step unset.
     row_step = int(msg.row_step) if height > 1 else width * int(msg.point_step)
     grid = view_grid(msg.data, _point_type(msg), height, width, row_step, "the cloud")
-    points = np.empty((height, width, 3), np.float32)
-    with np.errstate(all="ignore"):
-        for axis, name in enumerate("xyz"):
-            points[..., axis] = grid[name]
-        packed = points.reshape(-1, 3)
-        times = _times(grid, packed, stamp_ns(msg.header))
-    kept = kernels.drop_fillers(packed, times)
-    return Cloud(packed[:kept], times[:kept] if times.size else None)
+    data, warning = np.frombuffer(msg.data, np.uint8), None
+    for name in (grid.dtype.names or ())[3:]:
+        try:
+            clock = point_times.unit_and_origin(
+                _sample(grid)[name], stamp_ns(msg.header) / SECOND_NS
+            )
+        except SdsmError as error:
+            clock = None
+            warning = (
+                f"the times in the cloud's field {name!r} are not used: {error}. "
+                "Motion during a sweep is not corrected"
+            )
+        if clock is not None:
+            unit, origin = clock
+            return RawCloud(
+                grid, data, unit, _first_time(grid, name, unit) if origin is None else origin
+            )
+    return RawCloud(grid[["x", "y", "z"]], data, warning=warning)
+
+
+def livox_cloud(data: bytes, ros1: bool = False) -> SimpleNamespace:
+    """A serialised CustomMsg as a PointCloud2's fields. No point becomes a Python object."""
+    try:
+        order = "<" if ros1 or data[1] else ">"
+        sec, nanosec, length = struct.unpack_from(f"{order}iII", data, 4)
+        at = 16 + length
+        frame_id = bytes(data[16:at]).rstrip(b"\0").decode()
+        at += 16 if ros1 else 16 + -(at - 4) % 8  # timebase, point_num, lidar_id and rsvd
+        (count,) = struct.unpack_from(f"{order}I", data, at)
+    except (struct.error, IndexError, UnicodeError) as error:
+        raise SdsmError(f"{len(data)} bytes are no Livox CustomMsg") from error
+    step = _LIVOX_POINT_BYTES + (not ros1)  # CDR pads each point but the last
+    if len(data) - at - 4 < count * step - (step - _LIVOX_POINT_BYTES):
+        raise SdsmError(f"a Livox CustomMsg of {len(data)} bytes cannot hold {count} points")
+    header = SimpleNamespace(stamp=SimpleNamespace(sec=sec, nanosec=nanosec), frame_id=frame_id)
+    body = bytes(data[at + 4 : at + 4 + count * step]).ljust(count * step, b"\0")
+    return _livox_fields(header, body, step, order == ">")
+
+
+def _from_livox_objects(msg: Any) -> SimpleNamespace:
+    rows = [(point.offset_time, point.x, point.y, point.z) for point in msg.points]
+    return _livox_fields(msg.header, np.array(rows, "<u4,<f4,<f4,<f4").tobytes(), 16, False)
+
+
+def _livox_fields(header: Any, data: bytes, step: int, is_bigendian: bool) -> SimpleNamespace:
+    kinds = {"offset_time": _UINT32, "x": _FLOAT32, "y": _FLOAT32, "z": _FLOAT32}
+    fields = [
+        SimpleNamespace(name=name, offset=4 * at, datatype=kind, count=1)
+        for at, (name, kind) in enumerate(kinds.items())
+    ]
+    return SimpleNamespace(
+        header=header, height=1, width=len(data) // step, fields=fields, is_bigendian=is_bigendian,
+        point_step=step, row_step=len(data), data=data, is_dense=False,
+    )  # fmt: skip
 
 
 def _point_type(msg: Any) -> np.dtype[Any]:
-    fields = {field.name: field for field in msg.fields}
+    fields = {field.name.lower(): field for field in reversed(msg.fields)}
     if not set("xyz") <= set(fields):
-        raise SdsmError(f"the cloud needs fields x, y and z, and has {', '.join(fields) or 'none'}")
-    names = [*"xyz", *[name for name in _TIME_FIELDS if name in fields][:1]]
+        listed = ", ".join(field.name for field in msg.fields) or "none"
+        raise SdsmError(f"the cloud needs fields x, y and z, and has {listed}")
+    names = [*"xyz", *[name for name in point_times.FIELD_NAMES if name in fields][:1]]
     formats = []
-    for field in (fields[name] for name in names):
-        if field.datatype not in _FIELD_TYPES:
-            raise SdsmError(f"the cloud's field {field.name} has the unknown type {field.datatype}")
-        formats.append(np.dtype((">" if msg.is_bigendian else "<") + _FIELD_TYPES[field.datatype]))
-        if not int(field.offset) + formats[-1].itemsize <= msg.point_step < 2**31:
+    for name in names:
+        item = fields[name]
+        if item.datatype not in _FIELD_TYPES:
+            raise SdsmError(f"the cloud's field {name} has the unknown type {item.datatype}")
+        # PointField had no 64-bit integer, so some drivers give a time as two halves.
+        is_halves = name not in ("x", "y", "z") and (item.datatype, item.count) == (_UINT32, 2)
+        kind = "u8" if is_halves else _FIELD_TYPES[item.datatype]
+        formats.append(np.dtype((">" if msg.is_bigendian else "<") + kind))
+        if not int(item.offset) + formats[-1].itemsize <= msg.point_step < 2**31:
             raise SdsmError(
-                f"the cloud's field {field.name}, at offset {field.offset}, does not fit "
+                f"the cloud's field {name}, at offset {item.offset}, does not fit "
                 f"a point_step of {msg.point_step}"
             )
     offsets, size = [int(fields[name].offset) for name in names], int(msg.point_step)
     return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
 
 
-def _times(grid: NDArray[Any], points: NDArray[np.float32], stamp: int) -> NDArray[np.float32]:
-    """Drivers give seconds or nanoseconds, since the stamp or since the epoch. Empty if neither."""
-    for name in (grid.dtype.names or ())[3:]:
-        values = grid[name].astype(np.float64).ravel()
-        whole = grid.dtype[name].kind != "f"
-        if not values.min() > 0:  # fillers often have no time
-            real = np.isfinite(points[:, 0]) & (points[:, 0] != 0)
-            values[~real] = values[real.argmax()]
-        low, high = values.min(), values.max()
-        epoch = stamp / SECOND_NS
-        for unit, origin in ((1e-9 if whole else 1.0, 0.0), (1.0, epoch), (1e-9, epoch)):
-            if max(abs(low * unit - origin), abs(high * unit - origin)) <= _LONGEST_SWEEP_S:
-                return (values * unit - origin).astype(np.float32)
-    return np.empty(0, np.float32)
+def _sample(grid: NDArray[Any]) -> NDArray[Any]:
+    """Real points only, since fillers often have no time."""
+    if grid.size > _SAMPLE_SIZE:
+        some = _real(grid[_spread(*grid.shape)])
+        if len(some) >= _LEAST_SAMPLE:
+            return some
+    every = _real(grid)
+    return every[:: len(every) // _SAMPLE_SIZE + 1]
+
+
+@lru_cache(maxsize=4)
+def _spread(height: int, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Rows and columns by the golden ratio, which falls in step with no count of beams."""
+    shares = np.sort(np.arange(_SAMPLE_SIZE) * 0.6180339887498949 % 1)
+    return np.divmod((shares * height * width).astype(np.intp), width)
+
+
+def _real(grid: NDArray[Any]) -> NDArray[Any]:
+    with np.errstate(all="ignore"):
+        size = sum(np.abs(grid[name].astype(np.float32)) for name in "xyz")
+    return np.asarray(grid[(size > 0) & (size < np.inf)])
+
+
+def _first_time(grid: NDArray[Any], name: str, unit: float) -> float:
+    """On a clock of their own, the first point is taken to be at the stamp, as most drivers do."""
+    known = _sample(grid)[name]
+    middle = float(np.median(known[np.isfinite(known) & (known != 0)])) * unit
+    with np.errstate(all="ignore"):
+        seconds = np.multiply(grid[name], unit, dtype=np.float64)
+    near = (np.abs(seconds - middle) <= point_times.LONGEST_SWEEP_S) & (seconds != 0)
+    return float(seconds.min(where=near, initial=middle))

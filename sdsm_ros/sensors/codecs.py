@@ -13,6 +13,7 @@ from sdsm_ros.returns import check_size
 
 PNG_MAGIC = b"\x89PNG\r\n\x1a\n"
 _JPEG_MAGIC = b"\xff\xd8"
+_MAGICS = (PNG_MAGIC, _JPEG_MAGIC, b"II", b"MM", b"RIFF", b"BM", b"P")
 _JPEG_END = b"\xff\xd9"
 _JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _NETPBM = re.compile(rb"P[1-6Ff](?:\s|#[^\r\n]*[\r\n])+(\d{1,20})(?:\s|#[^\r\n]*[\r\n])+(\d{1,20})")
@@ -32,6 +33,12 @@ def decompress(data: bytes) -> NDArray[Any]:
     if pixels is None:
         raise _unreadable(data)
     return pixels
+
+
+def check_format(start: bytes) -> None:
+    """By the first bytes, so that a file that is no image need not be read."""
+    if not start.startswith(_MAGICS):
+        raise _unreadable(start)
 
 
 def declared_size(data: bytes) -> tuple[int, int]:
@@ -60,7 +67,7 @@ def declared_size(data: bytes) -> tuple[int, int]:
 
 def _unreadable(data: bytes) -> SdsmError:
     return SdsmError(
-        f"{len(data)} bytes that start with {data[:8]!r} are no readable image "
+        f"what starts with {data[:8]!r} is no readable image "
         "(PNG, JPEG, TIFF, WebP, BMP and Netpbm are read)"
     )
 

@@ -5,6 +5,7 @@ read-only view of the message's buffer.
 """
 
 import math
+import re
 import struct
 from typing import Any
 
@@ -38,13 +39,40 @@ _COLOR_ENCODINGS = {
     **{
         f"{layout}{bits}": (layout, bits)
         for layout, (channels, _) in _LAYOUTS.items()
-        for bits in (8, 16)
+        for bits in (8, 10, 12, 14, 16)
         if channels != 2
     },
-    **{f"8UC{channels}": (layout, 8) for channels, layout in _OPENCV_LAYOUTS.items()},
+    **{
+        f"{bits}{sign}C{channels}": (layout, bits)
+        for channels, layout in _OPENCV_LAYOUTS.items()
+        for bits in (8, 16)
+        for sign in "US"
+    },
     **dict.fromkeys(("yuv422", "uyvy"), ("uyvy", 8)),
     **dict.fromkeys(("yuv422_yuy2", "yuyv"), ("yuyv", 8)),
 }
+_PLANAR = {"nv12": 2, "nv21": 2, "nv24": 1}  # the pixels along each side that share a colour
+_READ = (
+    "rgb, bgr, rgba, bgra, mono and bayer_* of 8 to 16 bits, yuv422 (uyvy), yuv422_yuy2 (yuyv), "
+    "nv12, nv21, nv24, and 8UC or 16UC with 1, 3 or 4 channels"
+)
+_BT601 = np.array([[1.164, 0, 1.596], [1.164, -0.391, -0.813], [1.164, 2.018, 0]])
+_RGB_FROM_YUV = np.c_[_BT601, -_BT601 @ [16, 128, 128]]
+_VIDEO_CODECS = {
+    "H.264": "[hx][._ ]?264|avc",
+    "H.265": "[hx][._ ]?265|hevc",
+    "AV1": "av1",
+    "VP8 or VP9": "vp[89]",
+    "Theora": "theora",
+}
+_VIDEO_TYPES = {
+    "FFMPEGPacket": "H.264 or H.265",
+    "CompressedVideo": "H.264 or H.265",
+    "H264": "H.264",
+    "h264_msgs": "H.264",
+    "theora_image_transport": "Theora",
+}
+_VIDEO_STARTS = (b"\0\0\0\1", b"\0\0\1")
 _DEPTH_ENCODINGS = {"32FC1": "f4", "64FC1": "f8", "16UC1": "u2", "mono16": "u2"}
 _DEPTH_HEADER = struct.Struct("<iff")  # compressedDepth: format, then A and B of A / (count - B)
 
@@ -53,11 +81,16 @@ def decode_color(msg: Any) -> NDArray[np.uint8]:
     """H×W×3 RGB."""
     if hasattr(msg, "format"):
         return _decompress_color(msg)
-    if msg.encoding not in _COLOR_ENCODINGS:
-        known = ", ".join(_COLOR_ENCODINGS)
-        raise SdsmError(f"the image's encoding is {msg.encoding!r}; these are read: {known}")
-    layout, bits = _COLOR_ENCODINGS[msg.encoding]
-    return to_rgb(_view(msg, f"u{bits // 8}", (_LAYOUTS[layout][0],)), layout)
+    encoding = msg.encoding if msg.encoding[:1].isdigit() else msg.encoding.lower()
+    if encoding in _PLANAR:
+        return _planar_to_rgb(msg, encoding)
+    if encoding not in _COLOR_ENCODINGS:
+        raise SdsmError(f"the image's encoding is {msg.encoding!r}; these are read: {_READ}")
+    layout, bits = _COLOR_ENCODINGS[encoding]
+    size, channels = 1 if bits == 8 else 2, (_LAYOUTS[layout][0],)
+    if "SC" in encoding:
+        return to_rgb(np.maximum(_view(msg, f"i{size}", channels), 0).astype(f"u{size}"), layout)
+    return to_rgb(_view(msg, f"u{size}", channels), layout, bits)
 
 
 def decode_depth(msg: Any, depth_unit: float = MILLIMETRE) -> NDArray[np.float32]:
@@ -76,6 +109,21 @@ def holds_depth(msg: Any) -> bool:
     return "compressedDepth" in label or label.startswith(("32FC1", "64FC1", "16UC1"))
 
 
+def video_advice(type_name: str) -> str | None:
+    """What to do about a topic of this message type, if it carries video."""
+    codec = next((codec for mark, codec in _VIDEO_TYPES.items() if mark in type_name), None)
+    return codec and f"{type_name} {_video_refusal(codec)}"
+
+
+def _video_refusal(codec: str) -> str:
+    transport = "theora" if codec == "Theora" else "ffmpeg"
+    return (
+        f"holds {codec} video, which is not decoded. Republish it as sensor_msgs/Image with the "
+        "decoder that goes with its encoder, such as `ros2 run image_transport republish "
+        f"--ros-args -p in_transport:={transport} -p out_transport:=raw`, and use or record that"
+    )
+
+
 def check_same_size(rgb: NDArray[Any], depth: NDArray[Any], what: str = "depth") -> None:
     if rgb.shape[:2] != depth.shape:
         raise SdsmError(
@@ -84,14 +132,15 @@ def check_same_size(rgb: NDArray[Any], depth: NDArray[Any], what: str = "depth")
         )
 
 
-def to_rgb(pixels: NDArray[Any], layout: str | None = None) -> NDArray[np.uint8]:
+def to_rgb(pixels: NDArray[Any], layout: str | None = None, bits: int = 16) -> NDArray[np.uint8]:
     """8- or 16-bit pixels to RGB. With no layout, they are as OpenCV decodes a file."""
     channels = pixels.shape[2] if pixels.ndim == 3 else 1
     layout = layout or _OPENCV_LAYOUTS.get(channels)
     if pixels.dtype.kind != "u" or pixels.itemsize > 2 or layout is None:
         raise SdsmError(f"{channels} channel(s) of {pixels.dtype} are no camera image")
     if pixels.itemsize == 2:
-        pixels = (pixels >> 8).astype(np.uint8)
+        pixels = _to_bytes(pixels[..., :3] if channels == 4 else pixels, bits)
+        layout = layout.removesuffix("a")
     conversion = _LAYOUTS[layout][1]
     if conversion is None:
         return pixels
@@ -103,8 +152,18 @@ def to_rgb(pixels: NDArray[Any], layout: str | None = None) -> NDArray[np.uint8]
     return np.asarray(cv2.cvtColor(pixels, conversion), np.uint8)
 
 
+def _to_bytes(pixels: NDArray[Any], bits: int) -> NDArray[np.uint8]:
+    """Cameras put 10 or 12 bits in the low end of 16 without saying so, which would be black."""
+    if bits == 16:
+        brightest = int(pixels.max())
+        bits = next(used for used in (8, 10, 12, 14, 16) if brightest >> used == 0)
+    return np.asarray(np.minimum(pixels >> (bits - 8), 255), np.uint8)
+
+
 def to_metres(pixels: NDArray[Any], depth_unit: float) -> NDArray[np.float32]:
     """Floats are metres already, and 16-bit counts are in `depth_unit`."""
+    while pixels.ndim > 2 and 1 in pixels.shape:
+        pixels = pixels.squeeze(-1 if pixels.shape[-1] == 1 else pixels.shape.index(1))
     if pixels.ndim == 2 and pixels.dtype.kind == "f":
         with np.errstate(over="ignore", invalid="ignore"):
             return pixels.astype(np.float32, copy=False)
@@ -138,10 +197,37 @@ def _view(msg: Any, item: str, channels: tuple[int, ...]) -> NDArray[Any]:
     return view_grid(msg.data, dtype, height, width, int(msg.step), what)
 
 
+def _planar_to_rgb(msg: Any, encoding: str) -> NDArray[np.uint8]:
+    """A plane of brightness, then one of U and V in turns."""
+    height, width, share = int(msg.height), int(msg.width), _PLANAR[encoding]
+    check_size(height, width)
+    rows, cols = -(-height // share), -(-width // share)
+    data, step = np.frombuffer(msg.data, np.uint8), int(msg.step)
+    # Drivers differ on whether the step is that of a row of brightness, or the size by the height.
+    if data.size == height * width + rows * cols * 2:
+        step = width
+    elif data.size == step * height and step * share**2 >= width * (share**2 + 2):
+        step = step * share**2 // (share**2 + 2)
+    what = f"the {width}×{height} {encoding} image"
+    luma = view_grid(data, np.dtype("u1"), height, width, step, what)
+    rest, pairs_step = data[step * height :], 2 * -(-step // share)
+    chroma = view_grid(rest, np.dtype(("u1", 2)), rows, cols, pairs_step, f"the colour of {what}")
+    if share == 1:
+        return np.asarray(cv2.transform(np.dstack([np.maximum(luma, 16), chroma]), _RGB_FROM_YUV))
+    even = cv2.copyMakeBorder(luma, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+    conversion = cv2.COLOR_YUV2RGB_NV12 if encoding == "nv12" else cv2.COLOR_YUV2RGB_NV21
+    rgb = cv2.cvtColorTwoPlane(even, np.ascontiguousarray(chroma), conversion)
+    return np.asarray(rgb[:height, :width], np.uint8)
+
+
 def _decompress_color(msg: Any) -> NDArray[np.uint8]:
     if "compressedDepth" in msg.format:
         raise SdsmError(f"the image's format is {msg.format!r}, which is depth")
-    pixels = decompress(bytes(msg.data))
+    data = bytes(msg.data)
+    named = (name for name, mark in _VIDEO_CODECS.items() if re.search(mark, msg.format, re.I))
+    if codec := next(named, "H.264 or H.265" if data.startswith(_VIDEO_STARTS) else None):
+        raise SdsmError(f"the image, of format {msg.format!r}, {_video_refusal(codec)}")
+    pixels = decompress(data)
     original, _, stored = msg.format.partition(";")
     if pixels.ndim == 2 and original.startswith("bayer") and original in _COLOR_ENCODINGS:
         return to_rgb(pixels, _COLOR_ENCODINGS[original][0])

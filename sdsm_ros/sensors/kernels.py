@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.backends.jit import inlined, kernel
 from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
+from sdsm_ros.sensors.point_times import LONGEST_SWEEP_S
 
 PINHOLE, RATIONAL, EQUIDISTANT = 0, 1, 2
 Floats = NDArray[np.float32]
@@ -146,7 +147,7 @@ def drop_fillers(points: Floats, times: Floats) -> int:
         if 0 < abs(x) + abs(y) + abs(z) < math.inf:
             points[kept, 0], points[kept, 1], points[kept, 2] = x, y, z
             if len(times):
-                times[kept] = times[i]
+                times[kept] = times[i] if abs(times[i]) <= LONGEST_SWEEP_S else 0
             kept += 1
     return kept
 

@@ -1,12 +1,13 @@
 """A LiDAR sweep as a sparse depth image. The node and the offline commands share this."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from sdsm_ros.sensors import kernels, rigid
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.clouds import Cloud
+from sdsm_ros.sensors.clouds import Cloud, RawCloud
 from sdsm_ros.sensors.kernels import Doubles, Floats, floats, numbers
 from sdsm_ros.sensors.stamps import SECOND_NS
 from sdsm_ros.sensors.transforms import Poses
@@ -51,42 +52,72 @@ def sweep_motion(
     return Motion(image_from_sweep, velocity[:3], velocity[3:])
 
 
+@dataclass(frozen=True)
+class Sweep:
+    """A cloud and where it was taken from, for whichever back end is to project it."""
+
+    cloud: RawCloud | Cloud
+    camera_from_lidar: Doubles
+    motion: Motion | None = None
+
+    @cached_property
+    def decoded(self) -> Cloud:
+        return self.cloud.decode() if isinstance(self.cloud, RawCloud) else self.cloud
+
+    def kinematics(self) -> tuple[Doubles, Doubles, Doubles]:
+        """The LiDAR's linear and angular velocity in its own frame, and camera_from_points."""
+        motion, mount = self.motion, self.camera_from_lidar
+        if motion is None:
+            return np.zeros(3), np.zeros(3), mount
+        linear, turn = motion.linear + np.cross(motion.angular, mount[:3, 3]), mount[:3, :3].T
+        return turn @ linear, turn @ motion.angular, motion.image_from_sweep @ mount
+
+    def project(self, camera: Camera) -> Projection:
+        points, camera_from_points = self.at_image_time()
+        sparse, landed = camera.render_and_count(points, camera_from_points)
+        return Projection(sparse, landing_warning(landed, len(points), camera))
+
+    def at_image_time(self) -> tuple[Floats, Doubles]:
+        """Points, and the transform that takes them to the camera at the image's stamp."""
+        cloud, (linear, angular, camera_from_points) = self.decoded, self.kinematics()
+        if self.motion is None or cloud.times is None:
+            return cloud.points, camera_from_points
+        points = np.empty(cloud.points.shape, np.float32)
+        velocity = numbers(linear), numbers(angular)
+        kernels.deskew(*velocity, floats(cloud.points), floats(cloud.times), points)
+        return points, camera_from_points
+
+
 def project_cloud(
     cloud: Cloud, camera: Camera, camera_from_lidar: Doubles, motion: Motion | None = None
 ) -> Projection:
-    points, camera_from_points = at_image_time(cloud, camera_from_lidar, motion)
-    sparse, landed = camera.render_and_count(points, camera_from_points)
-    warning = None
-    if not len(points):
-        warning = "the cloud has no points"
-    elif landed <= _FEW_LANDED * len(points):
-        warning = (
-            f"only {landed} of {len(points)} points land in the image; check that "
-            f"{camera.frame_id!r} is the optical frame (z forward, x right, y down) "
-            "and not the camera's link, and check the transform from the LiDAR"
-        )
-    return Projection(sparse, warning)
+    return Sweep(cloud, camera_from_lidar, motion).project(camera)
 
 
 def at_image_time(
     cloud: Cloud, camera_from_lidar: Doubles, motion: Motion | None
 ) -> tuple[Floats, Doubles]:
-    """Points, and the transform that takes them to the camera as it stood at the image's stamp."""
-    if motion is None:
-        return cloud.points, camera_from_lidar
-    points = cloud.points
-    if cloud.times is not None:
-        lidar_from_camera = camera_from_lidar[:3, :3].T
-        linear = motion.linear + np.cross(motion.angular, camera_from_lidar[:3, 3])
-        points = np.empty(cloud.points.shape, np.float32)
-        kernels.deskew(
-            numbers(lidar_from_camera @ linear),
-            numbers(lidar_from_camera @ motion.angular),
-            floats(cloud.points),
-            floats(cloud.times),
-            points,
-        )
-    return points, motion.image_from_sweep @ camera_from_lidar
+    return Sweep(cloud, camera_from_lidar, motion).at_image_time()
+
+
+def landing_warning(landed: int, points: int, camera: Camera) -> str | None:
+    if not points:
+        return "the cloud has no points"
+    if landed > _FEW_LANDED * points:
+        return None
+    return (
+        f"only {landed} of {points} points land in the image; check that "
+        f"{camera.frame_id!r} is the optical frame (z forward, x right, y down) "
+        "and not the camera's link, and check the transform from the LiDAR"
+    )
+
+
+def scan_time(cloud: Cloud, camera: Camera, camera_from_lidar: Doubles) -> float | None:
+    """Seconds from the stamp to when the points in view were scanned, if the points say."""
+    if cloud.times is None:
+        return None
+    in_view = cloud.times[camera.project(cloud.points, camera_from_lidar)[3]]
+    return float(np.median(in_view)) if in_view.size else None
 
 
 def warm_up() -> None:

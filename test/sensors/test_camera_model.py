@@ -35,11 +35,11 @@ def test_raw_images_match_opencv(model, d):
     assert np.abs(camera.unproject(cols, rows, depth) - POINTS).max() < 1e-4
 
 
-def test_rectified_images_use_r_then_p_with_its_shift():
+def test_rectified_images_use_p_alone_with_its_shift():
     r = cv2.Rodrigues(np.array([0.02, -0.03, 0.01]))[0]
     p = np.array([[450, 0, 300, -240.0], [0, 455, 250, 0.2], [0, 0, 1, 0.003]])
     camera = Camera.from_info(camera_info(r=r.ravel(), p=p.ravel(), d=LENSES[0][1]))
-    expected = np.c_[POINTS @ r.T, np.ones(len(POINTS))] @ p.T
+    expected = np.c_[POINTS, np.ones(len(POINTS))] @ p.T
     cols, rows, depth, _ = camera.project(POINTS)
     assert np.allclose(np.c_[cols, rows], expected[:, :2] / expected[:, 2:], atol=1e-3)
     assert np.allclose(depth, expected[:, 2])
@@ -78,7 +78,7 @@ def test_binning_and_roi_are_applied_once():
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"k": [0.0] * 9}, r"K\[0\]"),
+        ({"k": [0.0] * 9, "p": [0.0] * 12}, r"no focal length.*K\[0\]"),
         ({"k": [np.nan] * 9}, "not usable"),
         ({"distortion_model": "omni", "d": [0.1]}, "'omni'"),
         ({"d": [0.1] * 12}, "12 coefficients"),

@@ -70,12 +70,6 @@ def test_point_times_become_seconds_from_the_stamp(name, kind, per_second, origi
     assert np.allclose(decode_cloud(cloud(array, seconds=EPOCH_S)).times, times[1:], atol=1e-6)
 
 
-def test_times_on_another_clock_are_not_used():
-    array = stored([*PACKED, ("timestamp", "<f8")])
-    array["timestamp"] = 5000 + np.linspace(0, 0.1, 12).reshape(3, 4)  # seconds since boot
-    assert decode_cloud(cloud(array, seconds=EPOCH_S)).times is None
-
-
 @pytest.mark.parametrize(
     ("change", "words"),
     [

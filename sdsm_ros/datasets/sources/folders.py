@@ -12,7 +12,7 @@ from sdsm_ros.datasets.dataset import GROUND_TRUTH, Dataset
 from sdsm_ros.datasets.frame import Sweep
 from sdsm_ros.datasets.sources.kitti_calibration import DEPTH_UNIT, nominal_mount
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import visible
+from sdsm_ros.files import naming, visible
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.images import MILLIMETRE
 
@@ -117,7 +117,7 @@ class FilePair(Dataset):
 
 def read_intrinsics(path: Path, height: int, width: int) -> Camera:
     k = files.read_numbers(path)
-    with files.naming(path):
+    with naming(path):
         if len(k) != 9:
             raise SdsmError(f"intrinsics are the nine numbers of K, and this has {len(k)}")
         return Camera.pinhole(k[0], k[4], k[2], k[5], width, height)

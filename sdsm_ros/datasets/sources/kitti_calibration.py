@@ -8,13 +8,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.datasets.image_files import naming, read_numbers
+from sdsm_ros.datasets.image_files import read_numbers, read_text
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.files import naming
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.clouds import Cloud
+from sdsm_ros.sensors.clouds import MAX_POINTS, Cloud
+from sdsm_ros.sensors.kernels import drop_fillers, floats
 from sdsm_ros.sensors.rigid import inverse, rigid
 
 DEPTH_UNIT = 1 / 256
+_MAX_LIST_BYTES = 10_000_000  # of a file with a line for each frame
 _PERIOD_NS = 100_000_000
 _EARTH_RADIUS_M = 6378137.0
 
@@ -77,12 +80,15 @@ def read_scan(path: Path) -> Cloud:
         size = path.stat().st_size
         if size % 16:
             raise SdsmError(f"{size} bytes are not a whole number of 16-byte points")
-        return Cloud(np.fromfile(path, "<f4").reshape(-1, 4)[:, :3].copy())
+        if size // 16 > MAX_POINTS:
+            raise SdsmError(f"{size // 16:,} points are more than {MAX_POINTS:,}")
+        points = floats(np.fromfile(path, "<f4").reshape(-1, 4)[:, :3])
+    return Cloud(points[: drop_fillers(points, np.empty(0, np.float32))])
 
 
 def read_poses(path: Path, calibration: Calibration) -> NDArray[np.float64]:
     """world_from_camera by frame number, from the odometry layout's poses of camera 0."""
-    numbers = np.array(read_numbers(path))
+    numbers = np.array(read_numbers(path, _MAX_LIST_BYTES))
     if numbers.size % 12 or not np.isfinite(numbers).all():
         raise SdsmError(f"{path}: each pose is the twelve numbers of a 3×4 matrix")
     poses = np.tile(np.eye(4), (numbers.size // 12, 1, 1))
@@ -92,7 +98,7 @@ def read_poses(path: Path, calibration: Calibration) -> NDArray[np.float64]:
 
 def read_seconds(path: Path) -> list[int]:
     """Stamps from times that start at 0, moved on by a period as a stamp of 0 means none."""
-    seconds = read_numbers(path)
+    seconds = read_numbers(path, _MAX_LIST_BYTES)
     if not all(0 <= time < 4e9 for time in seconds):
         raise SdsmError(f"{path}: each line is a frame's time in seconds")
     return [round(time * 1e9) + _PERIOD_NS for time in seconds]
@@ -115,8 +121,8 @@ def nominal_mount(right_camera: bool = False) -> NDArray[np.float64]:
 
 def read_stamps(path: Path) -> list[int]:
     """Nanoseconds by frame number. KITTI gives no time zone, so they are read as UTC."""
+    lines = [line.strip() for line in read_text(path, _MAX_LIST_BYTES).splitlines()]
     with naming(path):
-        lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines()]
         stamps = np.array(lines, "datetime64[ns]")
     for number in np.flatnonzero(np.isnat(stamps)):  # a dropped frame leaves an empty line
         stamps[number] = stamps[number - 1] + np.timedelta64(100, "ms") if number else 0
@@ -149,8 +155,7 @@ def _transform(path: Path) -> NDArray[np.float64]:
 
 def _entries(path: Path) -> dict[str, list[str]]:
     """The words of each line, by its first. Some converters leave out the colon."""
-    with naming(path):
-        lines = path.read_text(encoding="utf-8-sig").replace(":", " ").splitlines()
+    lines = read_text(path).replace(":", " ").splitlines()
     return {words[0]: words[1:] for words in map(str.split, lines) if words}
 
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from sdsm_ros.datasets.dataset import GROUND_TRUTH, Dataset, Layer, returns_only
 from sdsm_ros.datasets.frame import Sweep
-from sdsm_ros.datasets.image_files import naming
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.files import naming
 from sdsm_ros.returns import check_size
 from sdsm_ros.sensors.images import MILLIMETRE
 

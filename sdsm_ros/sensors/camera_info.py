@@ -1,0 +1,161 @@
+"""Reading a CameraInfo, or camera_calibration's YAML file of one, and what is doubtful in it."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.files import naming
+from sdsm_ros.model.yaml_files import MAX_BYTES, parse_yaml, read_limited
+from sdsm_ros.sensors.camera import Camera, Optics
+
+_MATRICES = {"camera_matrix", "projection_matrix"}
+_OPENCV_MARKS = re.compile(rb"%YAML:1\.\d|!!opencv-matrix")  # which are not YAML's own
+_OFF_CENTRE = 0.2, 0.35  # of the width and of the height, as the sky is often cropped off
+_LEAST_BASELINE_M = 0.001
+_TAKE_AS_RAW = "rectified:=false (--no-rectified)"
+
+
+@dataclass(frozen=True)
+class Reading:
+    camera: Camera
+    warnings: tuple[str, ...]  # the calibration may be wrong, or wrongly understood
+    notes: tuple[str, ...]  # nothing needs to change
+
+
+def read_info(
+    info: Any, rectified: bool = True, ignore_tx: bool = False, topic: str = ""
+) -> Reading:
+    """`topic` is the image's. Equal calibrations give the same object, so each frame may ask."""
+    return _read(Optics.of(info), rectified, ignore_tx, topic)
+
+
+def is_calibrated(info: Any) -> bool:
+    optics = Optics.of(info)
+    return optics.has_k or optics.has_p
+
+
+def info_fields(camera: Camera) -> dict[str, Any]:
+    """A CameraInfo's fields for this camera's image, but for the header, binning and ROI."""
+    k = np.array([[camera.fx, camera.skew, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1.0]])
+    return {
+        "height": camera.height,
+        "width": camera.width,
+        "distortion_model": camera.distortion_model,
+        "d": [float(number) for number in camera.distortion or [0] * 5],
+        "k": k.ravel(),
+        "r": np.array(camera.rotation, np.float64),
+        "p": np.c_[k, k @ camera.shift].ravel(),
+    }
+
+
+def read_camera_file(path: str | Path) -> SimpleNamespace:
+    """A CameraInfo's fields, with no stamp or frame, from the YAML of camera_calibration."""
+    file = Path(str(path).removeprefix("file://"))
+    with naming(file):
+        document = parse_yaml(_OPENCV_MARKS.sub(b"", read_limited(file, MAX_BYTES)))
+        if not isinstance(document, dict) or not _MATRICES & document.keys():
+            raise SdsmError("there is no camera_matrix, as camera_calibration's YAML file has")
+        roi = document.get("roi") or {}
+        if not isinstance(roi, dict):
+            raise SdsmError(f"roi must hold x_offset, y_offset, width and height, not {roi!r}")
+        sides = "x_offset", "y_offset", "width", "height"
+        info = SimpleNamespace(
+            header=SimpleNamespace(frame_id="", stamp=SimpleNamespace(sec=0, nanosec=0)),
+            width=_count(document, "image_width", None),
+            height=_count(document, "image_height", None),
+            distortion_model=str(document.get("distortion_model") or "plumb_bob"),
+            d=_matrix(document, "distortion_coefficients", None),
+            k=_matrix(document, "camera_matrix", 9),
+            r=_matrix(document, "rectification_matrix", 9),
+            p=_matrix(document, "projection_matrix", 12),
+            binning_x=_count(document, "binning_x", 0),
+            binning_y=_count(document, "binning_y", 0),
+            roi=SimpleNamespace(do_rectify=False, **{key: _count(roi, key, 0) for key in sides}),
+        )
+        read_info(info)
+    return info
+
+
+def _count(document: dict[Any, Any], key: str, default: int | None) -> int:
+    value = document.get(key, default)
+    try:
+        if not isinstance(value, bool) and 0 <= float(value) < 2**32 and not float(value) % 1:
+            return int(float(value))
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise SdsmError(f"{key} must be a whole number of pixels, not {value!r}")
+
+
+def _matrix(document: dict[Any, Any], key: str, size: int | None) -> list[float]:
+    entry = document.get(key)
+    if entry is None:
+        return [0.0] * (size or 0)
+    data = entry.get("data") if isinstance(entry, dict) else entry
+    try:
+        values = np.array(data, np.float64).ravel()
+    except (TypeError, ValueError, OverflowError):
+        values = np.array([np.nan])
+    if size not in (None, values.size) or not np.isfinite(values).all():
+        raise SdsmError(f"the data of {key} must be {size or 'a list of'} numbers, not {data!r}")
+    return list(map(float, values))
+
+
+@lru_cache(maxsize=16)
+def _read(optics: Optics, rectified: bool, ignore_tx: bool, topic: str) -> Reading:
+    camera = optics.camera(rectified, ignore_tx)
+    if camera.focal_px < 1:
+        raise SdsmError(f"the focal length must be in pixels, and is {camera.focal_px:g}")
+    warnings, notes = list(_doubts(optics, rectified)), []
+    if not optics.has_k:
+        text = "the calibration's K is zero, so the image is taken as rectified, by P"
+        (notes if rectified else warnings).append(text)
+    if rectified and optics.distorts and not optics.has_p:
+        warnings.append(
+            "the calibration's P is zero, so it describes no rectified image, and the image is "
+            f"taken as raw, by K and D; {_TAKE_AS_RAW} says so"
+        )
+    elif rectified and optics.distorts and optics.has_k and "image_raw" in topic:
+        warnings.append(
+            f"{topic} is read as rectified, but is named raw and its calibration has distortion; "
+            f"if the image is raw, set {_TAKE_AS_RAW}"
+        )
+    if not optics.is_rectified(rectified) and not camera.knows_lens:
+        warnings.append(
+            f"the calibration's distortion model {optics.model!r} is not known; as its "
+            "coefficients are zero, the lens is taken as a pinhole"
+        )
+    if (baseline := math.hypot(*camera.shift)) >= _LEAST_BASELINE_M:
+        warnings.append(
+            f"the calibration's P has a Tx, which puts the camera a baseline of {baseline:.3f} m "
+            "from its frame. If TF already leads to this camera, that counts twice: set "
+            "ignore_tx:=true (--ignore-tx)"
+        )
+    return Reading(camera, tuple(warnings), tuple(notes))
+
+
+def _doubts(optics: Optics, rectified: bool) -> list[str]:
+    """Of the whole sensor's image, since a region of interest may lie anywhere in it."""
+    name, k = "P", optics.p[0:3] + optics.p[4:7] + optics.p[8:11]
+    if not optics.is_rectified(rectified):
+        name, k = "K", optics.k
+    if abs(k[6]) + abs(k[7]) > 1:
+        return [
+            f"the calibration's {name} looks transposed: its last row starts {k[6]:g}, {k[7]:g}, "
+            "and must start 0, 0, as its numbers go row by row"
+        ]
+    across, down = k[2] / max(optics.width, 1), k[5] / max(optics.height, 1)
+    if abs(across - 0.5) > _OFF_CENTRE[0] or abs(down - 0.5) > _OFF_CENTRE[1]:
+        return [
+            f"the calibration's principal point ({k[2]:g}, {k[5]:g}) is far from the centre of its "
+            f"{optics.width}×{optics.height} image; it may be for another size or camera"
+        ]
+    if not 0.4 < k[0] / k[4] < 2.5:
+        return [f"the calibration's focal lengths, {k[0]:g} and {k[4]:g} px, are far apart"]
+    return []
