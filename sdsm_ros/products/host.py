@@ -9,10 +9,10 @@ from sdsm_ros.pipeline import Completer
 from sdsm_ros.products import kernels
 from sdsm_ros.products.cloud import CloudMaker
 from sdsm_ros.products.job import Job, Products
-from sdsm_ros.products.sweep import Sweep
 from sdsm_ros.returns import is_return
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.kernels import Floats
+from sdsm_ros.sensors.projection import Sweep
 
 _NO_FLOATS, _NO_FLAGS = np.empty(0, np.float32), np.empty(0, np.bool_)
 

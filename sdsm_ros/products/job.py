@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.products.options import OutputOptions
-from sdsm_ros.products.sweep import Sweep
 from sdsm_ros.returns import EarlierReturns
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.kernels import Floats
+from sdsm_ros.sensors.projection import Sweep
 
 
 @dataclass(frozen=True)

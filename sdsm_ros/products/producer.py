@@ -17,11 +17,11 @@ from sdsm_ros.products.host import HostPath, returns_of
 from sdsm_ros.products.job import Job, Products
 from sdsm_ros.products.options import OutputOptions
 from sdsm_ros.products.scaling import Size
-from sdsm_ros.products.sweep import Sweep
 from sdsm_ros.returns import AUTO_GAP, EarlierReturns
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.kernels import Floats
+from sdsm_ros.sensors.projection import Sweep
 
 Recall = Callable[[Floats, Camera | None], EarlierReturns | None]
 _DEFAULTS = OutputOptions()

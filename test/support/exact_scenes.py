@@ -72,7 +72,7 @@ class View:
 
     @property
     def sweep(self):
-        from sdsm_ros.products.sweep import Sweep
+        from sdsm_ros.sensors.projection import Sweep
 
         return Sweep(self.cloud, self.camera_from_lidar)
 
