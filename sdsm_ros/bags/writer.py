@@ -5,14 +5,14 @@ Humble reads no newer version, and later releases read this one. rosbags writes 
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from sdsm_ros.bags.reader import typestore
+from sdsm_ros.bags.reader import Bag, typestore
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import new_folder
 
@@ -43,17 +43,39 @@ class BagWriter:
         database.executescript(_SCHEMA)
 
     def write(self, topic: str, log_ns: int, message: Any) -> None:
-        """`message` is from bag_messages. /tf_static is latched."""
+        """`message` is one of rosbags. A topic of static transforms is latched."""
+        kind = message.__msgtype__
+        self._store(topic, kind, log_ns, typestore().serialize_cdr(message, kind))
+
+    def copy(
+        self,
+        bag: Bag,
+        topics: Iterable[str],
+        first_log_ns: int | None = None,
+        last_log_ns: int | None = None,
+    ) -> None:
+        """The readable messages that `bag` logged in this time, and all its static transforms."""
+        for name in topics:
+            topic, is_static = bag.topics[name], _is_static(name)
+            for number in (
+                range(len(topic)) if is_static else topic.between(first_log_ns, last_log_ns)
+            ):
+                log_ns = int(topic.log_ns[number])
+                if is_static and first_log_ns is not None:  # so that a player starts with them
+                    log_ns = first_log_ns
+                with suppress(SdsmError):
+                    self._store(name, topic.type, log_ns, bag.raw(name, number))
+
+    def _store(self, topic: str, kind: str, log_ns: int, data: bytes) -> None:
         if topic not in self._topics:
             self._topics[topic] = {
                 "name": topic,
-                "type": message.__msgtype__,
+                "type": kind,
                 "serialization_format": "cdr",
-                "offered_qos_profiles": _qos(latched=topic.endswith("/tf_static")),
+                "offered_qos_profiles": _qos(latched=_is_static(topic)),
             }
             row = (len(self._topics), *self._topics[topic].values())
             self._database.execute("INSERT INTO topics VALUES (?, ?, ?, ?, ?)", row)
-        data = typestore().serialize_cdr(message, message.__msgtype__)
         number = list(self._topics).index(topic) + 1
         self._database.execute(
             "INSERT INTO messages VALUES (NULL, ?, ?, ?)", (number, log_ns, data)
@@ -107,6 +129,10 @@ def write_bag(target: str | Path) -> Iterator[BagWriter]:
             raise SdsmError(f"cannot write {target}: {error}") from error
         text = _dump({"rosbag2_bagfile_information": metadata})
         (folder / "metadata.yaml").write_text(text, encoding="utf-8")
+
+
+def _is_static(topic: str) -> bool:
+    return topic.endswith("_static")
 
 
 def _qos(latched: bool) -> str:

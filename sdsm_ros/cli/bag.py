@@ -30,8 +30,9 @@ def bag(
 
     with write_bag(output) as writer:
         dataset = open_dataset(data, replace(options, labels=False))
-        export_frames(dataset, progress(range(len(dataset)), len(dataset)), writer, project)
-    print(f"wrote {len(dataset)} frame(s) to {output}")
+        indices = progress(range(len(dataset)), len(dataset))
+        written = export_frames(dataset, indices, writer, project)
+    print(f"wrote {written} frame(s) to {output}")
 
 
 def main() -> None:

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sdsm_ros.bags import messages
 from sdsm_ros.bags.writer import BagWriter
 from sdsm_ros.datasets.dataset import Dataset
 from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.images import check_same_size
@@ -33,12 +37,19 @@ def rising_stamps(dataset: Dataset) -> Iterator[int]:
 
 def export_frames(
     dataset: Dataset, indices: Iterable[int], bag: BagWriter, project: bool = False
-) -> None:
-    """`indices` counts through the data set. With `project`, clouds become depth images."""
+) -> int:
+    """Returns how many were written. With `project`, clouds become depth images."""
     mounts: dict[tuple[str, str], bytes] = {}
-    for index, stamp in zip(indices, rising_stamps(dataset), strict=True):
-        rgb, sweep, truth = dataset.image(index), dataset.sweep(index), dataset.truth(index)
+    stamps = list(rising_stamps(dataset))
+
+    def load(index: int) -> tuple[NDArray[np.uint8], Sweep, NDArray[np.float32] | None]:
+        rgb, sweep = dataset.image(index), dataset.sweep(index)
         check_same_size(rgb, sweep.sparse)
+        return rgb, sweep, dataset.truth(index)
+
+    written = 0
+    for index, (rgb, sweep, truth) in surviving(dataset, load, indices):
+        stamp, written = stamps[index], written + 1
         optical = sweep.camera.frame_id if sweep.camera else dataset.frame_id
         head, cloud = messages.header(stamp, optical), None if project else _cloud(sweep)
         links = {(_BODY, optical): _BODY_FROM_CAMERA}
@@ -60,6 +71,7 @@ def export_frames(
             bag.write("/points", stamp, messages.cloud(messages.header(stamp, _LIDAR), cloud))
         else:
             bag.write("/sparse_depth", stamp, messages.image(head, sweep.sparse, "32FC1"))
+    return written
 
 
 def _cloud(sweep: Sweep) -> Cloud | None:
