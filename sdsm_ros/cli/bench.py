@@ -1,4 +1,4 @@
-"""sdsm_bench: latency by stage and back end."""
+"""sdsm_bench: latency by output, stage and back end."""
 
 import json
 from pathlib import Path
@@ -8,17 +8,19 @@ import typer
 
 from sdsm_ros.cli.command import messages, run
 from sdsm_ros.cli.options import DATA_HELP, Backend, data_options
+from sdsm_ros.model import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from sdsm_ros.datasets import DataOptions
 
 _FRAMES = 12
+_PATH_FRAMES = 5
 
 
 @data_options("ground_truth", "truth_topic")
 def bench(
     data: Annotated[str, typer.Argument(help=DATA_HELP)] = "street",
-    model: Annotated[str, typer.Option(help="A shipped model's name, or a file.")] = "kitti",
+    model: Annotated[str, typer.Option(help="A shipped model's name, or a file.")] = DEFAULT_MODEL,
     backend: Backend = "auto",
     threads: Annotated[
         list[int] | None, typer.Option(min=1, help="CPU threads; may repeat. Default: 1 and 2.")
@@ -26,7 +28,13 @@ def bench(
     ip_basic: Annotated[
         Path | None, typer.Option(help="A checkout of kujason/ip_basic, to time in turn.")
     ] = None,
-    rounds: Annotated[int, typer.Option(min=1, help="Timed calls per figure.")] = 200,
+    release: Annotated[
+        Path | None, typer.Option(help="A checkout of sdsm_ros f14edd1, to time in turn.")
+    ] = None,
+    avx2: Annotated[bool, typer.Option("--avx2", help="Compile the kernels for AVX2.")] = False,
+    rounds: Annotated[
+        int, typer.Option(min=1, help="Timed calls per figure; a fifth of it for the whole path.")
+    ] = 200,
     quick: Annotated[bool, typer.Option(help="Leave out the other radii and sizes.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not text.")] = False,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Save JSON here.")] = None,
@@ -39,10 +47,17 @@ def bench(
     from sdsm_ros import Completer, load_model
     from sdsm_ros.datasets import open_dataset
     from sdsm_ros.evaluation.benchmark import Benchmark
-    from sdsm_ros.evaluation.machine import describe_machine
+    from sdsm_ros.evaluation.machine import describe_machine, hold_numba_to_avx2
     from sdsm_ros.evaluation.peers import load_ip_basic
+    from sdsm_ros.evaluation.release import check_release
+    from sdsm_ros.evaluation.whole_path import time_whole_path
+    from sdsm_ros.evaluation.workload import RIGS, shot_of
     from sdsm_ros.files import write_text
 
+    if avx2:
+        hold_numba_to_avx2()
+    if release:
+        check_release(release)
     loaded, peer = load_model(model), load_ip_basic(ip_basic) if ip_basic else None
     dataset = open_dataset(data, replace(options, ground_truth=False, labels=False))
     frames = [dataset[index] for index in range(min(len(dataset), _FRAMES))]
@@ -64,6 +79,13 @@ def bench(
         result |= {**benchmark.latency(peer), "projection": benchmark.projection(dataset.sweep(0))}
         if not quick:
             result |= {"radii": benchmark.radii(), "sizes": benchmark.sizes()}
+    del benchmarks, benchmark
+    indices = range(min(len(dataset), _PATH_FRAMES))
+    rigs = [[shot_of(dataset, index, *rig) for index in indices] for rig in RIGS]
+    for setup, result in zip(setups, runs, strict=True):
+        messages.print(f"timing the whole path on {result['device']}")
+        turns = max(rounds // 5, 1)
+        result["whole_path"] = time_whole_path(loaded, *setup, rigs, turns, peer, release)
     height, width = frames[0].sparse.shape
     report = {
         "machine": describe_machine(),
@@ -104,7 +126,7 @@ def _as_text(report: dict[str, Any]) -> str:
         for stage, timing in result["stages"].items():
             row(f"stage {stage}", timing)
         for radius, timing in result.get("radii", {}).items():
-            row(f"radius {radius}, 10 sweeps", timing)
+            row(f"radius {radius}, 10 iterations", timing)
         for size, timing in result.get("sizes", {}).items():
             row(size, timing, f"{timing['per_pixel_ratio']:.2f}× the time per pixel")
         floor = result["floor"]
@@ -112,7 +134,28 @@ def _as_text(report: dict[str, Any]) -> str:
             f"  {floor['ratio']:.1f}× the floor of {floor['floor_ms']:.2f} ms at the host's "
             f"{floor['gb_per_s']['host']:.0f} GB/s; peak memory {result['resident_mb']:.0f} MB"
         )
+        lines += _whole_path_lines(result["whole_path"])
     return "\n".join(lines)
+
+
+def _whole_path_lines(path: dict[str, Any]) -> list[str]:
+    from sdsm_ros.evaluation.whole_path import LABELS
+
+    def row(label: str, cells: list[Any]) -> str:
+        return (f"  {label:<40}" + "".join(f"{cell:>12}" for cell in cells)).rstrip()
+
+    rigs = path["rigs"]
+    lines = ["", row("the whole path, median ms", [rig["size"] for rig in rigs])]
+    for name, label in LABELS.items():
+        times = [rig["times"].get(name) for rig in rigs]
+        if any(times):
+            lines.append(row(label, [f"{t['median_ms']:.2f}" if t else "" for t in times]))
+    for name in ("points_in", "returns", "points_out"):
+        lines.append(row(f"{name.replace('_', ' ')}, first frame", [rig[name] for rig in rigs]))
+    lines += ["", row("", ["ratio", "at most"])]
+    for name, found in path["ratios"].items():
+        lines.append(row(name, [f"{found['ratio']:.2f}", found["at_most"] or ""]))
+    return lines
 
 
 def main() -> None:

@@ -4,11 +4,13 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.bags import messages
+from sdsm_ros.bags.reader import CLOUD
 from sdsm_ros.bags.writer import new_folder, write_bag
 from sdsm_ros.datasets.bag_export import rising_stamps
 from sdsm_ros.datasets.dataset import Dataset
@@ -20,6 +22,7 @@ from sdsm_ros.files import atomic_output
 Depth = NDArray[np.float32]
 Save = Callable[[Frame, Depth, Depth | None], None]  # the frame, its depth and its confidence
 _CONFIDENCE_UNIT = 1 / 65535
+_FLOAT32 = 7
 
 _log = logging.getLogger(__name__)
 
@@ -79,6 +82,16 @@ def bag_output(target: Path, dataset: Dataset) -> Iterator[Save]:
 
     with write_bag(target) as bag:
         yield save
+
+
+def coloured_cloud(head: Any, points: Depth) -> Any:
+    """dense/points, from the producer's N×4."""
+    fields = [
+        messages.build("sensor_msgs/PointField", name, 4 * at, _FLOAT32, 1)
+        for at, name in enumerate(("x", "y", "z", "rgb"))
+    ]
+    data = points.view(np.uint8).ravel()
+    return messages.build(CLOUD, head, 1, len(points), fields, False, 16, data.size, data, False)
 
 
 def _warn_of(lost: int, depth_unit: float) -> None:

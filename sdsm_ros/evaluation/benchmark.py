@@ -56,7 +56,7 @@ class Benchmark:
         return {stage: summarise([run[stage] for run in runs]) for stage in runs[0]}
 
     def radii(self) -> Result:
-        """The paper's Table 1: ten sweeps of its own step."""
+        """The paper's Table 1: ten iterations of its own step."""
         model = self._completer.model
         result: Result = {}
         for radius in range(1, 5):

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 Timing = dict[str, float]
 # Given the round, does any set-up and returns the call to time. A job picks its frame by round.
 Job = Callable[[int], Callable[[], object]]
-_WARM_UP_ROUNDS = 3
+Name = TypeVar("Name")
 
 
 def summarise(seconds: Sequence[float]) -> Timing:
@@ -16,13 +17,13 @@ def summarise(seconds: Sequence[float]) -> Timing:
     return {"median_ms": float(median), "p99_ms": float(p99)}
 
 
-def interleave(jobs: Mapping[str, Job], rounds: int) -> dict[str, Timing]:
+def interleave(jobs: Mapping[Name, Job], rounds: int, warm_up: int = 3) -> dict[Name, Timing]:
     """Run the jobs in turn, round after round."""
-    seconds: dict[str, list[float]] = {name: [] for name in jobs}
-    for index in range(_WARM_UP_ROUNDS + rounds):
+    seconds: dict[Name, list[float]] = {name: [] for name in jobs}
+    for index in range(warm_up + rounds):
         for name, job in jobs.items():
             call = job(index)
             start = time.perf_counter()
             call()
             seconds[name].append(time.perf_counter() - start)
-    return {name: summarise(times[_WARM_UP_ROUNDS:]) for name, times in seconds.items()}
+    return {name: summarise(times[warm_up:]) for name, times in seconds.items()}

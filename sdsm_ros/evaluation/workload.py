@@ -1,0 +1,58 @@
+"""A data set's frames as the messages of a camera of any size, for timing."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import cv2
+import numpy as np
+
+from sdsm_ros.bags import messages
+from sdsm_ros.datasets.dataset import Dataset
+from sdsm_ros.datasets.frame import Frame
+from sdsm_ros.datasets.layers.thinning import FULL_BEAMS, on_kept_beams
+from sdsm_ros.datasets.sources.kitti_calibration import nominal_mount
+from sdsm_ros.products.scaling import scaled_camera
+from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.clouds import Cloud
+from sdsm_ros.sensors.kernels import Doubles
+
+# Width, height and beams: KITTI's rig, and a 2 MP camera with a sparse LiDAR.
+RIGS = ((1216, 352, FULL_BEAMS), (1920, 1200, 16))
+_KITTI_FOCAL_SHARE = 721.5 / 1216  # of the width, for frames without a calibration
+
+
+@dataclass(frozen=True)
+class Shot:
+    frame: Frame
+    cloud: Cloud
+    camera_from_lidar: Doubles
+    image_message: Any
+    cloud_message: Any
+
+
+def shot_of(dataset: Dataset, index: int, width: int, height: int, beams: int) -> Shot:
+    """The largest part of the image with that shape, from its bottom centre, resized.
+
+    Sparse depth becomes a cloud, from a LiDAR that is taken to be mounted as KITTI's.
+    """
+    rgb, sweep = dataset.image(index), dataset.sweep(index)
+    rows, cols = rgb.shape[:2]
+    focal = _KITTI_FOCAL_SHARE * cols
+    camera = sweep.camera or Camera.pinhole(focal, focal, cols / 2, rows / 2, cols, rows)
+    cloud, mount = sweep.cloud, sweep.camera_from_lidar
+    if cloud is None or mount is None:
+        mount = nominal_mount()
+        cloud = Cloud(rigid.move(rigid.inverse(mount), camera.points_of(sweep.sparse)))
+    if beams < FULL_BEAMS:
+        cloud = Cloud(cloud.points[on_kept_beams(cloud.points, beams)])
+
+    zoom = max(width / cols, height / rows)
+    tall, wide = max(round(height / zoom), 1), max(round(width / zoom), 1)
+    top, left = rows - tall, (cols - wide) // 2
+    camera = replace(camera, cx=camera.cx - left, cy=camera.cy - top, width=wide, height=tall)
+    camera = scaled_camera(camera, (height, width))
+    rgb = np.asarray(cv2.resize(rgb[top:, left : left + wide], (width, height)), np.uint8)
+    frame = Frame(dataset.name_of(index), rgb, camera.render(cloud.points, mount), camera=camera)
+    head = messages.header(0, camera.frame_id)
+    return Shot(frame, cloud, mount, messages.image(head, rgb, "rgb8"), messages.cloud(head, cloud))
