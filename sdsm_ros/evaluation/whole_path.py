@@ -22,10 +22,10 @@ from sdsm_ros.evaluation.workload import Shot
 from sdsm_ros.model import Model, load_model
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.products import OutputOptions, Producer, Products
-from sdsm_ros.products.sweep import Sweep
 from sdsm_ros.reporting.preview import preview
-from sdsm_ros.sensors.clouds import decode_cloud
+from sdsm_ros.sensors.clouds import read_layout
 from sdsm_ros.sensors.images import decode_color
+from sdsm_ros.sensors.projection import Sweep
 
 LABELS = {
     "depth": "messages to depth",
@@ -168,7 +168,7 @@ class _Path:
         **wanted: bool,
     ) -> Products:
         shot, whole = self._shot(index), options.output_scale == 1
-        sweep = Sweep(decode_cloud(shot.cloud_message), shot.camera_from_lidar)
+        sweep = Sweep(read_layout(shot.cloud_message), shot.camera_from_lidar)
         frame = decode_color(shot.image_message), sweep, shot.frame.camera, options
         keywords: dict[str, Any] = {**wanted, "out": self._out if whole else None}
         made = (self._full if whole else self._half)(*frame, **keywords)

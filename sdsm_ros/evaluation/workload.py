@@ -11,7 +11,6 @@ from sdsm_ros.datasets.dataset import Dataset
 from sdsm_ros.datasets.frame import Frame
 from sdsm_ros.datasets.layers.thinning import FULL_BEAMS, on_kept_beams
 from sdsm_ros.datasets.sources.kitti_calibration import nominal_mount
-from sdsm_ros.products.scaling import scaled_camera
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
@@ -51,7 +50,7 @@ def shot_of(dataset: Dataset, index: int, width: int, height: int, beams: int) -
     tall, wide = max(round(height / zoom), 1), max(round(width / zoom), 1)
     top, left = rows - tall, (cols - wide) // 2
     camera = replace(camera, cx=camera.cx - left, cy=camera.cy - top, width=wide, height=tall)
-    camera = scaled_camera(camera, (height, width))
+    camera = camera.resized(height, width)
     rgb = np.asarray(cv2.resize(rgb[top:, left : left + wide], (width, height)), np.uint8)
     frame = Frame(dataset.name_of(index), rgb, camera.render(cloud.points, mount), camera=camera)
     head = messages.header(0, camera.frame_id)

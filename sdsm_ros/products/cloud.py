@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sdsm_ros.products import kernels
 from sdsm_ros.products.options import AUTO_VOXEL
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.kernels import Floats
+from sdsm_ros.sensors.kernels import PINHOLE, Floats
 
 # Automatic voxels have an edge of 1/32 m, which doubles at each of these depths.
 AUTO_EDGE_M = 1 / 32
@@ -39,7 +39,7 @@ def rays_of(camera: Camera) -> Rays:
     def rays(cols: NDArray[np.number], rows: NDArray[np.number]) -> Floats:
         return camera.unproject(cols, rows, np.ones(len(cols), np.float32)) - origin
 
-    if any(camera.distortion):
+    if camera.lens[6] != PINHOLE:
         rows, cols = np.indices((height, width), np.float32).reshape(2, -1)
         per_pixel, per_row = rays(cols, rows), np.zeros((height, 3), np.float32)
     else:

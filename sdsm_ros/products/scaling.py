@@ -1,6 +1,5 @@
 """A frame's inputs at the outputs' size. Both sizes cover the same field of view."""
 
-from dataclasses import replace
 from functools import lru_cache
 
 import cv2
@@ -18,17 +17,8 @@ Size = tuple[int, int]  # height and width
 
 @lru_cache(maxsize=8)
 def scaled_camera(camera: Camera, size: Size) -> Camera:
-    down, across = size[0] / camera.height, size[1] / camera.width
-    return replace(
-        camera,
-        fx=camera.fx * across,
-        fy=camera.fy * down,
-        cx=(camera.cx + 0.5) * across - 0.5,
-        cy=(camera.cy + 0.5) * down - 0.5,
-        skew=camera.skew * across,
-        height=size[0],
-        width=size[1],
-    )
+    """The same object each time, which keeps what it has worked out about its lens."""
+    return camera.resized(*size)
 
 
 def scaled_image(rgb: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:

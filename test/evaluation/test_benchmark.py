@@ -1,16 +1,18 @@
 """What the benchmark reports, never how fast anything is."""
 
 import json
-import subprocess
 import sys
 
+import numpy as np
 import pytest
 from support.targets import CUDA_TARGETS, running_on
 
 from sdsm_ros import Completer, SdsmError, load_model
+from sdsm_ros.cli.bench import main
 from sdsm_ros.datasets.sources.street import Street
-from sdsm_ros.evaluation import benchmark
+from sdsm_ros.evaluation import benchmark, workload
 from sdsm_ros.evaluation.peers import load_ip_basic
+from sdsm_ros.evaluation.release import check_release
 from sdsm_ros.evaluation.timing import interleave
 
 
@@ -21,7 +23,7 @@ def test_jobs_take_turns_after_a_warm_up():
     assert calls == [(name, index) for index in range(5) for name in "ab"]
 
 
-def test_the_command_writes_json_with_the_peers_ratio(tmp_path):
+def test_the_command_writes_json_with_the_peers_ratio(tmp_path, monkeypatch, capsys):
     (tmp_path / "ip_basic").mkdir()
     (tmp_path / "ip_basic/depth_map_utils.py").write_text(
         "def fill_in_fast(depth, extrapolate, blur_type):\n"
@@ -31,15 +33,34 @@ def test_the_command_writes_json_with_the_peers_ratio(tmp_path):
     arguments = (
         "--span 0:2 --rounds 3 --quick --backend cpu --threads 2 --model lidar16_memory --beams 16"
     )
-    command = [sys.executable, "-c", "from sdsm_ros.cli.bench import main; main()"]
-    paths = ["--ip-basic", tmp_path, "-o", tmp_path / "result.json"]
-    text = subprocess.check_output([*command, *arguments.split(), *paths], text=True)
-    (run,) = json.loads((tmp_path / "result.json").read_text())["runs"]
+    paths = ["--ip-basic", str(tmp_path), "-o", str(tmp_path.parent / "result.json")]
+    monkeypatch.setattr(workload, "RIGS", ((152, 44, 64), (240, 150, 16)))
+    monkeypatch.setattr(benchmark, "_COPY_BYTES", 1 << 20)
+    monkeypatch.setattr(sys, "argv", ["sdsm_bench", *arguments.split(), *paths])
+    with pytest.raises(SystemExit, match="0"):
+        main()
+    text = capsys.readouterr().out
+    (run,) = json.loads((tmp_path.parent / "result.json").read_text())["runs"]
     assert run["ratio_to_ip_basic"] == run["whole"]["median_ms"] / run["ip_basic"]["median_ms"]
     assert f"ours ÷ theirs = {run['ratio_to_ip_basic']:.2f}" in text
     assert {"guide", "prefilter", "seed", "fill", "amle", "output"} < set(run["stages"])
     assert run["projection"]["points"] > 20_000
     assert run["device"] == "2 CPU threads"
+    (small, large), ratios = run["whole_path"].values()
+    assert (small["size"], large["size"]) == ("152×44", "240×150")
+    assert {"depth", "with_points", "preview", "ip_basic", "delaunay"} < set(large["times"])
+    times = [rig["times"]["smooth"]["median_ms"] for rig in (small, large)]
+    expected = pytest.approx(times[1] / (240 * 150) / (times[0] / (152 * 44)))
+    assert ratios["time per pixel, large rig ÷ small rig"]["ratio"] == expected
+    assert len(ratios) == 5 and all(name in text for name in ratios)
+
+
+def test_a_resized_shot_keeps_its_returns_on_their_surfaces():
+    street = Street(1, scale=0.25)
+    shot, whole = workload.shot_of(street, 0, 240, 150, 16), street[0]
+    cols, rows, depths, _ = whole.camera.project(shot.frame.camera.points_of(shot.frame.sparse))
+    truth = whole.truth[np.rint(rows).astype(int), np.rint(cols).astype(int)]
+    assert len(depths) > 300 and np.median(np.abs(depths / truth - 1)) < 0.02
 
 
 def test_radii_sizes_and_memory(monkeypatch):
@@ -66,3 +87,5 @@ def test_a_gpu_is_also_timed_with_its_own_arrays(target, monkeypatch):
 def test_a_wrong_checkout_is_named(tmp_path):
     with pytest.raises(SdsmError, match=r"depth_map_utils\.py is missing"):
         load_ip_basic(tmp_path)
+    with pytest.raises(SdsmError, match=r"views\.py is missing"):
+        check_release(tmp_path)

@@ -11,6 +11,7 @@ import numpy as np
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
+from sdsm_ros.sensors.projection import Sweep
 
 FLOOR, NOTHING = 0, -1  # in place of a shape's number, which counts from 1
 ELEVATIONS = {16: np.linspace(-15, 15, 16), 64: np.linspace(-24.8, 2, 64)}  # a VLP-16, an HDL-64
@@ -72,8 +73,6 @@ class View:
 
     @property
     def sweep(self):
-        from sdsm_ros.sensors.projection import Sweep
-
         return Sweep(self.cloud, self.camera_from_lidar)
 
     def returns(self):
