@@ -13,6 +13,7 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.inputs import check_frame
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.products import scaling
+from sdsm_ros.products.device import DevicePath
 from sdsm_ros.products.host import HostPath, returns_of
 from sdsm_ros.products.job import Job, Products
 from sdsm_ros.products.options import OutputOptions
@@ -32,7 +33,7 @@ class Producer:
 
     def __init__(self, completer: Completer) -> None:
         self.completer = completer
-        self._path = HostPath(completer)
+        self._path = (DevicePath if completer.backend_name == "cuda" else HostPath)(completer)
         self._body: tuple[Any, Any, NDArray[np.bool_]] | None = None  # mask, sizes, scaled mask
 
     def __call__(

@@ -18,6 +18,7 @@ from support.targets import (
 
 from sdsm_ros import BackendError, Completer, SdsmError, load_model
 from sdsm_ros.backends.cuda.source import OPTIONS, kernel_names, kernel_source
+from sdsm_ros.backends.cupy_advice import why_cupy_is_missing
 from sdsm_ros.model import Amle, Gabor, Memory, Model, Seed
 
 BUSY = Model(
@@ -100,7 +101,7 @@ def test_mapped_memory_as_on_a_jetson_gives_the_same_depth(target):
         rgb, sparse, _ = scene(40, 70, seed)
         expected = completer_on(target, Model()).complete(rgb, sparse)
         np.testing.assert_array_equal(completer.complete(rgb, sparse), expected)
-    assert completer._backend._space.staging[2].on_device.owner.shape == (40, 70)
+    assert completer._backend._space.staged_depth.on_device.owner.shape == (40, 70)
 
 
 @pytest.mark.parametrize("target", [GPU])
@@ -164,8 +165,8 @@ def test_auto_takes_cuda_only_if_a_kernel_runs():
 
 def test_without_cupy_auto_says_why_and_cuda_is_refused():
     with cupy_replaced(None):
-        assert "cupy is not installed" in Completer(Model()).backend_reason
-        with pytest.raises(BackendError, match=r"cannot start: cupy is not installed.*pip install"):
+        assert why_cupy_is_missing() in Completer(Model()).backend_reason
+        with pytest.raises(BackendError, match=re.escape(f"start: {why_cupy_is_missing()}")):
             Completer(Model(), "cuda")
 
 

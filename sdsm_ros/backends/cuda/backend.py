@@ -17,6 +17,7 @@ from sdsm_ros.backends.cuda.device import (
     host_buffer,
     import_cupy,
     reporting_faults,
+    tiles,
 )
 from sdsm_ros.backends.cuda.source import BLOCK_Y, PYRAMID_TILE, TILE_X, TILE_Y
 from sdsm_ros.backends.finish import Finish
@@ -30,10 +31,6 @@ _RETURN_BLOCK = (TILE_X, 2)  # about as many threads as a tile has returns
 _LIST_BLOCKS = 64
 _ONE_BLOCK_PIXELS = 8192  # a pyramid level small enough for one block
 _AMLE_HALO = 4  # beyond this, redundant work in the halo costs more than another launch
-
-
-def _grid(size: tuple[int, int], tile_x: int, tile_y: int) -> tuple[int, int]:
-    return -(-size[0] // tile_x), -(-size[1] // tile_y)
 
 
 def _tile_cells(halo: int) -> int:
@@ -60,24 +57,26 @@ class CudaBackend:
 
     @reporting_faults
     def upload(self, rgb: Any, sparse: Any, earlier: EarlierReturns | None, out: Any) -> Frame:
-        gpu, space = self.gpu, self._space
-        if sparse.shape[0] > 65535 * BLOCK_Y:
-            raise SdsmError(f"{sparse.shape[0]} rows are more than a CUDA grid can cover")
+        """With `sparse` None, the caller fills the frame's on the device."""
+        gpu, space, shape = self.gpu, self._space, rgb.shape[:2]
+        if shape[0] > 65535 * BLOCK_Y:
+            raise SdsmError(f"{shape[0]} rows are more than a CUDA grid can cover")
         gpu.settle()
-        if space is None or space.shape != sparse.shape:
+        if space is None or space.shape != shape:
             self._last_key = self._graph = self._space = space = None
-            space = self._space = Workspace(gpu, *sparse.shape)
+            space = self._space = Workspace(gpu, *shape)
         listed = NULL
         if earlier is not None:
             listed = space.earlier[0]
             gpu.copy(host_buffer(_packed(earlier)), listed)
-        if isinstance(rgb, np.ndarray) and isinstance(sparse, np.ndarray):
+        if isinstance(rgb, np.ndarray) and isinstance(sparse, np.ndarray | None):
             if not (out is None or isinstance(out, np.ndarray)):
                 raise SdsmError("out must be a NumPy array, as the inputs are")
-            for array, staged in zip((rgb, sparse), space.staging, strict=False):
-                np.copyto(staged.array, array)
-                gpu.copy(staged.on_host, staged.on_device)
-            buffers = [staged.on_device for staged in space.staging]
+            buffers = [
+                space.staged_rgb.holding(rgb),
+                space.projected if sparse is None else space.staged_sparse.holding(sparse),
+                space.staged_depth.on_device,
+            ]
         else:
             if isinstance(out, np.ndarray):
                 raise SdsmError("out must be a CuPy array, as an input is")
@@ -102,8 +101,8 @@ class CudaBackend:
             space.plane(4),
             space.new_returns(),
             NULL if earlier is None else self._send(_packed(earlier)),
-            self._send(np.where(known, truth, 0).astype(np.float32)),
-            int(known.sum()),
+            truth=self._send(np.where(known, truth, 0).astype(np.float32)),
+            truth_count=int(known.sum()),
         )
         self.returns(frame)
         self.gpu.synchronize()
@@ -128,7 +127,7 @@ class CudaBackend:
         size, found = frame.space.size, frame.returns
         self.gpu.clear(found.range)
         self.gpu.launch(
-            "index_returns", _grid(size, *_BLOCK), _BLOCK, frame.sparse, *size, found.depth,
+            "index_returns", tiles(size, *_BLOCK), _BLOCK, frame.sparse, *size, found.depth,
             found.bits, found.range,
         )  # fmt: skip
 
@@ -141,7 +140,7 @@ class CudaBackend:
     def prefilter(self, frame: Frame, prefilter: Prefilter) -> None:
         p, space, found = prefilter, frame.space, frame.returns
         self.gpu.launch(
-            "prefilter", _grid(space.size, TILE_X, TILE_Y), _RETURN_BLOCK, found.depth, found.bits,
+            "prefilter", tiles(space.size, TILE_X, TILE_Y), _RETURN_BLOCK, found.depth, found.bits,
             *space.size, p.reach_x, p.reach_y, p.sx, p.sy, p.t0, p.tr, p.slope, p.gain, p.threshold,
             p.hard, p.is_off, space.trust,
         )  # fmt: skip
@@ -150,14 +149,14 @@ class CudaBackend:
     def seed(self, frame: Frame, model: Model) -> None:
         p, space, found = model.seed, frame.space, frame.returns
         self.gpu.launch(
-            "weigh_returns", _grid(space.size, TILE_X, TILE_Y), _RETURN_BLOCK, found.depth,
+            "weigh_returns", tiles(space.size, TILE_X, TILE_Y), _RETURN_BLOCK, found.depth,
             space.trust, found.bits, *space.size, p.reach_x, p.reach_y, p.near, p.follow_slope,
             model.prefilter.slope, space.sources,
         )  # fmt: skip
         spatial = tables.spatial_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff)
         self.gpu.launch(
-            "make_seed", _grid(space.size, *_BLOCK), _BLOCK, space.guide, *space.size, p.k,
-            found.bits, space.sources, self._table("spatial", spatial), p.reach_x, p.reach_y,
+            "make_seed", tiles(space.size, *_BLOCK), _BLOCK, space.guide, *space.size, p.k,
+            found.bits, space.sources, self.table("spatial", spatial), p.reach_x, p.reach_y,
             *self._place_earlier(frame, model), model.memory.reach, space.seed,
         )  # fmt: skip
         space.depth = space.seed
@@ -171,7 +170,7 @@ class CudaBackend:
             return NULL if index else space.seed, cells, *sizes[index]
 
         def move(kernel: str, index: int) -> None:
-            grid = _grid(sizes[index], PYRAMID_TILE, PYRAMID_TILE)
+            grid = tiles(sizes[index], PYRAMID_TILE, PYRAMID_TILE)
             self.gpu.launch(kernel, grid, _BLOCK, *level(index))
 
         top = 0
@@ -190,7 +189,7 @@ class CudaBackend:
             iterations = min(fused, amle.iterations - done)
             target = space.spare if space.depth is space.seed else space.seed
             self.gpu.launch(
-                "amle_iterate", _grid(space.size, TILE_X, TILE_Y), _BLOCK, space.depth, space.guide,
+                "amle_iterate", tiles(space.size, TILE_X, TILE_Y), _BLOCK, space.depth, space.guide,
                 found.depth, space.trust, found.range, model.amle_margin, *space.size,
                 amle.radius, iterations, amle.kc_kx, amle.aspect, amle.relax, amle.step == "steady",
                 target, shared=20 * _tile_cells(iterations * amle.radius),
@@ -202,14 +201,16 @@ class CudaBackend:
         bank, max_gap_px = model.depth_bank, finish.max_gap_px
         inputs = frame.space.depth, frame.returns.bits, frame.returns.range, max_gap_px
         self._filter("make_output", frame, inputs, bank, 4, frame.dense)
+        if frame.confidence is not NULL:
+            self._judge(frame)
 
     @reporting_faults
     def download(self, frame: Frame) -> Any:
         if frame.dense.owner is frame.out:
             self.gpu.synchronize()
             return frame.out
-        staged = frame.space.staging[2]
-        self.gpu.copy(staged.on_device, staged.on_host)
+        staged = frame.space.staged_depth
+        staged.fetch()
         out = np.empty_like(staged.array) if frame.out is None else frame.out
         self.gpu.synchronize()  # raises if a kernel failed, before the caller's array is touched
         np.copyto(out, staged.array)
@@ -245,10 +246,18 @@ class CudaBackend:
         table, halo, separable = tables.bank_table(bank)
         cells = _tile_cells(halo) + separable * (TILE_X + 2 * halo) * TILE_Y
         self.gpu.launch(
-            kernel, _grid(frame.space.size, TILE_X, TILE_Y), _BLOCK, *inputs, *frame.space.size,
-            self._table(kernel, table), len(bank), halo, separable, target,
+            kernel, tiles(frame.space.size, TILE_X, TILE_Y), _BLOCK, *inputs, *frame.space.size,
+            self.table(kernel, table), len(bank), halo, separable, target,
             shared=value_bytes * cells,
         )  # fmt: skip
+
+    def _judge(self, frame: Frame) -> None:
+        """The window seed's confidence. It takes over two planes that the seed is done with."""
+        space, found, each = frame.space, frame.returns, self.gpu.per_item
+        cells, coarse, size = space.sources, space.trust, (found.range, *space.size)
+        each("sum_cells", space.pixels, found.depth, *size, cells)
+        each("judge_cells", space.pixels, cells, *size, coarse)
+        each("spread_confidence", space.pixels, coarse, frame.dense, *size, frame.confidence)
 
     def _place_earlier(self, frame: Frame, model: Model) -> tuple[Buffer, Buffer, Buffer]:
         if frame.earlier is NULL:
@@ -257,25 +266,25 @@ class CudaBackend:
         self.gpu.clear(bits)
         self.gpu.launch(
             "place_earlier", (_LIST_BLOCKS,), (math.prod(_BLOCK),), frame.earlier,
-            self._table("ages", tables.trust_by_age(m)), frame.space.size[0], model.seed.near,
+            self.table("ages", tables.trust_by_age(m)), frame.space.size[0], model.seed.near,
             model.seed.follow_slope, bits, sources,
         )  # fmt: skip
         spatial = tables.spatial_weights(m.reach, m.reach, m.width, m.width, model.seed.falloff)
-        return bits, sources, self._table("earlier spatial", spatial)
+        return bits, sources, self.table("earlier spatial", spatial)
 
     def _send(self, array: NDArray[Any]) -> Buffer:
         buffer = self.gpu.allocate(array.nbytes)
         self.gpu.copy(host_buffer(np.ascontiguousarray(array)), buffer)
         return buffer
 
-    def _table(self, name: str, values: NDArray[Any]) -> Buffer:
+    def table(self, name: str, values: NDArray[Any]) -> Buffer:
         """The table on the GPU, sent only when it has changed."""
         sent, buffer = self._tables.get(name, (np.empty(0), NULL))
         if sent is not values and not np.array_equal(sent, values):
             self._last_key = self._graph = None  # the graph relies on the old table
             if buffer.size < values.nbytes:
                 buffer = self.gpu.allocate(values.nbytes)
-            self.gpu.copy(host_buffer(values), buffer)
+            self.gpu.copy(host_buffer(np.ascontiguousarray(values)), buffer)
         self._tables[name] = values, buffer
         return buffer
 

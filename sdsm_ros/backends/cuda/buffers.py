@@ -23,10 +23,24 @@ class Returns:
 class Staged:
     """A pinned host array, and the memory through which kernels see it."""
 
-    def __init__(self, device: Device, shape: tuple[int, ...], dtype: type, mapped: bool) -> None:
+    def __init__(
+        self, device: Device, shape: tuple[int, ...], dtype: type, mapped: bool = False
+    ) -> None:
+        self._device = device
         self.array: NDArray[Any] = device.pinned(shape, dtype)
         self.on_host = host_buffer(self.array)
         self.on_device = self.on_host if mapped else device.allocate(self.array.nbytes)
+
+    def send(self, size: int | None = None) -> None:
+        self._device.copy(self.on_host.first(size or self.on_host.size), self.on_device)
+
+    def fetch(self, size: int | None = None) -> None:
+        self._device.copy(self.on_device, self.on_host.first(size or self.on_host.size))
+
+    def holding(self, values: NDArray[Any]) -> Buffer:
+        np.copyto(self.array, values)
+        self.send()
+        return self.on_device
 
 
 class Workspace:
@@ -34,6 +48,7 @@ class Workspace:
 
     def __init__(self, device: Device, height: int, width: int) -> None:
         self._device, self.shape, self.size = device, (height, width), (width, height)
+        self.pixels = height * width
         self.returns = self.new_returns()
         self.guide, self.sources = self.plane(16), self.plane(16)
         self.trust, self.seed, self.spare = self.plane(4), self.plane(4), self.plane(4)
@@ -45,33 +60,46 @@ class Workspace:
         self.cells = device.allocate(8 * sum(w * h for w, h in self.level_sizes[1:]))
 
     def plane(self, pixel_bytes: int) -> Buffer:
-        return self._device.allocate(self.shape[0] * self.shape[1] * pixel_bytes)
+        return self._device.allocate(self.pixels * pixel_bytes)
 
-    def _bits(self) -> Buffer:
+    def bits(self) -> Buffer:
         return self._device.allocate(4 * self.shape[0] * -(-self.shape[1] // TILE_X))
 
     def new_returns(self) -> Returns:
-        return Returns(self.plane(4), self._bits(), self._device.allocate(16))
+        return Returns(self.plane(4), self.bits(), self._device.allocate(20))
 
     @cached_property
-    def staging(self) -> tuple[Staged, Staged, Staged]:
-        """For the image, the sparse depth and the result.
+    def staged_rgb(self) -> Staged:
+        return Staged(self._device, (*self.shape, 3), np.uint8)
 
-        An integrated GPU shares the host's memory but does not cache it, so it addresses in place
-        the two arrays whose pixels it touches once. Tiles of the image overlap, so that is copied.
+    @cached_property
+    def staged_sparse(self) -> Staged:
+        return self._touched_once()
+
+    @cached_property
+    def staged_depth(self) -> Staged:
+        return self._touched_once()
+
+    @cached_property
+    def staged_confidence(self) -> Staged:
+        return self._touched_once()
+
+    def _touched_once(self) -> Staged:
+        """An integrated GPU shares the host's memory but does not cache it, so it addresses in
+        place what it touches once. Tiles of the image overlap, so that is copied.
         """
-        device = self._device
-        return (
-            Staged(device, (*self.shape, 3), np.uint8, mapped=False),
-            Staged(device, self.shape, np.float32, mapped=device.is_integrated),
-            Staged(device, self.shape, np.float32, mapped=device.is_integrated),
-        )
+        return Staged(self._device, self.shape, np.float32, self._device.is_integrated)
+
+    @cached_property
+    def projected(self) -> Buffer:
+        """For sparse depth that is made on the device."""
+        return self.plane(4)
 
     @cached_property
     def earlier(self) -> tuple[Buffer, Buffer, Buffer]:
         """For the list of earlier returns, their bits, and what the seed needs of each."""
-        capacity = self.shape[0] * self.shape[1]
-        return self._device.allocate(4 + 16 * capacity), self._bits(), self.plane(16)
+        capacity = self.pixels
+        return self._device.allocate(4 + 16 * capacity), self.bits(), self.plane(16)
 
 
 @dataclass(frozen=True)
@@ -84,6 +112,7 @@ class Frame:
     dense: Buffer
     returns: Returns
     earlier: Buffer = NULL
+    confidence: Buffer = NULL
     truth: Buffer = NULL
     truth_count: int = 0
     out: Any = field(default=None, compare=False)

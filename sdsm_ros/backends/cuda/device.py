@@ -1,20 +1,24 @@
 """Every call to CuPy: memory, launches and graphs on one stream."""
 
 import functools
+import os
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.backends.cuda.source import OPTIONS, kernel_names, kernel_source
+from sdsm_ros.backends.cuda.source import BLOCK_Y, OPTIONS, TILE_X, kernel_names, kernel_source
+from sdsm_ros.backends.cupy_advice import why_cupy_is_missing
 from sdsm_ros.errors import BackendError, SdsmError
 
+_Result = TypeVar("_Result")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_INSTALL = 'pip install "cupy-cuda12x==13.6.0" "numpy<2"'
+_MOST_BLOCKS = 256  # of a kernel that strides over a list
 
 
 def reporting_faults(function: _Function) -> _Function:
@@ -33,11 +37,27 @@ def reporting_faults(function: _Function) -> _Function:
     return cast(_Function, guarded)
 
 
+def despite_the_cache(action: Callable[[], _Result]) -> _Result:
+    """CuPy raises if its cache folder is full or read-only. That need only cost a compilation."""
+    try:
+        return action()
+    except OSError:
+        os.environ["CUPY_CACHE_IN_MEMORY"] = "1"
+        return action()
+
+
 def import_cupy() -> Any:
+    cache = Path(os.environ.get("CUPY_CACHE_DIR", os.path.expanduser("~/.cupy/kernel_cache")))
+    nearest = next(folder for folder in (cache, *cache.parents) if os.path.exists(folder))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)) and nearest != cache:
+        # CuPy 14 makes that folder as it is imported, and cannot be imported if that fails.
+        os.environ.update(CUPY_CACHE_DIR=os.sep, CUPY_CACHE_IN_MEMORY="1")
     try:
         import cupy
     except ModuleNotFoundError as error:
-        raise BackendError(f"{error.name} is not installed (beside ROS 2: {_INSTALL})") from error
+        if error.name == "cupy":
+            raise BackendError(why_cupy_is_missing()) from error
+        raise
     return cupy
 
 
@@ -52,6 +72,9 @@ class Buffer:
     def after(self, size: int) -> "Buffer":
         return Buffer(self.address + size, self.size - size, self.owner)
 
+    def first(self, size: int) -> "Buffer":
+        return Buffer(self.address, size, self.owner)
+
 
 NULL = Buffer(0, 0)
 _ARGUMENT: dict[type, Callable[[Any], Any]] = {
@@ -64,6 +87,10 @@ _ARGUMENT: dict[type, Callable[[Any], Any]] = {
 
 def host_buffer(array: NDArray[Any]) -> Buffer:
     return Buffer(array.ctypes.data, array.nbytes, array)
+
+
+def tiles(size: tuple[int, int], tile_x: int, tile_y: int) -> tuple[int, int]:
+    return -(-size[0] // tile_x), -(-size[1] // tile_y)
 
 
 def _drain(stream: Any, in_use: list[Any]) -> None:
@@ -85,7 +112,9 @@ class Device:
         weakref.finalize(self, _drain, self._stream, self._in_use).atexit = False
         source = kernel_source()
         module = cupy.RawModule(code=source, options=OPTIONS)
-        self._kernels = {name: module.get_function(name) for name in kernel_names(source)}
+        self._kernels = despite_the_cache(
+            lambda: {name: module.get_function(name) for name in kernel_names(source)}
+        )
 
     def allocate(self, size: int) -> Buffer:
         memory = self._cupy.cuda.Memory(size)  # not pooled, so that a change of size frees it
@@ -99,14 +128,14 @@ class Device:
         return np.frombuffer(pointer, np.uint8, size).view(dtype).reshape(shape)
 
     def copy(self, source: Buffer, target: Buffer) -> None:
-        if source.address != target.address:
-            size, kind = min(source.size, target.size), self._runtime.memcpyDefault
+        size, kind = min(source.size, target.size), self._runtime.memcpyDefault
+        if size and source.address != target.address:
             self._in_use += source, target
             self._runtime.memcpyAsync(target.address, source.address, size, kind, self._stream.ptr)
 
-    def clear(self, buffer: Buffer) -> None:
+    def clear(self, buffer: Buffer, byte: int = 0) -> None:
         self._in_use.append(buffer)
-        self._runtime.memsetAsync(buffer.address, 0, buffer.size, self._stream.ptr)
+        self._runtime.memsetAsync(buffer.address, byte, buffer.size, self._stream.ptr)
 
     def read(self, buffer: Buffer, shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
         array: NDArray[Any] = np.empty(shape, dtype)
@@ -125,6 +154,15 @@ class Device:
         arguments = tuple(_ARGUMENT[type(value)](value) for value in values)
         self._in_use.append(values)
         self._kernels[name](grid, block, arguments, shared_mem=shared, stream=self._stream)
+
+    def per_pixel(self, name: str, size: tuple[int, int], *values: Any) -> None:
+        """Launch a thread for each pixel of an image of this width and height."""
+        self.launch(name, tiles(size, TILE_X, BLOCK_Y), (TILE_X, BLOCK_Y), *values)
+
+    def per_item(self, name: str, count: int, *values: Any) -> None:
+        """Launch a kernel that strides over a list. It need not hold `count` items."""
+        threads = TILE_X * BLOCK_Y
+        self.launch(name, (min(-(-count // threads), _MOST_BLOCKS),), (threads,), *values)
 
     def record(self, launches: Callable[[], None]) -> Callable[[], None]:
         """Capture launches in a graph, without running them, and return what runs it."""

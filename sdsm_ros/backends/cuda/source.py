@@ -12,7 +12,10 @@ BLOCK_Y = 8
 PYRAMID_TILE = 32
 OPTIONS = ("--std=c++17", "--use_fast_math")
 
-_FILES = ("common", "returns", "banks", "seed", "pyramid", "amle", "errors")
+_FILES = (
+    "common", "sweep", "returns", "banks", "seed", "pyramid", "amle", "confidence", "masks",
+    "cloud", "errors",
+)  # fmt: skip
 _CONSTANTS = {
     "TILE_X": TILE_X,
     "TILE_Y": TILE_Y,

@@ -17,10 +17,12 @@
 #define __forceinline__ inline
 #define __shared__ thread_local
 
-using std::abs, std::max, std::min;
+using std::abs, std::atan, std::max, std::min, std::sqrt;
 
 struct dim3 { unsigned x, y; };
 struct alignas(8) float2 { float x, y; };
+struct float3 { float x, y, z; };
+struct alignas(16) uint4 { unsigned x, y, z, w; };
 struct alignas(16) float4 { float x, y, z, w; };
 static dim3 threadIdx, blockIdx, blockDim, gridDim;
 
@@ -28,12 +30,20 @@ constexpr size_t SHARED_BYTES = 48 * 1024;
 alignas(16) thread_local float shared_memory[2 * SHARED_BYTES / 4];
 
 inline float2 make_float2(float x, float y) { return {x, y}; }
+inline float3 make_float3(float x, float y, float z) { return {x, y, z}; }
+inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return {x, y, z, w}; }
 inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
+inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
+inline float __fadd_rn(float x, float y) { return x + y; }
+inline float __fmaf_rn(float x, float y, float z) { return fmaf(x, y, z); }
+inline unsigned atomicCAS(unsigned* at, unsigned expected, unsigned x) {
+    return std::exchange(*at, *at == expected ? x : *at);
+}
 inline unsigned atomicOr(unsigned* at, unsigned x) { return std::exchange(*at, *at | x); }
 inline unsigned atomicAdd(unsigned* at, unsigned x) { return std::exchange(*at, *at + x); }
 inline unsigned atomicMin(unsigned* at, unsigned x) { return std::exchange(*at, min(*at, x)); }

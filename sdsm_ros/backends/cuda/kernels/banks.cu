@@ -88,12 +88,11 @@ extern "C" __global__ void make_output(const float* depth, const unsigned* words
                                        float* dense) {
     const ReturnBits returns{words, width, height};
     const float high = __uint_as_float(range[0]), low = __uint_as_float(~range[1]);
-    const float nan = __uint_as_float(0x7fc00000);
     filter_tile<float>(
         width, height, table, filters, halo, separable, [&](int pixel) { return depth[pixel]; },
         [&](int x, int y, float z) {
             const auto any = [](int, int, int) { return true; };
             const bool known = high > 0.f && (!max_gap || returns.find(x, y, max_gap, max_gap, any));
-            dense[y * width + x] = known ? fminf(fmaxf(z, low), high) : nan;
+            dense[y * width + x] = known ? fminf(fmaxf(z, low), high) : not_a_number();
         });
 }

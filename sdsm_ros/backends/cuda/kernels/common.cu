@@ -23,6 +23,16 @@ __device__ inline int clamp_index(int index, int size) { return min(max(index, 0
 __device__ inline int thread_rank() { return threadIdx.y * blockDim.x + threadIdx.x; }
 __device__ inline int pixel_x() { return blockIdx.x * TILE_X + threadIdx.x; }
 __device__ inline int pixel_y() { return blockIdx.y * BLOCK_Y + threadIdx.y; }
+__device__ inline float not_a_number() { return __uint_as_float(0x7fc00000); }
+__device__ inline float mix(float from, float to, float share) { return from + share * (to - from); }
+
+// Shares the items of a list among the threads of a one-dimensional grid of any size.
+template <class Visit>
+__device__ inline void for_each_item(int count, Visit visit) {
+    const int step = gridDim.x * blockDim.x;
+    for (int index = blockIdx.x * blockDim.x + threadIdx.x; index < count; index += step)
+        visit(index);
+}
 
 // Shares the cells of a rectangle among the block's threads.
 template <class Visit>

@@ -2,13 +2,13 @@
 
 // Writes `depth` with 0 where there is no return. `range` starts at zero, and gets the greatest
 // depth's bits and the complement of the least's, as positive floats order as their bits do. Then
-// come the last row with a return, and the complement of the first.
+// come the last row with a return, and the complement of the first, and the number of returns.
 extern "C" __global__ void index_returns(const float* sparse, int width, int height, float* depth,
                                          unsigned* words, unsigned* range) {
-    __shared__ unsigned row_bits[BLOCK_Y], block_range[4];
+    __shared__ unsigned row_bits[BLOCK_Y], block_range[5];
     const int x = pixel_x(), y = pixel_y(), rank = thread_rank();
     if (rank < BLOCK_Y) row_bits[rank] = 0;
-    if (rank < 4) block_range[rank] = 0;
+    if (rank < 5) block_range[rank] = 0;
     __syncthreads();
     if (x < width && y < height) {
         const float z = sparse[y * width + x];
@@ -20,11 +20,13 @@ extern "C" __global__ void index_returns(const float* sparse, int width, int hei
             atomicMax(&block_range[1], ~__float_as_uint(z));
             atomicMax(&block_range[2], unsigned(y));
             atomicMax(&block_range[3], ~unsigned(y));
+            atomicAdd(&block_range[4], 1u);
         }
     }
     __syncthreads();
     if (threadIdx.x == 0 && y < height) words[y * gridDim.x + blockIdx.x] = row_bits[threadIdx.y];
     if (rank < 4 && block_range[rank]) atomicMax(&range[rank], block_range[rank]);
+    if (rank == 4 && block_range[4]) atomicAdd(&range[4], block_range[4]);
 }
 
 extern "C" __global__ void prefilter(const float* depth, const unsigned* words, int width,

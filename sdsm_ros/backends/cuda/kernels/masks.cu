@@ -1,0 +1,27 @@
+// What a consumer leaves out: the twin of `blank` and `to_millimetres` in products/kernels.py.
+
+extern "C" __global__ void clear_body(const unsigned char* body, int pixels, float* sparse) {
+    for_each_item(pixels, [&](int pixel) {
+        if (body[pixel]) sparse[pixel] = 0.f;
+    });
+}
+
+// `confidence`, `body` and the three results may be null. Each result is written once, and never
+// read, since it may lie in the host's memory.
+extern "C" __global__ void mask_depth(float* depth, const float* confidence,
+                                      const unsigned char* body, int pixels, float near, float far,
+                                      float least, float* metres, unsigned short* millimetres,
+                                      float* masked_confidence) {
+    for_each_item(pixels, [&](int pixel) {
+        float z = depth[pixel];
+        const bool wanted = z >= near && z <= far && !(body && body[pixel]);
+        const float value = wanted && confidence ? confidence[pixel] : 0.f;
+        if (!wanted || value < least) depth[pixel] = z = not_a_number();
+        if (metres) metres[pixel] = z;
+        if (masked_confidence) masked_confidence[pixel] = value;
+        if (millimetres) {
+            const float count = rintf(z * 1000.f);
+            millimetres[pixel] = count <= 65535.f ? int(count) : 0;
+        }
+    });
+}

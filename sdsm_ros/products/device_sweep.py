@@ -1,0 +1,44 @@
+"""A sweep as `project_sweep` in sweep.cu reads it: a header, and then the message's own bytes."""
+
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.clouds import Cloud, RawCloud
+from sdsm_ros.sensors.projection import Sweep
+
+HEADER = struct.Struct("=2d33d33f4i16i4x")
+_NO_FIELD = (0, 0, 0, 0)
+
+
+def pack_sweep(sweep: Sweep, camera: Camera) -> tuple[bytes, NDArray[np.uint8]]:
+    cloud = sweep.cloud if isinstance(sweep.cloud, RawCloud) else _as_raw(sweep.cloud)
+    grid, (linear, angular, camera_from_points) = cloud.grid, sweep.kinematics()
+    geometry = [*linear, *angular, *camera.matrix(camera_from_points)[:3].flat, *camera.lens]
+    fields = [_field(grid.dtype, name) for name in grid.dtype.names or ()]
+    if len(fields) == 3 or sweep.motion is None:
+        fields[3:] = [_NO_FIELD]
+    with np.errstate(over="ignore"):
+        rough = np.array(geometry, np.float32).tolist()
+    (rows, columns), (row_step, point_step) = grid.shape, grid.strides
+    header = HEADER.pack(
+        cloud.time_unit, cloud.time_origin, *geometry, *rough, rows * columns, columns, point_step,
+        row_step if rows > 1 else 0, *(number for field in fields for number in field),
+    )  # fmt: skip
+    return header, cloud.data[: (rows - 1) * row_step + columns * point_step if grid.size else 0]
+
+
+def _field(point: np.dtype[Any], name: str) -> tuple[int, int, int, int]:
+    assert point.fields is not None
+    dtype, offset = point.fields[name][:2]
+    return offset, dtype.itemsize, ord(dtype.kind), not dtype.isnative
+
+
+def _as_raw(cloud: Cloud) -> RawCloud:
+    values = cloud.points if cloud.times is None else np.column_stack([cloud.points, cloud.times])
+    values = np.ascontiguousarray(values, np.float32)
+    grid = values.view([(name, np.float32) for name in "xyzt"[: values.shape[1]]]).reshape(1, -1)
+    return RawCloud(grid=grid, data=values.view(np.uint8).ravel(), time_unit=1.0, time_origin=0.0)
