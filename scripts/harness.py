@@ -10,6 +10,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
 
 import psutil
 import rclpy
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from support.live_ros import Probe, new_namespace
 
 from sdsm_ros.node.runtime import ros_session, spinning
@@ -30,6 +31,24 @@ def probing(on_depth=None) -> Iterator[Probe]:
     with spinning(probe) as check:
         probe.checks.append(check)
         yield probe
+
+
+def count_outputs(probe: Probe) -> dict[str, int]:
+    """Subscribe to every output but depth, and count its messages without decoding them."""
+    kinds = {
+        "camera_info": CameraInfo,
+        "confidence": Image,
+        "points": PointCloud2,
+        "preview": Image,
+    }
+    counts = dict.fromkeys(kinds, 0)
+    for name, kind in kinds.items():
+
+        def count(_, name=name):
+            counts[name] += 1
+
+        probe.create_subscription(kind, f"dense/{name}", count, 10, raw=True)
+    return counts
 
 
 def report_load() -> None:

@@ -1,7 +1,7 @@
 """Send sdsm_node three times the frames that it can serve, and measure the latency.
 
-The default model is so quick that no Python publisher sends full frames three times as fast. This
-uses the paper's heavier structure, radius 2 with 10 sweeps, on one thread.
+The shipped models are so quick that no Python publisher sends full frames three times as fast. This
+uses the paper's heavier structure, radius 2 with 10 iterations, on one thread.
 """
 
 import argparse

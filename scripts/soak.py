@@ -1,15 +1,21 @@
-"""Feed sdsm_node many frames, with malformed ones, bursts, restarts and jumps in time."""
+"""Feed sdsm_node many frames, with malformed ones, bursts, restarts and jumps in time.
+
+The camera drives towards a wall. Every output has a subscriber.
+"""
 
 import argparse
 import time
 
 import numpy as np
 import psutil
-from harness import local_ros, probing, verdict
-from sensor_msgs.msg import Image
+from harness import count_outputs, local_ros, probing, verdict
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import Image, PointCloud2
 from support.live_ros import (
     BEST_EFFORT,
     RELIABLE,
+    camera_info,
+    cloud,
     header,
     image,
     pixels_of,
@@ -18,9 +24,13 @@ from support.live_ros import (
     values_of,
 )
 
+from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.replay.process import node_process
+from sdsm_ros.sensors.camera import Camera
 
-TOPICS = ("image", "sparse_depth")
+LIDAR_TOPICS = {"points": ("points", PointCloud2), "depth": ("sparse_depth", Image)}
+SPEED, SWEEP_DELAY_MS = 10.0, 3  # m/s; with no motion correction, depth would be 3 cm short
+FIRST_MS = 10**9
 IN_FLIGHT = 8  # fewer than a subscription queues, so that the node gets to count every frame
 RESTART_EVERY, JUMP_EVERY, BURST_EVERY = 1000, 1700, 250
 FAULTS = [
@@ -31,7 +41,9 @@ FAULTS = [
     ("sparse_depth", "encoding", "mono8"),
     ("sparse_depth", "step", 2**32 - 1),
     ("sparse_depth", "width", 7),
-    ("sparse_depth", "header", header(0)),
+    ("points", "fields", []),
+    ("points", "point_step", 2),
+    ("points", "width", 10**7),
 ]
 
 
@@ -49,24 +61,37 @@ class Witness:
 
     def on_depth(self, message):
         index = int(message.header.frame_id)
-        right_depth = np.allclose(pixels_of(message), depth_of(index), rtol=1e-4)
+        depth = pixels_of(message)
+        right_depth = np.mean(np.abs(depth - depth_of(index)) < 0.015) > 0.9
         self.wrong += not (right_depth and self.stamps.pop(index, None) == stamp_ms(message))
         self.answers, self.newest = self.answers + 1, index
 
 
-def restart_publishers(probe, qos):
-    for topic in TOPICS:
-        probe.offer(topic, Image, qos)
-    probe.until(lambda: all(probe.subscribed_as(topic) == [qos.reliability] for topic in TOPICS))
-    probe.connect(*TOPICS)
+def restart_publishers(probe, kinds, qos):
+    for topic, kind in kinds.items():
+        probe.offer(topic, kind, qos)
+    probe.until(lambda: all(probe.subscribed_as(topic) == [qos.reliability] for topic in kinds))
+    probe.connect(*kinds)
     time.sleep(1)  # what a best-effort publisher sends before both ends have matched is gone
 
 
-def soak(probe, witness, frames, size, memory):
-    random = np.random.default_rng(0)
-    rgb, sparse = scene(0, *size)
+def pose(at_ms):
+    """Of the camera's own frame, which moves along its axis."""
+    message = Odometry(header=header(at_ms, "odom"), child_frame_id="camera_optical")
+    message.pose.pose.position.z = SPEED * (at_ms - FIRST_MS) / 1e3
+    return message
+
+
+def soak(probe, witness, given, memory):
+    random, frames, (height, width) = np.random.default_rng(0), given.frames, given.size
+    rgb, sparse = scene(0, height, width)
+    camera = Camera.pinhole(width, width, width / 2, height / 2, width, height)
+    rays = camera.points_of(np.float32(sparse > 0))
+    lidar, kind = LIDAR_TOPICS[given.input]
+    kinds = {"image": Image, lidar: kind}
+    faults = [fault for fault in FAULTS if fault[0] in kinds]
     malformed = set(random.choice(frames - 2, frames // 20, replace=False).tolist())
-    at_ms, resident = 10**9, []
+    at_ms, resident = FIRST_MS, []
 
     def received():
         del probe.statuses[:-1]
@@ -75,22 +100,29 @@ def soak(probe, witness, frames, size, memory):
     for index in range(frames):
         if index % RESTART_EVERY == 0:
             probe.until(lambda index=index: received() >= index)
-            restart_publishers(probe, BEST_EFFORT if index // RESTART_EVERY % 2 else RELIABLE)
+            restart_publishers(
+                probe, kinds, BEST_EFFORT if index // RESTART_EVERY % 2 else RELIABLE
+            )
         at_ms += 100
         if index and index % JUMP_EVERY == 0:
             at_ms += 3_600_000 if index // JUMP_EVERY % 3 == 0 else -120_000
-        messages = {
-            "image": image(rgb, at_ms),
-            "sparse_depth": image(np.float32(sparse > 0) * depth_of(index), at_ms + 3),
-        }
+        messages, swept_ms = {"image": image(rgb, at_ms)}, at_ms + SWEEP_DELAY_MS
+        if given.input == "points":
+            ahead = [0, 0, SPEED * SWEEP_DELAY_MS / 1e3]
+            messages[lidar] = cloud(rays * depth_of(index) - ahead, swept_ms)
+        else:
+            messages[lidar] = image(np.float32(sparse > 0) * depth_of(index), swept_ms)
         messages["image"].header.frame_id = str(index)
         if index in malformed:
-            topic, field, value = FAULTS[random.integers(len(FAULTS))]
+            topic, field, value = faults[random.integers(len(faults))]
             setattr(messages[topic], field, value)
         else:
             witness.stamps[index] = at_ms
         probe.until(lambda index=index: index - received() < IN_FLIGHT)
-        for topic in random.permutation(TOPICS).tolist():
+        probe.send("camera_info", camera_info(camera, at_ms))
+        for step_ms in (-20, 30) if given.input == "points" else ():
+            probe.send("odometry", pose(at_ms + step_ms))
+        for topic in random.permutation(list(kinds)).tolist():
             probe.send(topic, messages[topic])
         if index % BURST_EVERY > IN_FLIGHT:
             time.sleep(0.004)
@@ -103,28 +135,32 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=20_000)
     parser.add_argument("--size", type=int, nargs=2, default=(96, 160), metavar=("HEIGHT", "WIDTH"))
+    parser.add_argument("--input", choices=LIDAR_TOPICS, default="points")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--backend", default="auto")
     given = parser.parse_args()
     witness = Witness()
     parameters = {"backend": given.backend, "diagnostics_period": 0.1}
+    parameters.update(model=given.model, input=given.input, extrinsic="0 0 0 0 0 0 1")
     with (
         local_ros(),
         probing(witness.on_depth) as probe,
         node_process(probe.get_namespace(), parameters) as node,
     ):
         probe.checks.append(node.check)
-        probe.create_subscription(Image, "dense/confidence", lambda message: None, 1)
+        counts = count_outputs(probe)
         probe.until(lambda: probe.statuses, seconds=600)
         memory = psutil.Process(node.pid).memory_info
-        malformed, resident = soak(probe, witness, given.frames, given.size, lambda: memory().rss)
+        malformed, resident = soak(probe, witness, given, lambda: memory().rss)
         time.sleep(2)
         status = probe.status()
     drops = {k.removeprefix("dropped_"): int(n) for k, n in status.items() if "dropped_" in k}
     print(
-        f"{given.frames} frames on {status['backend']}, {malformed} malformed, "
+        f"{given.frames} frames for {given.model} on {status['backend']}, {malformed} malformed, "
         f"{(given.frames - 1) // RESTART_EVERY} restarts, {status['time_jumps']} jumps back"
     )
     print("dropped:", ", ".join(f"{count} {reason}" for reason, count in drops.items() if count))
+    print("other outputs:", ", ".join(f"{count} {name}" for name, count in counts.items()))
     dropped, growth = sum(drops.values()), max(resident) / resident[0] - 1
     verdict(
         {
@@ -134,6 +170,9 @@ def main():
             ),
             f"{witness.wrong} outputs had a wrong stamp or depth": witness.wrong == 0,
             f"memory grew by {growth:.1%} from {resident[0] / 1e6:.0f} MB": growth <= 0.05,
+            f"memory peaked at {max(resident) / 1e6:.0f} MB (under 400 on the CPU)": (
+                max(resident) < 400e6 or status["backend"] != "cpu"
+            ),
         }
     )
 
