@@ -1,6 +1,7 @@
 """sdsm_train: a particle swarm determines a model's structure and parameters."""
 
 import json
+import logging
 import math
 import shlex
 from dataclasses import replace
@@ -15,14 +16,19 @@ from rich.table import Table
 
 from sdsm_ros.cli.command import messages, run
 from sdsm_ros.cli.options import DATA_HELP, Backend, Threads, data_options
+from sdsm_ros.cli.scored_data import HideOption, open_scored
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import write_text
-from sdsm_ros.model import Model, load_model, save_model
+from sdsm_ros.files import claim_output, write_text
+from sdsm_ros.files.claims import is_stream
+from sdsm_ros.model import DEFAULT_MODEL, Model, load_model, save_model
 
 if TYPE_CHECKING:
+    from sdsm_ros.training.constraints import Constraints
     from sdsm_ros.training.cost import CostModel
     from sdsm_ros.training.trainer import Training
 
+_log = logging.getLogger(__name__)
+_WINDOW_START = "kitti"
 # These leave the model as it is, so its file does not record them.
 _NOT_RECORDED = (
     "output",
@@ -59,13 +65,14 @@ def train(
     generations: Annotated[int, _search("Generations of the swarm.", min=1)] = 30,
     seed: Annotated[int, _search("Decides the frames and the swarm's moves.", min=0)] = 0,
     start: Annotated[
-        str,
+        str | None,
         _search(
             "The model to search around. 'defaults' is the hand-set values, and 'none' is the "
             "paper's random swarm.",
             metavar="MODEL",
+            show_default=f"{DEFAULT_MODEL}, or {_WINDOW_START} for options of the window seed",
         ),
-    ] = "kitti",
+    ] = None,
     pull: Annotated[float, _search("Weight of the pull towards the start.", min=0)] = 0.1,
     space: Annotated[Space, _search("'paper' keeps to the paper's own model.")] = Space.full,
     fix: Annotated[list[str] | None, _search("Pin a parameter.", metavar="NAME=VALUE")] = None,
@@ -84,6 +91,7 @@ def train(
         str | None,
         _search("Take the stages' costs from a model trained with a budget.", metavar="MODEL"),
     ] = None,
+    hide: HideOption = None,
     held_out: Annotated[
         str | None,
         _scoring(
@@ -109,44 +117,52 @@ def train(
     options: Any,
 ) -> None:
     """Determine a model's structure and parameters from a few frames."""
-    from sdsm_ros.datasets import open_dataset
     from sdsm_ros.training import summary, trainer
     from sdsm_ros.training.constraints import Constraints
     from sdsm_ros.training.fitness import Machine
     from sdsm_ros.training.progress import show_progress
     from sdsm_ros.training.report import training_report
 
-    _check_outputs(output, report)
+    if output.suffix.lower() == ".onnx":
+        raise SdsmError(
+            f"the model is YAML, so it cannot be {output.name}; sdsm_export writes ONNX"
+        )
     if not math.isfinite(pull):
         raise SdsmError(f"--pull must be a finite number, not {pull}")
     if budget_ms is not None and not 0 < budget_ms < math.inf:
         raise SdsmError(f"--budget-ms must be a positive number, not {budget_ms}")
     if cost_model and budget_ms is None:
         raise SdsmError("--cost-model needs --budget-ms")
+    constraints = Constraints.parse(
+        paper=space == Space.paper,
+        fix=fix or (),
+        ranges=ranges or (),
+        only=only or (),
+        memory=memory,
+    )
+    costs = _costs_of(cost_model) if cost_model else None
+    paths = [output, *(output.with_stem(f"{output.stem}.fold{n + 1}") for n in range(1, folds))]
+    folder = Path() if is_stream(output) else output.expanduser().parent
+    checkpoints = [folder / f"{path.name}.checkpoint" for path in paths]
+    for path in (*paths[1:], *checkpoints):
+        claim_output(path)
+    start = start or _default_start(constraints, costs, checkpoints[0] if resume else None)
     recipe = trainer.Recipe(
         start=_start_model(start),
-        constraints=Constraints.parse(
-            paper=space == Space.paper,
-            fix=fix or (),
-            ranges=ranges or (),
-            only=only or (),
-            memory=memory,
-        ),
+        start_name=start,
+        constraints=constraints,
         frames=frames,
         particles=particles,
         generations=generations,
         pull=pull,
         held_out=_held_out_count(held_out or ("all" if folds > 1 or validate else "8")),
         budget_ms=budget_ms,
-        costs=_costs_of(cost_model) if cost_model else None,
+        costs=costs,
     )
-    sources = [open_dataset(path, options) for path in data]
-    validation = [
-        open_dataset(path, replace(options, span=validate_span)) for path in validate or ()
-    ]
+    sources = [open_scored(path, options, hide) for path in data]
+    held = replace(options, span=validate_span)
+    validation = [open_scored(path, held, hide) for path in validate or ()]
 
-    paths = [output, *(output.with_stem(f"{output.stem}.fold{n + 1}") for n in range(1, folds))]
-    checkpoints = [path.with_name(f"{path.name}.checkpoint") for path in paths]
     trainings = []
     for fold, checkpoint in enumerate(checkpoints):
         if folds > 1:
@@ -169,7 +185,7 @@ def train(
         if training.budget:  # the stages are timed once for all folds
             recipe = replace(recipe, costs=training.budget.costs)
 
-    command = _command_line(context)
+    command = _command_line(context, start)
     description = description or f"Trained on {', '.join(s.description for s in sources)}."
     records = [summary.provenance(training, sources, command) for training in trainings]
     for path, training, record in zip(paths, trainings, records, strict=True):
@@ -184,17 +200,20 @@ def train(
         _print_text(paths, trainings)
 
 
-def _check_outputs(output: Path, report: Path | None) -> None:
-    """Before the search, so that a slip does not cost its result."""
-    if output.suffix.lower() == ".onnx":
-        raise SdsmError(
-            f"the model is YAML, so it cannot be {output.name}; sdsm_export writes ONNX"
-        )
-    if report and report.resolve() == output.resolve():
-        raise SdsmError(f"the model and the report cannot both be {output}")
-    for path in (output, report):
-        if path and path.is_dir():
-            raise SdsmError(f"cannot write {path}: it is a folder")
+def _default_start(
+    constraints: "Constraints", costs: "CostModel | None", checkpoint: Path | None
+) -> str:
+    """A command line that was written for the window seed keeps its meaning."""
+    from sdsm_ros.training.checkpoint import Checkpoint
+
+    if checkpoint and checkpoint.exists():
+        return Checkpoint.load(checkpoint).start_name
+    reason = constraints.window_parameter()
+    if costs and costs.seed_kind == "window":
+        reason = "the cost model"
+    if reason:
+        _log.info("starting from %s, as %s is for the window seed", _WINDOW_START, reason)
+    return _WINDOW_START if reason else DEFAULT_MODEL
 
 
 def _start_model(name: str) -> Model | None:
@@ -219,10 +238,11 @@ def _held_out_count(text: str) -> int | None:
     return None if text == "all" else int(text)
 
 
-def _command_line(context: typer.Context) -> str:
+def _command_line(context: typer.Context, start: str) -> str:
+    values = context.params | {"start": None if start == DEFAULT_MODEL else start}
     words = ["sdsm_train", *context.params["data"]]
     for option in context.command.params:
-        value = context.params.get(option.name or "")
+        value = values.get(option.name or "")
         if option.name in ("data", *_NOT_RECORDED) or value in (None, option.default):
             continue
         if isinstance(value, bool):
@@ -234,10 +254,15 @@ def _command_line(context: typer.Context) -> str:
 
 
 def _print_json(paths: list[Path], trainings: "list[Training]", records: list[Any]) -> None:
-    from sdsm_ros.training.summary import fold_statistics, remarks
+    from sdsm_ros.training.summary import beats_start, fold_statistics, remarks
 
     results = [
-        {"model": str(path), **record, "remarks": remarks(training)}
+        {
+            "model": str(path),
+            **record,
+            "beats_start": beats_start(training),
+            "remarks": remarks(training),
+        }
         for path, training, record in zip(paths, trainings, records, strict=True)
     ]
     whole = {"folds": results, **fold_statistics(trainings)} if len(results) > 1 else results[0]
@@ -266,4 +291,4 @@ def _print_text(paths: list[Path], trainings: "list[Training]") -> None:
 
 
 def main() -> None:
-    run(train)
+    run(train, writes=("output", "report"), fills=())

@@ -1,4 +1,7 @@
-"""The state of a search after a generation, and its file."""
+"""The state of a search after a generation, and its file.
+
+Format 1 only ever gains keys, each with a meaning for the files that lack it.
+"""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -7,12 +10,19 @@ from typing import Any
 
 import numpy as np
 
+from sdsm_ros import __version__
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import write_text
+from sdsm_ros.model.yaml_files import read_limited
 from sdsm_ros.training.cost import CostModel
+from sdsm_ros.training.names import SPECS, Values
 from sdsm_ros.training.swarm import Swarm
 
 FORMAT_VERSION = 1
+START_VALUES = "start values"
+_FIRST_DEFAULT_START = "kitti"  # of the release whose checkpoints do not name their start
+_MAX_BYTES = 100_000_000
+_ADVICE = "leave out --resume to start again"
 
 
 @dataclass(frozen=True)
@@ -31,11 +41,17 @@ class Checkpoint:
     costs: CostModel | None
     swarm: Swarm
     history: list[Leader] = field(default_factory=list)  # one per generation
+    start_name: str = _FIRST_DEFAULT_START  # what a command that names no start goes on with
+    weights: list[float] | None = None  # the network, if it was refitted before the search
+    release: str | None = __version__  # that wrote it; the first one does not say
 
     def save(self, path: Path) -> None:
         document = {
             "format": FORMAT_VERSION,
+            "release": __version__,
             "settings": self.settings,
+            "start_name": self.start_name,
+            "weights": self.weights,
             "cost_model": self.costs and asdict(self.costs),
             "history": [vars(leader) for leader in self.history],
             "swarm": {name: array.tolist() for name, array in vars(self.swarm).items()},
@@ -43,26 +59,62 @@ class Checkpoint:
         write_text(path, json.dumps(document))
 
     @classmethod
-    def load(cls, path: Path, settings: dict[str, Any]) -> "Checkpoint":
-        advice = "leave out --resume to start again"
+    def load(cls, path: Path) -> "Checkpoint":
         try:
-            document = json.loads(path.read_bytes())
+            document = json.loads(read_limited(path, _MAX_BYTES))
             if document["format"] != FORMAT_VERSION:
                 raise SdsmError(
-                    f"{path} has format {document['format']!r}, and this release reads format "
-                    f"{FORMAT_VERSION}; {advice}"
+                    f"it has format {document['format']!r}, and this release reads format "
+                    f"{FORMAT_VERSION}"
                 )
-            for name, value in json.loads(json.dumps(settings)).items():
-                if document["settings"][name] != value:
-                    saved = document["settings"][name]
-                    seen = "" if isinstance(value, str) else f" ({saved} there, {value} here)"
-                    raise SdsmError(
-                        f"{path} is from a search that differs in its {name}{seen}. "
-                        f"Repeat the first command, or {advice}"
-                    )
-            costs = document["cost_model"] and CostModel.from_record(document["cost_model"])
             arrays = {name: np.array(rows, np.float64) for name, rows in document["swarm"].items()}
-            history = [Leader(**leader) for leader in document["history"]]
-            return cls(settings, costs, Swarm(**arrays), history)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise SdsmError(f"{path} is not a checkpoint, or is damaged; {advice}") from error
+            weights = document.get("weights")
+            checkpoint = cls(
+                settings=document["settings"],
+                costs=document["cost_model"] and CostModel.from_record(document["cost_model"]),
+                swarm=Swarm(**arrays),
+                history=[Leader(**leader) for leader in document["history"]],
+                start_name=str(document.get("start_name", _FIRST_DEFAULT_START)),
+                weights=weights and [float(weight) for weight in weights],
+                release=document.get("release"),
+            )
+            checkpoint._check_shapes()
+            return checkpoint
+        except SdsmError as error:
+            raise SdsmError(f"{path}: {error}; {_ADVICE}") from error
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise SdsmError(f"{path} is not a checkpoint, or is damaged; {_ADVICE}") from error
+
+    def later_parameters(self) -> Values:
+        """Those added to the model since it was written, at the values that its search implied."""
+        known = _pairs(self.settings[START_VALUES])
+        return {name: spec.implied for name, spec in SPECS.items() if name not in known}
+
+    def check(self, path: Path, settings: dict[str, Any]) -> None:
+        """Refuse to go on with a search that has other `settings`."""
+        later = {name: str(value) for name, value in self.later_parameters().items()}
+        for name, value in json.loads(json.dumps(settings)).items():
+            saved = self.settings.get(name)
+            if name == START_VALUES:
+                same = _pairs(str(saved)) | later == _pairs(value)
+            else:
+                same = saved == value
+            if not same:
+                is_long = isinstance(value, str) or isinstance(saved, str)
+                seen = "" if is_long else f" ({saved} there, {value} here)"
+                raise SdsmError(
+                    f"{path} is from a search that differs in its {name}{seen}. "
+                    f"Repeat the first command, or {_ADVICE}"
+                )
+
+    def _check_shapes(self) -> None:
+        shape = self.settings["particles"], len(self.settings["search space"].split())
+        found = [array.shape for array in vars(self.swarm).values()]
+        points = [np.array(leader.point, np.float64).shape for leader in self.history]
+        if found != [shape, shape, shape, shape[:1]] or set(points) - {shape[1:]}:
+            raise ValueError("the swarm does not fit the search space")
+        _pairs(self.settings[START_VALUES])
+
+
+def _pairs(text: str) -> dict[str, str]:
+    return dict(word.split("=") for word in text.split())

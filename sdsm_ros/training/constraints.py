@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model
-from sdsm_ros.training.names import SPECS, Values, matching
+from sdsm_ros.training.names import SPECS, Values, matching, seed_kind_of
 
 PAPER_SPACE: Values = {
     "prefilter.hard": True,
+    "seed.kind": "window",
     "seed.reach_x": 0,
     "seed.reach_y": 0,
     "seed.follow_slope": 0.0,
@@ -26,6 +27,7 @@ class Constraints:
     pinned: Values
     ranges: dict[str, tuple[float, float]]  # in place of the default ranges
     searched: tuple[str, ...]
+    named: tuple[str, ...] = ()  # the parameters that the user picked out
 
     @classmethod
     def parse(
@@ -43,6 +45,7 @@ class Constraints:
         pinned |= dict(pair for text in fix for pair in _parse_pin(text))
         with _blaming("--only", " ".join(only)):
             chosen = {name for pattern in only for name in matching(pattern)}
+        named = [*pinned, *limits, *sorted(chosen), *matching("memory") * memory]
         if not only:
             chosen = set(SPECS) - set(matching("memory"))
         if memory:
@@ -54,7 +57,35 @@ class Constraints:
         )
         if not searched:
             raise SdsmError("nothing is left to search; --range NAME=LOW:HIGH opens a parameter")
-        return cls(pinned, limits, searched)
+        return cls(pinned, limits, searched, tuple(named))
+
+    def seed_kind(self, start: Model) -> str:
+        return str(self.pinned.get("seed.kind", start.seed.kind))
+
+    def window_parameter(self) -> str | None:
+        """A parameter that the user picked out, and that only the window seed has."""
+        if self.pinned.get("seed.kind") == "window":
+            return "seed.kind=window"
+        return next((name for name in self.named if seed_kind_of(name) == "window"), None)
+
+    def for_start(self, start: Model) -> "Constraints":
+        """Without the parameters of the other kind of seed."""
+        kind = self.seed_kind(start)
+        if kind != "window" and (name := self.window_parameter()):
+            raise SdsmError(
+                f"{name} belongs to the window seed, and the start has the quadrant seed. "
+                "Leave it out, or give a start such as kitti or lidar16"
+            )
+        searched = tuple(name for name in self.searched if seed_kind_of(name) in (None, kind))
+        if not searched:
+            raise SdsmError(f"nothing is left to search: none of it acts with the {kind} seed")
+        return replace(self, searched=searched)
+
+    def holding(self, values: Values) -> "Constraints":
+        """With these parameters pinned too, unless the user picked them out."""
+        held = {name: value for name, value in values.items() if name not in self.named}
+        searched = tuple(name for name in self.searched if name not in held)
+        return replace(self, pinned=self.pinned | held, searched=searched)
 
     def memory_sweeps(self, start: Model) -> int:
         """How many earlier sweeps the frames must carry. It is 0 unless memory was asked for."""

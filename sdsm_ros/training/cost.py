@@ -26,6 +26,7 @@ def work(model: Model) -> dict[str, dict[str, float]]:
     prefilter, seed, amle, memory = model.prefilter, model.seed, model.amle, model.memory
     prefilter_rows = 0 if prefilter.is_off else 2 * prefilter.reach_y + 1
     rows, columns = 2 * seed.reach_y + 1, 2 * seed.reach_x + 1
+    window = model.seed.kind == "window"
     neighbours = (2 * amle.radius + 1) ** 2 - 1
     stages: dict[str, dict[str, float]] = {
         "guide": _bank_work(model.guide_bank),
@@ -40,8 +41,11 @@ def work(model: Model) -> dict[str, dict[str, float]]:
             "slope_window": rows * columns * (seed.follow_slope > 0),
             "memory_rows": memory.sweeps * (2 * memory.reach + 1),
             "memory_window": memory.sweeps * (2 * memory.reach + 1) ** 2,
-        },
-        "fill": {"holes": 1 / (rows * columns)},
+        }
+        if window
+        # The share of the pixels that need the network falls slowly as the gate widens.
+        else {"network": model.quadrants.gate**-0.5, "reach": model.quadrants.reach},
+        "fill": {"holes": window / (rows * columns)},
         "amle": {
             "sweeps": amle.sweeps,
             "distances": neighbours * (amle.sweeps > 0),
@@ -70,15 +74,16 @@ def _bank_work(bank: Bank) -> dict[str, float]:
 class CostModel:
     measured_on: str
     prices_ms: dict[str, dict[str, float]]  # per unit of `work`; what is missing is free
+    seed_kind: str = "window"  # of the models that were timed
 
     @classmethod
     def from_record(cls, record: Any) -> "CostModel":
         try:
             prices = {
-                stage: {name: float(price) for name, price in record["prices_ms"][stage].items()}
-                for stage in work(Model())
+                stage: {name: float(price) for name, price in priced.items()}
+                for stage, priced in record["prices_ms"].items()
             }
-            return cls(str(record["measured_on"]), prices)
+            return cls(str(record["measured_on"]), prices, str(record.get("seed_kind", "window")))
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise SdsmError("it holds no cost model; training with --budget-ms adds one") from error
 
@@ -92,11 +97,11 @@ class CostModel:
             fitted = _non_negative_fit(table, np.array([each[stage] for each in stage_ms]))
             named = zip(amounts, fitted, strict=True)
             prices[stage] = {name: float(f"{price:.4g}") for name, price in named if price}
-        return cls(measured_on, prices)
+        return cls(measured_on, prices, models[0].seed.kind)
 
     def ms(self, model: Model) -> float:
         return sum(
-            amount * self.prices_ms[stage].get(name, 0)
+            amount * self.prices_ms.get(stage, {}).get(name, 0)
             for stage, amounts in work(model).items()
             for name, amount in amounts.items()
         )
@@ -112,6 +117,11 @@ class Budget:
 
     def check(self, space: SearchSpace) -> None:
         *_, smallest = map(space.model, _ever_smaller(space, space.origin))
+        if smallest.seed.kind != self.costs.seed_kind:
+            raise SdsmError(
+                f"the cost model was timed with the {self.costs.seed_kind} seed, and the search "
+                f"has the {smallest.seed.kind} seed. Time the stages again with this --start"
+            )
         if not self.allows(smallest):
             raise SdsmError(
                 f"nothing fits --budget-ms {self.ms:g}: the smallest structure in the search takes "

@@ -1,7 +1,7 @@
 """A model as a flat mapping, with the names that --fix, --range and --only take."""
 
 import difflib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -41,11 +41,14 @@ def flatten(model: Model) -> Values:
     return values
 
 
-def unflatten(values: Values) -> Model:
+def unflatten(values: Values, base: Model) -> Model:
+    """`base` gives the network, which is no parameter."""
+
     def section(kind: Any, prefix: str) -> Any:
         return kind(**{key: values[f"{prefix}.{key}"] for key in specs(kind)})
 
-    return Model(
+    return replace(
+        base,
         gabor=tuple(section(Gabor, f"gabor.{slot}") for slot in range(values["gabor.count"])),
         masks=tuple(
             Mask(tuple(values[f"masks.{slot}.{at}"] for at in range(9)))
@@ -56,9 +59,19 @@ def unflatten(values: Values) -> Model:
     )
 
 
+def seed_kind_of(name: str) -> str | None:
+    """The kind of seed that a parameter belongs to, or None if it acts with either."""
+    section = name.partition(".")[0]
+    if section == "quadrants":
+        return "quadrant"
+    return "window" if section in ("seed", "memory") and name != "seed.kind" else None
+
+
 def has_effect(name: str, values: Values) -> bool:
     """False for a parameter of a filter or stage that `values` leave out."""
     section, _, key = name.partition(".")
+    if seed_kind_of(name) not in (None, values["seed.kind"]):
+        return False
     if section in ("gabor", "masks") and key != "count":
         return bool(int(key.split(".")[0]) < values[f"{section}.count"])
     if section in ("amle", "memory") and key != "sweeps":
@@ -66,7 +79,7 @@ def has_effect(name: str, values: Values) -> bool:
     if section == "prefilter" and key != "threshold":
         bounds_seed = key == "slope" and values["seed.follow_slope"] > 0
         return bool(values["prefilter.threshold"] <= 1 or bounds_seed)
-    if section == "seed" and not key.startswith("reach"):
+    if section == "seed" and key not in ("kind", "reach_x", "reach_y"):
         return bool(values["seed.reach_x"] or values["seed.reach_y"] or values["memory.sweeps"])
     return True
 
@@ -84,13 +97,14 @@ def matching(pattern: str) -> list[str]:
 
 
 def describe_structure(model: Model) -> str:
+    window = f"seed ±{model.seed.reach_x}×±{model.seed.reach_y}"
     parts = [
         "Gabor first" if model.gabor_first else "masks first",
         f"{len(model.gabor)} Gabor",
         f"{len(model.masks)} mask{'s' * (len(model.masks) > 1)}",
-        f"seed ±{model.seed.reach_x}×±{model.seed.reach_y}",
+        "quadrant seed" if model.seed.kind == "quadrant" else window,
         f"radius {model.amle.radius}",
-        f"{model.amle.sweeps} sweep{'s' * (model.amle.sweeps != 1)}",
+        f"{model.amle.iterations} iteration{'s' * (model.amle.iterations != 1)}",
     ]
     if model.prefilter.is_off:
         parts.append("no prefilter")

@@ -65,12 +65,12 @@ def _curves(history: Sequence[Generation]) -> Iterator[str]:
     yield html.chart(figure, "The interpolator's radius (Fig. 9b)")
     figure, axes = plot(
         "count",
-        sweeps=lambda g: g.model.amle.sweeps,
+        iterations=lambda g: g.model.amle.iterations,
         Gabor=lambda g: len(g.model.gabor),
         masks=lambda g: len(g.model.masks),
     )
     _count_from_zero(axes)
-    yield html.chart(figure, "The interpolator's sweeps, and the filters in each bank")
+    yield html.chart(figure, "The interpolator's iterations, and the filters in each bank")
     figure, _ = plot("fitness", fitness=lambda g: g.leader.fitness)
     yield html.chart(figure, "The fitness that the swarm minimises")
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sdsm_ros.datasets import Dataset, Frame
 from sdsm_ros.evaluation.baselines import bilinear
 from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
+from sdsm_ros.evaluation.spread import Difference, difference
 from sdsm_ros.model import Model
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.reporting.pictures import Depth
@@ -26,6 +27,7 @@ class Comparison:
     frames: int
     scores: dict[str, Scores]  # of "start" and "result", and of "bilinear" on subsampled frames
     examples: list[Example]
+    change: Difference  # of the result's RMSE + MAE from the start's
 
     def total_mm(self, name: str) -> float:
         return self.scores[name].rmse_mm + self.scores[name].mae_mm
@@ -58,4 +60,10 @@ def compare(
         count += 1
     means = {name: mean_scores(rows) for name, rows in per_frame.items() if len(rows) == count}
     scores = {name: mean for name, mean in means.items() if mean}
-    return Comparison(count, scores, examples) if count else None
+    if not count:
+        return None
+    result, start = (
+        [each.rmse_mm + each.mae_mm for each in per_frame[name] if each]
+        for name in ("result", "start")
+    )
+    return Comparison(count, scores, examples, difference(result, start))

@@ -39,6 +39,10 @@ class Search:
             state.history.append(Leader(point.tolist(), float(fitness), rmse_mm, mae_mm))
             yield state.history[-1]
 
+    def rescore(self, swarm: Swarm, errors: FrameErrors) -> None:
+        """For frames that have changed since the swarm last saw them."""
+        swarm.best_fitness = self._fitness(swarm.best_positions, errors)
+
     def _fitness(self, points: Points, errors: FrameErrors) -> Points:
         models = [self.space.model(point) for point in points]
         if self.pull is None:

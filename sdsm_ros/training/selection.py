@@ -9,13 +9,14 @@ import numpy as np
 
 from sdsm_ros.datasets import Dataset
 from sdsm_ros.datasets.frame import Frame
+from sdsm_ros.datasets.layers.hiding import HIDE_ADVICE
 from sdsm_ros.datasets.layers.labels import NO_LABELS_ADVICE
-from sdsm_ros.errors import SdsmError
+from sdsm_ros.errors import BackendError, SdsmError
 from sdsm_ros.returns import is_return
 
 _log = logging.getLogger(__name__)
 
-_WHAT_TO_RECORD = f"Give data with ground truth, or {NO_LABELS_ADVICE}"
+_WHAT_TO_RECORD = f"Give data with ground truth, or {HIDE_ADVICE}, or {NO_LABELS_ADVICE}"
 
 
 class Place(NamedTuple):
@@ -57,7 +58,16 @@ class Candidates:
 
     def _usable(self, order: Iterator[int]) -> Iterator[tuple[Place, Frame]]:
         for place in (self.places[at] for at in order):
-            frame = self.sources[place.source][place.position]
+            source = self.sources[place.source]
+            try:
+                frame = source[place.position]
+            except SdsmError as error:
+                if isinstance(error, BackendError) or not getattr(
+                    source, "skips_bad_frames", False
+                ):
+                    raise
+                _log.warning("passing over %s", error)
+                continue
             labelled = frame.truth is not None and is_return(frame.truth).any()
             if labelled and is_return(frame.sparse).any():
                 yield place, frame

@@ -52,7 +52,8 @@ class SearchSpace:
     """The models that `constraints` allow. What is not searched has the value it has in `start`."""
 
     def __init__(self, start: Model, sensor: Sensor, constraints: Constraints) -> None:
-        self._start = _carried_over(start, sensor)
+        constraints = constraints.for_start(start)
+        self._base, self._start = start, _carried_over(start, sensor)
         if (constraints.pinned.get("reversible", start.reversible) >= 0.5) != start.gabor_first:
             self._start |= _widths_for_other_order(self._start)
         self._start |= constraints.pinned
@@ -68,7 +69,7 @@ class SearchSpace:
 
     def model(self, point: Points) -> Model:
         """Values are rounded before they are scored, so the file holds the model that won."""
-        return unflatten(self._values(point))
+        return unflatten(self._values(point), self._base)
 
     def squared_distance(self, point: Points) -> float:
         """From the start, between the models: a move that changes nothing is free."""

@@ -54,6 +54,7 @@ def remarks(training: Training) -> list[str]:
     said = [f"Structure: {describe_structure(training.model)}."]
     if training.recipe.start is None:
         said.append("The start is the best particle of the first generation.")
+    said += training.notes
     if training.budget and training.measured_ms is not None:
         budget, costs = training.budget.ms, training.budget.costs
         said.append(
@@ -63,6 +64,12 @@ def remarks(training: Training) -> list[str]:
         if training.measured_ms > budget * _LATENCY_TOLERANCE and not training.recipe.costs:
             said.append("That is OVER the budget. Train on an idle machine, or ask for less.")
     return [*said, _verdict(training)]
+
+
+def beats_start(training: Training) -> bool:
+    """On held-out frames, and by more than the spread over them."""
+    found = training.held_out
+    return bool(found and found.change.is_clear and found.change.change < 0)
 
 
 def fold_statistics(folds: Sequence[Training]) -> dict[str, dict[str, float]]:
@@ -101,24 +108,24 @@ def _verdict(training: Training) -> str:
     found = training.held_out
     if found is None:
         return "No frame was held out, so nothing shows that the result is better on new frames."
-    where = (
-        f"On {found.frames} held-out frame{'s' * (found.frames > 1)} from {training.held_out_from}"
-    )
-    before, after = found.total_mm("start"), found.total_mm("result")
-    change = 100 * (after - before) / max(before, 1e-3)
-    if abs(change) < 0.05:
-        return f"{where}, the result scores the same as the start."
-    if change > 0:
-        return (
-            f"{where}, the result is WORSE than the start: RMSE + MAE rose by {change:.1f} %. "
-            "If the start suits your sensor and latency, keep it; or try more --frames."
-        )
-    start, result = found.scores["start"], found.scores["result"]
-    worse = "RMSE" if result.rmse_mm > start.rmse_mm else "MAE" * (result.mae_mm > start.mae_mm)
-    caveat = f", although its {worse} is worse" if worse else ""
-    return (
-        f"{where}, the result is better than the start: RMSE + MAE fell by {-change:.1f} %{caveat}."
-    )
+    frames = f"{found.frames} held-out frame{'s' * (found.frames > 1)}"
+    said = f"On {frames} from {training.held_out_from}, RMSE + MAE changes by {found.change}: "
+    if beats_start(training):
+        start, result = found.scores["start"], found.scores["result"]
+        worse = [key for key in ("rmse_mm", "mae_mm") if vars(result)[key] > vars(start)[key]]
+        caveat = f", although its {worse[0].removesuffix('_mm').upper()} is worse" if worse else ""
+        return f"{said}the result is better than the start{caveat}."
+    if found.change.is_clear:
+        said += "the result is WORSE than the start."
+    elif found.change.margin is None:
+        said += "one frame cannot tell that from chance."
+    else:
+        said += "that is within the spread over the frames."
+    if training.recipe.start is None:
+        return said
+    if training.budget and not training.budget.allows(training.recipe.start):
+        return f"{said} Keep the start if you can afford it: it is over the budget."
+    return f"{said} Keep the start, or try more --frames and --held-out."
 
 
 def _scores(found: Comparison) -> dict[str, Any]:

@@ -11,13 +11,15 @@ import numpy as np
 
 from sdsm_ros import __version__
 from sdsm_ros.datasets import Dataset, Frame
+from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS
+from sdsm_ros.datasets.layers.hiding import HIDDEN_CAVEAT, HIDDEN_RETURNS
 from sdsm_ros.datasets.layers.remembered import with_memory
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model, Sensor
 from sdsm_ros.model.advice import density_advice
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.returns import return_density
-from sdsm_ros.training.checkpoint import Checkpoint, Leader
+from sdsm_ros.training.checkpoint import START_VALUES, Checkpoint, Leader
 from sdsm_ros.training.constraints import Constraints
 from sdsm_ros.training.cost import Budget, CostModel, latency_ms, measure_costs
 from sdsm_ros.training.fitness import Machine, frame_errors
@@ -25,7 +27,7 @@ from sdsm_ros.training.names import flatten
 from sdsm_ros.training.scoring import Comparison, compare
 from sdsm_ros.training.search import Search
 from sdsm_ros.training.selection import split
-from sdsm_ros.training.space import DEFAULTS, SearchSpace, readable
+from sdsm_ros.training.space import DEFAULTS, REFERENCE_SENSOR, SearchSpace, readable
 
 _log = logging.getLogger(__name__)
 _LATENCY_REPEATS = 21
@@ -45,6 +47,7 @@ class Recipe:
     held_out: int | None = 8  # None is every frame that is not fitted
     budget_ms: float | None = None
     costs: CostModel | None = None  # in place of timing this machine
+    start_name: str = ""  # for the checkpoint
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class Training:
     backend: str
     budget: Budget | None
     measured_ms: float | None  # the result's latency here, if there is a budget
+    notes: list[str]  # about the data
 
 
 def train(
@@ -80,24 +84,28 @@ def train(
 ) -> Training:
     """Save `checkpoint` after each generation, then call `watch`. The caller removes the file."""
     base = recipe.start or DEFAULTS
+    state = _resumed(checkpoint, recipe.generations) if resume else None
+    constraints = recipe.constraints.for_start(base)
+    if state:
+        constraints = constraints.holding(state.later_parameters())
     completer = Completer(base, machine.backend, machine.threads)
     if not machine.cluster:
         machine = replace(machine, backend=completer.backend_name)
-    if sweeps := recipe.constraints.memory_sweeps(base):
+    if sweeps := constraints.memory_sweeps(base):
         sources, validation = _remembering(sources, sweeps), _remembering(validation, sweeps)
     chosen = split(sources, validation, recipe.frames, recipe.held_out, recipe.seed)
     frames = list(chosen.fitted.values())
-    sensor = _sensor(frames)
+    sensor = _sensor(frames, base, constraints.seed_kind(base))
     if recipe.start and density_advice(recipe.start, frames[0].sparse, frames[0].focal_px):
         _log.warning(
             "the start model was made for another density of returns than these frames' %.2f%%; "
-            "a start that suits it, such as lidar32 or lidar16, or a lower --pull does better",
+            "a start that suits it, such as general or lidar16, or a lower --pull does better",
             100 * sensor.density,
         )
-    space = SearchSpace(base, sensor, recipe.constraints)
+    space = SearchSpace(base, sensor, constraints)
     settings = _settings(recipe, space, frames)
+    is_relabelled = state is not None and _take_over(state, checkpoint, settings, sources)
 
-    state = _resumed(checkpoint, settings, recipe.generations) if resume else None
     costs = state.costs if state else recipe.costs
     budget = None
     if recipe.budget_ms is not None:
@@ -105,15 +113,16 @@ def train(
         budget.check(space)
     search = Search(space, recipe.seed, recipe.pull if recipe.start else None, budget)
     if state is None:
-        state = Checkpoint(
-            settings, budget.costs if budget else None, search.first_swarm(recipe.particles)
-        )
+        swarm = search.first_swarm(recipe.particles)
+        state = Checkpoint(settings, budget and budget.costs, swarm, start_name=recipe.start_name)
 
     def generation(number: int) -> Generation:
         leader = state.history[number - 1]
         return Generation(number, space.model(np.array(leader.point)), leader)
 
     with frame_errors(frames, machine) as errors:
+        if is_relabelled and state.history:
+            search.rescore(state.swarm, errors)
         state.save(checkpoint)
         for _ in search.advance(state, recipe.generations, errors):
             state.save(checkpoint)
@@ -138,6 +147,7 @@ def train(
         backend=completer.backend_name,
         budget=budget,
         measured_ms=latency_ms(completer, model, frames[0], _LATENCY_REPEATS) if budget else None,
+        notes=[HIDDEN_CAVEAT] * any(source.truth_kind == HIDDEN_RETURNS for source in sources),
     )
 
 
@@ -151,8 +161,10 @@ def _remembering(sources: Sequence[Dataset], sweeps: int) -> list[Dataset]:
     return [with_memory(source, sweeps) for source in sources]
 
 
-def _sensor(frames: Sequence[Frame]) -> Sensor:
+def _sensor(frames: Sequence[Frame], start: Model, seed_kind: str) -> Sensor:
     """The middle camera's focal length, and the density that the frames would have there."""
+    if seed_kind == "quadrant":  # which suits any density, and is scaled to any camera
+        return Sensor(start.sensor.focal_px or REFERENCE_SENSOR.focal_px)
     known = sorted(frame.focal_px for frame in frames if frame.focal_px)
     focal_px = round(known[len(known) // 2], 4) if known else 0.0
     densities = [
@@ -175,19 +187,35 @@ def _settings(recipe: Recipe, space: SearchSpace, frames: Sequence[Frame]) -> di
         "budget": recipe.budget_ms,
         "frames": pixels.hexdigest(),
         "search space": " ".join(f"{axis.name}={axis.low}:{axis.high}" for axis in space.axes),
-        "start values": " ".join(f"{name}={value}" for name, value in start.items()),
-        "sdsm_ros version": __version__,
+        START_VALUES: " ".join(f"{name}={value}" for name, value in start.items()),
     }
 
 
-def _resumed(path: Path, settings: dict[str, Any], generations: int) -> Checkpoint | None:
+def _resumed(path: Path, generations: int) -> Checkpoint | None:
     if not path.exists():
         _log.warning("there is no %s, so the search starts from the beginning", path)
         return None
-    state = Checkpoint.load(path, settings)
+    state = Checkpoint.load(path)
     if len(state.history) > generations:
         raise SdsmError(
             f"{path} is at generation {len(state.history)}, past the {generations} asked for"
         )
-    _log.info("resuming after generation %d", len(state.history))
     return state
+
+
+def _take_over(
+    state: Checkpoint, path: Path, settings: dict[str, Any], sources: Sequence[Dataset]
+) -> bool:
+    """Check that `state` is this search's. True if its frames have been labelled anew."""
+    is_relabelled = (
+        state.release != __version__
+        and state.settings.get("frames") != settings["frames"]
+        and any(source.truth_kind == NEIGHBOURING_SWEEPS for source in sources)
+    )
+    if is_relabelled:  # labels are computed, and another release may compute them otherwise
+        state.settings["frames"] = settings["frames"]
+    state.check(path, settings)
+    if is_relabelled:
+        _log.warning("another release wrote %s with other labels, so it is scored again", path)
+    _log.info("resuming after generation %d", len(state.history))
+    return is_relabelled

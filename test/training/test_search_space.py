@@ -39,7 +39,7 @@ def test_the_first_particle_is_the_start_model_itself(name):
     start = load_model(name)
     space = space_of(start, start.sensor)
     first = space.around_start(3, np.random.default_rng(0))[0]
-    assert unflatten(flatten(start)) == space.model(first) == start
+    assert unflatten(flatten(start), start) == space.model(first) == start
     assert space.squared_distance(first) == 0
 
 

@@ -18,7 +18,7 @@ from sdsm_ros.training.constraints import Constraints
 from sdsm_ros.training.cost import Budget, CostModel, work
 from sdsm_ros.training.fitness import Machine, relative_fitness
 from sdsm_ros.training.space import DEFAULTS, SearchSpace
-from sdsm_ros.training.summary import remarks
+from sdsm_ros.training.summary import beats_start, remarks
 from sdsm_ros.training.swarm import Swarm
 from sdsm_ros.training.trainer import Recipe
 
@@ -93,7 +93,16 @@ def test_the_pull_keeps_the_result_near_the_start(train):
 def test_a_worse_result_is_called_worse(train):
     crippled = Constraints.parse(fix=["reversible=0", "gabor.0.sigma=6"], only=["amle.relax"])
     result = train(replace(RECIPE, start=DEFAULTS, constraints=crippled, generations=1))
-    assert "WORSE than the start" in remarks(result)[-1]
+    assert "WORSE than the start. Keep the start" in remarks(result)[-1]
+
+
+@pytest.mark.parametrize(("held_out", "why"), [(6, "within the spread"), (1, "from chance")])
+def test_a_gain_that_the_frames_cannot_tell_from_chance_keeps_the_start(train, held_out, why):
+    result = train(replace(RECIPE, start=DEFAULTS, held_out=held_out, pull=1e6, generations=1))
+    change = replace(result.held_out.change, change=-0.02, margin=0.03 if held_out > 1 else None)
+    for each in (result, replace(result, held_out=replace(result.held_out, change=change))):
+        assert not beats_start(each)
+        assert why in remarks(each)[-1] and "Keep the start" in remarks(each)[-1]
 
 
 def test_the_seed_decides_the_model_and_the_threads_do_not(train):

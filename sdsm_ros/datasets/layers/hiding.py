@@ -16,6 +16,11 @@ from sdsm_ros.returns import is_return
 from sdsm_ros.sensors import rigid
 
 HIDDEN_RETURNS = "hidden returns"
+HIDE_ADVICE = "give --hide beams or --hide random, which predict a part of each scan"
+HIDDEN_CAVEAT = (
+    "The truth is returns that were hidden from the input. That measures how well wider gaps than "
+    "the sensor's own are filled: it ranks models, and overstates the error of the whole scan."
+)
 Depth = NDArray[np.float32]
 
 
@@ -69,20 +74,25 @@ def with_hidden_returns(dataset: Dataset, how: Hide | None) -> Dataset:
     """Unasked, only a thinned scan that has no other truth gets its removed beams as that."""
     if how:
         return Hidden(dataset, how)
-    if dataset.truth_kind is None and whole_sweep(dataset, 0):
+    if dataset.truth_kind is None and _whole_source(dataset, 0):
         return _RemovedBeams(dataset)
     return dataset
 
 
 def whole_sweep(dataset: Dataset, index: int) -> Sweep | None:
     """The sweep before it was thinned or partly hidden, or None if it was neither."""
+    found = _whole_source(dataset, index)
+    return found[0].sweep(found[1]) if found else None
+
+
+def _whole_source(dataset: Dataset, index: int) -> tuple[Dataset, int] | None:
     found = None
     while isinstance(dataset, Layer):
         index = dataset.base_index(index)
         if isinstance(dataset, Hidden | Thinned):
             found = dataset.base, index
         dataset = dataset.base
-    return found[0].sweep(found[1]) if found else None
+    return found
 
 
 def _missing_from(whole: Sweep, kept: Depth) -> Depth | None:
