@@ -1,7 +1,7 @@
 """sdsm_eval: score models on DATA."""
 
 import json
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,13 +9,17 @@ import typer
 
 from sdsm_ros.cli.command import run
 from sdsm_ros.cli.options import DATA_HELP, Backend, Threads, data_options, progress
-from sdsm_ros.errors import SdsmError
+from sdsm_ros.cli.scored_data import HideOption, open_scored
 from sdsm_ros.files import write_text
-from sdsm_ros.model import load_model
+from sdsm_ros.model import DEFAULT_MODEL, load_model
 
 if TYPE_CHECKING:
     from sdsm_ros.datasets import DataOptions
-    from sdsm_ros.evaluation.scoring import Evaluation
+    from sdsm_ros.evaluation.results import Evaluation
+
+
+def _scoring(*flags: str, help: str) -> Any:
+    return typer.Option(*flags, help=help, rich_help_panel="Scoring")
 
 
 @data_options()
@@ -23,8 +27,20 @@ def evaluate(
     data: Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)],
     model: Annotated[
         list[str] | None,
-        typer.Option(help="A shipped model or a file. Repeat it to compare.", show_default="kitti"),
+        typer.Option(
+            help="A shipped model or a file. Repeat it to compare.", show_default=DEFAULT_MODEL
+        ),
     ] = None,
+    hide: HideOption = None,
+    costmap_only: Annotated[
+        bool, _scoring("--costmap-only", help="Judge obstacle cells alone, which needs no truth.")
+    ] = False,
+    delaunay: Annotated[bool, _scoring(help="Show Delaunay interpolation too.")] = True,
+    as_node: Annotated[
+        bool, _scoring("--as-node", help="Score what the node publishes, not the filled map.")
+    ] = False,
+    edges: str | None = None,
+    max_gap_px: int | None = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
     backend: Backend = "auto",
@@ -36,43 +52,37 @@ def evaluate(
     *,
     options: "DataOptions",
 ) -> None:
-    """Score models against DATA's ground truth, or against labels from neighbouring sweeps."""
-    from sdsm_ros.datasets import open_dataset
+    """Score models against DATA's ground truth, its neighbouring sweeps or its hidden returns."""
     from sdsm_ros.evaluation.report import evaluation_report
-    from sdsm_ros.evaluation.scoring import Evaluator
+    from sdsm_ros.evaluation.scoring import FILLED, Evaluator
+    from sdsm_ros.products import OutputOptions
 
-    if report and report.is_dir():
-        raise SdsmError(f"cannot write {report}: it is a folder")
-    models = [(name, load_model(name)) for name in model or ["kitti"]]
-    evaluator = Evaluator(open_dataset(data, options), models, backend, threads)
+    given = {k: v for k, v in (("edges", edges), ("max_gap_px", max_gap_px)) if v is not None}
+    outputs = replace(OutputOptions() if as_node else FILLED, **given)
+    models = [(name, load_model(name)) for name in model or [DEFAULT_MODEL]]
+    evaluator = Evaluator(
+        open_scored(data, options, hide),
+        models,
+        backend,
+        threads,
+        outputs,
+        with_delaunay=delaunay,
+        costmap_only=costmap_only,
+    )
     evaluation = evaluator.run(cluster, progress)
-    print(json.dumps(_record(evaluation), indent=2) if as_json else _text(evaluation))
+    print(json.dumps(evaluation.record(), indent=2) if as_json else _text(evaluation))
     if report:
         write_text(report, evaluation_report(evaluator, evaluation))
 
 
-def _record(evaluation: "Evaluation") -> dict[str, Any]:
-    rows = [
-        {"model": result.method.name, "earlier_sweeps": result.method.sweeps, **asdict(result.mean)}
-        for result in evaluation.results
-    ]
-    return {
-        "frames": len(evaluation.indices),
-        **rows[0],
-        "truth": evaluation.dataset.truth_kind,
-        "skipped": dict(evaluation.skipped),
-        "models": rows,
-        "remarks": evaluation.remarks(),
-    }
-
-
 def _text(evaluation: "Evaluation") -> str:
-    header, rows = evaluation.table()
-    width = max(len(row[0]) for row in (header, *rows))
-    lines = [
-        f"{name:{width}}" + "".join(f"{cell:>12}" for cell in cells)
-        for name, *cells in (header, *rows)
-    ]
+    lines = []
+    for header, rows in (evaluation.table(), evaluation.costmap_table()):
+        first, *widths = (max(map(len, column)) for column in zip(header, *rows, strict=True))
+        for name, *cells in (header, *rows) if rows else ():
+            padded = (f"{cell:>{width}}" for cell, width in zip(cells, widths, strict=True))
+            lines.append("   ".join([f"{name:{first}}", *padded]))
+        lines += [""] * bool(rows)
     return "\n".join([*lines, *evaluation.remarks()])
 
 

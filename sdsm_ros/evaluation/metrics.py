@@ -20,6 +20,7 @@ class Scores:
     irmse_per_km: float
     imae_per_km: float
     coverage: float  # the share of the pixels with ground truth that had a depth to score
+    over_5_percent: float  # the share of the scored pixels whose depth is further off than that
 
 
 def score(dense: NDArray[np.floating], truth: NDArray[np.floating]) -> Scores | None:
@@ -28,7 +29,8 @@ def score(dense: NDArray[np.floating], truth: NDArray[np.floating]) -> Scores | 
     if not found.size:
         return None
     error_mm, inverse_per_km = 1000 * (found - expected), 1000 * (1 / found - 1 / expected)
-    return Scores(*_rms_and_mean(error_mm), *_rms_and_mean(inverse_per_km), coverage)
+    wrong = float(np.mean(np.abs(found - expected) > 0.05 * expected))
+    return Scores(*_rms_and_mean(error_mm), *_rms_and_mean(inverse_per_km), coverage, wrong)
 
 
 def mean_scores(frames: Iterable[Scores | None]) -> Scores | None:

@@ -1,28 +1,98 @@
-"""sdsm_eval's page: scores by distance, error over time, and the best and worst frames."""
+"""sdsm_eval's page: scores, the costmap from above, confidence, and the best and worst frames."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from sdsm_ros.evaluation import costmap, sparsification
 from sdsm_ros.evaluation.metrics import DISTANCE_BANDS
-from sdsm_ros.evaluation.scoring import Evaluation, Evaluator, Result
+from sdsm_ros.evaluation.results import Evaluation, Result, percent
+from sdsm_ros.evaluation.scoring import Evaluator
 from sdsm_ros.reporting import html, pictures
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 _SHOWN = 2  # of the best frames, and of the worst
+_CELL_PX = 4
+_GREY, _RED, _BLUE, _PALE = (40, 40, 40), (230, 60, 40), (20, 110, 255), (190, 190, 190)
 
 
 def evaluation_report(evaluator: Evaluator, evaluation: Evaluation) -> str:
-    parts = [*map(html.paragraph, evaluation.remarks()), html.table(*evaluation.table())]
-    parts += _by_distance(evaluation)
-    parts += _over_time(evaluation)
-    parts += _extremes(evaluator, evaluation)
+    parts = [*map(html.paragraph, evaluation.remarks())]
+    if evaluation.scored:
+        parts.append(html.table(*evaluation.table()))
+    if any(evaluation.results[0].cells):
+        parts += _from_above(evaluator, evaluation)
+    if evaluation.scored:
+        parts += _by_distance(evaluation)
+        parts += _over_time(evaluation)
+        parts += _sparsification(evaluation)
+        parts += _extremes(evaluator, evaluation)
     return html.page("Depth completion scores", parts)
 
 
+def _from_above(evaluator: Evaluator, evaluation: Evaluation) -> Iterator[str]:
+    low, high = costmap.OBSTACLE_HEIGHTS_M
+    yield html.heading("The costmap, from above")
+    yield html.paragraph(
+        f"A cell of {costmap.CELL_M:g} m is marked by a point {low:g} to {high:g} m above the "
+        f"ground. Red is a phantom: no real obstacle is within {costmap.SLACK_M:g} m of it. Blue "
+        "is a real obstacle that is lost. Black is a real one that is found, and grey is marked "
+        f"beside one. The camera is at the bottom, and the rings are 10 m apart."
+    )
+    yield html.table(*evaluation.costmap_table())
+    first = evaluation.results[0]
+    faults = {at: cells.phantom + cells.lost for at, cells in enumerate(first.cells) if cells}
+    ranked = sorted(faults, key=lambda at: faults[at])
+    shown = {ranked[len(ranked) // 2]: "A typical frame"} | {ranked[-1]: "The worst frame"}
+    for at, title in shown.items():
+        frame, outputs = evaluator.complete(evaluation.indices[at])
+        judge = evaluator.costmap(evaluation.indices[at], frame)
+        assert judge is not None
+        figures = [html.picture(pictures.overlay_returns(frame.rgb, frame.sparse), "Input")]
+        for result, output in zip(evaluation.results, outputs, strict=True):
+            cells = result.cells[at]
+            assert cells is not None
+            shares = f"{percent(cells.phantom_share)} phantoms, {percent(cells.lost_share)} lost"
+            picture = _view_picture(judge.view(output.depth))
+            figures.append(html.picture(picture, f"{result.method.name}: {shares}"))
+        yield html.heading(f"{title} for {first.method.name}: {frame.name}", 3)
+        yield html.grid(figures)
+
+
+def _view_picture(view: costmap.View) -> pictures.Picture:
+    layers = (view.marked, _PALE), (view.real, _GREY), (view.phantom, _RED), (view.lost, _BLUE)
+    return pictures.from_above(layers, _CELL_PX, ring_cells=10 / costmap.CELL_M)
+
+
+def _sparsification(evaluation: Evaluation) -> Iterator[str]:
+    yield html.heading("Confidence")
+    yield html.paragraph(
+        "The error that is left as the least confident pixels are dropped. A lower curve ranks "
+        "errors better. Its area is that between it and the lowest possible, as a share of the "
+        "error of all pixels."
+    )
+    for result in evaluation.scored:
+        curves, charts = result.curves, []
+        for column, metric in enumerate(("RMSE", "MAE") if curves else ()):
+            figure = html.new_chart()
+            axes = figure.subplots()
+            for (name, curve), style in zip(curves.items(), ("-", "--", ":"), strict=True):
+                area = sparsification.area(curve, curves[sparsification.BEST])[column]
+                label = f"{sparsification.RANKINGS[name]}: area {area:.3f}"
+                axes.plot(
+                    100 * (1 - sparsification.KEPT_SHARES), curve[:, column], style, label=label
+                )
+            axes.set(xlabel="pixels dropped, %", ylabel=f"{metric}, mm", ylim=(0, None))
+            axes.grid(alpha=0.3)
+            axes.legend(fontsize="small")
+            charts.append(html.chart(figure, f"Sparsification of {result.method.name}: {metric}"))
+        if charts:
+            yield html.grid(charts)
+
+
 def _by_distance(evaluation: Evaluation) -> Iterator[str]:
-    results = evaluation.results
+    results = evaluation.scored
     pixels = results[0].by_distance[:, 0]
     bands = np.flatnonzero(pixels)
     names = ["{}–{}".format(*DISTANCE_BANDS[band]) for band in bands]
@@ -60,12 +130,12 @@ def _over_time(evaluation: Evaluation) -> Iterator[str]:
     for metric in ("RMSE", "MAE"):
         figure = html.new_chart()
         axes, lines = figure.subplots(), []
-        for result in evaluation.results:
+        for result in evaluation.scored:
             values = [getattr(scores, f"{metric.lower()}_mm") for scores in result.frames]
             lines += axes.plot(places, values, marker="." if len(values) < 200 else None)
         axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
         axes.locator_params(axis="x", integer=not is_timed)
-        _label(axes, "time, s" if is_timed else "frame", metric, lines, evaluation.results)
+        _label(axes, "time, s" if is_timed else "frame", metric, lines, evaluation.scored)
         charts.append(html.chart(figure, f"{metric} of each frame"))
     yield html.heading("Over time")
     yield html.grid(charts)
@@ -89,7 +159,7 @@ def _extremes(evaluator: Evaluator, evaluation: Evaluation) -> Iterator[str]:
         if chosen:
             yield html.heading(f"{title} frames for {first.method.name}, by RMSE")
         for at in chosen:
-            frame, depths = evaluator.complete(evaluation.indices[at])
+            frame, outputs = evaluator.complete(evaluation.indices[at])
             assert frame.truth is not None
             near, far = span = pictures.depth_range(frame.sparse)
             figures = [
@@ -99,8 +169,8 @@ def _extremes(evaluator: Evaluator, evaluation: Evaluation) -> Iterator[str]:
                     f"Input, from red at {near:.1f} m to blue at {far:.1f} m",
                 ),
             ]
-            for result, depth in zip(evaluation.results, depths, strict=True):
-                scores = result.frames[at]
+            for result, output in zip(evaluation.scored, outputs, strict=False):
+                scores, depth = result.frames[at], output.depth
                 figures += [
                     html.picture(
                         pictures.color_depth(depth, span), f"Output of {result.method.name}"

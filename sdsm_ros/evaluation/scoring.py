@@ -3,94 +3,59 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.confidence import estimate_confidence
 from sdsm_ros.datasets import Dataset, Frame
 from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS
+from sdsm_ros.datasets.layers.hiding import HIDDEN_RETURNS, HIDE_ADVICE, whole_sweep
 from sdsm_ros.datasets.layers.labels import NO_LABELS_ADVICE
 from sdsm_ros.datasets.layers.remembered import with_memory
+from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.evaluation import metrics
-from sdsm_ros.evaluation.baselines import bilinear
+from sdsm_ros.evaluation import metrics, sparsification
+from sdsm_ros.evaluation.baselines import bilinear, delaunay
 from sdsm_ros.evaluation.cluster import workers
+from sdsm_ros.evaluation.costmap import KEPT_WITHIN_PX, Costmap
+from sdsm_ros.evaluation.results import (
+    BILINEAR,
+    DELAUNAY,
+    LIDAR_ALONE,
+    Evaluation,
+    Measures,
+    Method,
+    Result,
+)
 from sdsm_ros.model import Model
 from sdsm_ros.model.advice import density_advice
 from sdsm_ros.pipeline import Completer
+from sdsm_ros.products import OutputOptions, Producer
+from sdsm_ros.products.options import NAMES
+from sdsm_ros.returns import is_return
 
-BILINEAR = "bilinear"
+FILLED = OutputOptions(edges="smooth", max_gap_px=0)
 Depth = NDArray[np.float32]
+
+_NO_TRUTH = {
+    NEIGHBOURING_SWEEPS: "the vehicle stands still, or the neighbouring sweeps do not overlap",
+    HIDDEN_RETURNS: "the returns are too few, or form no scan lines as --hide beams needs",
+}
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Method:
-    name: str
-    model: Model | None  # None is bilinear interpolation
-    sweeps: int = 0  # earlier sweeps that it is given
+class Output:
+    """Of one method, at the image's size."""
 
-
-@dataclass
-class Result:
-    """One method's scores, in the order of `Evaluation.indices`."""
-
-    method: Method
-    frames: list[metrics.Scores] = field(default_factory=list)
-    by_distance: NDArray[np.float64] = field(
-        default_factory=lambda: np.zeros((len(metrics.DISTANCE_BANDS), 3))
-    )
-
-    @property
-    def mean(self) -> metrics.Scores:
-        mean = metrics.mean_scores(self.frames)
-        assert mean is not None
-        return mean
-
-
-@dataclass
-class Evaluation:
-    dataset: Dataset
-    results: list[Result]
-    skipped: Counter[str]
-    indices: list[int] = field(default_factory=list)  # of the frames that were scored
-
-    def remarks(self) -> list[str]:
-        """What a reader must know about the scores."""
-        dataset = self.dataset
-        truth = "ground truth"
-        if dataset.truth_kind == NEIGHBOURING_SWEEPS:
-            truth = "labels built from neighbouring sweeps, not ground truth"
-        lines = [f"{len(self.indices)} frame(s) of {dataset.description}, scored against {truth}."]
-        if dataset.subsample:
-            lines.append(
-                f"The input is every {dataset.subsample}th pixel of the ground truth, "
-                "and a 6-pixel border is not scored."
-            )
-        if any(result.method.sweeps for result in self.results):
-            lines.append(
-                "Earlier sweeps are inputs, and the truth may be made of sweeps too, so every row "
-                "is scored only on pixels that no input return touches."
-            )
-        return lines + [f"Skipped {count}: {reason}." for reason, count in self.skipped.items()]
-
-    def table(self) -> tuple[list[str], list[list[str]]]:
-        header = ["model", "RMSE mm", "MAE mm", "iRMSE 1/km", "iMAE 1/km"]
-        means = [(result.method.name, result.mean) for result in self.results]
-        return header, [
-            [
-                name,
-                f"{s.rmse_mm:.1f}",
-                f"{s.mae_mm:.1f}",
-                f"{s.irmse_per_km:.2f}",
-                f"{s.imae_per_km:.2f}",
-            ]
-            for name, s in means
-        ]
+    depth: Depth
+    confidence: Depth | None = None
 
 
 def usable_sweeps(name: str, model: Model, dataset: Dataset) -> int:
@@ -103,52 +68,92 @@ def usable_sweeps(name: str, model: Model, dataset: Dataset) -> int:
 
 
 class Evaluator:
-    """Runs every method on one frame at a time. A worker gets it pickled."""
+    """Runs every method on one frame at a time. A worker gets it pickled.
+
+    With `costmap_only` no error in depth is taken, so the data needs no truth.
+    """
 
     def __init__(
-        self, dataset: Dataset, models: list[tuple[str, Model]], backend: str, threads: int
+        self,
+        dataset: Dataset,
+        models: list[tuple[str, Model]],
+        backend: str,
+        threads: int,
+        outputs: OutputOptions = FILLED,
+        *,
+        with_delaunay: bool = True,
+        costmap_only: bool = False,
     ) -> None:
-        if dataset.truth_kind is None:
+        if dataset.truth_kind is None and not costmap_only:
             raise SdsmError(
-                f"{dataset.description} has nothing to score against: it needs ground truth, or "
-                "consecutive sweeps with stamps and a camera calibration to build labels from"
+                f"{dataset.description} has nothing to score against: it has no ground truth, nor "
+                f"consecutive sweeps to build labels from. To score it, {HIDE_ADVICE}; or judge "
+                "the obstacles of the whole scan with --costmap-only"
             )
         self.dataset, self._backend, self._threads = dataset, backend, threads
+        self._outputs, self._costmap_only = outputs, costmap_only
         self.methods = []
         for name, model in models:
             sweeps = usable_sweeps(name, model, dataset)
             self.methods.append(Method(name, model, sweeps))
             if sweeps:
                 self.methods.append(Method(f"{name}, one sweep", model))
-        if dataset.subsample:
-            self.methods.append(Method(BILINEAR, None))
+        baselines = [BILINEAR] * bool(dataset.subsample) + [DELAUNAY] * with_delaunay
+        self.methods += [Method(name, None) for name in (*baselines, LIDAR_ALONE)]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_completer"}
+        return {name: value for name, value in vars(self).items() if name != "_producer"}
 
-    def complete(self, index: int) -> tuple[Frame, list[Depth]]:
-        """The frame, with the truth that all methods share, and the depth from each of them."""
+    def complete(self, index: int) -> tuple[Frame, list[Output]]:
+        """The frame, with the truth that all methods share, and each one's output."""
         counts = sorted({method.sweeps for method in self.methods} - {0}, reverse=True) or [0]
         frames = {count: with_memory(self.dataset, count)[index] for count in counts}
         frame = frames[counts[0]]
-        if frame.truth is None:
+        if frame.truth is None and not self._costmap_only:
             return frame, []
-        truth, depths = frame.truth.copy(), []
+        truth = None if frame.truth is None else frame.truth.copy()
+        outputs: list[Output] = []
         for method in self.methods:
             earlier = frames[method.sweeps].earlier if method.sweeps else None
-            if earlier is not None:
+            if earlier is not None and truth is not None:
                 truth.flat[earlier.pixel] = 0
-            if method.model is None:
-                depths.append(bilinear(frame, self.dataset.subsample or 1))
-                continue
-            completer = self._completer
-            completer.model = method.model
-            depths.append(
-                completer.complete(
-                    frame.rgb, frame.sparse, focal_px=frame.focal_px, earlier=earlier
-                )
-            )
-        return replace(frame, truth=truth), depths
+            if method.model:
+                outputs.append(self._output(method.model, replace(frame, earlier=earlier)))
+            else:
+                outputs.append(Output(self._baseline(method.name, frame, outputs[0].depth)))
+        return replace(frame, truth=truth), outputs
+
+    def costmap(self, index: int, frame: Frame) -> Costmap | None:
+        """Of all that is known about the scene: the truth, and the fullest scan."""
+        if frame.camera is None:
+            return None
+        known = (whole_sweep(self.dataset, index) or frame).sparse
+        if frame.truth is not None:
+            known = np.where(is_return(frame.truth), frame.truth, known)
+        return Costmap.of(known, frame.camera)
+
+    def measure(self, index: int) -> str | list[Measures]:
+        """Each method's measures, or why the frame has none."""
+        frame, outputs = self.complete(index)
+        truth = None if self._costmap_only else frame.truth
+        if not self._costmap_only and (truth is None or not truth.any()):
+            return _NO_TRUTH.get(str(self.dataset.truth_kind), "the ground truth is missing")
+        if not is_return(frame.sparse).any():
+            return "the input has no return"
+        costmap, found = self.costmap(index, frame), []
+        if costmap is None and truth is None:
+            return "there is no calibration, or no level ground in view of an upright camera"
+        gap = self._outputs.max_gap_px if self._outputs.max_gap_px > 0 else KEPT_WITHIN_PX
+        for method, output in zip(self.methods, outputs, strict=True):
+            cells = costmap.judge(output.depth, frame.sparse, gap) if costmap else None
+            if truth is None or (method.name, method.model) == (LIDAR_ALONE, None):
+                found.append(Measures(cells=cells))
+            elif scores := metrics.score(output.depth, truth):
+                sums = metrics.sums_by_distance(output.depth, truth)
+                found.append(Measures(scores, sums, cells, _curves(output, frame.sparse, truth)))
+            else:
+                return "no pixel has both truth and a depth"
+        return found
 
     def run(
         self,
@@ -156,46 +161,99 @@ class Evaluator:
         watch: Callable[[Iterable[Any], int], Iterator[Any]] = lambda items, total: iter(items),
     ) -> Evaluation:
         dataset, count = self.dataset, len(self.dataset)
-        evaluation = Evaluation(dataset, list(map(Result, self.methods)), dataset.skipped.copy())
-        sweep = dataset.sweep(0)
+        results = list(map(Result, self.methods))
+        evaluation = Evaluation(dataset, results, Counter(), self._notes())
+        with workers(cluster, partial(_itself, self)) as spread:
+            outcomes = watch(spread(_attempt, range(count)), count)
+            for index, outcome in surviving(dataset, lambda _: _unwrapped(next(outcomes))):
+                if isinstance(outcome, str):
+                    evaluation.skipped[outcome] += 1
+                    continue
+                if not evaluation.indices:
+                    self._advise(index)
+                evaluation.indices.append(index)
+                for result, measures in zip(results, outcome, strict=True):
+                    result.add(measures)
+            next(outcomes, None)  # which ends the progress bar
+        evaluation.skipped += dataset.skipped
+        if not evaluation.indices:
+            reasons = "; ".join(f"{n} where {why}" for why, n in evaluation.skipped.items())
+            if _NO_TRUTH[NEIGHBOURING_SWEEPS] in evaluation.skipped:
+                reasons += f". To score, {HIDE_ADVICE}, or {NO_LABELS_ADVICE}"
+            raise SdsmError(f"no frame of {dataset.description} can be scored: {reasons}")
+        return evaluation
+
+    def _output(self, model: Model, frame: Frame) -> Output:
+        self._producer.completer.model = model
+        products = self._producer(
+            frame.rgb,
+            frame.sparse,
+            frame.camera,
+            self._outputs,
+            confidence=True,
+            earlier=frame.earlier,
+        )
+        assert products.confidence is not None
+        size, nearest = frame.sparse.shape[::-1], cv2.INTER_NEAREST_EXACT
+        maps = products.metres, products.confidence
+        return Output(*(np.asarray(cv2.resize(m, size, interpolation=nearest)) for m in maps))
+
+    def _baseline(self, name: str, frame: Frame, first: Depth) -> Depth:
+        """An interpolation covers the pixels that the first model does."""
+        if name == LIDAR_ALONE:
+            return frame.sparse
+        step = self.dataset.subsample or 1
+        depth = bilinear(frame, step) if name == BILINEAR else delaunay(frame.sparse)
+        return np.where(np.isnan(first), first, depth)
+
+    def _notes(self) -> list[str]:
+        values = {name: getattr(self._outputs, name) for name in NAMES if name != "voxel_size"}
+        changed = [f"{k} {value}" for k, value in values.items() if value != getattr(FILLED, k)]
+        if not changed:
+            return []
+        return [
+            f"The depth is made with {', '.join(changed)}. Each model is scored on the pixels "
+            "that it keeps, and an interpolation on those of the first model."
+        ]
+
+    def _advise(self, index: int) -> None:
+        sweep = self.dataset.sweep(index)
         for method in self.methods:
             if method.model and not method.sweeps:
                 focal_px = sweep.camera.focal_px if sweep.camera else None
                 if advice := density_advice(method.model, sweep.sparse, focal_px):
                     _log.warning("%s: %s", method.name, advice)
-        with workers(cluster, partial(_itself, self)) as spread:
-            for index, outcome in enumerate(watch(spread(_score, range(count)), count)):
-                if isinstance(outcome, str):
-                    evaluation.skipped[outcome] += 1
-                    continue
-                evaluation.indices.append(index)
-                for result, (scores, sums) in zip(evaluation.results, outcome, strict=True):
-                    result.frames.append(scores)
-                    result.by_distance += sums
-        if not evaluation.indices:
-            reasons = "; ".join(f"{n} where {why}" for why, n in evaluation.skipped.items())
-            remedy = f". To score, {NO_LABELS_ADVICE}" * (dataset.truth_kind == NEIGHBOURING_SWEEPS)
-            raise SdsmError(f"no frame of {dataset.description} can be scored: {reasons}{remedy}")
-        return evaluation
 
     @cached_property
-    def _completer(self) -> Completer:
-        return Completer(Model(), self._backend, self._threads)
+    def _producer(self) -> Producer:
+        first = self.methods[0].model
+        assert first is not None
+        return Producer(Completer(first, self._backend, self._threads))
 
 
 def _itself(evaluator: Evaluator) -> Evaluator:
     return evaluator
 
 
-def _score(evaluator: Evaluator, index: int) -> str | list[Any]:
-    """Each method's scores and sums by distance, or why the frame has none."""
-    frame, depths = evaluator.complete(index)
-    if frame.truth is None or not frame.truth.any():
-        if evaluator.dataset.truth_kind == NEIGHBOURING_SWEEPS:
-            return "the vehicle stands still, or the neighbouring sweeps do not overlap"
-        return "the ground truth is missing"
-    scores = [metrics.score(depth, frame.truth) for depth in depths]
-    if None in scores:
-        return "the input has no return"
-    sums = [metrics.sums_by_distance(depth, frame.truth) for depth in depths]
-    return list(zip(scores, sums, strict=True))
+def _attempt(evaluator: Evaluator, index: int) -> str | list[Measures] | SdsmError:
+    """An error is handed back, so that the frames after a bag's damaged one still come."""
+    try:
+        return evaluator.measure(index)
+    except SdsmError as error:
+        return error
+
+
+def _unwrapped(outcome: str | list[Measures] | SdsmError) -> str | list[Measures]:
+    if isinstance(outcome, SdsmError):
+        raise outcome
+    return outcome
+
+
+def _curves(output: Output, sparse: Depth, truth: Depth) -> dict[str, sparsification.Curve]:
+    if output.confidence is None:
+        return {}
+    confidences = {
+        sparsification.OWN: output.confidence,
+        sparsification.FROM_RETURNS: estimate_confidence(sparse, output.depth),
+    }
+    return sparsification.curves(output.depth, truth, confidences)

@@ -1,5 +1,6 @@
 """Depth and error as RGB pictures. It needs OpenCV alone, so the node can use it."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import cv2
@@ -47,6 +48,22 @@ def color_error(dense: Depth, truth: Depth, limit_m: float) -> Picture:
     if scored.mean() < 0.25:  # single pixels would vanish when the picture is shrunk
         error = np.asarray(cv2.dilate(error, np.ones((2, 2), np.uint8)), np.float32)
     return _colored(error / limit_m, error >= 0, cv2.COLORMAP_VIRIDIS)
+
+
+def from_above(
+    layers: Sequence[tuple[NDArray[np.bool_], tuple[int, int, int]]],
+    cell_px: int,
+    ring_cells: float,
+) -> Picture:
+    """Grids with a row per step ahead, painted in turn over rings around the camera."""
+    height, width = (cell_px * cells for cells in layers[0][0].shape)
+    picture = np.full((height, width, 3), 255, np.uint8)
+    for radius in np.arange(ring_cells * cell_px, width, ring_cells * cell_px):
+        cv2.circle(picture, (width // 2, height), round(radius), (225, 225, 225), 2, cv2.LINE_AA)
+    for grid, colour in layers:
+        picture[grid[::-1].repeat(cell_px, axis=0).repeat(cell_px, axis=1)] = colour
+    cv2.circle(picture, (width // 2, height), 2 * cell_px, (0, 150, 60), -1, cv2.LINE_AA)
+    return picture
 
 
 def encode_picture(picture: Picture, suffix: str = ".png") -> bytes:

@@ -1,0 +1,203 @@
+"""The scores of an evaluation, and what is to be said about them."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.datasets import Dataset
+from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS
+from sdsm_ros.datasets.layers.hiding import HIDDEN_CAVEAT, HIDDEN_RETURNS
+from sdsm_ros.evaluation import metrics, sparsification
+from sdsm_ros.evaluation.costmap import Cells
+from sdsm_ros.evaluation.sparsification import BEST, KEPT_SHARES, Curve
+from sdsm_ros.evaluation.spread import Difference, difference
+from sdsm_ros.model import Model
+
+BILINEAR, DELAUNAY, LIDAR_ALONE = "bilinear", "Delaunay", "LiDAR alone"
+Table = tuple[list[str], list[list[str]]]  # the header and the rows
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    model: Model | None  # None is the baseline of that name
+    sweeps: int = 0  # earlier sweeps that it is given
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Of one method on one frame."""
+
+    scores: metrics.Scores | None = None
+    by_distance: NDArray[np.float64] | None = None
+    cells: Cells | None = None
+    curves: dict[str, Curve] = field(default_factory=dict)
+
+
+@dataclass
+class Result:
+    """One method's measures. Its lists are in the order of `Evaluation.indices`."""
+
+    method: Method
+    frames: list[metrics.Scores] = field(default_factory=list)  # empty if only cells are judged
+    cells: list[Cells | None] = field(default_factory=list)
+    by_distance: NDArray[np.float64] = field(
+        default_factory=lambda: np.zeros((len(metrics.DISTANCE_BANDS), 3))
+    )
+    _curve_sums: dict[str, Curve] = field(default_factory=dict)
+
+    def add(self, measures: Measures) -> None:
+        self.cells.append(measures.cells)
+        if measures.scores:
+            self.frames.append(measures.scores)
+        if measures.by_distance is not None:
+            self.by_distance += measures.by_distance
+        for name, curve in measures.curves.items():
+            self._curve_sums[name] = self._curve_sums.get(name, 0) + curve
+
+    @property
+    def mean(self) -> metrics.Scores:
+        mean = metrics.mean_scores(self.frames)
+        assert mean is not None
+        return mean
+
+    @property
+    def all_cells(self) -> Cells:
+        return sum(filter(None, self.cells), Cells())
+
+    @property
+    def curves(self) -> dict[str, Curve]:
+        return {name: total / len(self.frames) for name, total in self._curve_sums.items()}
+
+    def differences_from(self, other: "Result") -> dict[str, Difference]:
+        return {
+            key: difference(*([getattr(s, f"{key}_mm") for s in r.frames] for r in (self, other)))
+            for key in ("rmse", "mae")
+        }
+
+    def record(self) -> dict[str, Any]:
+        record: dict[str, Any] = {"model": self.method.name, "earlier_sweeps": self.method.sweeps}
+        record |= asdict(self.mean) if self.frames else {}
+        record |= {"costmap": None, "sparsification": None}
+        if any(self.cells):
+            cells = self.all_cells
+            shares = ("phantom_share", "lost_share", "kept_share")
+            record["costmap"] = asdict(cells) | {name: getattr(cells, name) for name in shares}
+            record["costmap"]["frames"] = sum(map(bool, self.cells))
+        if curves := self.curves:
+            record["sparsification"] = {"kept": KEPT_SHARES.round(2).tolist()} | {
+                name: _curve_record(curve, curves[BEST]) for name, curve in curves.items()
+            }
+        return record
+
+
+@dataclass
+class Evaluation:
+    dataset: Dataset
+    results: list[Result]  # the models come first
+    skipped: Counter[str]
+    notes: list[str]  # about the data and the options
+    indices: list[int] = field(default_factory=list)  # of the frames that were scored
+
+    @property
+    def scored(self) -> list[Result]:
+        """Those that have errors in depth."""
+        return [result for result in self.results if result.frames]
+
+    def table(self) -> Table:
+        header = ["model", "RMSE mm", "MAE mm", "iRMSE 1/km", "iMAE 1/km", "over 5 % wrong"]
+        is_masked = any(result.mean.coverage < 1 for result in self.scored)
+        rows = []
+        for result in self.scored:
+            s = result.mean
+            errors = f"{s.rmse_mm:.1f} {s.mae_mm:.1f} {s.irmse_per_km:.2f} {s.imae_per_km:.2f}"
+            shares = [s.over_5_percent, *[s.coverage] * is_masked]
+            rows.append([result.method.name, *errors.split(), *map(percent, shares)])
+        return header + ["pixels scored"] * is_masked, rows
+
+    def costmap_table(self) -> Table:
+        totals = [(r.method.name, r.all_cells) for r in self.results if any(r.cells)]
+        return ["costmap", "phantom cells", "lost cells", "pixels kept"], [
+            [name, *map(percent, (cells.phantom_share, cells.lost_share, cells.kept_share))]
+            for name, cells in totals
+        ]
+
+    def verdicts(self) -> list[str]:
+        """The first model against each other row."""
+        lines = []
+        for other in self.scored[1:]:
+            found = self.scored[0].differences_from(other)
+            parts = [f"{key.upper()} {each} ({_verdict(each)})" for key, each in found.items()]
+            names = f"{self.scored[0].method.name} against {other.method.name}"
+            lines.append(f"{names}: {', '.join(parts)}.")
+        return lines
+
+    def remarks(self) -> list[str]:
+        """What a reader must know about the scores."""
+        dataset, judged = self.dataset, sum(map(bool, self.results[0].cells))
+        truth = dataset.truth_kind or "the scan itself"
+        if truth == NEIGHBOURING_SWEEPS:
+            truth = "labels built from neighbouring sweeps, not ground truth"
+        lines = [f"{len(self.indices)} frame(s) of {dataset.description}, scored against {truth}."]
+        if dataset.truth_kind == HIDDEN_RETURNS and self.scored:
+            lines.append(HIDDEN_CAVEAT)
+        if dataset.subsample:
+            lines.append(
+                f"The input is every {dataset.subsample}th pixel of the ground truth, "
+                "and a 6-pixel border is not scored."
+            )
+        if any(result.method.sweeps for result in self.results):
+            lines.append(
+                "Earlier sweeps are inputs, and the truth may be made of sweeps too, so every row "
+                "is scored only on pixels that no input return touches."
+            )
+        if judged < len(self.indices):
+            lines.append(
+                f"The costmap leaves out {len(self.indices) - judged} frame(s): it needs the "
+                "camera's calibration, and level ground in view of an upright camera."
+            )
+        skipped = [f"Skipped {count}: {reason}." for reason, count in self.skipped.items()]
+        return [*lines, *self.notes, *skipped, *self.verdicts()]
+
+    def record(self) -> dict[str, Any]:
+        rows: dict[bool, list[dict[str, Any]]] = {True: [], False: []}
+        for result in self.results:
+            method = result.method
+            rows[bool(method.model) or method.name == BILINEAR].append(result.record())
+        differences = [
+            {"model": self.scored[0].method.name, "against": other.method.name}
+            | {
+                key: asdict(each) | {"beyond_spread": each.is_clear}
+                for key, each in self.scored[0].differences_from(other).items()
+            }
+            for other in self.scored[1:]
+        ]
+        return {
+            "frames": len(self.indices),
+            **rows[True][0],
+            "truth": self.dataset.truth_kind,
+            "skipped": dict(self.skipped),
+            "models": rows[True],
+            "baselines": rows[False],
+            "differences": differences,
+            "remarks": self.remarks(),
+        }
+
+
+def percent(share: float | None) -> str:
+    return "none" if share is None else f"{100 * share:.1f} %"
+
+
+def _verdict(found: Difference) -> str:
+    if found.is_clear:
+        return f"{'better' if found.change < 0 else 'worse'}, beyond the spread over frames"
+    return "one frame has no spread" if found.margin is None else "within the spread over frames"
+
+
+def _curve_record(curve: Curve, best: Curve) -> dict[str, Any]:
+    rmse_mm, mae_mm = curve.round(1).T.tolist()
+    rmse_area, mae_area = sparsification.area(curve, best).tolist()
+    return {"rmse_mm": rmse_mm, "mae_mm": mae_mm, "rmse_area": rmse_area, "mae_area": mae_area}
