@@ -7,6 +7,7 @@ import textwrap
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from io import BytesIO
@@ -35,6 +36,7 @@ TF = "tf2_msgs/msg/TFMessage"
 _STAMPED = (IMAGE, COMPRESSED_IMAGE, CLOUD, CAMERA_INFO, ODOMETRY, *LIVOX_TYPES)
 _SUFFIXES = (".db3", ".mcap", ".bag", ".bag.active")
 _OPEN_FILES = 3
+_PATIENCE = 1000  # unreadable messages at the start of a topic
 _MAX_METADATA_BYTES = 20_000_000
 _FILE_LIST = re.compile(r"^ *relative_file_paths:.*(\n *- .*)*", re.MULTILINE)
 _INDEX = np.dtype([(name, np.int64) for name in ("log", "stamp", "file", "outer", "inner")])
@@ -135,6 +137,13 @@ class Bag:
         except Exception as error:
             _raise_if_not_the_data(error, self.path)
             raise SdsmError(f"message {number} of {name} is malformed: {error}") from error
+
+    def first(self, name: str) -> Any:
+        """The first message of a topic that can be read."""
+        for number in range(min(len(self.topics[name]), _PATIENCE)):
+            with suppress(SdsmError):
+                return self.read(name, number)
+        return self.read(name, 0)  # for its error
 
     def links(
         self, name: str, numbers: Iterable[int], children: Collection[str] | None = None

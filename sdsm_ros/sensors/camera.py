@@ -112,7 +112,10 @@ class Camera:
         self, points: ArrayLike, camera_from_points: Doubles | None = None
     ) -> tuple[Floats, Floats, Floats, NDArray[np.bool_]]:
         """Columns, rows, depths along the axis, and which points `np.rint` puts in the image."""
-        flat = floats(points).reshape(-1, 3).ravel()
+        points = _array(points, "points")
+        if points.size and points.shape[-1:] != (3,):
+            raise SdsmError(f"points must be N×3, not of shape {points.shape}")
+        flat = points.ravel()
         cols, rows, depths = np.empty((3, flat.size // 3), np.float32)
         matrix, inside = numbers(self.matrix(camera_from_points)[:3]), np.empty(len(cols), bool)
         kernels.project(self.lens, matrix, flat, cols, rows, depths)
@@ -133,21 +136,27 @@ class Camera:
 
     def unproject(self, cols: ArrayLike, rows: ArrayLike, depth: ArrayLike) -> Floats:
         """N×3 in the optical frame. NaN for a pixel that no ray reaches."""
-        pixels = floats(cols), floats(rows), floats(depth)
-        if len({values.shape for values in pixels}) != 1:
-            raise ValueError("columns, rows and depths differ in length")
+        pixels = _array(cols, "columns"), _array(rows, "rows"), _array(depth, "depths")
+        if {values.shape for values in pixels} != {(pixels[0].size,)}:
+            raise SdsmError("columns, rows and depths must be lists of one length")
         points = np.empty((len(pixels[0]), 3), np.float32)
         kernels.unproject(self.lens, self.inverse_mount, *pixels, points)
         return points
 
     def points_of(self, sparse: NDArray[np.floating]) -> Floats:
         """The returns of a depth image in the optical frame, in row-major order."""
+        if (sparse := _array(sparse, "a depth image")).ndim != 2:
+            raise SdsmError(f"a depth image must be H×W, not of shape {sparse.shape}")
         rows, cols = np.nonzero(is_return(sparse))
         return self.unproject(cols, rows, sparse[rows, cols])
 
     def matrix(self, camera_from_points: Doubles | None = None) -> Doubles:
         """From the points' frame to the one that the lens sees."""
-        return self._mount if camera_from_points is None else self._mount @ camera_from_points
+        if camera_from_points is None:
+            return self._mount
+        if _array(camera_from_points, "a transform").shape != (4, 4):
+            raise SdsmError(f"a transform must be 4×4, not of shape {np.shape(camera_from_points)}")
+        return self._mount @ camera_from_points
 
     @cached_property
     def _mount(self) -> Doubles:
@@ -246,6 +255,13 @@ class Optics(NamedTuple):
 def calibration_field(info: Any, name: str) -> Numbers:
     """k, d, r or p of a CameraInfo. ROS 1 spells them in capitals."""
     return tuple(map(float, getattr(info, name if hasattr(info, name) else name.upper())))
+
+
+def _array(values: object, what: str) -> Floats:
+    try:
+        return floats(values)
+    except (TypeError, ValueError) as error:
+        raise SdsmError(f"{what} must hold numbers: {error}") from error
 
 
 @lru_cache(maxsize=16)

@@ -4,23 +4,31 @@ import pickle
 import shutil
 import sqlite3
 from contextlib import closing
+from itertools import pairwise
 
 import numpy as np
 import pytest
 import yaml
 import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
 from mcap.writer import CompressionType
 from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
+from support.livox import custom_msg, livox_store
 from support.sample_data import write_records
 
 from sdsm_ros import SdsmError
 from sdsm_ros.bags import messages
-from sdsm_ros.bags.reader import IMAGE, Bag, typestore
+from sdsm_ros.bags.reader import CLOUD, IMAGE, TF, Bag, typestore
+from sdsm_ros.bags.tf_links import read_links
+from sdsm_ros.bags.writer import write_bag
 from sdsm_ros.datasets import open_dataset
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import decode_cloud
 from sdsm_ros.sensors.images import decode_color
+from sdsm_ros.sensors.rigid import rigid
+from sdsm_ros.sensors.stamps import frame_name
 from sdsm_ros.sensors.transforms import TransformTree
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (20, 200, 260, 3), np.uint8)
@@ -216,3 +224,48 @@ def test_a_ros1_jpg_camera_and_a_bag_with_no_definitions(data):
 def test_third_party_bags_are_told_what_they_lack(data, name, lacking):
     with pytest.raises(SdsmError, match=f"lacks {lacking}"):
         open_dataset(data / "bags" / name)
+
+
+@pytest.mark.parametrize("package", ["livox_ros_driver", "livox_ros_driver2"])
+def test_a_livox_topic_reads_as_a_cloud(tmp_path, package):
+    points, offsets = np.float32([[1, 2, 3], [0, 0, 0], [4, 5, 6]]), [0, 10**7, 9 * 10**7]
+    message = custom_msg(package, messages.header(STAMPS[0], "livox_frame"), points, offsets)
+    store, kind, is_ros1 = livox_store(package), message.__msgtype__, package == "livox_ros_driver"
+    data = store.serialize_cdr(message, kind)
+    path = tmp_path / ("a.bag" if is_ros1 else "bag")
+    with rosbag1.Writer(path) if is_ros1 else rosbag2.Writer(path, version=9) as writer:
+        connection = writer.add_connection("/livox/lidar", kind, typestore=store)
+        writer.write(connection, 1, store.cdr_to_ros1(data, kind) if is_ros1 else data)
+    bag = Bag(path)
+    assert bag.names_of(CLOUD) == ["/livox/lidar"]
+    assert bag.topics["/livox/lidar"].stamps_ns.tolist() == STAMPS[:1]
+    found = bag.read("/livox/lidar", 0)
+    assert found.header == message.header
+    assert decode_cloud(found).points.tolist() == [[1, 2, 3], [4, 5, 6]]
+    assert np.allclose(decode_cloud(found).times, [0, 0.09])
+
+
+@given(st.lists(st.text("abç/_", max_size=9), min_size=2, max_size=6, unique=True), st.booleans())
+def test_links_are_those_of_the_decoded_message(frames, little_endian):
+    matrices = {pair: rigid(np.eye(3), [at, 2, 3]) for at, pair in enumerate(pairwise(frames))}
+    message = messages.transforms(STAMPS[0], matrices)
+    data = bytes(typestore().serialize_cdr(message, TF, little_endian=little_endian))
+    expected = [
+        (STAMPS[0], frame_name(parent), frame_name(child), (at, 2, 3, 0, 0, 0, 1))
+        for at, (parent, child) in enumerate(matrices)
+    ]
+    assert read_links(data, None) == expected
+    last = expected[-1][2]
+    assert read_links(data, {last}) == [link for link in expected if link[2] == last]
+
+
+def test_a_time_of_a_bag_is_copied_unchanged_with_its_static_transforms(tmp_path):
+    static = ("/tf_static", 1, messages.transforms(0, {("a", "b"): np.eye(4)}))
+    source = Bag(write_records(tmp_path / "whole", [static, *RECORDS[:5]]))
+    with write_bag(tmp_path / "part") as writer:
+        writer.copy(source, source.topics, RECORDS[1][1], RECORDS[3][1])
+    part = Bag(tmp_path / "part")
+    assert [part.raw(*place) for place in part.order(["/tf_static", "/image"])] == [
+        cdr(message) for *_, message in (static, *RECORDS[1:4])
+    ]
+    assert [link[1:3] for link in part.links("/tf_static", [0])] == [("a", "b")]

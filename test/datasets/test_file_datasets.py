@@ -8,6 +8,7 @@ from support.sample_data import small_street, write_folder, write_png
 
 from sdsm_ros import SdsmError
 from sdsm_ros.datasets import DataOptions, open_dataset
+from sdsm_ros.datasets.image_files import read_depth
 from sdsm_ros.datasets.sources.kitti_calibration import nominal_mount
 from sdsm_ros.evaluation.baselines import bilinear
 from sdsm_ros.sensors.rigid import inverse
@@ -146,3 +147,32 @@ def test_kitti_raw_has_its_mount_and_its_speed(data):
     speed = 10.70  # the forward velocity in the OXTS packets
     forward = speed * (second.stamp_ns - first.stamp_ns) / 1e9
     assert np.allclose((inverse(first.pose) @ second.pose)[:3, 3], [0, 0, forward], atol=0.03)
+
+
+@pytest.mark.parametrize("shape", [(1, 2, 3), (2, 3, 1), (1, 1, 2, 3), (1, 2, 3, 1)])
+def test_an_array_s_extra_axes_of_length_1_mean_nothing(tmp_path, shape):
+    np.save(tmp_path / "a.npy", np.arange(1.0, 7).reshape(shape))
+    assert read_depth(tmp_path / "a.npy", 1).tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "words"),
+    [
+        ("image/a.png", b"\x89PNG\r\n\x1a\n", "larger than 400 MB"),
+        ("image/a.png", b"a film", "no readable image"),
+        ("intrinsics/a.txt", b"1 2 3", "larger than 1 MB"),
+        ("velodyne_raw/a.npy", None, "megapixels"),
+    ],
+)
+def test_huge_files_are_refused_unread(tmp_path, name, start, words):
+    path = write_folder(tmp_path, "a") / name
+    path.parent.mkdir(exist_ok=True)
+    path.with_suffix(".png").unlink(missing_ok=True)
+    with path.open("wb") as file:
+        if start is None:
+            header = {"descr": "<f4", "fortran_order": False, "shape": (1, 30000, 30000)}
+            np.lib.format.write_array_header_1_0(file, header)
+        file.write(start or b"")
+        file.truncate(8 * 10**9)  # a hole, which takes no room
+    with pytest.raises(SdsmError, match=words):
+        open_dataset(tmp_path)[0]

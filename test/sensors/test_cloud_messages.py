@@ -2,10 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.livox import custom_msg, livox_store
 from support.sample_messages import cloud
 
 from sdsm_ros import SdsmError
-from sdsm_ros.sensors.clouds import decode_cloud
+from sdsm_ros.bags.messages import header
+from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.clouds import decode_cloud, livox_cloud, read_layout
+from sdsm_ros.sensors.projection import scan_time
 
 POINTS = np.random.default_rng(0).normal(0, 9, (3, 4, 3)).astype(np.float32)
 PACKED = [("x", "<f4"), ("y", "<f4"), ("z", "<f4")]
@@ -61,11 +65,21 @@ def test_an_empty_cloud_has_no_points():
         ("time", "<f4", 1, 0),  # Velodyne
         ("timestamp", "<f8", 1, EPOCH_S),  # Hesai, RoboSense
         ("timestamp", "<f8", 1e9, EPOCH_S),  # Livox
+        ("time", "<f4", 1e3, 0),
+        ("Time", "<u2", 1e3, 0),
+        ("t", "<u4", 1e6, 0),
+        ("t", "<f4", 1e9, 0),
+        ("timestamp", "<f8", 1e3, EPOCH_S),
+        ("timestamp", "<f8", 1e6, EPOCH_S),
+        ("timestamp", "<f8", 1, 5000),  # since boot
+        ("timestamp", "<f8", 1, EPOCH_S + 37),  # TAI
+        ("timestamp", "<f8", 1e9, 5000),
+        ("time_stamp", "<u4", 1e6, 3000),  # past the hour
     ],
 )
 def test_point_times_become_seconds_from_the_stamp(name, kind, per_second, origin):
-    array, times = stored([*PACKED, (name, kind)]), np.linspace(0, 0.1, 12)
-    array[name] = ((times + origin) * per_second).reshape(3, 4)
+    array, times = stored([*PACKED, (name, kind)]), np.r_[0, np.linspace(0, 0.1, 11)]
+    array[name] = np.round((times + origin) * per_second, 6).reshape(3, 4)
     array[0, 0] = 0  # a filler, with no time either
     assert np.allclose(decode_cloud(cloud(array, seconds=EPOCH_S)).times, times[1:], atol=1e-6)
 
@@ -106,3 +120,65 @@ def test_any_fields_give_finite_points_or_our_error(changes, field, offset, data
         return
     assert np.isfinite(found.points).all() and len(found.points) <= message.height * message.width
     assert found.times is None or (np.abs(found.times) <= 1).all()
+
+
+def full_turn(kind, times):
+    """16 beams, a third of them without a return. The LiDAR looks along z at half time."""
+    angle = np.linspace(-np.pi, np.pi, 1024) + np.zeros((16, 1))
+    array = stored([*PACKED, ("time", kind)], np.dstack([np.sin(angle), 0 * angle, np.cos(angle)]))
+    array["time"] = times(np.linspace(0, 0.1, 1024))
+    array[::3] = 0
+    return cloud(array, seconds=EPOCH_S)
+
+
+@pytest.mark.parametrize(("origin", "first"), [(0, 0), (-0.1, -0.1), (EPOCH_S, 0), (77.7, 0)])
+def test_a_sample_tells_when_the_view_was_scanned(origin, first):
+    raw = read_layout(full_turn("<f8", lambda times: times + origin))
+    assert np.allclose(raw.decode().times[:1024], np.linspace(0, 0.1, 1024) + first, atol=1e-6)
+    camera = Camera.pinhole(50, 50, 50, 5, 101, 11)
+    assert len(raw.sample.points) <= 512 and raw.warning is None
+    assert scan_time(raw.sample, camera, np.eye(4)) == pytest.approx(first + 0.05, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("kind", "times", "words"),
+    [
+        ("<f4", lambda times: times + EPOCH_S, "too coarse"),
+        ("<u4", lambda times: ((times - 0.05) * 1e9) % 2**32, "in no unit"),
+        ("<f4", lambda times: 0 * times, None),  # the driver does not fill it in
+    ],
+)
+def test_times_that_cannot_be_used_get_a_warning(kind, times, words):
+    found = decode_cloud(full_turn(kind, times))
+    assert found.times is None and len(found.points) == 10 * 1024
+    assert words in found.warning if words else found.warning is None
+
+
+def test_a_64_bit_time_may_be_given_as_two_halves():
+    array = stored([*PACKED, ("timestamp", "<u4"), ("upper", "<u4")])
+    times = EPOCH_S * 10**9 + np.arange(12).reshape(3, 4) * 10**7
+    array["upper"], array["timestamp"] = np.divmod(times, 2**32)
+    message = cloud(array, seconds=EPOCH_S)
+    message.fields[3].count = 2
+    assert np.allclose(decode_cloud(message).times, np.arange(12) / 100, atol=1e-6)
+
+
+@given(st.text("abc_", max_size=9), st.integers(0, 12), st.booleans(), st.integers(1, 40))
+def test_livox_bytes_give_the_points_of_the_message(frame, count, little_endian, cut):
+    points, offsets = POINTS.reshape(-1, 3)[:count], np.arange(count) * 9 * 10**6
+    message = custom_msg("livox_ros_driver2", header(EPOCH_S * 10**9, frame), points, offsets)
+    store, kind = livox_store("livox_ros_driver2"), message.__msgtype__
+    data = bytes(store.serialize_cdr(message, kind, little_endian=little_endian))
+    assert livox_cloud(data).header.frame_id == frame
+    for found in (decode_cloud(livox_cloud(data)), decode_cloud(message)):
+        assert np.array_equal(found.points, points)
+        assert count < 2 or np.allclose(found.times, offsets / 1e9)
+    with pytest.raises(SdsmError, match="Livox"):
+        livox_cloud(data[:-cut])
+
+
+def test_a_huge_cloud_is_refused_before_it_is_allocated():
+    message = cloud(stored(PACKED))
+    vars(message).update(height=30000, width=30000)
+    with pytest.raises(SdsmError, match="more than 20,000,000 points"):
+        decode_cloud(message)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from support.sample_messages import compressed, image
 
 from sdsm_ros import SdsmError
-from sdsm_ros.sensors.images import decode_color, decode_depth, to_counts
+from sdsm_ros.sensors.codecs import declared_size
+from sdsm_ros.sensors.images import decode_color, decode_depth, to_counts, video_advice
 
 RGB = np.random.default_rng(0).integers(0, 256, (7, 10, 3), np.uint8)
 ALPHA = np.full((7, 10, 1), 9, np.uint8)
@@ -170,3 +171,93 @@ def test_any_fields_give_an_array_of_the_stated_size_or_our_error(
         except SdsmError:
             continue
         assert found.shape == shape and step * height <= len(data)
+
+
+@pytest.mark.parametrize(("channels", "layout"), [(1, "mono"), (3, "bgr"), (4, "bgra")])
+@pytest.mark.parametrize("depth", ["8U", "16U", "16S"])
+def test_opencv_s_generic_names_are_in_its_order(channels, layout, depth):
+    pixels = LAYOUTS[layout] if depth == "8U" else LAYOUTS[layout].astype(np.uint16) << 4
+    expected = decode_color(image(LAYOUTS[layout], f"{layout}8"))
+    assert np.array_equal(decode_color(image(pixels, f"{depth}C{channels}")), expected)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+@pytest.mark.parametrize("layout", ["mono", "rgba", "bayer_rggb"])
+def test_fewer_bits_in_16_give_the_8_bit_picture(bits, layout):
+    pixels = LAYOUTS.get(layout, LAYOUTS["mono"])
+    wide = (pixels.astype(np.uint16) + 1 << bits - 8) - 1
+    if layout == "rgba":
+        wide[..., 3] = 65535
+    expected = decode_color(image(pixels, f"{layout}8"))
+    for label in (f"{layout}16", f"{layout}{max(bits, 10)}")[: 1 + (bits > 8)]:
+        assert np.array_equal(decode_color(image(wide, label, big_endian=True)), expected)
+
+
+@pytest.mark.parametrize("encoding", ["nv12", "nv21", "nv24"])
+@pytest.mark.parametrize("size", [(6, 8), (5, 7)])
+@pytest.mark.parametrize("rows", ["packed", "padded", "size by height"])
+def test_planar_yuv_is_the_same_picture_as_packed_yuv(encoding, size, rows):
+    (height, width), rng = size, np.random.default_rng(1)
+    luma, chroma = rng.integers(16, 236, (6, 8), "u1"), rng.integers(60, 200, (3, 4, 2), "u1")
+    packed = np.dstack([luma, chroma.repeat(2, 0).reshape(6, 8)])
+    expected = decode_color(image(packed, "yuyv"))[:height, :width]
+    if encoding == "nv24":
+        chroma = chroma.repeat(2, 0).repeat(2, 1)[:height, :width]
+    chroma = (chroma[..., ::-1] if encoding == "nv21" else chroma).reshape(len(chroma), -1)
+    message = image(luma[:height, :width], encoding, padding=12 - width if rows == "padded" else 0)
+    if rows == "padded":
+        chroma = np.pad(chroma, ((0, 0), (0, (24 if encoding == "nv24" else 12) - chroma.shape[1])))
+    message.data += chroma.tobytes()
+    if rows == "size by height":
+        message.step = len(message.data) // height
+    assert np.abs(decode_color(message) - expected.astype(int)).max() <= (encoding == "nv24")
+    message.data = message.data[:-9]
+    with pytest.raises(SdsmError, match="bytes"):
+        decode_color(message)
+
+
+@pytest.mark.parametrize(
+    ("label", "codec"), [("h264", "H.264 video"), ("hevc_nvenc", "H.265 video"), ("", "H.264 or")]
+)
+def test_video_is_refused_with_its_codec_and_what_to_do(label, codec):
+    with pytest.raises(SdsmError, match=f"{codec}.*republish"):
+        decode_color(compressed(b"\0\0\0\1\x67" + bytes(40), label))
+
+
+def test_video_message_types_get_the_same_advice():
+    assert "republish" in video_advice("ffmpeg_image_transport_msgs/msg/FFMPEGPacket")
+    assert "H.264" in video_advice("foxglove_msgs/msg/CompressedVideo")
+    assert video_advice("sensor_msgs/msg/Imu") is None
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"),
+    [(suffix, []) for suffix in (".png", ".jpg", ".bmp", ".ppm", ".tiff", ".webp")]
+    + [(".webp", [cv2.IMWRITE_WEBP_QUALITY, 80])],
+)
+def test_every_format_s_size_is_known_before_it_is_decoded(suffix, options):
+    assert declared_size(cv2.imencode(suffix, RGB, options)[1].tobytes()) == (7, 10)
+
+
+def tiff_header(order, big, **tags):
+    start = {"<": b"II", ">": b"MM"}[order]
+    layout, fields = ("HHHQQ", (43, 8, 0, 16)) if big else ("HIH", (42, 8))
+    start += struct.pack(order + layout, *fields, len(tags))
+    entry = f"{order}HHQI4x" if big else f"{order}HHII"
+    return start + b"".join(struct.pack(entry, int(tag[1:]), 4, 1, n) for tag, n in tags.items())
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        tiff_header("<", False, t256=30000, t257=30000),
+        tiff_header(">", True, t256=30000, t257=30000),
+        tiff_header("<", False, t256=16, t257=16, t322=30000, t323=30000),
+        b"BM" + bytes(12) + struct.pack("<Iii", 40, 30000, -30000),
+        b"P5\n# a comment\n30000 30000\n255\n",
+        b"RIFF\0\0\0\0WEBPVP8X" + bytes(8) + (29999).to_bytes(3, "little") * 2,
+    ],
+)
+def test_a_huge_size_in_any_header_is_refused_undecoded(header):
+    with pytest.raises(SdsmError, match="30000×30000 is more than 64 megapixels"):
+        decode_color(compressed(header, "tiff"))

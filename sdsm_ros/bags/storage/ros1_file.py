@@ -39,7 +39,8 @@ class Ros1File(RecordFile):
                     elif fields[b"compression"] == b"none":  # step in, as it may be unfinished
                         chunk_end, end = end, file.tell()
                     else:
-                        chunk_end, entries = end, self._in_chunk(offset, channels)
+                        chunk_end = end
+                        entries = self._in_chunk(offset, channels)
                 except Exception as error:  # each codec raises its own kinds
                     raise_if_machine(error, f"read {self._path}")
                     if not offset < chunk_end <= self._size:
