@@ -36,6 +36,9 @@ def evaluate(
         bool, _scoring("--costmap-only", help="Judge obstacle cells alone, which needs no truth.")
     ] = False,
     delaunay: Annotated[bool, _scoring(help="Show Delaunay interpolation too.")] = True,
+    grey: Annotated[
+        bool, _scoring("--grey", help="Give the models a blank image, to see what the camera adds.")
+    ] = False,
     as_node: Annotated[
         bool, _scoring("--as-node", help="Score what the node publishes, not the filled map.")
     ] = False,
@@ -57,7 +60,7 @@ def evaluate(
     from sdsm_ros.evaluation.scoring import FILLED, Evaluator
     from sdsm_ros.products import OutputOptions
 
-    given = {k: v for k, v in (("edges", edges), ("max_gap_px", max_gap_px)) if v is not None}
+    given: Any = {k: v for k, v in (("edges", edges), ("max_gap_px", max_gap_px)) if v is not None}
     outputs = replace(OutputOptions() if as_node else FILLED, **given)
     models = [(name, load_model(name)) for name in model or [DEFAULT_MODEL]]
     evaluator = Evaluator(
@@ -68,6 +71,7 @@ def evaluate(
         outputs,
         with_delaunay=delaunay,
         costmap_only=costmap_only,
+        grey=grey,
     )
     evaluation = evaluator.run(cluster, progress)
     print(json.dumps(evaluation.record(), indent=2) if as_json else _text(evaluation))

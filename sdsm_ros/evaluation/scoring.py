@@ -70,7 +70,8 @@ def usable_sweeps(name: str, model: Model, dataset: Dataset) -> int:
 class Evaluator:
     """Runs every method on one frame at a time. A worker gets it pickled.
 
-    With `costmap_only` no error in depth is taken, so the data needs no truth.
+    With `costmap_only` no error in depth is taken, so the data needs no truth. With `grey`
+    the models get a blank image.
     """
 
     def __init__(
@@ -83,6 +84,7 @@ class Evaluator:
         *,
         with_delaunay: bool = True,
         costmap_only: bool = False,
+        grey: bool = False,
     ) -> None:
         if dataset.truth_kind is None and not costmap_only:
             raise SdsmError(
@@ -91,7 +93,7 @@ class Evaluator:
                 "the obstacles of the whole scan with --costmap-only"
             )
         self.dataset, self._backend, self._threads = dataset, backend, threads
-        self._outputs, self._costmap_only = outputs, costmap_only
+        self._outputs, self._costmap_only, self._grey = outputs, costmap_only, grey
         self.methods = []
         for name, model in models:
             sweeps = usable_sweeps(name, model, dataset)
@@ -186,7 +188,7 @@ class Evaluator:
     def _output(self, model: Model, frame: Frame) -> Output:
         self._producer.completer.model = model
         products = self._producer(
-            frame.rgb,
+            np.full_like(frame.rgb, 128) if self._grey else frame.rgb,
             frame.sparse,
             frame.camera,
             self._outputs,
@@ -209,12 +211,11 @@ class Evaluator:
     def _notes(self) -> list[str]:
         values = {name: getattr(self._outputs, name) for name in NAMES if name != "voxel_size"}
         changed = [f"{k} {value}" for k, value in values.items() if value != getattr(FILLED, k)]
-        if not changed:
-            return []
-        return [
+        options = (
             f"The depth is made with {', '.join(changed)}. Each model is scored on the pixels "
             "that it keeps, and an interpolation on those of the first model."
-        ]
+        )
+        return [options] * bool(changed) + ["The models are given a grey image."] * self._grey
 
     def _advise(self, index: int) -> None:
         sweep = self.dataset.sweep(index)

@@ -119,6 +119,11 @@ def test_delaunay_stands_beside_the_models_and_differences_are_judged(sdsm, fold
     assert "Delaunay" not in sdsm("eval", folder, "--no-delaunay").out
 
 
+def test_a_grey_image_changes_the_models_scores_and_not_delaunays(sdsm, folder):
+    colour, grey = (sdsm("eval", folder, "--json", *flag).json for flag in ([], ["--grey"]))
+    assert colour["mae_mm"] != grey["mae_mm"] and colour["baselines"] == grey["baselines"]
+
+
 def test_the_nodes_output_is_scored_on_request_with_its_cells(sdsm):
     write_records("bag", street_records(small_street(1), poses=None))
     filled = sdsm("eval", "bag", "--beams", 16, "--hide", "beams", "--json").json
