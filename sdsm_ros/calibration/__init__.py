@@ -1,0 +1,1 @@
+"""How well the LiDAR and the image agree, and the correction that makes them agree best."""

@@ -1,0 +1,78 @@
+"""Whether a shift along one axis, or a time offset, fits better than a rotation alone.
+
+Either moves near edges more than far ones, which no rotation does.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sdsm_ros.calibration.canvas import CELL
+from sdsm_ros.calibration.search import search_close, search_wide
+from sdsm_ros.calibration.views import Correction, View
+from sdsm_ros.sensors.kernels import Doubles
+
+TIME = 3  # 0 to 2 are x, y and z
+_RANGES = 0.6, 0.6, 0.6, 0.15  # metres or seconds that are searched on each side
+_MOST_STEPS = 8
+_WIDE_SAMPLES, _CLOSE_SAMPLES = 5000, 20000
+_CLOSE_STEPS = np.arange(-3, 4)
+
+
+@dataclass(frozen=True)
+class Probe:
+    value: float  # metres or seconds
+    spread: float  # its standard deviation
+    correction: Correction  # with that value, and the rotation that suits it
+    gain: float  # its score, over that of the start
+
+
+def probe(views: Sequence[View], start: Correction, which: int) -> Probe | None:
+    """None if the data do not determine it."""
+    drift, parallax = _effect(views, start, which)
+    if not parallax * _RANGES[which] > 2 * CELL:
+        return None
+    step = CELL / parallax  # moves the typical edge by one cell, beyond what a rotation can undo
+    stride = max(2 * step, _RANGES[which] / _MOST_STEPS)
+    count = int(_RANGES[which] / stride + 1e-6)
+    tried = [_moved(start, which, stride * n, drift) for n in range(-count, count + 1)]
+    few, views = (
+        [v.thinned(n // len(views)) for v in views] for n in (_WIDE_SAMPLES, _CLOSE_SAMPLES)
+    )
+    peaks = [search_wide(few, candidate) for candidate in tried]
+    best = max(peaks, key=lambda peak: peak.score).correction
+    for _ in range(3):
+        found = search_close(views, [_moved(best, which, step * n, drift) for n in _CLOSE_STEPS])
+        steps = found.places.mean() + _CLOSE_STEPS[0]
+        best = _moved(best, which, step * steps, drift).turned(found.turn)
+        if abs(steps) < 1:
+            break
+    spread = float(found.places.std(axis=1).max())
+    if abs(steps) >= 1 or spread > 1.2:  # the peak wanders over the candidates
+        return None
+    value = float(np.r_[best.shift, best.delay][which])
+    before, after = search_close(views, [start, best]).scores
+    return Probe(value, step * float(np.hypot(spread, 0.3)), best, float(after / max(before, 1e-9)))
+
+
+def _moved(start: Correction, which: int, amount: float, drift: Doubles) -> Correction:
+    change = amount * np.eye(4)[which]
+    moved = replace(start, shift=start.shift + change[:3], delay=start.delay + float(change[TIME]))
+    return moved.turned(-amount * drift)
+
+
+def _effect(views: Sequence[View], start: Correction, which: int) -> tuple[Doubles, float]:
+    """Per metre or second: the rotation that it resembles, and the mean angle that is left."""
+    small = 0.01
+    before, after = (
+        np.concatenate([correction.apply(view.edges.points, view.velocity) for view in views])
+        for correction in (start, _moved(start, which, small, np.zeros(3)))
+    )
+    weights = np.concatenate([view.edges.weights for view in views]).astype(float)
+    rays, later = (p / np.linalg.norm(p, axis=1, keepdims=True) for p in (before, after))
+    flow = (later - rays) / small
+    inertia = weights.sum() * np.eye(3) - (rays.T * weights) @ rays
+    drift = np.linalg.lstsq(inertia, weights @ np.cross(rays, flow), rcond=None)[0]
+    left = np.linalg.norm(flow - np.cross(drift, rays), axis=1)
+    return drift, float(np.average(left, weights=weights))

@@ -1,0 +1,68 @@
+"""A running verdict on the newest frames of a live rig. It has no thread and no clock."""
+
+from collections import deque
+
+import numpy as np
+
+from sdsm_ros.calibration import verdict
+from sdsm_ros.calibration.search import Peak, wide_peak, wide_scores
+from sdsm_ros.calibration.verdict import UNKNOWN, Assessment
+from sdsm_ros.calibration.views import Correction, View
+from sdsm_ros.sensors.kernels import Floats
+
+_WINDOW = 12
+_SHORT_WINDOWS = 3, 5  # which show a knock while the older frames still outvote it
+_SAMPLES = 900  # of each frame's edges
+_MOVED = np.radians(0.6)  # more than a step of the wide search
+_REFRESH = 12  # frames after which an unchanged estimate is refined again
+_PATIENCE = 60  # frames without a verdict, after which the last one lapses
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self.assessment = Assessment(UNKNOWN, "no frame has been checked yet")
+        self.is_off = False  # holds until the mount is found good again
+        self.was_good = False
+        self._views: deque[View] = deque(maxlen=_WINDOW)
+        self._grids: deque[Floats] = deque(maxlen=_WINDOW)
+        self._age = 0  # of the assessment, in frames
+        self._judged: Peak | None = None
+        self._suspicions = 0
+
+    def add(self, view: View) -> None:
+        self._views.append(view.thinned(_SAMPLES))
+        self._grids.append(wide_scores(self._views[-1], Correction()))
+        self._age += 1
+        peak = self._peak(_WINDOW)
+        for count in _SHORT_WINDOWS:
+            if count < len(self._views) and self._has_moved(recent := self._peak(count)):
+                while len(self._views) > count:
+                    self._views.popleft()
+                    self._grids.popleft()
+                peak = recent
+                break
+        is_due = self._age >= _REFRESH or self._suspicions == 1 or self._judged is None
+        if is_due or self._has_moved(peak):
+            self._judge(peak)
+
+    def _peak(self, count: int) -> Peak:
+        return wide_peak(self._views, Correction(), list(self._grids)[-count:])
+
+    def _has_moved(self, peak: Peak) -> bool:
+        if self._judged is None or not verdict.stands_out(peak):
+            return False
+        return bool(np.linalg.norm(peak.correction.turn - self._judged.correction.turn) > _MOVED)
+
+    def _judge(self, peak: Peak) -> None:
+        views = list(self._views)
+        found = verdict.shortfall(views) or verdict.judge(views, peak)
+        # It looks every second, for hours, so once is not enough.
+        self._suspicions = self._suspicions + 1 if found.is_surely_turned else 0
+        if self._suspicions == 1 and not self.is_off:
+            return
+        if found.is_surely_turned or found.verdict != UNKNOWN:
+            self.is_off = found.is_surely_turned
+            self.was_good |= not self.is_off
+            self.assessment, self._age, self._judged = found, 0, peak
+        elif self._judged is None or (self._age > _PATIENCE and not self.is_off):
+            self.assessment, self._judged = found, None

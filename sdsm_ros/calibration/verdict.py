@@ -1,0 +1,171 @@
+"""From views to a verdict. Every threshold that decides what users are told is here."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sdsm_ros.calibration.probing import TIME, Probe, probe
+from sdsm_ros.calibration.search import REACH_DEG, Peak, refine, search_wide
+from sdsm_ros.calibration.views import Correction, View
+from sdsm_ros.sensors.kernels import Doubles
+
+GOOD, OFF, UNKNOWN = "good", "off", "unknown"
+OFF_DEG = 0.5
+EVERYTHING = TIME, 0, 1, 2
+
+_FEWEST_EDGES = 150
+_LEAST_CONTRAST = 0.01
+_LEAST_PROMINENCE = 7.0  # images of other places reach 6.4
+_LEAST_PROBED_PROMINENCE = 9.0  # among the many grids of a probe, chance reaches higher
+_LEAST_LEAD = 0.8
+_ONE_SCENE_DEG = 0.2  # the error that the edges of one scene share, so that resampling misses it
+_WIDEST_SPREAD_DEG = 0.3
+_BIAS_DEG = 0.1  # of wide beams, and of sweeps that are not corrected for motion
+_SURELY_TURNED_DEG = 0.25
+# How much better a score must be. One short stretch of road gains up to 1.14 from a false shift.
+_SHIFT_GAIN, _TIME_GAIN, _READING_GAIN = 1.2, 1.05, 1.15
+_SIGNIFICANCE = 3.5  # standard deviations
+
+Progress = Callable[[Iterable[int], int, str], Iterable[int]]  # items, their number, the stage
+
+
+def no_progress(items: Iterable[int], total: int, stage: str) -> Iterable[int]:
+    return items
+
+
+@dataclass(frozen=True)
+class Assessment:
+    verdict: str
+    reason: str = ""  # why it is unknown
+    frames: int = 0
+    edges: int = 0
+    peak: Peak | None = None
+    estimate: Correction | None = None  # wherever a peak stands out, even a blunt one
+    spread_deg: Doubles = field(default_factory=lambda: np.zeros(3))  # about x, y and z
+    probes: dict[int, Probe] = field(default_factory=dict)  # what the data determine
+
+    @property
+    def correction(self) -> Correction | None:
+        return None if self.verdict == UNKNOWN else self.estimate
+
+    @property
+    def rotation_deg(self) -> float:
+        return math.degrees(np.linalg.norm(self.estimate.turn)) if self.estimate else math.nan
+
+    @property
+    def uncertainty_deg(self) -> float:
+        """Two standard deviations of the whole rotation."""
+        return math.hypot(2 * float(np.linalg.norm(self.spread_deg)), _BIAS_DEG)
+
+    @property
+    def size(self) -> str:
+        return f"{self.rotation_deg:.2f}° ± {self.uncertainty_deg:.2f}°"
+
+    @property
+    def is_surely_turned(self) -> bool:
+        """It can hold where the verdict is unknown, if only the size of the error is in doubt."""
+        if self.estimate is None or self.rotation_deg < OFF_DEG:
+            return False
+        along = np.linalg.norm(
+            self.spread_deg * self.estimate.turn / np.linalg.norm(self.estimate.turn)
+        )
+        return bool(self.rotation_deg - 3 * along >= _SURELY_TURNED_DEG)
+
+
+def assess(
+    views: Sequence[View], probed: Sequence[int] = (), progress: Progress = no_progress
+) -> Assessment:
+    """`probed` are the shifts, and the time, to estimate beside the rotation."""
+    if problem := shortfall(views):
+        return problem
+    found = _search(views, Correction())
+    if not any(view.velocity is not None for view in views):
+        probed = [which for which in probed if which != TIME]
+    probes: dict[int, Probe] = {}
+    while probed:  # take the one that gains most, and try the rest again from there
+        start = found.estimate or (found.peak.correction if found.peak else Correction())
+        tried = {
+            which: probe(views, start, which)
+            for which in progress(probed, len(probed), "trying shifts")
+        }
+        probes = {w: p for w, p in {**probes, **tried}.items() if p is not None}
+        gains = {w: p.gain for w, p in tried.items() if p is not None and _is_needed(w, p)}
+        if not gains:
+            break
+        best = max(gains, key=lambda which: gains[which] * (1.1 if which == TIME else 1))
+        better = _search(views, probes[best].correction)
+        if not (
+            better.estimate and better.peak and better.peak.prominence >= _LEAST_PROBED_PROMINENCE
+        ):
+            break
+        found, probed = better, [which for which in probed if which != best]
+    return replace(found, probes=probes if found.correction else {})
+
+
+def shortfall(views: Sequence[View]) -> Assessment | None:
+    """The verdict on views that hold too little to search."""
+    edges = sum(view.edges.count for view in views)
+    if edges < _FEWEST_EDGES:
+        reason = (
+            f"the LiDAR sees only {edges} depth edges, and {_FEWEST_EDGES} are the least; record "
+            "among objects that stand clear of what is behind them, such as poles and vehicles"
+        )
+    elif max(view.contrast for view in views) < _LEAST_CONTRAST:
+        reason = "the images are dark or blank, and show almost no edges; record in good light"
+    else:
+        return None
+    return Assessment(UNKNOWN, reason, len(views), edges)
+
+
+def stands_out(peak: Peak) -> bool:
+    return peak.prominence >= _LEAST_PROMINENCE and peak.lead >= _LEAST_LEAD and not peak.at_limit
+
+
+def judge(views: Sequence[View], peak: Peak) -> Assessment:
+    """Refine the peak of a wide search, if it can be believed."""
+    found = Assessment(UNKNOWN, "", len(views), sum(view.edges.count for view in views), peak)
+    if peak.prominence < _LEAST_PROMINENCE:
+        reason = (
+            f"no rotation within {REACH_DEG:g}° lays the depth edges on the images' edges: the "
+            "images may be too dark or not belong to the sweeps, the mount or the lens may be far "
+            "off, or there are too few different scenes"
+        )
+        return replace(found, reason=reason)
+    vague = "; record more places, with outlines in every direction and across the whole image"
+    if not stands_out(peak):
+        return replace(found, reason="rotations a degree apart fit about equally well" + vague)
+    estimate, resampled = refine(views, peak.correction)
+    spread = np.hypot(np.degrees(resampled.spread), _ONE_SCENE_DEG / peak.scenes / math.sqrt(3))
+    found = replace(found, estimate=estimate, spread_deg=spread)
+    is_sharp = np.linalg.norm(spread) <= _WIDEST_SPREAD_DEG
+    if is_sharp and (found.is_surely_turned or estimate.shift.any()):
+        return replace(found, verdict=OFF)
+    if is_sharp and found.rotation_deg < OFF_DEG:
+        return replace(found, verdict=GOOD)
+    size = found.size
+    if found.is_surely_turned:
+        return replace(found, reason=f"the mount seems off, by {size}, too vague to correct{vague}")
+    return replace(found, reason=f"the best rotation, {size}, is too vague to judge by{vague}")
+
+
+def fits_clearly_better(other: Assessment, than: Assessment) -> bool:
+    """Of two readings of the same frames' calibration."""
+    if other.peak is None or other.estimate is None:
+        return False
+    return than.peak is None or other.peak.score >= _READING_GAIN * than.peak.score
+
+
+def _search(views: Sequence[View], start: Correction) -> Assessment:
+    peak = search_wide(views, start)
+    if peak.prominence >= _LEAST_PROMINENCE and np.linalg.norm(
+        peak.correction.turn - start.turn
+    ) > math.radians(1):
+        peak = search_wide(views, peak.correction)  # centred, so that its rivals are all in reach
+    return judge(views, peak)
+
+
+def _is_needed(which: int, found: Probe) -> bool:
+    least_gain = _TIME_GAIN if which == TIME else _SHIFT_GAIN
+    return found.gain >= least_gain and abs(found.value) >= _SIGNIFICANCE * found.spread

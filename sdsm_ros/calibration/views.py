@@ -1,0 +1,128 @@
+"""A frame, reduced once to what the search needs: its depth edges and its image's edges."""
+
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.calibration import kernels
+from sdsm_ros.calibration.canvas import Strength, canvas_of
+from sdsm_ros.calibration.edges import Edges, find_edges, scan_roll
+from sdsm_ros.calibration.kernels import Indices
+from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.clouds import Cloud
+from sdsm_ros.sensors.kernels import Doubles, Floats
+from sdsm_ros.sensors.projection import Motion, at_image_time
+
+
+@dataclass(frozen=True)
+class Correction:
+    """Applied in the optical frame, after the mount."""
+
+    turn: Doubles = field(default_factory=lambda: np.zeros(3))  # a rotation vector, in radians
+    shift: Doubles = field(default_factory=lambda: np.zeros(3))  # metres
+    delay: float = 0.0  # seconds to add to the LiDAR's stamps
+
+    @property
+    def matrix(self) -> Doubles:
+        return rigid.rigid(cv2.Rodrigues(self.turn)[0], self.shift)
+
+    def turned(self, turn: Doubles) -> "Correction":
+        further = cv2.Rodrigues(np.asarray(turn, float))[0] @ self.matrix[:3, :3]
+        return replace(self, turn=rigid.rotation_vector(further))
+
+    def apply(self, points: Floats, velocity: Doubles | None) -> Floats:
+        """`velocity` is the camera's in its own frame: linear, then angular."""
+        matrix = self.matrix
+        if velocity is not None and self.delay:
+            step = self.delay * velocity
+            matrix = rigid.rigid(cv2.Rodrigues(step[3:])[0], step[:3]) @ matrix
+        return rigid.move(matrix, points)
+
+
+@dataclass(frozen=True)
+class View:
+    edges: Edges  # in the optical frame, at the image's stamp
+    fine: Strength
+    coarse: Strength
+    contrast: float  # the share of the image that is not flat
+    canvas_from_optical: Doubles
+    velocity: Doubles | None
+
+    def placed(self, correction: Correction) -> Floats:
+        """The corrected edges in the canvas's frame."""
+        points = correction.apply(self.edges.points, self.velocity)
+        return rigid.move(self.canvas_from_optical, points)
+
+    def add_scores(
+        self,
+        strength: Strength,
+        correction: Correction,
+        groups: Indices,
+        roll_step: float,
+        scores: Floats,
+    ) -> None:
+        """To scores[group, roll, pitch, yaw]. Pitch and yaw step by the cell of `strength`."""
+        layout = 1 / strength.cell, *strength.ahead, float(roll_step / strength.cell)
+        edges = self.placed(correction), self.edges.axes, self.edges.weights, groups
+        kernels.add_scores(strength.values.astype(np.float32), layout, *edges, scores)
+
+    def thinned(self, most: int) -> "View":
+        """With at most so many samples of its edges, for a quicker search."""
+        edges = self.edges
+        kept = np.sort(np.random.default_rng(0).permutation(len(edges.axes))[:most])
+        fewer = Edges(edges.points[kept], edges.axes[kept], edges.weights[kept], edges.count)
+        return replace(self, edges=fewer)
+
+
+def returns_of(
+    camera: Camera,
+    sparse: Floats | None,
+    cloud: Cloud | None = None,
+    mount: Doubles | None = None,
+    motion: Motion | None = None,
+) -> tuple[Floats, Doubles | None]:
+    """A sweep's points in the optical frame, and where the LiDAR stood if that is known."""
+    if cloud is not None and mount is not None:
+        points, matrix = at_image_time(cloud, mount, motion)
+        return rigid.move(matrix, points), matrix[:3, 3]
+    assert sparse is not None
+    return camera.points_of(sparse), None if mount is None else mount[:3, 3]
+
+
+class Viewer:
+    """Makes views that can be searched together: their canvases are all rolled alike."""
+
+    def __init__(self) -> None:
+        self._roll: float | None = None
+
+    def view(
+        self,
+        rgb: NDArray[np.uint8],
+        camera: Camera,
+        points: Floats,
+        origin: Doubles | None,
+        velocity: Doubles | None = None,
+    ) -> View:
+        """`points` and `origin` are as `returns_of` gives them."""
+        if self._roll is None and (seen := camera.project(points)[3]).any():
+            self._roll = scan_roll(points[seen] - (0 if origin is None else origin))
+        canvas = canvas_of(camera, self._roll or 0.0)
+        axes = canvas.from_optical
+        from_lidar = rigid.rigid(axes, -axes @ (canvas.centre if origin is None else origin))
+        edges = find_edges(rigid.move(from_lidar, points), canvas.bounds)
+        edges = replace(edges, points=rigid.move(rigid.inverse(from_lidar), edges.points))
+        from_optical = rigid.rigid(axes, -axes @ canvas.centre)
+        return View(edges, *canvas.strengths(rgb), from_optical, velocity)
+
+
+def warm_up() -> None:
+    """Compile or load the kernels now."""
+    camera = Camera.pinhole(100, 100, 4, 4, 9, 9)
+    points, origin = returns_of(camera, np.tril(np.ones((9, 9), np.float32)) + 1)
+    view = Viewer().view(np.zeros((9, 9, 3), np.uint8), camera, points, origin)
+    view.add_scores(
+        view.fine, Correction(), view.edges.axes, 1.0, np.zeros((2, 1, 1, 16), np.float32)
+    )
