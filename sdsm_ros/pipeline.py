@@ -29,15 +29,23 @@ def run_stages(
     after: Callable[[str], None] = lambda stage: None,
 ) -> None:
     """The paper's Fig. 1. `model.reversible` decides which bank is which."""
+    reach, by_quadrant = model.quadrants.reach, model.has_quadrant_seed
     stages: dict[str, Callable[[], None]] = {
         "returns": lambda: backend.returns(frame),
+        "survey": lambda: backend.survey(frame, reach, by_quadrant and finish.drop_isolated),
         "guide": lambda: backend.guide(frame, model),  # Lab, a bank, max-pooling
         "prefilter": lambda: backend.prefilter(frame, model.prefilter),
-        "seed": lambda: backend.seed(frame, model),
+        "seed": lambda: (
+            backend.quadrant_seed(frame, model, finish)
+            if by_quadrant
+            else backend.seed(frame, model)
+        ),
         "fill": lambda: backend.fill(frame),
         "amle": lambda: backend.amle(frame, model, finish),
         "output": lambda: backend.output(frame, model, finish),  # the other bank
     }
+    if not (by_quadrant or finish.sharp):
+        del stages["survey"]
     for name, stage in stages.items():
         stage()
         after(name)
@@ -93,7 +101,9 @@ class Completer:
                 (frame, model, finish), lambda: run_stages(backend, frame, model, finish)
             )
             dense = backend.download(frame)
-        if confidence is not None:
+            if confidence is not None and model.has_quadrant_seed:
+                backend.download_confidence(frame, confidence)
+        if confidence is not None and not model.has_quadrant_seed:
             confidence[:] = estimate_confidence(sparse, dense)
         return dense
 

@@ -18,6 +18,10 @@ class Finish:
     sharp: bool = False
     drop_isolated: bool = True
 
+    def surface(self, model: Model) -> float:
+        """The share of a depth within which AMLE and the second bank stay, or 0 for no limit."""
+        return model.quadrants.surface if self.sharp and model.has_quadrant_seed else 0.0
+
 
 def finish_for(model: Model, max_gap_px: Any, edges: Any, drop_isolated: Any) -> Finish:
     """Check the keywords of `Completer.complete`."""

@@ -5,8 +5,10 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.model import Bank, Gabor, Mask, Memory
+from sdsm_ros.model import Bank, Gabor, Mask, Memory, Network
+from sdsm_ros.model.network import COLOUR_INPUTS, INPUTS
 from sdsm_ros.model.parameters import MAX_MEMORY_SWEEPS
+from sdsm_ros.returns import AUTO_GAP
 
 Floats = NDArray[np.float32]
 
@@ -83,3 +85,20 @@ def trust_by_age(memory: Memory) -> Floats:
     by_age = memory.weight * memory.decay ** np.arange(memory.sweeps)
     table[1 : memory.sweeps + 1] = np.maximum(by_age, TRUST_FLOOR)
     return table
+
+
+@lru_cache(maxsize=8)
+def network_weights(network: Network, contrast: float, colour: float) -> Floats:
+    """The layers one after the other, with the two gains multiplied in."""
+    layers = {name: layer.copy() for name, layer in network.layers.items()}
+    layers["first"][INPUTS - COLOUR_INPUTS : INPUTS] *= colour
+    layers["last"][:, 0] *= contrast
+    return np.concatenate([layer.ravel() for layer in layers.values()]).astype(np.float32)
+
+
+def known_within(spacing: int, reach: int, max_gap_px: int) -> tuple[int, int]:
+    """A node is known if a candidate is within the first |dx| + |dy|, or two opposite ones are
+    within the second together. Only AUTO_GAP makes either matter."""
+    if max_gap_px != AUTO_GAP or not spacing:
+        return reach, 0
+    return 3 * spacing // 4 + 2, min(3 * spacing + reach // 4, reach)

@@ -1,10 +1,13 @@
 """Hypothesis strategies that cover the parameters' whole ranges."""
 
 import math
+from dataclasses import replace
 
+import numpy as np
 from hypothesis import strategies as st
 
-from sdsm_ros.model import Gabor, Mask, Model
+from sdsm_ros.model import Gabor, Mask, Memory, Model, Network, Seed, Sensor
+from sdsm_ros.model.network import WEIGHTS
 from sdsm_ros.model.parameters import MASK_WEIGHT, MAX_FILTERS, SECTIONS
 from sdsm_ros.model.spec import specs
 
@@ -37,3 +40,19 @@ def models(cap=math.inf):
         masks=st.lists(masks, min_size=1, max_size=min(MAX_FILTERS, cap)),
         **{name: sections(kind, cap) for name, kind in SECTIONS.items()},
     )
+
+
+def with_quadrant_seed(model, seed=0):
+    """With random weights, so that every input of the network matters."""
+    weights = np.random.default_rng(seed).normal(0, 0.3, WEIGHTS)
+    return replace(
+        model,
+        seed=Seed(kind="quadrant"),
+        memory=Memory(),
+        sensor=Sensor(focal_px=700),
+        network=Network(tuple(weights.tolist())),
+    )
+
+
+def quadrant_model(**sections):
+    return with_quadrant_seed(Model(**sections))

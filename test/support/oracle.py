@@ -76,9 +76,9 @@ def bank(image, filters):
     return np.max(responses, axis=0)
 
 
-def prefilter(depth, p):
+def hidden_shares(depth, p):
     if p.threshold > 1:
-        return (depth > 0).astype(np.float64)
+        return np.zeros_like(depth)
     v = inverse(depth)
     covered, total = np.zeros_like(v), np.zeros_like(v)
     for dx, dy, here, there in pairs(depth, p.reach_x, p.reach_y):
@@ -87,8 +87,13 @@ def prefilter(depth, p):
             margin = p.t0 + p.tr * v[here] + p.slope * max(dy, 0)
             covered[here] += w * np.clip((v[there] - v[here]) / margin - 1, 0, 1)
             total[here] += w
-    hidden = covered / (total + 1e-6)
-    trust = 1 / (1 + np.exp(p.gain * (hidden - p.threshold)))
+    return covered / (total + 1e-6)
+
+
+def prefilter(depth, p):
+    if p.threshold > 1:
+        return (depth > 0).astype(np.float64)
+    trust = 1 / (1 + np.exp(p.gain * (hidden_shares(depth, p) - p.threshold)))
     if p.hard:
         trust = (trust >= 0.5).astype(np.float64)
     return np.where(depth > 0, np.maximum(trust, 1e-6), 0)
@@ -169,10 +174,13 @@ def rows_near_returns(depth, margin):
     )
 
 
-def amle(u, depth, trust, guide, model):
-    p = model.amle
-    reached = rows_near_returns(depth, model.seed.reach_y + p.radius * p.sweeps)[:, None]
-    u, guide = np.asarray(u, np.float64), np.asarray(guide, np.float64)
+def amle_margin(model):
+    seeded = model.quadrants.reach // 2 + 1 if model.seed.kind == "quadrant" else model.seed.reach_y
+    return seeded + model.amle.radius * model.amle.sweeps
+
+
+def amle_distances(guide, p):
+    guide = np.asarray(guide, np.float64)
     neighbours = [offset for offset in offsets(p.radius, p.radius) if offset != (0, 0)]
     d = np.array(
         [
@@ -180,6 +188,13 @@ def amle(u, depth, trust, guide, model):
             for dx, dy in neighbours
         ]
     )
+    return neighbours, d
+
+
+def amle(u, depth, trust, guide, model):
+    p, u = model.amle, np.asarray(u, np.float64)
+    reached = rows_near_returns(depth, amle_margin(model))[:, None]
+    neighbours, d = amle_distances(guide, p)
     for _ in range(p.sweeps):
         s = np.array([shifted(u, *offset) - u for offset in neighbours]) / d
         if p.step == "steady":
@@ -197,7 +212,11 @@ def output(u, depth, filters, max_gap_px=0):
     if not depth.any():
         return np.full(depth.shape, np.nan)
     dense = np.clip(bank(u, filters), depth[depth > 0].min(), depth.max())
-    if max_gap_px:
+    return without_gaps(dense, depth, max_gap_px)
+
+
+def without_gaps(dense, depth, max_gap_px):
+    if max_gap_px > 0:
         near = np.zeros(depth.shape, bool)
         for _, _, _, there in pairs(depth, max_gap_px, max_gap_px):
             near[there] = True

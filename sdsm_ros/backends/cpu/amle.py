@@ -6,13 +6,16 @@ symmetric, only the weights towards the later half of the neighbours are stored.
 
 import numpy as np
 
+from sdsm_ros.backends.constants import OUTVOTED
 from sdsm_ros.backends.cpu.listing import DEPTH, TRUST
 from sdsm_ros.backends.cpu.maths import colour_distance
 from sdsm_ros.backends.cpu.rows import PAD, clamp, replicate_ends, share_of
 from sdsm_ros.backends.cpu.simd import (
     LANES,
     Array,
+    lane_bits,
     load,
+    magnitude,
     maximum,
     minimum,
     prefetch,
@@ -70,6 +73,48 @@ def _steady_row(
 
 
 @inlined
+def _sharp_row(
+    u: Array, centre: int, weights: Array, links: Array, count: int, relax: float, surface: float,
+    out: Array, width: int,
+) -> None:  # fmt: skip
+    """The steady step among the neighbours on a pixel's own surface, unless they are outvoted."""
+    for x in range(PAD, PAD + width, LANES):
+        value = load(u, centre + x)
+        margin = surface * value
+        up, down, strongest, widest = splat(-1e30), splat(1e30), splat(1e-30), splat(0)
+        for neighbour in range(count):
+            w, rise = (
+                load(weights, links[neighbour, 1] + x),
+                load(u, links[neighbour, 0] + x) - value,
+            )
+            s = where(magnitude(rise) <= margin, rise * w, 0)
+            up, down, strongest = maximum(up, s), minimum(down, s), maximum(strongest, w)
+            widest = maximum(widest, magnitude(rise))
+        result = value + quick_divide((0.5 * relax) * (up + down), strongest)
+        if lane_bits(widest > margin):
+            everyone = nearer = farther = splat(0)
+            for neighbour in range(count):
+                w = load(weights, links[neighbour, 1] + x)
+                rise = load(u, links[neighbour, 0] + x) - value
+                everyone += w
+                nearer, farther = (
+                    nearer + where(0 - rise > margin, w, 0),
+                    farther + where(rise > margin, w, 0),
+                )
+            needed = everyone * (OUTVOTED / (OUTVOTED + 1))
+            side = where(nearer > needed, -1, where(farther > needed, 1, 0))
+            if lane_bits(magnitude(side) > 0):
+                strongest = splat(0)
+                for neighbour in range(count):
+                    other = load(u, links[neighbour, 0] + x)
+                    w = where(
+                        side * (other - value) > margin, load(weights, links[neighbour, 1] + x), 0
+                    )
+                    result, strongest = where(w > strongest, other, result), maximum(w, strongest)
+        store(out, x, result)
+
+
+@inlined
 def _paper_row(
     u: Array, centre: int, weights: Array, links: Array, count: int, relax: float, out: Array,
     width: int,
@@ -89,10 +134,13 @@ def _paper_row(
 def iterate(
     worker: int, workers: int, source: Array, guide: Array, starts: Array, cols: Array,
     fields: Array, width: int, radius: int, kc_kx: float, aspect: float, relax: float,
-    steady: bool, top: int, bottom: int, weight_rings: Array, depth_rings: Array,
+    steady: bool, surface: float, top: int, bottom: int, weight_rings: Array, depth_rings: Array,
     all_links: Array, target: Array,
 ) -> None:  # fmt: skip
-    """Update the rows from top to bottom, once more than `depth_rings` has rings per worker."""
+    """Update the rows from top to bottom, once more than `depth_rings` has rings per worker.
+
+    A `surface` above 0 keeps the edges sharp.
+    """
     weights, rings, links = weight_rings[worker], depth_rings[worker], all_links[worker]
     height, stride = source.shape
     iterations, half = len(rings) + 1, weights.shape[1]
@@ -122,7 +170,11 @@ def iterate(
                     stored = (y + dy) % len(weights) * half + half - 1 - neighbour
                     links[neighbour, 1] = stored * stride + dx
             centre = y % len(u) * stride
-            if not steady:
+            if surface and radius == 1:
+                _sharp_row(u, centre, weights, links, 8, relax, surface, out, width)
+            elif surface:
+                _sharp_row(u, centre, weights, links, 2 * half, relax, surface, out, width)
+            elif not steady:
                 _paper_row(u, centre, weights, links, 2 * half, relax, out, width)
             elif radius == 1:  # a constant count unrolls the usual case
                 _steady_row(u, centre, weights, links, 8, relax, out, width)
@@ -130,5 +182,7 @@ def iterate(
                 _steady_row(u, centre, weights, links, 2 * half, relax, out, width)
             for index in range(starts[y], starts[y + 1]):
                 at, trust = np.uintp(PAD + cols[index]), fields[TRUST, index]
-                out[at] = (np.float32(1) - trust) * out[at] + trust * fields[DEPTH, index]
+                z = fields[DEPTH, index]
+                if not surface or abs(z - out[at]) <= np.float32(surface) * out[at]:
+                    out[at] = (np.float32(1) - trust) * out[at] + trust * z
             replicate_ends(out, width)

@@ -11,16 +11,18 @@ from numpy.typing import NDArray
 
 from sdsm_ros.backends import tables
 from sdsm_ros.backends.cpu import amle as interpolator
-from sdsm_ros.backends.cpu import banks, listing, neighbours, pyramid, seed
+from sdsm_ros.backends.cpu import banks, listing, neighbours, pyramid, seed, sharp
 from sdsm_ros.backends.cpu.buffers import Frame, ReturnList, Workspace, read_only
+from sdsm_ros.backends.cpu.quadrants import QuadrantStages
 from sdsm_ros.backends.cpu.rows import PAD, aligned_zeros
 from sdsm_ros.backends.cpu.simd import LANES, Array
 from sdsm_ros.backends.finish import Finish
 from sdsm_ros.backends.interface import Intermediate
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model, Prefilter
-from sdsm_ros.returns import EarlierReturns, is_return
+from sdsm_ros.returns import AUTO_GAP, EarlierReturns, is_return
 
+_NUMPY_ONLY = "the cpu back end takes NumPy arrays; CuPy arrays need backend cuda"
 _MAX_AUTOMATIC_THREADS = 4  # more gain little on a frame, and a vehicle has other work
 _PIXELS_PER_THREAD = 16_000  # below this, waking a thread costs more than it saves
 _WAVEFRONT_BYTES = 1 << 20  # the fused iterations' weights should stay in cache
@@ -36,7 +38,7 @@ class CpuBackend:
     def __init__(self, threads: int = 0) -> None:
         self.threads = threads or min(usable_cores(), _MAX_AUTOMATIC_THREADS)
         self.device = f"{self.threads} CPU thread{'s' * (self.threads > 1)}"
-        self._pool = ThreadPoolExecutor(max(self.threads - 1, 1), "sdsm")
+        self._pools: dict[int, ThreadPoolExecutor] = {}  # by process: a fork has no threads
         self._space: Workspace | None = None
         self._kept_spaces: dict[tuple[int, int], Workspace] = {}
 
@@ -44,7 +46,7 @@ class CpuBackend:
         if not all(
             isinstance(a, np.ndarray) for a in (rgb, sparse, sparse if out is None else out)
         ):
-            raise SdsmError("the cpu back end takes NumPy arrays; CuPy arrays need backend cuda")
+            raise SdsmError(_NUMPY_ONLY)
         space = self._space
         if space is None or (space.height, space.width) != sparse.shape:
             space = self._space = self._new_space(*sparse.shape)
@@ -75,6 +77,9 @@ class CpuBackend:
             frame.returns.read(frame.sparse)
             frame.earlier_returns.read_earlier(frame.earlier, frame.space.width)
 
+    def survey(self, frame: Frame, reach: int, drop_isolated: bool) -> None:
+        self.quadrants(frame).survey(frame, reach, drop_isolated)
+
     def guide(self, frame: Frame, model: Model) -> None:
         space, is_ring = frame.space, frame.lab is None
         table, radius, separable = tables.bank_table(model.guide_bank)
@@ -91,15 +96,15 @@ class CpuBackend:
 
     def prefilter(self, frame: Frame, prefilter: Prefilter) -> None:
         p, returns = prefilter, frame.returns
-        trust = returns.fields[listing.TRUST]
         if p.is_off:
-            trust[: returns.count] = 1
+            returns.fields[listing.TRUST, : returns.count] = 1
+            returns.fields[listing.HIDDEN, : returns.count] = 0
             return
         self._run(
             neighbours.measure_hidden, frame.space.workers, *returns.arrays, p.reach_x, p.reach_y,
             p.sx, p.sy, p.t0, p.tr, p.slope, *_band_scratch(frame, neighbours.BAND + 2 * p.reach_y),
         )  # fmt: skip
-        neighbours.judge(trust, returns.count, p.gain, p.threshold, p.hard)
+        neighbours.judge(returns.fields, returns.count, p.gain, p.threshold, p.hard)
 
     def seed(self, frame: Frame, model: Model) -> None:
         p, memory, space = model.seed, model.memory, frame.space
@@ -134,6 +139,10 @@ class CpuBackend:
         )  # fmt: skip
         space.depth = space.seed
 
+    def quadrant_seed(self, frame: Frame, model: Model, finish: Finish) -> None:
+        self.quadrants(frame).seed(frame, model, finish)
+        frame.space.depth = frame.space.seed
+
     def fill(self, frame: Frame) -> None:
         space = frame.space
         beyond_top = space.levels[-1][0][:0]
@@ -158,7 +167,7 @@ class CpuBackend:
             self._run(
                 interpolator.iterate, space.workers, space.depth, space.guide,
                 *frame.returns.arrays, space.width, radius, amle.kc_kx, amle.aspect, amle.relax,
-                amle.step == "steady", *rows,
+                amle.step == "steady", finish.surface(model), *rows,
                 space.scratch("weights", np.float32, iterations * radius + 1, half, space.stride),
                 space.scratch("rings", np.float32, iterations - 1, 2 * radius + 1, space.stride),
                 space.scratch("links", np.intp, 2 * half, 2), target,
@@ -166,21 +175,40 @@ class CpuBackend:
             space.depth = target
 
     def output(self, frame: Frame, model: Model, finish: Finish) -> None:
-        bank, max_gap_px = model.depth_bank, finish.max_gap_px
+
         space, returns = frame.space, frame.returns
         if not returns.count:
             frame.dense[:] = np.nan
             return
-        self._run(
-            banks.make_output, space.workers, space.depth, *tables.bank_table(bank), returns.low,
-            returns.high, space.columns, space.row_starts, frame.dense,
-        )  # fmt: skip
-        if max_gap_px:
+        if finish.surface(model):
+            self.quadrants(frame).sharp_output(frame, model)
+        else:
+            self._run(
+                banks.make_output, space.workers, space.depth, *tables.bank_table(model.depth_bank),
+                returns.low, returns.high, space.columns, space.row_starts, frame.dense,
+            )  # fmt: skip
+            if finish.sharp:
+                self.quadrants(frame).blank_ramps(frame, model)
+            elif finish.max_gap_px == AUTO_GAP:
+                sharp.blank_unknown(self.quadrants(frame).confidence, frame.dense)
+        if finish.max_gap_px > 0:
             starts, cols, _ = returns.arrays
-            listing.mask_gaps(starts, cols, max_gap_px, space.per_column, frame.dense)
+            listing.mask_gaps(starts, cols, finish.max_gap_px, space.per_column, frame.dense)
 
     def download(self, frame: Frame) -> Array:
         return frame.dense
+
+    def download_confidence(self, frame: Frame, out: Any) -> None:
+        if not isinstance(out, np.ndarray):
+            raise SdsmError(_NUMPY_ONLY)
+        sharp.copy_confidence(self.quadrants(frame).confidence, frame.dense, out)
+
+    def quadrants(self, frame: Frame) -> QuadrantStages:
+        """Made on first use, as smooth depth from the window seed needs none of it."""
+        if frame.space.quadrants is None:
+            frame.space.quadrants = QuadrantStages(frame.space, self._run)
+        stages: QuadrantStages = frame.space.quadrants
+        return stages
 
     def errors(self, frame: Frame) -> tuple[float, float]:
         squares, magnitudes = listing.error_sums(frame.dense.ravel(), *frame.truth)
@@ -206,7 +234,10 @@ class CpuBackend:
         return Workspace(height, width, self._workers(height * width))
 
     def _run(self, kernel: Callable[..., None], workers: int, *arguments: Any) -> None:
-        others = [self._pool.submit(kernel, w, workers, *arguments) for w in range(1, workers)]
+        if (pool := self._pools.get(os.getpid())) is None:
+            pool = ThreadPoolExecutor(max(self.threads - 1, 1), "sdsm")
+            self._pools = {os.getpid(): pool}
+        others = [pool.submit(kernel, w, workers, *arguments) for w in range(1, workers)]
         try:
             kernel(0, workers, *arguments)
             for other in others:

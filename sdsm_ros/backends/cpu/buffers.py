@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -72,6 +73,7 @@ class Workspace:
         self.per_column = np.zeros(self.width, np.int32)
         self.per_bucket = np.zeros((workers, (self.width >> BUCKET_BITS) + 3), np.int32)
         self.returns, self.earlier = ReturnList(self.height), ReturnList(self.height)
+        self.quadrants: Any = None
         self._scratch: dict[str, Array] = {}
 
     def scratch(self, name: str, dtype: type, *shape: int) -> Array:

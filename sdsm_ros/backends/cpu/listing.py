@@ -10,8 +10,8 @@ from sdsm_ros.backends.cpu.simd import LANES, Array, lane_bits, load, lowest_bit
 from sdsm_ros.backends.jit import kernel
 from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
 
-DEPTH, TRUST, WEIGHT, SLOPE = range(4)
-FIELDS = 4
+FIELDS = 7
+DEPTH, TRUST, WEIGHT, SLOPE, HIDDEN, ROW, ISOLATED = range(FIELDS)
 
 
 @kernel

@@ -5,7 +5,7 @@ A band of rows lists its returns by column. A window's candidates are then one r
 
 import numpy as np
 
-from sdsm_ros.backends.cpu.listing import DEPTH, SLOPE, TRUST
+from sdsm_ros.backends.cpu.listing import DEPTH, HIDDEN, SLOPE, TRUST
 from sdsm_ros.backends.cpu.maths import exp
 from sdsm_ros.backends.cpu.simd import (
     LANES,
@@ -70,7 +70,7 @@ def measure_hidden(
     reach_y: int, sx: float, sy: float, t0: float, tr: float, slope: float, befores: Array,
     bands: Array,
 ) -> None:  # fmt: skip
-    """Leave each return's hidden share in its trust field."""
+
     before, band = befores[worker], bands[worker]
     across, down = splat(-0.5 / sx**2), splat(-0.5 / sy**2)
     xs, ys, vs = band[_COL], band[_ROW], band[_INVERSE]
@@ -92,16 +92,16 @@ def measure_hidden(
                 nearer = quick_divide(load(vs, other) - v, level_margin + slope * maximum(dy, 0))
                 covered += w * minimum(maximum(nearer - 1, 0), 1)
                 weights += w
-            fields[TRUST, index] = total(covered) / (total(weights) + np.float32(1e-6))
+            fields[HIDDEN, index] = total(covered) / (total(weights) + np.float32(1e-6))
 
 
 @kernel
-def judge(trust: Array, count: int, gain: float, threshold: float, hard: bool) -> None:
+def judge(fields: Array, count: int, gain: float, threshold: float, hard: bool) -> None:
     for index in range(0, count, LANES):
-        hidden = load(trust, index)
+        hidden = load(fields[HIDDEN], index)
         soft = 1 / (1 + exp(gain * (hidden - threshold)))
         verdict = where(hidden <= threshold, 1, 0) if hard else soft
-        store(trust, index, maximum(verdict, TRUST_FLOOR))
+        store(fields[TRUST], index, maximum(verdict, TRUST_FLOOR))
 
 
 @kernel

@@ -21,8 +21,8 @@ Array = Any
 # Each takes a typing context that its callers do not pass, which mypy cannot follow.
 intrinsic: Any = extending.intrinsic
 
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTS = ir.VectorType(ir.IntType(32), LANES)
+FLOATS = ir.VectorType(ir.FloatType(), LANES)
+INTS = ir.VectorType(ir.IntType(32), LANES)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
 
 
@@ -31,25 +31,25 @@ class _Lanes(types.Type):
         super().__init__(name)
 
 
-_floats, _flags = _Lanes("float32x16"), _Lanes("boolx16")
+floats, _flags = _Lanes("float32x16"), _Lanes("boolx16")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Lanes) -> None:
-        super().__init__(manager, kind, _FLOATS if kind == _floats else _FLAGS)
+        super().__init__(manager, kind, FLOATS if kind == floats else _FLAGS)
 
 
-def _shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(_INTS, list(lanes)))
+def shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(INTS, list(lanes)))
 
 
 def _broadcast(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     if isinstance(kind, _Lanes):
         return value
     number = context.cast(builder, value, kind, types.float32)
-    one = builder.insert_element(ir.Constant(_FLOATS, ir.Undefined), number, ir.IntType(32)(0))
-    return _shuffle(builder, one, one, [0] * LANES)
+    one = builder.insert_element(ir.Constant(FLOATS, ir.Undefined), number, ir.IntType(32)(0))
+    return shuffle(builder, one, one, [0] * LANES)
 
 
 def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -78,15 +78,16 @@ def _comparison(symbol: str) -> Callable[..., Any]:
 
 
 for _functions, _result, _emit in [
-    ((operator.add, operator.iadd), _floats, _arithmetic("fadd")),
-    ((operator.sub, operator.isub), _floats, _arithmetic("fsub")),
-    ((operator.mul, operator.imul), _floats, _arithmetic("fmul")),
-    ((operator.truediv,), _floats, _arithmetic("fdiv")),
+    ((operator.add, operator.iadd), floats, _arithmetic("fadd")),
+    ((operator.sub, operator.isub), floats, _arithmetic("fsub")),
+    ((operator.mul, operator.imul), floats, _arithmetic("fmul")),
+    ((operator.truediv,), floats, _arithmetic("fdiv")),
     ((operator.lt,), _flags, _comparison("<")),
     ((operator.le,), _flags, _comparison("<=")),
     ((operator.gt,), _flags, _comparison(">")),
     ((operator.ge,), _flags, _comparison(">=")),
     ((operator.and_,), _flags, lambda builder, a, b: builder.and_(a, b)),
+    ((operator.or_,), _flags, lambda builder, a, b: builder.or_(a, b)),
 ]:
     for _function in _functions:
         _define(_function, _result, _emit)
@@ -95,7 +96,7 @@ for _functions, _result, _emit in [
 def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
     index = context.cast(builder, values[1], signature.args[1], types.intp)
-    return builder.bitcast(builder.gep(data, [index]), _FLOATS.as_pointer())
+    return builder.bitcast(builder.gep(data, [index]), FLOATS.as_pointer())
 
 
 @intrinsic
@@ -105,7 +106,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_pointer(context, builder, signature, values), align=4)
 
-    return (_floats(array, index), generate) if array.dtype == types.float32 else None
+    return (floats(array, index), generate) if array.dtype == types.float32 else None
 
 
 @intrinsic
@@ -136,12 +137,12 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, number: Any) -> Any:
-    return _floats(number), _lanewise(lambda _, vector: vector)
+    return floats(number), _lanewise(lambda _, vector: vector)
 
 
 @intrinsic
 def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
-    return _floats(condition, chosen, otherwise), _lanewise(lambda b, *rest: b.select(*rest))
+    return floats(condition, chosen, otherwise), _lanewise(lambda b, *rest: b.select(*rest))
 
 
 def _extreme(symbol: str) -> Callable[..., Any]:
@@ -151,25 +152,25 @@ def _extreme(symbol: str) -> Callable[..., Any]:
 
 @intrinsic
 def maximum(_: Any, first: Any, second: Any) -> Any:
-    return _floats(first, second), _extreme(">")
+    return floats(first, second), _extreme(">")
 
 
 @intrinsic
 def minimum(_: Any, first: Any, second: Any) -> Any:
-    return _floats(first, second), _extreme("<")
+    return floats(first, second), _extreme("<")
 
 
 @intrinsic
 def quick_divide(_: Any, top: Any, bottom: Any) -> Any:
     """A division that may be off in the last bit. `bottom` must be finite and not 0."""
-    return _floats(top, bottom), _lanewise(_arithmetic("fdiv", "arcp", "afn", "ninf", "reassoc"))
+    return floats(top, bottom), _lanewise(_arithmetic("fdiv", "arcp", "afn", "ninf", "reassoc"))
 
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
     def emit(builder: Any, sums: Any) -> Any:
         for step in 8, 4, 2, 1:
-            sums = builder.fadd(sums, _shuffle(builder, sums, sums, (i ^ step for i in range(16))))
+            sums = builder.fadd(sums, shuffle(builder, sums, sums, (i ^ step for i in range(16))))
         return builder.extract_element(sums, ir.IntType(32)(0))
 
     return types.float32(vector), _lanewise(emit)
@@ -196,30 +197,54 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 @intrinsic
 def every_other(_: Any, low: Any, high: Any) -> Any:
     """The even lanes of 32."""
-    return _floats(low, high), _lanewise(lambda b, x, y: _shuffle(b, x, y, range(0, 32, 2)))
+    return floats(low, high), _lanewise(lambda b, x, y: shuffle(b, x, y, range(0, 32, 2)))
 
 
 def _zip_from(start: int) -> Callable[..., Any]:
     lanes = [start + lane // 2 + LANES * (lane % 2) for lane in range(LANES)]
-    return _lanewise(lambda builder, even, odd: _shuffle(builder, even, odd, lanes))
+    return _lanewise(lambda builder, even, odd: shuffle(builder, even, odd, lanes))
 
 
 @intrinsic
 def zip_low(_: Any, even: Any, odd: Any) -> Any:
-    return _floats(even, odd), _zip_from(0)
+    return floats(even, odd), _zip_from(0)
 
 
 @intrinsic
 def zip_high(_: Any, even: Any, odd: Any) -> Any:
-    return _floats(even, odd), _zip_from(LANES // 2)
+    return floats(even, odd), _zip_from(LANES // 2)
 
 
 @intrinsic
 def bit_pattern(_: Any, vector: Any) -> Any:
     """Each float's bits, read as an integer and rounded to a float: nearly 2²³(log₂ x + 127)."""
-    return _floats(vector), _lanewise(lambda b, x: b.sitofp(b.bitcast(x, _INTS), _FLOATS))
+    return floats(vector), _lanewise(lambda b, x: b.sitofp(b.bitcast(x, INTS), FLOATS))
 
 
 @intrinsic
 def from_bit_pattern(_: Any, vector: Any) -> Any:
-    return _floats(vector), _lanewise(lambda b, x: b.bitcast(b.fptosi(x, _INTS), _FLOATS))
+    return floats(vector), _lanewise(lambda b, x: b.bitcast(b.fptosi(x, INTS), FLOATS))
+
+
+@intrinsic
+def square_root(_: Any, vector: Any) -> Any:
+    def emit(builder: Any, squares: Any) -> Any:
+        kind = ir.FunctionType(FLOATS, [FLOATS])
+        root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")
+        return builder.call(root, [squares])
+
+    return floats(vector), _lanewise(emit)
+
+
+@intrinsic
+def magnitude(_: Any, vector: Any) -> Any:
+    def emit(builder: Any, signed: Any) -> Any:
+        bits = builder.and_(builder.bitcast(signed, INTS), INTS([0x7FFFFFFF] * LANES))
+        return builder.bitcast(bits, FLOATS)
+
+    return floats(vector), _lanewise(emit)
+
+
+@intrinsic
+def bit_count(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _c, builder, _s, values: builder.ctpop(values[0])

@@ -1,0 +1,20 @@
+"""The fixed numbers of the quadrant seed and of sharp edges. docs/method.md explains them."""
+
+# A return's neighbours, by 90° cone. A direction's opposite differs in the lowest bit.
+LEFT, RIGHT, UP, DOWN = range(4)
+
+SUSPECT_RATIO = 1.25  # a return this much nearer than its neighbours needs support
+SUPPORT_SHARE = 0.03
+SUPPORT_M = 0.03
+POLE_HALF_WIDTH = 2  # support counts from four times as far within so many pixels of an axis
+
+LINE_STEPS = 4  # a power of two, so that every precision samples the same pixels
+MAX_LOGIT = 20.0
+GROUND_SLOPE = 0.3  # times 1/f: the slope at which the network's input for it is one half
+ERROR_SHARE = 0.004  # a value's expected error, as a share of it, at its return
+ERROR_PER_RADIAN = 0.4  # and how that grows with the angle from the return
+HALVING_ERROR_M = 0.5  # the expected error at which confidence is one half
+BEYOND_CANDIDATES = 1.02  # how far sharp depth may lie outside its candidates' depths
+OUTVOTED = 2.0  # a pixel changes surface where one side has this many times the other weight
+RETURN_CONFIDENCE = 0.5  # of a return that sharp depth would otherwise lose
+ISOLATED_CONFIDENCE = 0.01

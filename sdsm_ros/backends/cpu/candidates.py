@@ -1,0 +1,141 @@
+"""The nearest return in each quadrant of every node, and what those four say about the node.
+
+Nodes are the pixels of even row and column. Quadrant 0 is above and to the left, 1 above and to
+the right, and 2 and 3 are below. Within a quadrant, the least |dx| + |dy| belongs to the greatest
+±x ± y, so a running maximum over rows and then columns finds it.
+"""
+
+import numpy as np
+
+from sdsm_ros.backends.constants import DOWN, LEFT, RIGHT, UP
+from sdsm_ros.backends.cpu.gathers import load_fields
+from sdsm_ros.backends.cpu.listing import ISOLATED
+from sdsm_ros.backends.cpu.records import PLACE, TOWARD
+from sdsm_ros.backends.cpu.simd import (
+    LANES,
+    Array,
+    Vector,
+    load,
+    magnitude,
+    maximum,
+    minimum,
+    quick_divide,
+    splat,
+    square_root,
+    store,
+    where,
+)
+from sdsm_ros.backends.jit import inlined, kernel
+
+# A sheet holds, for LANES nodes, a vector per quadrant for each of these.
+(
+    DX, DY, BLOCKS, DISTANCE, PRIOR, INVERSE, HIDDEN_SHARE, RISE, SLOPE_Y, SLACK, PLANAR,
+    EXTENDED_RISE, WEIGHT, VALUE, ERROR, FIRST_INPUT,
+) = range(16)  # fmt: skip
+ABSENT = 1e6  # the BLOCKS, which is |dx| + |dy|, of an empty quadrant
+_INDEX = (1 << 32) - 1
+
+
+@kernel
+def pick(
+    worker: int, workers: int, starts: Array, cols: Array, fields: Array, width: int, top: int,
+    bottom: int, all_keys: Array, picks: Array,
+) -> None:  # fmt: skip
+    """Fill the node rows from top to bottom. Ties go to the nearer row."""
+    height, count, nodes = len(starts) - 1, starts[-1], (width + 1) // 2
+    keys = all_keys[worker]
+    for below in range(worker, 2, workers):
+        flip = _INDEX * below
+        for node in range(nodes + 2):
+            keys[0, node] = keys[1, node] = count ^ flip
+        for turn in range(bottom - top):
+            row = bottom - 1 - turn if below else top + turn
+            newest = 2 * row + (1 if below else -1)
+            for y in range(max(newest, 0), min(newest + 2, height)):
+                lift = height - y if below else y + 1
+                for index in range(np.int64(starts[y]), np.int64(starts[y + 1])):
+                    x = np.int64(cols[np.uintp(index)])
+                    if not fields[ISOLATED, np.uintp(index)]:
+                        node, name = np.uintp((x + 1) >> 1), index ^ flip
+                        keys[0, node] = max(keys[0, node], ((lift + x) << 32) | name)
+                        keys[1, node] = max(keys[1, node], ((lift + width - x) << 32) | name)
+            lefts, rights = picks[row, 2 * below], picks[row, 2 * below + 1]
+            left = right = count ^ flip
+            for node in range(np.uintp(nodes)):
+                mirrored = np.uintp(nodes) - node
+                left, right = max(left, keys[0, node]), max(right, keys[1, mirrored])
+                lefts[node], rights[mirrored - np.uintp(1)] = left ^ flip, right ^ flip
+            for node in range(nodes, len(lefts)):
+                lefts[node] = rights[node] = count
+
+
+@inlined
+def get(sheet: Array, name: int, quadrant: int) -> Vector:
+    return load(sheet, (4 * name + quadrant) * LANES)
+
+
+@inlined
+def put(sheet: Array, name: int, quadrant: int, vector: Vector) -> None:
+    store(sheet, (4 * name + quadrant) * LANES, vector)
+
+
+@inlined
+def facing(cones: tuple, quadrant: int) -> tuple[Vector, Vector]:
+    """Of a number per cone, the two whose cones face the node."""
+    level = cones[LEFT] if quadrant & 1 else cones[RIGHT]
+    return level, cones[UP] if quadrant & 2 else cones[DOWN]
+
+
+@inlined
+def moved(inverse: Vector, rise: Vector) -> Vector:
+    return minimum(maximum(inverse + rise, 0.5 * inverse), 2 * inverse)
+
+
+@inlined
+def look(
+    records: Array, picks: Array, at: int, step: int, x: Vector, y: Vector, reach: int,
+    gate: float, sheet: Array,
+) -> tuple[Vector, Vector, Vector]:  # fmt: skip
+    """Carry each candidate's plane to the node. Quadrants lie `step` apart in `picks`.
+
+    Return the planes' mean inverse depth, what half a pixel changes of it, and how far the gate to
+    the network is open, from 0 to 1.
+    """
+    weights, mean, slack = splat(1e-20), splat(1e-20), splat(0)
+    for quadrant in range(4):
+        col, row, inverse, hidden = load_fields(records, picks, at + quadrant * step, PLACE)
+        toward = facing(load_fields(records, picks, at + quadrant * step, TOWARD), quadrant)
+        blocks = magnitude(x - col) + magnitude(y - row)
+        is_there = blocks <= reach
+        dx, dy = where(is_there, x - col, 0), where(is_there, y - row, 0)
+        distance = square_root(dx * dx + dy * dy)
+        prior = where(is_there, quick_divide(1, (distance + 1) * (distance + 1)), 0)
+        rise = dx * toward[0] + dy * toward[1]
+        planar = moved(inverse, rise)
+        own_slack = 0.5 * (magnitude(toward[0]) + magnitude(toward[1]))
+        weights, mean, slack = weights + prior, mean + prior * planar, slack + prior * own_slack
+        put(sheet, DX, quadrant, dx)
+        put(sheet, DY, quadrant, dy)
+        put(sheet, BLOCKS, quadrant, where(is_there, blocks, ABSENT))
+        put(sheet, DISTANCE, quadrant, distance)
+        put(sheet, PRIOR, quadrant, prior)
+        put(sheet, INVERSE, quadrant, inverse)
+        put(sheet, HIDDEN_SHARE, quadrant, hidden)
+        put(sheet, RISE, quadrant, rise)
+        put(sheet, SLOPE_Y, quadrant, toward[1])
+        put(sheet, SLACK, quadrant, own_slack)
+        put(sheet, PLANAR, quadrant, planar)
+    share = quick_divide(1, weights)
+    mean, slack, apart = mean * share, slack * share, splat(0)
+    for quadrant in range(4):
+        prior = get(sheet, PRIOR, quadrant)
+        put(sheet, PRIOR, quadrant, prior * share)
+        apart = maximum(apart, where(prior > 0, magnitude(get(sheet, PLANAR, quadrant) - mean), 0))
+    opening = 2 * quick_divide(apart, gate * mean + slack) - 2
+    return mean, slack, minimum(maximum(opening, 0), 1)
+
+
+@inlined
+def nearest_blocks(sheet: Array) -> Vector:
+    above = minimum(get(sheet, BLOCKS, 0), get(sheet, BLOCKS, 1))
+    return minimum(above, minimum(get(sheet, BLOCKS, 2), get(sheet, BLOCKS, 3)))

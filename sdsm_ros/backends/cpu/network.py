@@ -1,0 +1,191 @@
+"""The network that weighs a node's candidates: its inputs and its layers, for LANES nodes."""
+
+from sdsm_ros.backends.constants import GROUND_SLOPE, LINE_STEPS
+from sdsm_ros.backends.cpu.candidates import (
+    DISTANCE,
+    DX,
+    DY,
+    EXTENDED_RISE,
+    FIRST_INPUT,
+    HIDDEN_SHARE,
+    INVERSE,
+    PLANAR,
+    PRIOR,
+    SLOPE_Y,
+    facing,
+    get,
+    moved,
+    put,
+)
+from sdsm_ros.backends.cpu.gathers import load_colours, load_fields
+from sdsm_ros.backends.cpu.maths import log
+from sdsm_ros.backends.cpu.records import EXTENDED, RATIO, ratio
+from sdsm_ros.backends.cpu.rows import PAD
+from sdsm_ros.backends.cpu.simd import (
+    LANES,
+    Array,
+    Vector,
+    magnitude,
+    maximum,
+    quick_divide,
+    splat,
+    where,
+)
+from sdsm_ros.backends.jit import inlined
+from sdsm_ros.model.network import COLOUR_INPUTS, INPUTS, OUTPUTS, SHARED_INPUTS, UNITS
+
+# The rest of a sheet. What the candidates share is kept in quadrant 0's place.
+FIRST_OUTPUT = FIRST_INPUT + INPUTS
+_COMMON, _MEAN, _LOWER, _UPPER = (FIRST_OUTPUT + OUTPUTS + UNITS * n for n in range(4))
+SHEET = (_UPPER + UNITS) * 4 * LANES
+# Where each layer starts among the weights.
+_CONTEXT = (INPUTS + 1) * UNITS
+_SECOND = _CONTEXT + UNITS * UNITS
+_LAST = _SECOND + (UNITS + 1) * UNITS
+
+
+@inlined
+def _soft(difference: Vector, half: float) -> Vector:
+    return quick_divide(difference, magnitude(difference) + half)
+
+
+@inlined
+def _colour_inputs(
+    guide: Array, x: Vector, y: Vector, own: tuple, quadrant: int, sheet: Array
+) -> None:
+    """Walk from the node, whose colour is `own`, to the candidate."""
+    dx, dy = get(sheet, DX, quadrant), get(sheet, DY, quadrant)
+    last, path, steepest = own, splat(0), splat(0)
+    for step in range(1, LINE_STEPS + 1):
+        share = step / LINE_STEPS
+        here = load_colours(
+            guide[0, 0, PAD:], guide.shape[2], y - share * dy + 0.5, x - share * dx + 0.5
+        )
+        change = magnitude(here[0] - last[0]) + magnitude(here[1] - last[1])
+        change += magnitude(here[2] - last[2])
+        last, path, steepest = here, path + change, maximum(steepest, change)
+    first = FIRST_INPUT + INPUTS - COLOUR_INPUTS
+    chroma = magnitude(last[1] - own[1]) + magnitude(last[2] - own[2])
+    put(sheet, first, quadrant, 2 * _soft(magnitude(last[0] - own[0]), 10))
+    put(sheet, first + 1, quadrant, 2 * _soft(chroma, 8))
+    put(sheet, first + 2, quadrant, 2 * _soft(path, 25))
+    put(sheet, first + 3, quadrant, 2 * _soft(steepest, 12))
+
+
+@inlined
+def _partner(sheet: Array, quadrant: int, planar: Vector) -> Vector:
+    return where(get(sheet, PRIOR, quadrant) > 0, ratio(get(sheet, PLANAR, quadrant), planar), 0)
+
+
+@inlined
+def gather_inputs(
+    records: Array, picks: Array, guide: Array, x: Vector, y: Vector, mean: Vector, focal: float,
+    sheet: Array,
+) -> None:  # fmt: skip
+    """Add the inputs to a sheet that `look` has filled. `picks` holds LANES per quadrant."""
+    distances, present = splat(0), splat(0)
+    for quadrant in range(4):
+        distances += get(sheet, DISTANCE, quadrant)
+        present += where(get(sheet, PRIOR, quadrant) > 0, 1, 0)
+    scale = quick_divide(distances, maximum(present, 1)) + 0.5
+    per_scale = quick_divide(1, scale)
+    put(sheet, FIRST_INPUT, 0, 0.5 * log(scale * (120 / focal)))
+    put(sheet, FIRST_INPUT + 1, 0, 0.5 * log(20 * mean))
+    own = load_colours(guide[0, 0, PAD:], guide.shape[2], y, x)
+    for quadrant in range(4):
+        dx, dy = get(sheet, DX, quadrant), get(sheet, DY, quadrant)
+        inverse, planar = get(sheet, INVERSE, quadrant), get(sheet, PLANAR, quadrant)
+        extended = facing(load_fields(records, picks, quadrant * LANES, EXTENDED), quadrant)
+        rise = dx * extended[0] + dy * extended[1]
+        put(sheet, EXTENDED_RISE, quadrant, rise)
+        ratios = load_fields(records, picks, quadrant * LANES, RATIO)
+        ahead, behind = facing(ratios, quadrant), facing(ratios, 3 - quadrant)
+        span = get(sheet, DISTANCE, quadrant) + 1
+        inputs = (
+            magnitude(dx) * per_scale,
+            magnitude(dy) * per_scale,
+            2 * quick_divide(span - scale, span + scale),
+            splat(-0.5 if quadrant & 2 else 0.5),
+            ratio(planar, mean),
+            _partner(sheet, quadrant ^ 1, planar),
+            _partner(sheet, quadrant ^ 2, planar),
+            ratio(planar, inverse),
+            ratio(moved(inverse, rise), planar),
+            ahead[0],
+            behind[0],
+            ahead[1],
+            behind[1],
+            2 * get(sheet, HIDDEN_SHARE, quadrant),
+            _soft(get(sheet, SLOPE_Y, quadrant) * focal, GROUND_SLOPE),
+        )
+        for index in range(len(inputs)):
+            put(sheet, FIRST_INPUT + SHARED_INPUTS + index, quadrant, inputs[index])
+        _colour_inputs(guide, x, y, own, quadrant, sheet)
+
+
+@inlined
+def _add_products(
+    sums: tuple, sheet: Array, name: int, quadrant: int, count: int, weights: Array, at: int,
+    step: int,
+) -> tuple:  # fmt: skip
+    """Four units at a time, which fits the registers of every vector width."""
+    a, b, c, d = sums
+    for index in range(count):
+        value, row = get(sheet, name + index, quadrant), weights[at + index * step :]
+        a, b, c, d = a + value * row[0], b + value * row[1], c + value * row[2], d + value * row[3]
+    return a, b, c, d
+
+
+@inlined
+def _biases(weights: Array, at: int) -> tuple:
+    return (
+        splat(weights[at]),
+        splat(weights[at + 1]),
+        splat(weights[at + 2]),
+        splat(weights[at + 3]),
+    )
+
+
+@inlined
+def _layer(
+    sheet: Array, shared: int, shared_count: int, shared_at: int, own: int, own_count: int,
+    own_at: int, weights: Array, out: int,
+) -> None:  # fmt: skip
+    """A layer's biases follow the weights of its own inputs."""
+    for unit in range(0, UNITS, 4):
+        common = _biases(weights, own_at + own_count * UNITS + unit)
+        common = _add_products(
+            common, sheet, shared, 0, shared_count, weights, shared_at + unit, UNITS
+        )
+        for quadrant in range(4):
+            sums = _add_products(
+                common, sheet, own, quadrant, own_count, weights, own_at + unit, UNITS
+            )
+            for index in range(4):
+                put(sheet, out + unit + index, quadrant, maximum(sums[index], 0))
+
+
+@inlined
+def evaluate(weights: Array, sheet: Array) -> None:
+    own, own_count = FIRST_INPUT + SHARED_INPUTS, INPUTS - SHARED_INPUTS
+    _layer(
+        sheet, FIRST_INPUT, SHARED_INPUTS, 0, own, own_count, SHARED_INPUTS * UNITS, weights, _LOWER
+    )
+    present = splat(0)
+    for quadrant in range(4):
+        present += where(get(sheet, PRIOR, quadrant) > 0, 1, 0)
+    for quadrant in range(4):  # the context is half the candidates' plain mean and half the priors'
+        prior = get(sheet, PRIOR, quadrant)
+        share = 0.5 * (prior + quick_divide(1, maximum(present, 1)))
+        put(sheet, _COMMON, quadrant, where(prior > 0, share, 0))
+    for unit in range(UNITS):
+        mean = splat(0)
+        for quadrant in range(4):
+            mean += get(sheet, _COMMON, quadrant) * get(sheet, _LOWER + unit, quadrant)
+        put(sheet, _MEAN + unit, 0, mean)
+    _layer(sheet, _MEAN, UNITS, _CONTEXT, _LOWER, UNITS, _SECOND, weights, _UPPER)
+    for quadrant in range(4):
+        sums = _biases(weights, _LAST + UNITS * OUTPUTS)
+        sums = _add_products(sums, sheet, _UPPER, quadrant, UNITS, weights, _LAST, OUTPUTS)
+        for index in range(OUTPUTS):
+            put(sheet, FIRST_OUTPUT + index, quadrant, sums[index])

@@ -1,0 +1,212 @@
+"""The depth and confidence of every node. Nodes that need the network queue up for a vector."""
+
+import numpy as np
+
+from sdsm_ros.backends.constants import (
+    BEYOND_CANDIDATES,
+    ERROR_PER_RADIAN,
+    ERROR_SHARE,
+    HALVING_ERROR_M,
+    MAX_LOGIT,
+)
+from sdsm_ros.backends.cpu.candidates import (
+    BLOCKS,
+    DISTANCE,
+    ERROR,
+    EXTENDED_RISE,
+    INVERSE,
+    PLANAR,
+    PRIOR,
+    RISE,
+    VALUE,
+    WEIGHT,
+    get,
+    look,
+    moved,
+    nearest_blocks,
+    put,
+)
+from sdsm_ros.backends.cpu.maths import exp
+from sdsm_ros.backends.cpu.network import FIRST_OUTPUT, evaluate, gather_inputs
+from sdsm_ros.backends.cpu.rows import PAD
+from sdsm_ros.backends.cpu.simd import (
+    LANES,
+    Array,
+    Vector,
+    lane_bits,
+    load,
+    lowest_bit,
+    magnitude,
+    maximum,
+    minimum,
+    quick_divide,
+    splat,
+    store,
+    where,
+)
+from sdsm_ros.backends.jit import inlined, kernel
+
+DEPTH_PLANE, CONFIDENCE_PLANE = range(2)
+EVEN_COLUMNS = np.arange(0, 2 * LANES, 2, dtype=np.float32)
+_ROWS_PER_TURN = 4
+
+
+@inlined
+def _error_share(sheet: Array, quadrant: int, focal: float) -> Vector:
+    return ERROR_SHARE + get(sheet, DISTANCE, quadrant) * (ERROR_PER_RADIAN / focal)
+
+
+@inlined
+def _take_priors(sheet: Array, focal: float) -> None:
+    for quadrant in range(4):
+        put(sheet, WEIGHT, quadrant, get(sheet, PRIOR, quadrant))
+        put(sheet, VALUE, quadrant, get(sheet, PLANAR, quadrant))
+        put(sheet, ERROR, quadrant, _error_share(sheet, quadrant, focal))
+
+
+@inlined
+def _bounded_exp(logit: Vector) -> Vector:
+    return exp(minimum(maximum(logit, -MAX_LOGIT), MAX_LOGIT))
+
+
+@inlined
+def _take_outputs(sheet: Array, opening: Vector, focal: float) -> None:
+    weights = splat(1e-30)
+    for quadrant in range(4):
+        liking = _bounded_exp(opening * get(sheet, FIRST_OUTPUT, quadrant))
+        damping = quick_divide(opening, 1 + _bounded_exp(get(sheet, FIRST_OUTPUT + 1, quadrant)))
+        extending = quick_divide(opening, 1 + _bounded_exp(get(sheet, FIRST_OUTPUT + 2, quadrant)))
+        doubt = _bounded_exp(opening * get(sheet, FIRST_OUTPUT + 3, quadrant))
+        rise = get(sheet, RISE, quadrant)
+        rise = (1 - damping) * (rise + extending * (get(sheet, EXTENDED_RISE, quadrant) - rise))
+        weight = get(sheet, PRIOR, quadrant) * liking
+        weights += weight
+        put(sheet, WEIGHT, quadrant, weight)
+        put(sheet, VALUE, quadrant, moved(get(sheet, INVERSE, quadrant), rise))
+        put(sheet, ERROR, quadrant, _error_share(sheet, quadrant, focal) * doubt)
+    share = quick_divide(1, weights)
+    for quadrant in range(4):
+        put(sheet, WEIGHT, quadrant, get(sheet, WEIGHT, quadrant) * share)
+
+
+@inlined
+def _best_surface(sheet: Array, slack: Vector, surface: float) -> tuple[Vector, Vector]:
+    """The inverse depth that has most weight around it, and the margin that this is within."""
+    best, centre = splat(-1), splat(1)
+    for quadrant in range(4):
+        value, weight = get(sheet, VALUE, quadrant), get(sheet, WEIGHT, quadrant)
+        margin, support = surface * value + 2 * slack, 0.01 * weight
+        for other in range(4):
+            is_near = magnitude(get(sheet, VALUE, other) - value) <= margin
+            support += where(is_near, get(sheet, WEIGHT, other), 0)
+        support = where(weight > 0, support, 0)
+        centre, best = where(support > best, value, centre), maximum(support, best)
+    return centre, surface * centre + 2 * slack
+
+
+@inlined
+def _is_among_candidates(sheet: Array, depth: Vector) -> Vector:
+    least, most = splat(1e6), splat(0)
+    for quadrant in range(4):
+        inverse, is_there = get(sheet, INVERSE, quadrant), get(sheet, PRIOR, quadrant) > 0
+        least = minimum(least, where(is_there, inverse, 1e6))
+        most = maximum(most, where(is_there, inverse, 0))
+    return (depth * least <= BEYOND_CANDIDATES) & (depth * most >= 1 / BEYOND_CANDIDATES)
+
+
+@inlined
+def _settle(
+    sheet: Array, centre: Vector, margin: Vector, sharp: bool, least_agreement: float,
+    seeded: int, near: int, across: int,
+) -> tuple[Vector, Vector]:  # fmt: skip
+    """Mix the values within `margin` of `centre`. A confidence of 0 marks a blank node."""
+    agreement, depth = splat(1e-30), splat(0)
+    for quadrant in range(4):
+        value = get(sheet, VALUE, quadrant)
+        weight = where(magnitude(value - centre) <= margin, get(sheet, WEIGHT, quadrant), 0)
+        own_depth = quick_divide(1, value)
+        agreement, depth = agreement + weight, depth + weight * own_depth
+        put(sheet, VALUE, quadrant, own_depth)
+    depth, error = quick_divide(depth, agreement), splat(0)
+    for quadrant in range(4):
+        own_depth = get(sheet, VALUE, quadrant)
+        own_error = magnitude(own_depth - depth) + own_depth * get(sheet, ERROR, quadrant)
+        error += get(sheet, WEIGHT, quadrant) * own_error
+    confidence = quick_divide(HALVING_ERROR_M, HALVING_ERROR_M + error)
+    if sharp:
+        is_sure = (agreement >= least_agreement) & _is_among_candidates(sheet, depth)
+        confidence = where(is_sure, confidence, 0)
+    nearest = nearest_blocks(sheet)
+    falling = get(sheet, BLOCKS, 0) + get(sheet, BLOCKS, 3)
+    rising = get(sheet, BLOCKS, 1) + get(sheet, BLOCKS, 2)
+    is_known = ((nearest <= near) | (minimum(falling, rising) <= across)) & (nearest <= seeded)
+    return where(nearest <= seeded, depth, 0), where(is_known, confidence, 0)
+
+
+@kernel
+def weigh_queued(
+    records: Array, picks: Array, places: Array, guide: Array, weights: Array, reach: int,
+    gate: float, focal: float, sheet: Array,
+) -> None:  # fmt: skip
+    """Run the network for LANES nodes. `places` has their columns and rows, and gets two more
+    rows: the slack and the gate's opening."""
+    x, y = load(places, 0), load(places, LANES)
+    mean, slack, opening = look(records, picks, 0, LANES, x, y, reach, gate, sheet)
+    gather_inputs(records, picks, guide, x, y, mean, focal, sheet)
+    evaluate(weights, sheet)
+    _take_outputs(sheet, opening, focal)
+    store(places, 2 * LANES, slack)
+    store(places, 3 * LANES, opening)
+
+
+@kernel
+def make_nodes(
+    worker: int, workers: int, top: int, bottom: int, records: Array, picks: Array, guide: Array,
+    weights: Array, reach: int, gate: float, focal: float, sharp: bool, surface: float,
+    agreement: float, near: int, across: int, sheets: Array, queues: Array, all_places: Array,
+    nodes: Array,
+) -> None:  # fmt: skip
+    sheet, queue, places = sheets[worker], queues[worker], all_places[worker]
+    step, seeded, queued = picks.shape[2], reach // 2, 0
+    for row in range(top, bottom + 1):
+        if row < bottom and row // _ROWS_PER_TURN % workers != worker:
+            continue
+        for first in range(0, step if row < bottom else 1, LANES):
+            waiting = 0
+            if row < bottom:
+                x, y = load(EVEN_COLUMNS, 0) + 2 * first, splat(2 * row)
+                at = 4 * row * step + first
+                _, _, opening = look(records, picks, at, step, x, y, reach, gate, sheet)
+                waiting = lane_bits((opening > 0) & (nearest_blocks(sheet) <= seeded))
+                _take_priors(sheet, focal)
+                plain = _settle(sheet, x, splat(1e30), sharp, 0, seeded, near, across)
+                store(nodes[row, DEPTH_PLANE], PAD + first, plain[0])
+                store(nodes[row, CONFIDENCE_PLANE], PAD + first, plain[1])
+            while waiting or (row == bottom and queued):
+                while waiting and queued < LANES:
+                    node, lane = np.uintp(first + lowest_bit(waiting)), np.uintp(queued)
+                    for quadrant in range(4):
+                        queue[quadrant, lane] = picks[row, quadrant, node]
+                    places[0, lane], places[1, lane] = 2 * np.int64(node), 2 * row
+                    waiting, queued = waiting & (waiting - 1), queued + 1
+                if queued < LANES and row < bottom:
+                    break
+                for spare in range(queued, LANES):
+                    places[0, spare], places[1, spare] = places[0, 0], places[1, 0]
+                    for quadrant in range(4):
+                        queue[quadrant, spare] = queue[quadrant, 0]
+                weigh_queued(records, queue, places, guide, weights, reach, gate, focal, sheet)
+                centre, margin = splat(0), splat(1e30)
+                if sharp:
+                    centre, margin = _best_surface(sheet, load(places, 2 * LANES), surface)
+                weighed = _settle(sheet, centre, margin, sharp, agreement, seeded, near, across)
+                store(places, 2 * LANES, weighed[0])
+                store(places, 3 * LANES, weighed[1])
+                for done in range(LANES):
+                    col = np.uintp(PAD + (np.int64(places[0, done]) >> 1))
+                    out = nodes[np.uintp(np.int64(places[1, done]) >> 1)]
+                    out[DEPTH_PLANE, col], out[CONFIDENCE_PLANE, col] = (
+                        places[2, done],
+                        places[3, done],
+                    )
+                queued = 0
