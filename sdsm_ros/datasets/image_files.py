@@ -22,7 +22,7 @@ from sdsm_ros.sensors.images import to_counts, to_metres, to_rgb
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
 DEPTH_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")  # so that a lossy one is refused, not overlooked
-MAX_IMAGE_BYTES = 400_000_000
+MAX_IMAGE_BYTES = 256_000_000
 MAX_TEXT_BYTES = 1_000_000
 MISSING_PARTNER = "a partner file is missing"
 

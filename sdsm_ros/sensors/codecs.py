@@ -16,9 +16,12 @@ _JPEG_MAGIC = b"\xff\xd8"
 _MAGICS = (PNG_MAGIC, _JPEG_MAGIC, b"II", b"MM", b"RIFF", b"BM", b"P")
 _JPEG_END = b"\xff\xd9"
 _JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_MOST_JPEG_STEPS = 100_000
 _NETPBM = re.compile(rb"P[1-6Ff](?:\s|#[^\r\n]*[\r\n])+(\d{1,20})(?:\s|#[^\r\n]*[\r\n])+(\d{1,20})")
 _TIFF_NUMBERS = {1: "B", 3: "H", 4: "I", 16: "Q"}
 _TIFF_WIDTH, _TIFF_HEIGHT, _TIFF_TILE_WIDTH, _TIFF_TILE_HEIGHT = 256, 257, 322, 323
+_TIFF_BITS, _TIFF_CHANNELS = 258, 277
+_MOST_PIXEL_BITS = 64
 
 
 def decompress(data: bytes) -> NDArray[Any]:
@@ -74,7 +77,7 @@ def _unreadable(data: bytes) -> SdsmError:
 
 def _jpeg_size(data: bytes) -> tuple[int, int]:
     at = len(_JPEG_MAGIC)
-    while True:
+    for _ in range(_MOST_JPEG_STEPS):
         lead, marker, length = struct.unpack_from(">BBH", data, at)
         if lead != 0xFF or marker == 0xFF:  # padding between segments
             at += 1
@@ -82,6 +85,8 @@ def _jpeg_size(data: bytes) -> tuple[int, int]:
             break
         else:
             at += 2 + length
+    else:
+        raise _unreadable(data)
     height, width = struct.unpack_from(">HH", data, at + 5)
     if data.rfind(_JPEG_END) < at:  # libjpeg would paint the missing part grey
         raise SdsmError(f"the JPEG is cut off after {len(data)} bytes")
@@ -101,7 +106,13 @@ def _tiff_size(data: bytes) -> tuple[int, int]:
     for entry in range(min(number(counter, directory), 4096)):
         at = first + entry * (4 + 2 * wide)
         if (kind := _TIFF_NUMBERS.get(number("H", at + 2))) is not None:
-            tags.setdefault(number("H", at), number(kind, at + 4 + wide))
+            tag, value_at = number("H", at), at + 4 + wide
+            if tag == _TIFF_BITS and number(offset, at + 4) * struct.calcsize(order + kind) > wide:
+                value_at = number(offset, value_at)  # one for each channel, which do not fit here
+            tags.setdefault(tag, number(kind, value_at))
+    channels, bits = tags.get(_TIFF_CHANNELS, 1), tags.get(_TIFF_BITS, 1)
+    if channels * bits > _MOST_PIXEL_BITS:
+        raise SdsmError(f"{channels} channel(s) of {bits} bits are neither an image nor depth")
     # A tile is allocated whole, however small the image.
     check_size(tags.get(_TIFF_TILE_HEIGHT, 1), tags.get(_TIFF_TILE_WIDTH, 1))
     return tags[_TIFF_WIDTH], tags[_TIFF_HEIGHT]

@@ -161,20 +161,25 @@ def _to_bytes(pixels: NDArray[Any], bits: int) -> NDArray[np.uint8]:
 
 
 def to_metres(pixels: NDArray[Any], depth_unit: float) -> NDArray[np.float32]:
-    """Floats are metres already, and 16-bit counts are in `depth_unit`."""
+    """Floats are metres already, and counts of 16 bits or more are in `depth_unit`."""
     while pixels.ndim > 2 and 1 in pixels.shape:
         pixels = pixels.squeeze(-1 if pixels.shape[-1] == 1 else pixels.shape.index(1))
     if pixels.ndim == 2 and pixels.dtype.kind == "f":
         with np.errstate(over="ignore", invalid="ignore"):
             return pixels.astype(np.float32, copy=False)
-    if pixels.ndim != 2 or pixels.dtype.str[1:] != "u2":
+    is_counts = pixels.dtype.kind in "ui" and pixels.itemsize > 1
+    if is_counts and pixels.shape[2:] == (3,) and (pixels == pixels[..., :1]).all():
+        pixels = pixels[..., 0]  # grey, saved as colour
+    if pixels.ndim < 2:
+        raise SdsmError(f"depth must have rows and columns, not the shape {pixels.shape}")
+    if pixels.ndim > 2 or not is_counts:
         channels = math.prod(pixels.shape[2:])
         raise SdsmError(
             f"depth must be one channel of 16-bit counts or floats, not {channels} channel(s) of "
             f"{pixels.dtype}; an 8-bit or colour-mapped picture of depth has lost its distances"
         )
     check_depth_unit(depth_unit)
-    return np.multiply(pixels, np.float32(depth_unit), dtype=np.float32)
+    return np.multiply(pixels, np.float32(depth_unit), dtype=np.float32, casting="unsafe")
 
 
 def to_counts(depth: NDArray[np.floating], depth_unit: float) -> NDArray[np.uint16]:

@@ -1,6 +1,7 @@
 import pickle
 import shutil
 
+import cv2
 import h5py
 import numpy as np
 import pytest
@@ -158,7 +159,7 @@ def test_an_array_s_extra_axes_of_length_1_mean_nothing(tmp_path, shape):
 @pytest.mark.parametrize(
     ("name", "start", "words"),
     [
-        ("image/a.png", b"\x89PNG\r\n\x1a\n", "larger than 400 MB"),
+        ("image/a.png", b"\x89PNG\r\n\x1a\n", "larger than 256 MB"),
         ("image/a.png", b"a film", "no readable image"),
         ("intrinsics/a.txt", b"1 2 3", "larger than 1 MB"),
         ("velodyne_raw/a.npy", None, "megapixels"),
@@ -176,3 +177,14 @@ def test_huge_files_are_refused_unread(tmp_path, name, start, words):
         file.truncate(8 * 10**9)  # a hole, which takes no room
     with pytest.raises(SdsmError, match=words):
         open_dataset(tmp_path)[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("a.npy", "i8"), ("a.npy", ">u2"), ("a.tif", "i4"), ("a.pgm", "u2"), ("colour.png", "u2")],
+)
+def test_counts_are_read_however_they_were_saved(tmp_path, name, kind):
+    counts = np.array([[0, 256, 640], [512, 65535, 64]], kind)
+    save = np.save if name == "a.npy" else cv2.imwrite
+    save(str(tmp_path / name), np.dstack([counts] * 3) if "colour" in name else counts)
+    assert np.array_equal(read_depth(tmp_path / name, 1 / 256), counts / 256)

@@ -261,3 +261,9 @@ def tiff_header(order, big, **tags):
 def test_a_huge_size_in_any_header_is_refused_undecoded(header):
     with pytest.raises(SdsmError, match="30000×30000 is more than 64 megapixels"):
         decode_color(compressed(header, "tiff"))
+
+
+def test_a_tiff_s_pixels_are_bounded_too():
+    assert declared_size(encoded(".tiff", LAYOUTS["rgba"].astype(np.uint16))) == (7, 10)
+    with pytest.raises(SdsmError, match=r"4 channel\(s\) of 64 bits"):
+        declared_size(encoded(".tiff", LAYOUTS["rgba"].astype(np.float64)))
