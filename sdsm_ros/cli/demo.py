@@ -8,6 +8,7 @@ import typer
 from sdsm_ros.cli.command import messages, run
 from sdsm_ros.cli.options import DATA_HELP, Backend, Threads, data_options, progress
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.model import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from sdsm_ros.datasets import DataOptions
@@ -20,7 +21,7 @@ def demo(
     output: Annotated[Path, typer.Option("--output", "-o", help="The picture.")] = Path(
         "sdsm_demo.png"
     ),
-    model: Annotated[str, typer.Option(help="A shipped model's name or a file.")] = "kitti",
+    model: Annotated[str, typer.Option(help="A shipped model's name or a file.")] = DEFAULT_MODEL,
     frames: Annotated[int, typer.Option(min=1, help="At most so many; all are in memory.")] = 30,
     rate: Annotated[float, typer.Option(min=0, help="In Hz; 0 waits for each answer.")] = 10.0,
     backend: Backend = "auto",
@@ -65,7 +66,7 @@ def demo(
     summary.show(delivery, quality, json)
     # With memory, a dropped frame or a pose rounded in its message changes the next frames.
     if quality.frames_equal < len(results) and not any(frame.earlier for frame in loaded):
-        raise SdsmError("the node's depth differs from Completer.complete")
+        raise SdsmError("the node's depth differs from the offline result")
     with atomic_output(output) as draft:
         draft.write_bytes(encode_picture(picture(*results[len(results) // 2]), output.suffix))
     messages.print(f"wrote {output}")

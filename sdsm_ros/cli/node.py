@@ -4,11 +4,13 @@ import gc
 import logging
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from importlib.util import find_spec
 
-from sdsm_ros.cli.command import run
-from sdsm_ros.node import require_ros
-from sdsm_ros.node.stopping import StopRequest
+from sdsm_ros.cli.command import messages, run
+from sdsm_ros.errors import BackendError, SdsmError
+from sdsm_ros.node import CONFIGURATION_ERROR, require_ros
+from sdsm_ros.node.stopping import StopRequest, end_with_parent
 
 
 def main() -> None:
@@ -31,14 +33,23 @@ def main() -> None:
 
 def _serve(arguments: list[str]) -> None:
     stop = StopRequest()
-    require_ros()
+    end_with_parent()
     gc.disable()  # what start-up makes stays for good; a pass over it would stall a frame
     logging.getLogger("sdsm_ros").setLevel(logging.WARNING)  # the node logs its back end itself
-    from sdsm_ros.node.depth_node import DepthNode
-    from sdsm_ros.node.runtime import keep_freed_memory, ros_session, spinning
+    with ExitStack() as stack:
+        try:
+            require_ros()
+            from sdsm_ros.node.depth_node import DepthNode
+            from sdsm_ros.node.runtime import keep_freed_memory, ros_session, spinning
 
-    keep_freed_memory()
-    with ros_session(arguments), spinning(DepthNode()) as check:
+            keep_freed_memory()
+            stack.enter_context(ros_session(arguments))
+            check = stack.enter_context(spinning(DepthNode()))
+        except SdsmError as error:
+            if isinstance(error, BackendError) and find_spec("cupy"):
+                raise  # a GPU that is not ready may be so at the next start
+            messages.print(f"error: {error}")
+            sys.exit(CONFIGURATION_ERROR)
         gc.freeze()
         gc.enable()
         while True:

@@ -1,6 +1,9 @@
 """sdsm_replay: a bag through the live node."""
 
 import json as json_format
+import logging
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,16 +12,19 @@ import typer
 from sdsm_ros.cli.command import run
 from sdsm_ros.cli.options import Backend, Threads, data_options, progress
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.model import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from sdsm_ros.datasets import DataOptions
+
+_log = logging.getLogger(__name__)
 
 
 @data_options("span", "beams", "subsample", "poses")
 def replay(
     bag: Annotated[Path, typer.Argument(help="A rosbag2 or ROS 1 bag.")],
     *,
-    model: Annotated[str, typer.Option(help="A shipped model's name or a file.")] = "kitti",
+    model: Annotated[str, typer.Option(help="A shipped model's name or a file.")] = DEFAULT_MODEL,
     rate: Annotated[
         float, typer.Option(min=0, help="Times the recorded speed; 0 waits for each answer.")
     ] = 1.0,
@@ -43,6 +49,7 @@ def replay(
     from sdsm_ros import Completer, load_model
     from sdsm_ros.datasets.layers.remembered import with_memory
     from sdsm_ros.datasets.opening import open_source, with_options
+    from sdsm_ros.datasets.skipping import surviving
     from sdsm_ros.datasets.sources.bag import BagDataset
     from sdsm_ros.node.dds import dds_profile
     from sdsm_ros.replay import summary
@@ -59,6 +66,9 @@ def replay(
         needs = {"topics": plan.topics, "parameters": parameters, "environment": dds_profile()}
         print(json_format.dumps(needs))
         return
+    if not (source.truth_kind or source.has_poses or find_spec("kiss_icp")):
+        _log.warning("without poses, labels to score against need KISS-ICP: pip install kiss-icp")
+        options = replace(options, labels=False)
     completer = Completer(loaded, backend, threads)
     with temporary_recording(score_frames) as recording:
         if launch_role == "score":
@@ -68,10 +78,10 @@ def replay(
             cues = plan.cues()
             delivery = play_to_node(cues, plan.types(), parameters, recording, rate, namespace)
         dataset = with_memory(with_options(source, options), loaded.memory.sweeps)
-        kept = {
-            source.stamp_of(i): i for i in range(len(source)) if source.stamp_of(i) in recording
-        }
-        results = ((dataset[i], recording[stamp]) for stamp, i in progress(kept.items(), len(kept)))
+        indices = {source.stamp_of(index): index for index in range(len(source))}
+        kept = [index for stamp, index in indices.items() if stamp in recording]
+        frames = surviving(dataset, dataset.__getitem__, progress(kept, len(kept)))
+        results = ((frame, recording[source.stamp_of(index)]) for index, frame in frames)
         quality = summary.assess(results, completer, dataset.truth_kind)
     summary.show(delivery, quality, json)
 

@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.datasets.frame import Frame, Sweep
+from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.returns import is_return
 from sdsm_ros.sensors.images import check_same_size
+from sdsm_ros.sensors.transforms import TransformTree
 
 GROUND_TRUTH = "ground truth"
 NEIGHBOURING_SWEEPS = "neighbouring sweeps"
@@ -31,6 +33,10 @@ class Dataset(ABC):
         self.subsample: int | None = None  # the input is every n-th pixel of the truth
         self.depth_unit = 1 / 256  # metres per count in this source's 16-bit images
         self.frame_id = "camera_optical"  # of the images
+        self.optical_frame = "camera_optical"  # the frame that the LiDAR's mount leads to
+        self.lidar_frame = "lidar"
+        self.transforms: TransformTree | None = None  # a bag's, at its first frame
+        self.skips_bad_frames = False  # in place of refusing them
         self.skipped: Counter[str] = Counter()  # frames that are not listed, by reason
 
     @abstractmethod
@@ -73,7 +79,14 @@ class Dataset(ABC):
 
     def earlier_sweeps(self, index: int, count: int) -> list[Sweep]:
         """Up to `count` sweeps before a frame, oldest first, from before a span too."""
-        return [self.sweep(earlier) for earlier in self.run_around(index, count, 0)[:-1]]
+        sweeps = []
+        for earlier in self.run_around(index, count, 0)[:-1]:
+            try:
+                sweeps.append(self.sweep(earlier))
+            except SdsmError:
+                if not self.skips_bad_frames:
+                    raise
+        return sweeps
 
     def with_input_sweeps(self, count: int) -> "Dataset":
         """The same frames, with labels that leave out the `count` sweeps before each."""
@@ -98,7 +111,7 @@ class Dataset(ABC):
         )
 
     def __iter__(self) -> Iterator[Frame]:
-        return (self[index] for index in range(len(self)))
+        return (frame for _, frame in surviving(self, self.__getitem__))
 
 
 class Layer(Dataset):

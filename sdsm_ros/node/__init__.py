@@ -4,6 +4,8 @@ from importlib.util import find_spec
 
 from sdsm_ros.errors import SdsmError
 
+CONFIGURATION_ERROR = 78  # the exit status EX_CONFIG: starting again would not help
+
 # A cv_bridge that was built for another NumPy can crash its process, so the node runs this too.
 BRIDGE_TRIAL = (
     "import numpy, cv_bridge; "

@@ -1,123 +1,108 @@
 """The sdsm node: it wires reception, the worker, the outputs and diagnostics together."""
 
 import dataclasses
-from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
 
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
-from sensor_msgs.msg import CameraInfo
 
-from sdsm_ros import Completer, SdsmError, load_model
+from sdsm_ros import Completer, Model, SdsmError, load_model
 from sdsm_ros.node.diagnostics import Diagnostics
-from sdsm_ros.node.following import FollowedTopic
 from sdsm_ros.node.health import Health
 from sdsm_ros.node.intake import Intake
 from sdsm_ros.node.outputs import Outputs
 from sdsm_ros.node.parameters import declare_settings
 from sdsm_ros.node.processor import Processor
-from sdsm_ros.node.rig import Rig
+from sdsm_ros.node.rig_topics import RigTopics
 from sdsm_ros.node.runtime import every
 from sdsm_ros.node.settings import NAMES
+from sdsm_ros.node.swapping import ModelSwap, Named
+from sdsm_ros.node.waiting import SharedRig
 from sdsm_ros.node.worker import Worker
 from sdsm_ros.returns import check_size
-from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.pairing import Pair
+from sdsm_ros.sensors import projection
+from sdsm_ros.sensors.timing import Match
 
 TENDING_PERIOD_S = 0.1
 
 
 class DepthNode(Node):
     def __init__(self, **options: Any) -> None:
+        # This comes first: from Kilted on, rclpy destroys a node whose constructor raises.
+        self._parts = ExitStack()
         super().__init__("sdsm", **options)
-        self._settings = settings = declare_settings(self)
-        self._model = load_model(settings.model)
-        completer = Completer(self._model, settings.backend, settings.threads)
-        self._health, self._rig, self._epoch = Health(), Rig(), 0
-        self._outputs = Outputs(self, self._health)
-        self._processor = Processor(completer, self._rig, self._outputs, self._health)
-        self._processor.prepare(settings.height or 8, settings.width or 8, settings)
-        self._worker = Worker()
-        # Subscribing comes last, so a publisher that waits for it meets a node that is ready.
-        self._rig_topics = {
-            "info": FollowedTopic(
-                self, "camera_info", (CameraInfo,), self._rig.add_info, latched=True
-            )
-        }
-        self._absent_types: list[str] | None = None
-        self._subscribe_to_poses()
-        self._intake = Intake(self, settings, self._on_pair)
-        self._diagnostics = Diagnostics(self, self._intake, self._health, self._describe)
-        self.add_on_set_parameters_callback(self._on_parameters)
-        every(self, TENDING_PERIOD_S, self._tend)
-        every(self, settings.diagnostics_period, self._report)
+        with ExitStack() as parts:
+            self._build(parts)
+            self._parts = parts.pop_all()
+        completer = self._processor.completer
+        # The launch file takes "; pairing " as the sign that the node has started.
         self.get_logger().info(
-            f"model {settings.model} on {completer.backend_name} ({completer.backend_reason}); "
+            f"model {self._settings.model} on {completer.backend_name} "
+            f"({completer.backend_reason}); "
             f"pairing {self._intake.image_topic.name} with {self._intake.sweep_topic.name}"
         )
 
     def destroy_node(self) -> None:
-        self._worker.close()
-        self._outputs.close()
+        self._parts.close()
         super().destroy_node()
 
-    def _subscribe_to_poses(self) -> None:
-        """Only once they are of use, because /tf alone can be hundreds of messages a second."""
-        needed = self._settings.input == "points" or self._model.memory.sweeps
-        if self._absent_types is not None or not needed:
-            return
-        self._absent_types = []
-        try:
-            from nav_msgs.msg import Odometry
-        except ImportError:
-            self._absent_types.append("nav_msgs")
-        else:
-            self._follow("odometry", Odometry, self._rig.add_odometry)
-        try:
-            from tf2_msgs.msg import TFMessage
-        except ImportError:
-            self._absent_types.append("tf2_msgs")
-        else:
-            self._follow("/tf", TFMessage, partial(self.take_transforms, static=False))
-            self._follow("/tf_static", TFMessage, partial(self.take_transforms, static=True))
-        for package in self._absent_types:
-            self.get_logger().info(f"{package} is not installed, so its topics are not read")
-
-    def take_transforms(self, message: Any, static: bool) -> None:
-        self._rig.add_transforms(message, static)
-
-    def _follow(self, topic: str, message_type: type, take: Callable[[Any], None]) -> None:
-        def take_or_report(message: Any) -> None:
-            try:
-                take(message)
-            except SdsmError as error:
-                self._health.notice(f"bad {topic}", f"a message on {topic} was refused: {error}")
-
-        self._rig_topics[topic] = FollowedTopic(
-            self, topic, (message_type,), take_or_report, depth=100, latched=topic == "/tf_static"
+    def _build(self, parts: ExitStack) -> None:
+        self._settings = settings = declare_settings(self)
+        first = Named(settings.model, load_model(settings.model))
+        completer = Completer(first.model, settings.backend, settings.threads)
+        self._health = health = Health()
+        self._rig, self._epoch = SharedRig(), 0
+        self._outputs = parts.enter_context(closing(Outputs(self, health)))
+        self._rig_topics = RigTopics(self, self._rig, health, lambda: self._intake.release())
+        self._processor = Processor(
+            completer, self._rig, self._outputs, health, self._rig_topics.note_frame
         )
+        self._processor.prepare_model(first.model)
+        self._processor.prepare(settings.height or 8, settings.width or 8, settings)
+        if settings.input == "points":
+            projection.warm_up()  # reception times the sweeps with it, also beside a GPU
+        self._swap = ModelSwap(first, self._processor.prepare_model, health)
+        self._worker = Worker("complete")
+        for part in (self._swap, self._worker, self._rig):
+            parts.callback(part.close)
+        # Subscribing comes last, so a publisher that waits for it meets a node that is ready.
+        self._follow_rig()
+        self._intake = Intake(self, settings, self._rig, health, self._on_match)
+        self._diagnostics = Diagnostics(self, self._intake, health, self._describe)
+        self.add_on_set_parameters_callback(self._on_parameters)
+        every(self, TENDING_PERIOD_S, self._tend)
+        every(self, settings.diagnostics_period, self._report)
 
-    def _on_pair(self, pair: Pair) -> None:
-        if pair.epoch != self._epoch:
-            self._epoch = pair.epoch
-            self._rig.forget_poses()
+    def _wants_poses(self, model: Model) -> bool:
+        corrects = self._settings.input == "points" and self._settings.motion_correction
+        return corrects or model.memory.sweeps > 0
+
+    def _follow_rig(self) -> None:
+        models = self._swap.serving.model, self._swap.wanted.model
+        self._rig_topics.follow(self._settings, any(map(self._wants_poses, models)))
+
+    def _on_match(self, match: Match) -> None:
+        if match.epoch != self._epoch:
+            self._epoch = match.epoch
+            with self._rig.using() as rig:
+                rig.jump_back_to(match.image.stamp_ns)
             self._health.notice("time_jump", "time jumped back, so queues and history were cleared")
-        if self._worker.submit(partial(self._processor.serve, pair, self._settings, self._model)):
+        model = self._swap.serving.model
+        request = self._intake.request(match, self._wants_poses(model))
+        if self._worker.submit(partial(self._processor.serve, request, self._settings, model)):
             self._health.drop(
                 "overload",
-                "frames come faster than they are completed, so only the newest is served: "
-                "use backend:=cuda, a smaller image, or a model from sdsm_train --budget-ms",
+                "frames come faster than they are completed, so only the newest is served: use "
+                "backend:=cuda, a smaller output_scale, or a model from sdsm_train --budget-ms",
             )
 
     def _tend(self) -> None:
         if self._worker.failure:
             raise self._worker.failure
-        for topic in self._rig_topics.values():
-            topic.follow()
-        self._rig.promised = {kind for kind, topic in self._rig_topics.items() if topic.publishers}
+        self._follow_rig()
         self._intake.tend()
         self._outputs.try_libraries()
         if not self._health.output.count and not self._worker.jobs:
@@ -126,9 +111,9 @@ class DepthNode(Node):
 
     def _prepare_for_the_first_frame(self) -> None:
         size = self._intake.image_size
-        if size is None and (info := self._rig.latest_info) is not None:
-            camera = Camera.from_info(info, self._settings.rectified)
-            size = (camera.height, camera.width)
+        with self._rig.using() as rig:
+            if size is None and (camera := rig.latest_camera(self._settings)):
+                size = (camera.height, camera.width)
         if size is not None and size != self._processor.size:
             check_size(*size)
             self._worker.submit(partial(self._processor.prepare, *size, self._settings))
@@ -141,20 +126,26 @@ class DepthNode(Node):
         return {
             "backend": completer.backend_name,
             "device": completer.device,
-            "model": self._settings.model,
-            "frames_waiting": str(self._intake.pairer.waiting_sweeps + self._worker.jobs),
+            "model": self._swap.serving.name,
+            "frames_waiting": str(self._intake.waiting_sweeps + self._worker.jobs),
             "memory_fallbacks": str(self._processor.memory_fallbacks),
         }
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         changes = {each.name: each.value for each in parameters if each.name in NAMES}
         try:
+            if unset := [name for name, value in changes.items() if value is None]:
+                raise SdsmError(f"{unset[0]} needs a value")
             settings = dataclasses.replace(self._settings, **changes)
-            model = load_model(settings.model) if "model" in changes else self._model
-        except SdsmError as error:
-            self.get_logger().warning(f"a parameter was rejected, and nothing changed: {error}")
-            return SetParametersResult(successful=False, reason=str(error))
-        self._settings, self._model = settings, model
+            model = load_model(settings.model) if "model" in changes else None
+        except Exception as error:  # whatever a value or its file causes, the node goes on
+            # A file's text may hold what a ROS string cannot.
+            reason = str(error).replace("\0", "").encode(errors="replace").decode()
+            self.get_logger().warning(f"a parameter was rejected, and nothing changed: {reason}")
+            return SetParametersResult(successful=False, reason=reason)
+        self._settings = settings
         self._intake.apply(settings)
-        self._subscribe_to_poses()
+        if model is not None:
+            self._swap.request(Named(settings.model, model))
+        self._follow_rig()
         return SetParametersResult(successful=True)

@@ -5,12 +5,16 @@ from collections.abc import Callable
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
+from rclpy.utilities import get_rmw_implementation_identifier
 
+from sdsm_ros.node.dds import advice_on_lost_messages
 from sdsm_ros.node.following import FollowedTopic
-from sdsm_ros.node.health import Finding, Health, Traffic
+from sdsm_ros.node.health import CALIBRATION, Finding, Health, Traffic
 from sdsm_ros.node.intake import Intake
 from sdsm_ros.node.settings import Settings
 from sdsm_ros.sensors import pairing
+from sdsm_ros.sensors.clouds import LIVOX_TYPES
+from sdsm_ros.sensors.images import video_advice
 
 STALLED_LOG_PERIOD_S = 5.0
 RUNNING_LOG_PERIOD_S = 60.0
@@ -25,10 +29,6 @@ DROP_REASONS = (
     "no_calibration",
     "no_transform",
     "backend_error",
-)
-_PROFILE_ADVICE = (
-    "Its publisher is best-effort, and default DDS settings lose large messages: start the "
-    "publisher with FASTRTPS_DEFAULT_PROFILES_FILE set to sdsm_ros's config/fastdds.xml"
 )
 
 
@@ -48,6 +48,9 @@ class Diagnostics:
         stalled = self._health.output.silence(now) > settings.input_timeout
         starting = not self._health.output.count and now - self._started < settings.input_timeout
         findings = self._input_findings(settings, now) + self._health.findings(now)
+        findings.sort(key=lambda finding: finding.key != CALIBRATION)
+        for text in self._health.take_mentions():
+            self._node.get_logger().info(text)
         if stalled and not findings:
             findings = [Finding("waiting", "messages arrive, but no frame is complete yet")]
         if not starting:
@@ -93,6 +96,7 @@ class Diagnostics:
             "output_rate_hz": health.output.rate(now),
             "pairing_offset_ms": health.percentile("offset_ms", 50),
             "compute_p50_ms": health.percentile("compute_ms", 50),
+            "wait_p50_ms": health.percentile("wait_ms", 50),
             **{f"latency_p{p}_ms": health.percentile("latency_ms", p) for p in (50, 95, 99)},
         }
         return {
@@ -102,7 +106,7 @@ class Diagnostics:
         }
 
     def _input_findings(self, settings: Settings, now: float) -> list[Finding]:
-        intake = self._intake
+        intake, synchronizer = self._intake, self._intake.synchronizer
         streams = ((intake.image_topic, intake.images), (intake.sweep_topic, intake.sweeps))
         findings = [
             Finding(topic.name, text)
@@ -111,28 +115,29 @@ class Diagnostics:
         ]
         flowing = all(traffic.silence(now) <= settings.input_timeout for _, traffic in streams)
         if flowing and intake.is_unpaired(now):
-            offset = intake.images.clock_lead() - intake.sweeps.clock_lead()
-            text = (
-                f"sweeps find no image within sync_tolerance ({settings.sync_tolerance:g} s). "
-                f"Images come at {intake.images.rate(now):.1f} Hz and sweeps at "
-                f"{intake.sweeps.rate(now):.1f} Hz, and the images' stamps lead by {offset:.3f} s "
-                f"on arrival. If the clocks differ, synchronise them or set "
-                f"lidar_time_offset:={offset:.3f}"
-            )
-            findings.append(Finding("unpaired", text))
+            lead_s = intake.images.clock_lead() - intake.sweeps.clock_lead()
+            rates = intake.images.rate(now), intake.sweeps.rate(now)
+            findings.append(Finding("unpaired", synchronizer.unpaired_advice(*rates, lead_s)))
+        if text := synchronizer.stamp_warning(intake.image_topic.name, intake.sweep_topic.name):
+            findings.append(Finding("stamps", text))
         return findings
 
 
 def _topic_trouble(
     topic: FollowedTopic, traffic: Traffic, settings: Settings, now: float
 ) -> str | None:
-    advice = "" if topic.is_reliable else f". {_PROFILE_ADVICE}"
+    advice = advice_on_lost_messages(get_rmw_implementation_identifier(), topic.is_reliable)
+    advice = advice and f". {advice}"
     if traffic.silence(now) <= settings.input_timeout:
         losing = advice and traffic.is_losing(now)
         return f"messages on {topic.name} go missing{advice}" if losing else None
     if topic.foreign_types and not topic.publishers:
         found, wanted = ", ".join(topic.foreign_types), " or ".join(topic.types)
-        return f"{topic.name} carries {found}, not {wanted}: check the remapping and `input`"
+        remedy = next(filter(None, map(video_advice, topic.foreign_types)), None)
+        if settings.input == "points" and {*LIVOX_TYPES} & {*topic.foreign_types}:
+            remedy = "source the workspace of Livox's driver before starting this node"
+        remedy = remedy or "check the remapping and `input`"
+        return f"{topic.name} carries {found}, not {wanted}: {remedy}"
     if not topic.publishers:
         return f"nobody publishes {topic.name}: start its driver, or remap the topic"
     if not traffic.count:

@@ -27,7 +27,8 @@ class FollowedTopic:
 
     No fixed choice works: a reliable subscription never matches a best-effort camera, and a
     best-effort one loses most large messages. With `latched`, messages that were published before
-    the node started are received too. Call `follow` now and then.
+    the node started are received too. Call `follow` now and then. Messages of `raw_types` are
+    handed over as their bytes.
     """
 
     def __init__(
@@ -39,13 +40,14 @@ class FollowedTopic:
         *,
         depth: int = 10,
         latched: bool = False,
+        raw_types: Sequence[type] = (),
     ) -> None:
         self.name = node.resolve_topic_name(topic)
         self.publishers = 0
         self.foreign_types: list[str] = []
-        self.types = {type_name(kind): kind for kind in message_types}
+        self.types = {type_name(kind): kind for kind in (*message_types, *raw_types)}
         self._node, self._topic, self._callback = node, topic, callback
-        self._depth, self._latched = depth, latched
+        self._depth, self._latched, self._raw_types = depth, latched, raw_types
         self._subscriptions: dict[_Offer, Any] = {}
         # image_transport's names end this way, and the compressed type is listed last.
         compressed = self.name.endswith(("/compressed", "/compressedDepth"))
@@ -54,6 +56,9 @@ class FollowedTopic:
     @property
     def is_reliable(self) -> bool:
         return all(offer.reliable for offer in self._subscriptions)
+
+    def close(self) -> None:
+        self._subscribe(set())
 
     def follow(self) -> None:
         found = self._node.get_publishers_info_by_topic(self._topic)
@@ -92,6 +97,7 @@ class FollowedTopic:
                 self._topic,
                 self._callback,
                 qos,
+                raw=offer.message_type in self._raw_types,
                 # The default warns of a mismatch that the next `follow` removes.
                 event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
             )

@@ -10,6 +10,7 @@ import numpy as np
 
 RATE_WINDOW_S = 3.0
 NOTICE_LIFE_S = 3.0
+CALIBRATION = "calibration"  # the key of the notice that explains all others
 
 
 class Traffic:
@@ -65,6 +66,7 @@ class Health:
         self._lock = threading.Lock()
         self._drops: Counter[str] = Counter()
         self._notices: dict[str, tuple[str, float]] = {}
+        self._mentions: dict[str, bool] = {}  # whether each has been logged
         self._samples: dict[str, deque[float]] = {}
 
     @property
@@ -81,6 +83,17 @@ class Health:
         """Report `text` for the next `life_s` seconds."""
         with self._lock:
             self._notices[key] = (text, time.monotonic() + life_s)
+
+    def mention(self, text: str) -> None:
+        """Log `text` once. Nothing is wrong."""
+        with self._lock:
+            self._mentions.setdefault(text, False)
+
+    def take_mentions(self) -> list[str]:
+        with self._lock:
+            new = [text for text, is_logged in self._mentions.items() if not is_logged]
+            self._mentions.update(dict.fromkeys(new, True))
+            return new
 
     def withdraw(self, key: str) -> None:
         with self._lock:

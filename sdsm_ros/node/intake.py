@@ -4,44 +4,72 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from typing import Any
 
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 
+from sdsm_ros.errors import SdsmError
 from sdsm_ros.node.following import FollowedTopic
-from sdsm_ros.node.health import NOTICE_LIFE_S, Traffic
+from sdsm_ros.node.health import NOTICE_LIFE_S, Health, Traffic
 from sdsm_ros.node.settings import Settings
-from sdsm_ros.sensors.pairing import NO_IMAGE, Pair, Pairer
-from sdsm_ros.sensors.stamps import stamp_ns
+from sdsm_ros.node.waiting import SharedRig
+from sdsm_ros.sensors.capture import has_point_times, measure_scan
+from sdsm_ros.sensors.clouds import LIVOX_TYPES, livox_cloud
+from sdsm_ros.sensors.pairing import NO_IMAGE
+from sdsm_ros.sensors.rig import Request
+from sdsm_ros.sensors.stamps import SECOND_NS, stamp_ns
+from sdsm_ros.sensors.timing import Arrival, Match, ScanTime, Synchronizer
 
 PATIENCE_S = 0.15  # how long a sweep waits for a nearer image once the images stop
 
 
-class Arrival(NamedTuple):
-    message: Any
-    at: float  # time.monotonic()
-
-
 class Intake:
-    def __init__(self, node: Node, settings: Settings, on_pair: Callable[[Pair], None]) -> None:
-        self.pairer = Pairer(capacity=settings.queue_size)
+    def __init__(
+        self,
+        node: Node,
+        settings: Settings,
+        rig: SharedRig,
+        health: Health,
+        on_match: Callable[[Match], None],
+    ) -> None:
+        self.synchronizer = Synchronizer(settings, settings.queue_size)
+        self.pairer = self.synchronizer.pairer
         self.images, self.sweeps = Traffic(), Traffic()
         self.image_size: tuple[int, int] | None = None  # height and width, if the type says
-        self._on_pair = on_pair
+        self._settings, self._rig, self._health, self._on_match = settings, rig, health, on_match
+        self._image_frame = ""
+        self._held: deque[Arrival] = deque()  # first sweeps, whose time the rig cannot yet tell
+        self._may_hold = True
         self._paired_at = -math.inf
         self._unpaired_at = deque([-math.inf] * 3, 3)  # once is a driver starting, not a fault
-        self.apply(settings)
         pictures = (Image, CompressedImage)
         self.image_topic = FollowedTopic(node, "image", pictures, self._on_image)
         if settings.input == "points":
-            self.sweep_topic = FollowedTopic(node, "points", (PointCloud2,), self._on_sweep)
+            livox = _livox_types()
+            self.sweep_topic = FollowedTopic(
+                node, "points", (PointCloud2,), self._on_sweep, raw_types=livox
+            )
         else:
             self.sweep_topic = FollowedTopic(node, "sparse_depth", pictures, self._on_sweep)
 
+    @property
+    def waiting_sweeps(self) -> int:
+        return len(self._held) + self.pairer.waiting_sweeps
+
     def apply(self, settings: Settings) -> None:
-        self.pairer.tolerance_ns = round(settings.sync_tolerance * 1e9)
-        self._offset_ns = round(settings.lidar_time_offset * 1e9)
+        if settings.extrinsic != self._settings.extrinsic:
+            self.synchronizer.measure_again()
+        self._settings = self.synchronizer.options = settings
+
+    def request(self, match: Match, wants_pose: bool) -> Request:
+        image, sweep = match.image.item, match.sweep.item
+        image_frame = self._image_frame if image is None else image.header.frame_id
+        lidar_frame = sweep.header.frame_id if self._settings.input == "points" else None
+        return Request(match, self.image_topic.name, image_frame, lidar_frame, wants_pose)
 
     def is_unpaired(self, now: float) -> bool:
         """Whether sweeps have lately gone without an image, and a slower camera is not why."""
@@ -53,26 +81,66 @@ class Intake:
     def tend(self) -> None:
         self.image_topic.follow()
         self.sweep_topic.follow()
+        self.release()
         if self.images.silence(time.monotonic()) > PATIENCE_S:
-            self._hand_on(self.pairer.settle)
+            self._hand_on(self.synchronizer.settle)
+
+    def release(self) -> None:
+        """Pair the sweeps that no longer wait for the rig."""
+        while self._held:
+            sweep = self._held[0]
+            if self._may_hold and self._measure(sweep) is None:
+                waited_s = (time.monotonic_ns() - sweep.at_ns) / SECOND_NS
+                if waited_s < self._settings.pose_wait and len(self._held) <= self.pairer.capacity:
+                    return
+            self._may_hold = False
+            self._held.popleft()
+            measure = partial(self._measure, sweep)
+            self._hand_on(partial(self.synchronizer.add_sweep, sweep, measure))
 
     def _on_image(self, message: Any) -> None:
-        arrival, stamp = Arrival(message, time.monotonic()), stamp_ns(message.header)
-        self._hand_on(lambda: self.pairer.add_image(stamp, arrival))
-        self.images.note(stamp, arrival.at)
+        image = Arrival(message, stamp_ns(message.header), time.monotonic_ns())
+        self._image_frame = message.header.frame_id
+        self.release()
+        self._hand_on(partial(self.synchronizer.add_image, image))
+        self.images.note(image.stamp_ns, image.at_ns / SECOND_NS)
         if isinstance(message, Image) and len(message.data) >= message.height * message.width:
             self.image_size = (message.height, message.width)
 
     def _on_sweep(self, message: Any) -> None:
-        arrival, stamp = Arrival(message, time.monotonic()), stamp_ns(message.header)
-        self._hand_on(lambda: self.pairer.add_sweep(stamp + self._offset_ns, arrival))
-        self.sweeps.note(stamp, arrival.at)
+        now_ns = time.monotonic_ns()
+        try:
+            message = livox_cloud(message) if isinstance(message, bytes) else message
+        except SdsmError as error:
+            self.sweeps.note(0, now_ns / SECOND_NS)
+            self._health.drop("bad_lidar", f"a cloud was refused: {error}")
+            return
+        sweep = Arrival(message, stamp_ns(message.header), now_ns)
+        self._held.append(sweep)
+        self.release()
+        self.sweeps.note(sweep.stamp_ns, now_ns / SECOND_NS)
 
-    def _hand_on(self, step: Callable[[], list[Pair]]) -> None:
+    def _measure(self, sweep: Arrival) -> ScanTime | None:
+        if self._settings.input != "points" or not has_point_times(sweep.item):
+            return ScanTime()
+        request = self.request(self.synchronizer.lone(sweep), wants_pose=False)
+        return measure_scan(sweep.item, self._rig.place_now(request, self._settings))
+
+    def _hand_on(self, step: Callable[[], list[Match]]) -> None:
         unpaired = self.pairer.drops[NO_IMAGE]
-        for pair in step():
+        for match in step():
             self._paired_at = time.monotonic()
-            self._on_pair(pair)
+            self._on_match(match)
         now = time.monotonic()
         if self.pairer.drops[NO_IMAGE] > unpaired and self.images.silence(now) < 1:
             self._unpaired_at.append(now)
+
+
+def _livox_types() -> list[type]:
+    """Those whose driver is installed."""
+    found = []
+    for name in LIVOX_TYPES:
+        package, _, kind = name.split("/")
+        with suppress(ImportError):
+            found.append(getattr(import_module(f"{package}.msg"), kind))
+    return found

@@ -1,49 +1,50 @@
 """The node's publishers. Only depth is computed when nobody listens."""
 
 import array
-import copy
 import subprocess
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from rclpy.node import Node
 from rclpy.qos_overriding_options import QoSOverridingOptions
-from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField, RegionOfInterest
 
-from sdsm_ros.confidence import estimate_confidence
-from sdsm_ros.node import BRIDGE_TRIAL, views
+from sdsm_ros.node import BRIDGE_TRIAL
 from sdsm_ros.node.health import Health
+from sdsm_ros.node.pauses import Pauses
+from sdsm_ros.pipeline import Completer
+from sdsm_ros.products import OutputOptions, Producer, Products
+from sdsm_ros.products.camera_info import info_fields
+from sdsm_ros.products.producer import Recall
+from sdsm_ros.reporting.preview import preview
 from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.kernels import Floats
+from sdsm_ros.sensors.projection import Sweep
 
 QUEUE_DEPTH = 5
+_LIBRARIES = {"points": "sensor_msgs_py", "preview": "cv_bridge"}
+_FIELDS = [
+    PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
+    for index, name in enumerate(("x", "y", "z", "rgb"))
+]
 
 
-@dataclass(frozen=True)
-class Completed:
-    header: Any
-    rgb: NDArray[np.uint8]
-    sparse: NDArray[np.float32]
-    dense: NDArray[np.float32]
-    info: Any | None
-    camera: Camera | None
-
-
-class FloatImage:
-    """A 32FC1 message whose buffer is written in place, frame after frame."""
+class ReusedImage:
+    """A one-channel message whose buffer is written in place, frame after frame."""
 
     def __init__(self) -> None:
-        self.message = Image(encoding="32FC1", is_bigendian=int(sys.byteorder == "big"))
+        self.message = Image(is_bigendian=int(sys.byteorder == "big"))
 
-    def pixels(self, height: int, width: int) -> NDArray[np.float32]:
-        message = self.message
-        if (message.height, message.width) != (height, width):
-            message.height, message.width, message.step = height, width, 4 * width
-            message.data = array.array("B", [0]) * (4 * width * height)
-        return np.frombuffer(message.data, np.float32).reshape(height, width)
+    def pixels(self, height: int, width: int, encoding: str = "32FC1") -> NDArray[Any]:
+        message, dtype = self.message, np.dtype({"32FC1": "f4", "16UC1": "u2"}[encoding])
+        if (message.height, message.width, message.encoding) != (height, width, encoding):
+            message.height, message.width, message.encoding = height, width, encoding
+            message.step = dtype.itemsize * width
+            message.data = array.array("B", [0]) * (message.step * height)
+        return np.frombuffer(message.data, dtype).reshape(height, width)
 
 
 class Outputs:
@@ -59,41 +60,75 @@ class Outputs:
         self._confidence = advertise(Image, "confidence")
         self._points = advertise(PointCloud2, "points")
         self._preview = advertise(Image, "preview")
-        self.depth_image = FloatImage()
         self.switched_off: dict[str, str] = {}  # output → why
-        self._confidence_image = FloatImage()
+        self.pauses = Pauses(self._failed)
+        self._depth_image, self._confidence_image = ReusedImage(), ReusedImage()
+        self._producer: Producer | None = None
+        self._image_size = (0, 0)
         self._health, self._log = health, node.get_logger()
         self._bridge_trial: subprocess.Popen[str] | None = None
         self._bridge_works = False
 
-    def publish_depth(self, frame: Completed, min_confidence: float) -> NDArray[np.float32] | None:
-        """Publish `depth_image`, of which `frame.dense` is a view. Return any confidence used."""
-        confidence = None
-        if min_confidence > 0:
-            confidence = estimate_confidence(frame.sparse, frame.dense)
-            frame.dense[confidence < min_confidence] = np.nan
-        self.depth_image.message.header = frame.header
-        self._depth.publish(self.depth_image.message)
-        return confidence
+    def prepare(
+        self, completer: Completer, height: int, width: int, options: OutputOptions
+    ) -> None:
+        """Load every kernel and allocate for images of this size. Not while a frame is served."""
+        self._producer_of(completer).warm_up(height, width, options)
+        self._depth_image.pixels(*options.output_size(height, width), options.encoding)
 
-    def publish_rest(self, frame: Completed, confidence: NDArray[np.float32] | None) -> None:
-        if frame.info is not None and self._info.get_subscription_count():
-            info = copy.copy(frame.info)
-            info.header = frame.header
-            self._info.publish(info)
-        if self._confidence.get_subscription_count():
-            if confidence is None:
-                confidence = estimate_confidence(frame.sparse, frame.dense)
-            self._confidence_image.pixels(*confidence.shape)[:] = confidence
-            self._confidence_image.message.header = frame.header
-            self._confidence.publish(self._confidence_image.message)
-        if self._points.get_subscription_count():
-            if frame.camera is None:
-                self._health.notice("points", "dense/points needs a valid camera_info")
+    def publish_depth(
+        self,
+        completer: Completer,
+        header: Any,
+        rgb: NDArray[np.uint8],
+        lidar: Floats | Sweep,
+        camera: Camera | None,
+        options: OutputOptions,
+        *,
+        earlier: Recall | None = None,
+        sparse: bool = False,
+    ) -> Products:
+        """Complete a frame and publish its depth. The result is valid until the next frame."""
+        points = bool(self._points.get_subscription_count()) and "points" not in self.switched_off
+        if points and camera is None:
+            self._health.notice("points", "dense/points needs a valid camera_info")
+        self._image_size = rgb.shape[0], rgb.shape[1]
+        products = self._producer_of(completer)(
+            rgb,
+            lidar,
+            camera,
+            options,
+            confidence=bool(self._confidence.get_subscription_count()),
+            points=points and camera is not None,
+            sparse=sparse or self._previewing,
+            earlier=earlier,
+            out=self._depth_image.pixels(*options.output_size(*self._image_size), options.encoding),
+        )
+        self._depth_image.message.header = header
+        self._depth.publish(self._depth_image.message)
+        return products
+
+    def publish_rest(self, header: Any, products: Products, info: Any | None) -> None:
+        """`info` is the image's CameraInfo, or anything with its fields."""
+        height, width = products.depth.shape
+        if info is not None and self._info.get_subscription_count():
+            fields = info_fields(info, self._image_size, (height, width))
+            fields |= {"d": fields["d"].tolist(), "roi": RegionOfInterest(**fields["roi"])}
+            self._info.publish(CameraInfo(header=header, **fields))
+        if products.points is not None:
+            try:
+                message = points_message(header, products.points)
+            except Exception as error:  # whatever a broken library raises, depth goes on
+                self._failed("points", error)
             else:
-                self._publish_view("points", self._points, lambda: _points_message(frame))
-        if self._bridge_works and self._preview.get_subscription_count():
-            self._publish_view("preview", self._preview, lambda: _preview_message(frame))
+                self._points.publish(message)
+        if products.confidence is not None:
+            self._confidence_image.pixels(height, width)[:] = products.confidence
+            self._confidence_image.message.header = header
+            self._confidence.publish(self._confidence_image.message)
+        if products.sparse is not None and self._previewing:
+            frame = products.rgb, products.sparse, products.metres.copy()  # the buffer is reused
+            self.pauses.submit("preview", partial(self._publish_preview, header, *frame))
 
     def try_libraries(self) -> None:
         """Start or finish the trial of cv_bridge, without waiting for it."""
@@ -115,21 +150,37 @@ class Outputs:
                 self._switch_off("preview", lines[-1] if status > 0 and lines else "it crashes")
 
     def close(self) -> None:
+        self.pauses.close()
         if self._bridge_trial is not None and self._bridge_trial.poll() is None:
             self._bridge_trial.kill()
             self._bridge_trial.communicate()
 
-    def _publish_view(self, name: str, publisher: Any, build: Callable[[], Any]) -> None:
-        if name not in self.switched_off:
-            try:
-                message = build()
-            except Exception as error:  # whatever a broken library raises, depth goes on
-                self._switch_off(name, f"{type(error).__name__}: {error}")
-            else:
-                publisher.publish(message)
+    def _producer_of(self, completer: Completer) -> Producer:
+        if self._producer is None or self._producer.completer is not completer:
+            self._producer = Producer(completer)
+        return self._producer
+
+    @property
+    def _previewing(self) -> bool:
+        works = self._bridge_works and "preview" not in self.switched_off
+        return works and bool(self._preview.get_subscription_count())
+
+    def _publish_preview(self, header: Any, *frame: Any) -> None:
+        from cv_bridge import CvBridge
+
+        message = CvBridge().cv2_to_imgmsg(preview(*frame), "rgb8")
+        message.header = header
+        self._preview.publish(message)
+
+    def _failed(self, name: str, error: Exception) -> None:
+        cause = f"{type(error).__name__}: {error}"
+        if name in _LIBRARIES:
+            self._switch_off(name, cause)
+        else:
+            self._health.notice(name, f"{name} failed, and depth goes on: {cause}")
 
     def _switch_off(self, name: str, cause: str) -> None:
-        library = {"points": "sensor_msgs_py", "preview": "cv_bridge"}[name]
+        library = _LIBRARIES[name]
         self.switched_off[name] = (
             f"dense/{name} is off, because {library} is missing or unusable ({cause}). "
             f"Install ros-$ROS_DISTRO-{library.replace('_', '-')}, keep NumPy below 2, and restart"
@@ -137,25 +188,9 @@ class Outputs:
         self._log.warning(self.switched_off[name])
 
 
-def _points_message(frame: Completed) -> PointCloud2:
-    from sensor_msgs.msg import PointField
+def points_message(header: Any, points: Floats) -> PointCloud2:
     from sensor_msgs_py.point_cloud2 import create_cloud
 
-    assert frame.camera is not None
-    points = views.coloured_points(frame.rgb, frame.dense, frame.camera)
-    fields = [
-        PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
-        for index, name in enumerate(("x", "y", "z", "rgb"))
-    ]
     if len(points) == 0:  # create_cloud cannot take an empty array
-        return PointCloud2(header=frame.header, height=1, fields=fields, point_step=16)
-    return create_cloud(frame.header, fields, points)
-
-
-def _preview_message(frame: Completed) -> Image:
-    from cv_bridge import CvBridge
-
-    picture = views.preview(frame.rgb, frame.sparse, frame.dense)
-    message = CvBridge().cv2_to_imgmsg(picture, "rgb8")
-    message.header = frame.header
-    return message
+        return PointCloud2(header=header, height=1, fields=_FIELDS, point_step=16)
+    return create_cloud(header, _FIELDS, points)

@@ -1,9 +1,13 @@
-"""SIGINT and SIGTERM as one orderly request to stop."""
+"""SIGINT, SIGTERM and SIGHUP as one orderly request to stop."""
 
+import ctypes
+import os
 import signal
 from types import FrameType
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+PARENT_VARIABLE = "SDSM_END_WITH_PROCESS"
+_PR_SET_PDEATHSIG = 1
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class StopRequest:
@@ -15,7 +19,8 @@ class StopRequest:
     def __init__(self) -> None:
         self._made = False
         for number in _SIGNALS:
-            signal.signal(number, self._on_signal)
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                signal.signal(number, self._on_signal)
 
     def check(self) -> None:
         """Raise again, in case a compiler's callback swallowed the first."""
@@ -27,3 +32,11 @@ class StopRequest:
         for each in _SIGNALS:
             signal.signal(each, signal.SIG_IGN)
         raise KeyboardInterrupt
+
+
+def end_with_parent() -> None:
+    """Where the parent asks for it, stop when it ends, even if it is killed outright."""
+    if parent := os.environ.pop(PARENT_VARIABLE, None):
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+        if str(os.getppid()) != parent:  # it ended before that took hold
+            raise KeyboardInterrupt

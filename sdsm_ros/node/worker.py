@@ -9,13 +9,13 @@ Job = Callable[[], None]
 class Worker:
     """Runs one job while at most one waits. A newer job takes the waiting one's place."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str = "background") -> None:
         self.failure: Exception | None = None  # what a job raised; no job runs after it
         self._changed = threading.Condition()
         self._running: Job | None = None
         self._waiting: Job | None = None
         self._closed = False
-        self._thread = threading.Thread(target=self._run, name="complete", daemon=True)
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
 
     @property
@@ -33,11 +33,12 @@ class Worker:
             displaced, self._waiting = self._waiting, job
             return displaced is not None
 
-    def close(self) -> None:
+    def close(self, wait: bool = True) -> None:
         with self._changed:
             self._closed = True
             self._changed.notify()
-        self._thread.join()
+        if wait:
+            self._thread.join()
 
     def _run(self) -> None:
         while True:

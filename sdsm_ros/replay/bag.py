@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
-from itertools import pairwise
 from typing import Any
-
-import numpy as np
 
 from sdsm_ros.bags import messages as bag_messages
 from sdsm_ros.datasets import DataOptions
+from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.datasets.sources.bag import BagDataset
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.node.following import FollowedTopic
@@ -23,6 +21,9 @@ from sdsm_ros.replay.recording import Recording
 from sdsm_ros.replay.scorer import Scorer
 from sdsm_ros.replay.summary import Delivery
 from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.kernels import Doubles
+from sdsm_ros.sensors.options import RIG_OPTIONS
+from sdsm_ros.sensors.poses import TF
 from sdsm_ros.sensors.stamps import SECOND_NS, frame_name, stamp_ns
 
 READY = "the scorer is ready"  # replay.launch.py starts the bag on this line
@@ -41,34 +42,32 @@ class Replay:
         self.topics = {chosen.image: "image", chosen.lidar: self.sweep_topic}
         if chosen.info:
             self.topics[chosen.info] = "camera_info"
-        if chosen.lidar_is_cloud or uses_memory:
+        wants_poses = uses_memory or (chosen.lidar_is_cloud and options.motion_correction)
+        if wants_poses or (chosen.lidar_is_cloud and not options.extrinsic):
             self.topics.update(dict.fromkeys(chosen.tf, "tf"))
             self.topics.update(dict.fromkeys(chosen.tf_static, "tf_static"))
-            if chosen.odometry and source.has_poses:
-                self.topics[chosen.odometry] = "odometry"
+        if wants_poses and chosen.odometry:
+            self.topics[chosen.odometry] = "odometry"
         self.parameters: dict[str, Any] = {
+            **{name: getattr(options, name) for name in RIG_OPTIONS},
             "input": "points" if chosen.lidar_is_cloud else "depth",
             "depth_unit": source.depth_unit,
-            "rectified": options.rectified,
-            "sync_tolerance": options.sync_tolerance,
-            "lidar_time_offset": options.lidar_time_offset,
-            "motion_correction": options.motion_correction,
-            "extrinsic": _as_text(options.extrinsic or ()),
         }
-        self.parameters["height"], self.parameters["width"] = source.image(0).shape[:2]
-        self._pose_link: tuple[str, str] | None = None  # in /tf, to be played as odometry
+        _, first = next(surviving(source, source.image))
+        self.parameters["height"], self.parameters["width"] = first.shape[:2]
+        self._body: str | None = None  # whose transform in /tf is to be played as odometry
         if {"tf", "tf_static"} & {*self.topics.values()} and find_spec("tf2_msgs") is None:
-            self._do_without_tf(options)
+            self._do_without_tf()
 
     def types(self) -> dict[str, type]:
         names = {role: self._bag.topics[name].type for name, role in self.topics.items()}
-        if self._pose_link:
+        if self._body:
             names["odometry"] = "nav_msgs/msg/Odometry"
         return {role: _message_type(name) for role, name in names.items()}
 
     def cues(self) -> Iterator[Cue]:
         streams = [self._cues_of(name, role) for name, role in self.topics.items()]
-        if self._pose_link:
+        if self._body:
             streams.append(self._poses_as_odometry())
         return heapq.merge(*streams, key=lambda cue: cue.time_ns)
 
@@ -104,50 +103,34 @@ class Replay:
             except SdsmError as error:
                 _log.warning("not played: %s", error)
 
-    def _do_without_tf(self, options: DataOptions) -> None:
-        """Hand the node what TF says as parameters, and the vehicle's motion as odometry."""
+    def _do_without_tf(self) -> None:
+        """Hand the node what the rig makes of TF: parameters, and the motion as odometry."""
         self.topics = {name: role for name, role in self.topics.items() if role[:2] != "tf"}
-        sweep, chosen = self._source.sweep(0), self._source.topics
-        if sweep.camera_from_lidar is not None and options.extrinsic is None:
-            self.parameters["extrinsic"] = _as_text(rigid.to_values(sweep.camera_from_lidar))
-        if not self._source.has_poses or sweep.camera is None:
-            return
-        frame, camera_from_frame = sweep.camera.frame_id, np.eye(4)
-        if options.extrinsic is not None and sweep.camera_from_lidar is not None:
-            frame = frame_name(self._bag.read(chosen.lidar, 0).header.frame_id)
-            camera_from_frame = sweep.camera_from_lidar
-        tree = self._source.tree
-        if chosen.odometry:
-            body = self._bag.read(chosen.odometry, 0).child_frame_id or "base_link"
-        else:
-            world = tree.world_frame(frame)
-            self._pose_link = next(
-                (parent, child)
-                for child, parent in pairwise(tree.ancestry(frame))
-                if parent == world
-            )
-            body = self._pose_link[1]
-        with suppress(SdsmError):  # the node says so, as it would with TF
-            camera_from_body = camera_from_frame @ tree.lookup(frame, body)
-            self.parameters["odometry_extrinsic"] = _as_text(rigid.to_values(camera_from_body))
+        placements = map(self._source.placement, range(len(self._source)))
+        found = self._source.placement(0)
+        if self._source.has_poses:
+            found = next(each for each in placements if each.where.source)
+        if found.camera_from_lidar is not None and not self.parameters["extrinsic"]:
+            self.parameters["extrinsic"] = _as_text(found.camera_from_lidar)
+        if source := found.where.source:
+            self.parameters["odometry_extrinsic"] = _as_text(rigid.inverse(source.body_from_camera))
+            if source.kind == TF:
+                self.topics.pop(self._source.topics.odometry or "", None)
+                self._body = source.body
 
     def _poses_as_odometry(self) -> Iterator[Cue]:
         for name, number in self._bag.order(self._source.topics.tf):
             with suppress(SdsmError):
                 for item in self._bag.read(name, number).transforms:
-                    if _link(item) == self._pose_link:
+                    if frame_name(item.child_frame_id) == self._body:
                         pose = rigid.from_message(item.transform)
                         message = bag_messages.odometry(item.header, item.child_frame_id, pose)
                         due_ns = int(self._bag.topics[name].log_ns[number]) - LEAD_NS
                         yield Cue(due_ns, "odometry", serialized(message))
 
 
-def _link(item: Any) -> tuple[str, str]:
-    return frame_name(item.header.frame_id), frame_name(item.child_frame_id)
-
-
-def _as_text(numbers: Any) -> str:
-    return " ".join(map(repr, numbers))
+def _as_text(matrix: Doubles) -> str:
+    return " ".join(map(repr, rigid.to_values(matrix)))
 
 
 def _stamp_to(note: Callable[[int], None]) -> Callable[[Any], None]:

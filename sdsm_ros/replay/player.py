@@ -79,7 +79,9 @@ def play_to_node(
                 node.check()
 
             wait_until(lambda: scorer.hears_the_node, check)
-            wait_until(lambda: all(p.get_subscription_count() for p in publishers.values()), check)
+            # The node subscribes to /tf only while it has a use for it.
+            awaited = [publishers[topic] for topic in publishers if topic != "tf"]
+            wait_until(lambda: all(each.get_subscription_count() for each in awaited), check)
             time.sleep(SETTLING_S)
             for cue in _on_time(cues, rate):
                 check()

@@ -13,6 +13,7 @@ import yaml
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.node.dds import dds_profile
+from sdsm_ros.node.stopping import PARENT_VARIABLE
 
 GLOBAL_TOPICS = ("/diagnostics", "/tf", "/tf_static")
 
@@ -46,7 +47,9 @@ def node_process(
         command = [sys.executable, "-m", "sdsm_ros.cli.node", "--ros-args"]
         command += ["--params-file", str(file), *(word for rule in rules for word in ("-r", rule))]
         # Its log goes to standard error even where ROS is set to log to standard output.
-        process = NodeProcess(command, **{"stdout": 2, **options})
+        options = {"stdout": 2, **options}
+        options["env"] = {**options.get("env", os.environ), PARENT_VARIABLE: str(os.getpid())}
+        process = NodeProcess(command, **options)
         try:
             yield process
         finally:

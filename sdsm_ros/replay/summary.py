@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from sdsm_ros import Completer, SdsmError
 from sdsm_ros.datasets import Frame
 from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
-from sdsm_ros.node.settings import Settings
+from sdsm_ros.products import OutputOptions, Producer
 
 SAME_DEPTH_MM = 1.0
+_DEFAULTS = OutputOptions()
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,18 @@ class Quality:
 
 
 def assess(
-    results: Iterable[tuple[Frame, NDArray[np.float32]]], completer: Completer, truth: str | None
+    results: Iterable[tuple[Frame, NDArray[np.float32]]],
+    completer: Completer,
+    truth: str | None,
+    options: OutputOptions = _DEFAULTS,
 ) -> Quality:
     """`results` holds frames, each with the depth that the live node gave for it."""
     differences, equal, scores = [], 0, []
+    produce = Producer(completer)
     for frame, live in results:
-        offline = completer.complete(
-            frame.rgb,
-            frame.sparse,
-            focal_px=frame.focal_px,
-            earlier=frame.earlier,
-            max_gap_px=Settings().max_gap_px,
-        )
+        offline = produce(
+            frame.rgb, frame.sparse, frame.camera, options, earlier=frame.earlier
+        ).metres
         gaps = np.abs(live - offline)
         differences.append(1000 * float(gaps.max(where=~np.isnan(gaps), initial=0)))
         same_holes = np.array_equal(np.isnan(live), np.isnan(offline))

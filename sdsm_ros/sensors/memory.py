@@ -135,3 +135,10 @@ class SweepMemory:
         depth, slope = np.empty((2, count), np.float32)
         count = vetting.collect(candidates, *current[:2], width, *claims, pixel, depth, ages, slope)
         return Recall(EarlierReturns(pixel[:count], depth[:count], ages[:count], slope[:count]))
+
+
+def warm_up() -> None:
+    """Compile or load every kernel now, with a wall that is seen twice."""
+    memory, camera = SweepMemory(), Camera.pinhole(2, 2, 1, 1, 3, 3)
+    for stamp in (1, 2):
+        memory.recall(np.eye(3, dtype=np.float32), camera, np.eye(4), stamp, 1)

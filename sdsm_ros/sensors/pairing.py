@@ -1,5 +1,6 @@
 """Pairing each LiDAR sweep with the image nearest in time, whichever of them arrives first."""
 
+import math
 from collections import Counter, deque
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,6 +10,10 @@ LATE = "late"
 TIME_JUMP = "time_jump"
 
 _JITTER_MARGIN = 0.8  # the next message is taken to be at least this share of a period away
+# Where a sweep lies halfway between two images, jitter must not flip the choice from frame to
+# frame. So the distance counts for less on the side of the last pair, and for equal stamps.
+_SAME_SIDE, _SAME_STAMP = 0.9, 0.75
+_CLOSE_CALL_NS = 20_000_000  # a faster camera has images to spare
 
 
 @dataclass(frozen=True)
@@ -17,11 +22,13 @@ class Pair:
     sweep: Any
     image_stamp_ns: int
     sweep_stamp_ns: int
+    view_ns: int  # the sweep's time
     epoch: int  # rises each time the clock jumps back; history from another epoch is void
 
 
 class _Entry(NamedTuple):
     stamp_ns: int
+    time_ns: int  # what it is paired by
     item: Any
 
 
@@ -72,6 +79,7 @@ class Pairer:
         self._images = _Stream()
         self._sweeps = _Stream()
         self._jumped_first: _Stream | None = None  # while the other stream has yet to follow
+        self._image_was_later = True  # most drivers stamp a sweep at its start
 
     @property
     def drops(self) -> Counter[str]:
@@ -83,10 +91,22 @@ class Pairer:
         return len(self._sweeps.waiting) + (self._sweeps.suspect is not None)
 
     def add_image(self, stamp_ns: int, image: Any) -> list[Pair]:
-        return self._add(self._images, self._sweeps, _Entry(stamp_ns, image))
+        return self._add(self._images, self._sweeps, _Entry(stamp_ns, stamp_ns, image))
 
-    def add_sweep(self, stamp_ns: int, sweep: Any) -> list[Pair]:
-        return self._add(self._sweeps, self._images, _Entry(stamp_ns, sweep))
+    def add_sweep(self, stamp_ns: int, sweep: Any, view_ns: int = 0) -> list[Pair]:
+        """The points that the camera sees were scanned `view_ns` after the stamp."""
+        return self._add(self._sweeps, self._images, _Entry(stamp_ns, stamp_ns + view_ns, sweep))
+
+    def restart(self) -> tuple[list[Any], list[Any]]:
+        """Forget all stamps, and give back the images and the sweeps that wait."""
+        images, sweeps = (
+            [entry.item for entry in (*stream.waiting, stream.suspect) if entry]
+            for stream in (self._images, self._sweeps)
+        )
+        drops = self.drops
+        self._images, self._sweeps, self._jumped_first = _Stream(), _Stream(), None
+        self._sweeps.drops = drops
+        return images, sweeps
 
     def settle(self) -> list[Pair]:
         """Stop waiting for nearer partners, and pair what is within the tolerance now."""
@@ -128,25 +148,39 @@ class Pairer:
     def _match(self, patient: bool) -> list[Pair]:
         pairs = []
         while self._images.waiting and self._sweeps.waiting:
-            early, late = sorted((self._images, self._sweeps), key=lambda s: s.waiting[0].stamp_ns)
-            target_ns = late.waiting[0].stamp_ns
-            distance_ns = target_ns - early.waiting[0].stamp_ns
+            early, late = sorted((self._images, self._sweeps), key=lambda s: s.waiting[0].time_ns)
+            first, target = early.waiting[0], late.waiting[0]
+            distance_ns = target.time_ns - first.time_ns
             has_next = len(early.waiting) > 1
-            if distance_ns > self.tolerance_ns:
-                if early is self._jumped_first and not self._reaches(early, target_ns):
+            if distance_ns > self.tolerance_ns and first.stamp_ns != target.stamp_ns:
+                if early is self._jumped_first and not self._reaches(early, target.time_ns):
                     break  # `late` is probably still delivering what came before the jump
+                if patient and not has_next and not early.periods:
+                    break  # its stamps may turn out never to change
                 early.drop_oldest(NO_IMAGE)
-            elif has_next and abs(early.waiting[1].stamp_ns - target_ns) < distance_ns:
+            elif has_next and self._next_is_better(early, target):
                 early.drop_oldest(NO_IMAGE)
             elif patient and not has_next and early.next_could_be_nearer(distance_ns):
                 break
             else:
                 image, sweep = self._images.waiting.popleft(), self._sweeps.waiting.popleft()
-                pairs.append(
-                    Pair(image.item, sweep.item, image.stamp_ns, sweep.stamp_ns, self.epoch)
-                )
-                self._jumped_first = None
+                stamps = image.stamp_ns, sweep.stamp_ns, sweep.time_ns
+                pairs.append(Pair(image.item, sweep.item, *stamps, self.epoch))
+                self._jumped_first, self._image_was_later = None, image.time_ns >= sweep.time_ns
         return pairs
 
-    def _reaches(self, stream: _Stream, stamp_ns: int) -> bool:
-        return stream.waiting[-1].stamp_ns >= stamp_ns - self.tolerance_ns
+    def _next_is_better(self, stream: _Stream, target: _Entry) -> bool:
+        def cost(entry: _Entry) -> float:
+            lead_ns = (entry.time_ns - target.time_ns) * (1 if stream is self._images else -1)
+            if entry.stamp_ns == target.stamp_ns:
+                return abs(lead_ns) * _SAME_STAMP
+            if abs(lead_ns) > self.tolerance_ns:
+                return math.inf
+            is_close_call = abs(lead_ns) > _CLOSE_CALL_NS
+            is_same_side = (lead_ns >= 0) == self._image_was_later
+            return abs(lead_ns) * (_SAME_SIDE if is_close_call and is_same_side else 1)
+
+        return cost(stream.waiting[1]) < cost(stream.waiting[0])
+
+    def _reaches(self, stream: _Stream, time_ns: int) -> bool:
+        return stream.waiting[-1].time_ns >= time_ns - self.tolerance_ns

@@ -9,11 +9,8 @@ from sdsm_ros.sensors import kernels, rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud, RawCloud
 from sdsm_ros.sensors.kernels import Doubles, Floats, floats, numbers
-from sdsm_ros.sensors.stamps import SECOND_NS
-from sdsm_ros.sensors.transforms import Poses
 
 _FEW_LANDED = 0.005  # a narrow camera still gets several per cent of a 360° sweep
-_VELOCITY_SPAN_NS = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -29,27 +26,6 @@ class Motion:
 class Projection:
     sparse: Floats
     warning: str | None
-
-
-def sweep_motion(
-    poses: Poses, body_from_camera: Doubles, lidar_stamp_ns: int, image_stamp_ns: int
-) -> Motion | None:
-    """The motion that `poses` of the body imply, or None where they are missing."""
-    at_sweep, at_image = poses.at(lidar_stamp_ns), poses.at(image_stamp_ns)
-    if at_sweep is None or at_image is None:
-        return None
-    camera_from_world = rigid.inverse(at_sweep @ body_from_camera)
-    velocities = []
-    for span_ns in (_VELOCITY_SPAN_NS, -_VELOCITY_SPAN_NS):
-        pose = poses.at(lidar_stamp_ns + span_ns)
-        if pose is not None:
-            step = camera_from_world @ pose @ body_from_camera
-            velocities.append(np.r_[step[:3, 3], rigid.rotation_vector(step)] * SECOND_NS / span_ns)
-    velocity = np.mean(velocities, axis=0) if velocities else np.zeros(6)
-    image_from_sweep = rigid.inverse(camera_from_world @ at_image @ body_from_camera)
-    if lidar_stamp_ns == image_stamp_ns:
-        image_from_sweep = np.eye(4)  # exactly, so that having poses changes no pixel
-    return Motion(image_from_sweep, velocity[:3], velocity[3:])
 
 
 @dataclass(frozen=True)
@@ -117,7 +93,8 @@ def scan_time(cloud: Cloud, camera: Camera, camera_from_lidar: Doubles) -> float
     if cloud.times is None:
         return None
     in_view = cloud.times[camera.project(cloud.points, camera_from_lidar)[3]]
-    return float(np.median(in_view)) if in_view.size else None
+    # A median would jump from one end of the sweep to the other where its seam is in view.
+    return float(in_view.mean()) if in_view.size else None
 
 
 def warm_up() -> None:

@@ -1,5 +1,6 @@
 """Rigid transforms as 4×4 matrices. `a_from_b` takes points in frame b to frame a."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,15 +32,12 @@ def move(matrix: Doubles, points: ArrayLike) -> Floats:
 
 def from_values(values: Sequence[float]) -> Doubles:
     """From x, y, z, qx, qy, qz, qw."""
-    numbers = np.array(values, np.float64)
-    usable = numbers.shape == (7,) and (np.abs(numbers) < 1e12).all()
-    if not usable or abs(np.linalg.norm(numbers[3:]) - 1) > 0.1:
-        raise SdsmError(
-            f"a transform is x y z qx qy qz qw with a unit quaternion, not {numbers.tolist()}"
-        )
-    x, y, z, w = numbers[3:] / np.linalg.norm(numbers[3:])
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    return rigid(np.eye(3) + 2 * w * cross + 2 * cross @ cross, numbers[:3])
+    return from_rows(_rows([float(value) for value in values]))
+
+
+def from_rows(rows: Sequence[float]) -> Doubles:
+    """From the twelve numbers of the upper three rows."""
+    return np.reshape([*rows, 0, 0, 0, 1.0], (4, 4))
 
 
 def to_values(matrix: Doubles) -> list[float]:
@@ -59,9 +57,26 @@ def to_values(matrix: Doubles) -> list[float]:
 
 def from_message(msg: Any) -> Doubles:
     """From a geometry_msgs Transform or Pose."""
+    return from_rows(rows_of_message(msg))
+
+
+def rows_of_message(msg: Any) -> list[float]:
     is_pose = hasattr(msg, "position")
     t, q = (msg.position, msg.orientation) if is_pose else (msg.translation, msg.rotation)
-    return from_values([t.x, t.y, t.z, q.x, q.y, q.z, q.w])
+    return _rows([t.x, t.y, t.z, q.x, q.y, q.z, q.w])
+
+
+def _rows(values: list[float]) -> list[float]:
+    """Without NumPy, which is ten times slower at this size: /tf can bring thousands a second."""
+    norm = math.hypot(*values[3:])
+    if not (len(values) == 7 and math.hypot(*values[:3]) < 1e12 and abs(norm - 1) <= 0.1):
+        raise SdsmError(f"a transform is x y z qx qy qz qw with a unit quaternion, not {values}")
+    (tx, ty, tz, x, y, z, w), s = values, 2 / (norm * norm)
+    return [
+        1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w), tx,
+        s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w), ty,
+        s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y), tz,
+    ]  # fmt: skip
 
 
 def rotation_vector(matrix: Doubles) -> Doubles:

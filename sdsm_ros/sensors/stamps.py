@@ -1,8 +1,16 @@
 """Message headers: stamps as integer nanoseconds, and frame ids."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 SECOND_NS = 1_000_000_000
+
+
+class FrameTimes(NamedTuple):
+    """On the camera's clock."""
+
+    image_ns: int
+    sweep_ns: int  # the sweep's stamp, which its points' times count from
+    view_ns: int  # when its points in view were scanned
 
 
 def stamp_ns(header: Any) -> int:

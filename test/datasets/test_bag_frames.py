@@ -168,4 +168,4 @@ def test_memory_does_not_grow_with_the_bag(tmp_path):
         assert sum(1 for _ in open_dataset(path, DataOptions(labels=False))) == frames
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 1.1 * peaks[0]
+    assert peaks[1] - peaks[0] < 5 * STREET.image(0).nbytes

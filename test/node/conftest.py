@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
@@ -19,7 +20,7 @@ def contexts():
 
 @pytest.fixture(scope="session")
 def reference():
-    """What the node should publish with its default parameters."""
+    """What the node should publish with the parameters that `start` gives it."""
     completer = Completer(load_model("kitti"), "cpu")
 
     def complete(rgb, sparse, model=None, max_gap_px=32, **options):
@@ -48,25 +49,6 @@ def probe(contexts, running):
 
 @pytest.fixture
 def start(contexts, probe, running):
-    """Start the node in this process, in the probe's namespace."""
-    from rclpy.parameter import Parameter
+    from support.live_ros import start_node
 
-    from sdsm_ros.node.depth_node import DepthNode
-    from sdsm_ros.node.runtime import spinning
-    from sdsm_ros.replay.process import GLOBAL_TOPICS
-
-    def start_node(*remappings, **parameters):
-        namespace = probe.get_namespace()
-        rules = [*remappings, *(f"{name}:={namespace}{name}" for name in GLOBAL_TOPICS)]
-        parameters = {"backend": "cpu", "diagnostics_period": 0.03, "pose_wait": 2, **parameters}
-        node = DepthNode(
-            context=contexts[0],
-            namespace=namespace,
-            cli_args=["--ros-args", *(word for rule in rules for word in ("-r", rule))],
-            parameter_overrides=[Parameter(name, value=v) for name, v in parameters.items()],
-        )
-        probe.checks.append(running.enter_context(spinning(node)))
-        probe.until(lambda: node.count_subscribers("dense/depth") and probe.statuses)
-        return node
-
-    return start_node
+    return partial(start_node, running, contexts[0], probe)

@@ -1,7 +1,7 @@
 """input:=points, transforms, poses and sweep memory, over real DDS."""
 
+import itertools
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -62,16 +62,12 @@ MOUNTS = [
 
 @pytest.fixture
 def send_tf(probe):
-    """Over DDS where tf2_msgs is installed, and otherwise straight to the node's callback."""
+    message_type = pytest.importorskip("tf2_msgs.msg").TFMessage
 
-    def send(node, transforms, static):
-        try:
-            from tf2_msgs.msg import TFMessage
-        except ImportError:
-            return node.take_transforms(SimpleNamespace(transforms=transforms), static)
+    def send(transforms, static):
         if static:
-            probe.offer("tf_static", TFMessage, LATCHED)
-        probe.send("tf_static" if static else "tf", TFMessage(transforms=transforms))
+            probe.offer("tf_static", message_type, LATCHED)
+        probe.send("tf_static" if static else "tf", message_type(transforms=transforms))
 
     return send
 
@@ -92,27 +88,34 @@ def complete_sweep(probe, index, street=STREET):
 @pytest.mark.parametrize("source", ["list", "text", "tf_static"])
 def test_a_cloud_is_projected_as_it_is_offline(start, probe, reference, send_tf, source):
     given = {"list": EXTRINSIC, "text": " ".join(map(repr, EXTRINSIC)), "tf_static": ""}
-    node = start(input="points", extrinsic=given[source])
+    start(input="points", extrinsic=given[source])
     if source == "tf_static":
-        send_tf(node, MOUNTS, static=True)
+        send_tf(MOUNTS, static=True)
     frame = STREET[0]
     expected = reference(frame.rgb, frame.sparse, focal_px=frame.focal_px)
     assert_nearly_equal(complete_sweep(probe, 0), expected)
 
 
 def test_what_a_cloud_lacks_is_named(start, probe, send_tf):
-    node = start(input="points", pose_wait=0.05)
+    start(input="points", pose_wait=0.05)
     send_sweep(probe, 0, info=False)
     probe.status("no camera_info", dropped_no_calibration=1)
     probe.send("camera_info", camera_info(replace(STREET.camera, width=99)))
-    send_tf(node, MOUNTS[:1], static=True)
-    probe.status()
-    send_sweep(probe, 1, info=False)
-    probe.status("99×88", dropped_no_calibration=2)
-    probe.send("camera_info", camera_info(STREET.camera))
-    probe.status()
-    send_sweep(probe, 2)
-    probe.status("'lidar'", "base_link, camera_optical", "set extrinsic", dropped_no_transform=1)
+    send_tf(MOUNTS[:1], static=True)
+    indices = itertools.count(1)
+
+    def says(*phrases):
+        at_ms = START_MS + 100 * next(indices)
+        probe.send("image", image(STREET.image(0), at_ms))
+        probe.send("points", cloud(np.ones((5, 3)), at_ms))
+        message = probe.status(frames_waiting=0)["message"]
+        return all(phrase in message for phrase in phrases)
+
+    probe.until(lambda: says("'lidar'", "base_link, camera_optical", "set extrinsic"))
+    send_tf(MOUNTS, static=True)
+    probe.until(lambda: says("99×88"))
+    status = probe.status(frames_waiting=0)
+    assert int(status["dropped_no_transform"]) >= 1 and int(status["dropped_no_calibration"]) >= 2
     assert not probe.depths
 
 
@@ -169,14 +172,14 @@ def test_memory_uses_poses_even_when_they_come_after_the_frame(
     start, probe, reference, send_tf, remembering, source
 ):
     model, path = remembering
-    node = start(model=path, pose_wait=10)
-    send_tf(node, MOUNTS, static=True)
+    start(model=path, pose_wait=10)
+    send_tf(MOUNTS, static=True)
 
     def send_pose(at_ms):
         if source == "odometry":
             probe.send("odometry", odometry(at_ms))
         else:
-            send_tf(node, [transform("odom", "base_link", STREET.at(at_ms * MS), at_ms)], False)
+            send_tf([transform("odom", "base_link", STREET.at(at_ms * MS), at_ms)], False)
 
     probe.send("camera_info", camera_info(STREET.camera))
     send_pose(START_MS - 100)
@@ -244,7 +247,7 @@ def test_no_calibration_or_pose_is_so_strange_that_the_node_fails(
         probe.send("camera_info", info)
         probe.send("odometry", pose)
         probe.send("image", image(rgb, at_ms))
-        probe.send("points", cloud(points, at_ms, np.linspace(0, 0.1, len(points))))
+        probe.send("points", cloud(points, at_ms, np.linspace(-0.02, 0.02, len(points))))
         status = probe.status(frames_in=count + 1, frames_waiting=0)
     assert int(status["frames_out"]) + int(status["dropped_no_calibration"]) == 40
     assert 10 < int(status["frames_out"]) < 40

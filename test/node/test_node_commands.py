@@ -45,7 +45,9 @@ def assert_all_came_back_equal(summary, frames):
 
 
 def test_the_demo_on_the_street(tmp_path, reference):
-    summary = summary_of("demo", "--frames", 3, "-o", tmp_path / "a picture.png")
+    summary = summary_of(
+        "demo", "--frames", 3, "--model", "kitti", "-o", tmp_path / "a picture.png"
+    )
     assert_all_came_back_equal(summary, 3)
     expected = mean_scores(
         score(reference(frame.rgb, frame.sparse, focal_px=frame.focal_px), frame.truth)

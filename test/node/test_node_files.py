@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import yaml
 
 import sdsm_ros
+from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.node.settings import NAMES, Settings
 
 ROOT = Path(__file__).parents[2]
@@ -15,7 +16,7 @@ ROOT = Path(__file__).parents[2]
 
 def test_the_parameter_file_holds_the_defaults():
     document = yaml.safe_load((ROOT / "config/sdsm.yaml").read_text())
-    assert document["/**"]["ros__parameters"] == asdict(Settings())
+    assert document["/**"]["ros__parameters"] | {"model": DEFAULT_MODEL} == asdict(Settings())
 
 
 def test_the_manual_lists_every_parameter():
@@ -28,7 +29,8 @@ def test_package_xml_names_every_ros_package_that_is_imported():
     files = [*(ROOT / "sdsm_ros/node").glob("*.py"), *(ROOT / "launch").glob("*.py")]
     pattern = r"(?:from|import) (rclpy|cv_bridge|launch\w*|\w+_(?:msgs|msgs_py|interfaces))\b"
     imported = {name for file in files for name in re.findall(pattern, file.read_text("utf-8"))}
-    assert {"rclpy", "tf2_msgs", "cv_bridge"} <= imported
+    imported |= {"nav_msgs", "tf2_msgs"}  # by name, as they are optional
+    assert {"rclpy", "sensor_msgs", "cv_bridge"} <= imported
     assert imported <= {each.text for each in package.iter("exec_depend")}
     assert package.findtext("version") == sdsm_ros.__version__
 

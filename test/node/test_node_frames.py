@@ -20,6 +20,7 @@ from sdsm_ros.confidence import estimate_confidence
 from sdsm_ros.model import Amle, Sensor
 from sdsm_ros.model.advice import density_advice
 from sdsm_ros.node.settings import NAMES
+from sdsm_ros.products import Producer
 from sdsm_ros.sensors.camera import Camera
 
 pytestmark = pytest.mark.ros
@@ -144,7 +145,9 @@ def test_latched_camera_info_sets_the_focal_length_and_is_passed_on(start, probe
 def test_unusable_camera_info_does_not_stop_depth_input(start, probe, reference):
     start()
     probe.send("camera_info", CameraInfo())
-    probe.keep_sending(RGB, SPARSE, 0, lambda: "K[0]" in probe.statuses[-1].message)
+    probe.keep_sending(
+        RGB, SPARSE, 0, lambda: "camera_info is ignored" in probe.statuses[-1].message
+    )
     assert_array_equal(probe.complete(RGB, SPARSE, 10**7), reference(RGB, SPARSE))
 
 
@@ -162,15 +165,19 @@ def test_confidence_is_published_and_masks_the_depth(start, probe, reference):
 
 def test_outputs_without_a_subscriber_are_not_computed(start, probe, monkeypatch):
     calls = []
-    for name in ("estimate_confidence", "_points_message", "_preview_message"):
-        monkeypatch.setattr(
-            f"sdsm_ros.node.outputs.{name}", lambda *_, name=name: calls.append(name)
-        )
+    produce = Producer.__call__
+
+    def noting(*arguments, **wanted):
+        calls.append((wanted.get("confidence"), wanted.get("points")))
+        return produce(*arguments, **wanted)
+
     start()
+    probe.complete(RGB, SPARSE, 0)
+    monkeypatch.setattr(Producer, "__call__", noting)
     probe.send("camera_info", camera_info(Camera.pinhole(300, 300, 20, 12, 40, 24)))
-    for at in (0, 100, 200):
+    for at in (100, 200):
         probe.complete(RGB, SPARSE, at)
-    assert calls == []
+    assert calls == [(False, False)] * 2
 
 
 def test_the_model_is_swapped_and_a_bad_one_is_rejected(start, probe, reference, tmp_path):
@@ -180,6 +187,7 @@ def test_the_model_is_swapped_and_a_bad_one_is_rejected(start, probe, reference,
     start()
     before = probe.complete(RGB, SPARSE, 0)
     assert set_parameter(probe, "model", str(tmp_path / "other.yaml")).successful
+    probe.status(model=tmp_path / "other.yaml")
     result = set_parameter(probe, "model", str(tmp_path / "bad.yaml"))
     assert not result.successful and "reversable" in result.reason
     after = probe.complete(RGB, SPARSE, 100)
@@ -197,6 +205,7 @@ def test_unexpected_density_names_a_better_model(start, probe, tmp_path):
     probe.complete(rgb, sparse, 0)
     probe.status(level=OK, frames_out=1)
     assert set_parameter(probe, "model", "kitti").successful
+    probe.status(model="kitti")
     sparse[np.arange(96) % 20 > 0] = 0
     probe.complete(rgb, sparse, 100)
     probe.status(density_advice(load_model("kitti"), sparse), level=WARN)
@@ -208,7 +217,7 @@ def test_parameters_are_described_and_checked(start, probe):
     assert node.describe_parameter("min_confidence").floating_point_range[0].to_value == 1
     assert set_parameter(probe, "min_confidence", 0).successful
     assert set_parameter(probe, "extrinsic", [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0]).successful
-    refused = [("min_confidence", 2), ("max_gap_px", -1), ("backend", "cuda"), ("extrinsic", "1 2")]
+    refused = [("min_confidence", 2), ("max_gap_px", -2), ("backend", "cuda"), ("extrinsic", "1 2")]
     refused += [("sync_tolerance", "soon"), ("sync_tolerance", float("nan"))]
     assert [pair for pair in refused if set_parameter(probe, *pair).successful] == []
 

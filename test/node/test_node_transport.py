@@ -15,6 +15,7 @@ from sensor_msgs.msg import Image, PointCloud2
 from support.live_ros import BEST_EFFORT, ERROR, RELIABLE, WARN, image, pixels_of, scene, stamp_ms
 
 from sdsm_ros import BackendError, Completer
+from sdsm_ros.node import CONFIGURATION_ERROR
 from sdsm_ros.replay.process import node_process
 
 pytestmark = pytest.mark.ros
@@ -187,7 +188,7 @@ def test_the_process_serves_full_frames_says_why_it_is_idle_and_ends_cleanly(
     psutil = pytest.importorskip("psutil")
     rgb, sparse = scene(height=352, width=1216)
     log = tmp_path / "log"
-    parameters = {"backend": "cpu", "use_sim_time": True, "input_timeout": 0.2}
+    parameters = {"model": "kitti", "backend": "cpu", "use_sim_time": True, "input_timeout": 0.2}
     parameters["diagnostics_period"] = 0.05
     with (
         log.open("w") as file,
@@ -212,5 +213,5 @@ def test_a_node_that_cannot_start_exits_with_one_line(probe):
     parameters = {"model": "no such file.yaml"}
     with node_process(probe.get_namespace(), parameters, stderr=subprocess.PIPE) as node:
         said = node.communicate(timeout=60)[1].decode()
-    assert node.returncode == 1
+    assert node.returncode == CONFIGURATION_ERROR != 1
     assert "error: model 'no such file.yaml'" in said and "Traceback" not in said

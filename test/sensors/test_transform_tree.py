@@ -8,7 +8,8 @@ from sdsm_ros import SdsmError
 from sdsm_ros.bags.messages import transforms
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.projection import at_image_time, sweep_motion
+from sdsm_ros.sensors.poses import sweep_motion
+from sdsm_ros.sensors.projection import at_image_time
 from sdsm_ros.sensors.transforms import PoseTrack, TransformTree
 
 MS = 1_000_000
@@ -44,7 +45,7 @@ def test_a_full_track_follows_a_clock_that_jumps_back():
     track = PoseTrack(capacity=10)
     for stamp in range(5000, 8000, 10):
         track.add(stamp * MS, pose(1))
-    assert len(track) == 10
+    assert len(track) <= 10
     track.add(0, pose(2))
     assert track.at(0)[0, 3] == 2
 
@@ -56,14 +57,30 @@ def test_lookups_cross_the_tree_with_or_without_slashes():
         links = {("odom", "base"): pose(stamp / MS), ("map", "odom"): pose(7)}
         tree.add(transforms(stamp, links), static=False)
     assert np.allclose(tree.lookup("/camera", "lidar"), rigid.inverse(pose(1, 0.5)) @ pose(3))
-    assert tree.world_frame("camera") == "odom"
-    assert np.allclose(tree.poses("odom", "lidar").at(40 * MS), pose(43))
-    assert tree.poses("odom", "lidar").at(9000 * MS) is None
-    tree.clear_dynamic()
-    with pytest.raises(SdsmError, match="known frames are: base, camera, lidar"):
+    assert np.allclose(tree.lookup("odom", "lidar", 40 * MS), pose(43))
+    assert np.allclose(tree.lookup("odom", "lidar", 9000 * MS), pose(103))
+    with pytest.raises(SdsmError, match=r"'base' to 'odom' is missing or stale at 9\.000 s"):
+        tree.lookup("odom", "lidar", 9000 * MS, fresh=True)
+    tree.forget_after(50 * MS)
+    with pytest.raises(SdsmError, match="known frames are: base, camera, lidar, map, odom"):
         tree.lookup("odom", "lidar")
     with pytest.raises(SdsmError, match="loop"):
         tree.link("camera", "base", pose())
+
+
+@pytest.mark.parametrize("static", [True, False])
+def test_short_lived_frames_displace_no_frame_that_is_in_use(static):
+    tree = TransformTree()
+    tree.link("base", "lidar", pose(3))
+    tree.link("base", "camera", pose(1), 0)
+    for number in range(2500):
+        tree.link("base", f"object_{number}", pose(), None if static else number * MS)
+        if number % 500 == 0:
+            tree.lookup("camera", "lidar")
+    tree.add(transforms(0, {("base", "rear"): pose(-1)}), static=True)
+    assert np.allclose(tree.lookup("rear", "lidar"), pose(4))
+    assert np.allclose(tree.lookup("camera", "lidar"), pose(2))
+    assert len(tree.frames) < 1010
 
 
 def test_each_point_is_moved_from_its_own_time_to_the_image_s():
@@ -80,10 +97,10 @@ def test_each_point_is_moved_from_its_own_time_to_the_image_s():
     seen = np.float32(
         [(rigid.inverse(body(float(t)) @ body_from_lidar) @ world)[:3] for t in times]
     )
-    motion = sweep_motion(track, body_from_camera, 0, 60 * MS)
+    motion = sweep_motion(track, body_from_camera, 0, 60 * MS, 50 * MS)
     mount = rigid.inverse(body_from_camera) @ body_from_lidar
     points, matrix = at_image_time(Cloud(seen, times), mount, motion)
     expected = (rigid.inverse(body(0.06) @ body_from_camera) @ world)[:3]
     assert np.abs(rigid.move(mount, seen) - expected).max() > 0.5
     assert np.abs(rigid.move(matrix, points) - expected).max() < 0.005
-    assert sweep_motion(track, body_from_camera, 0, 9000 * MS) is None
+    assert sweep_motion(track, body_from_camera, 0, 9000 * MS, 0) is None

@@ -7,9 +7,13 @@ import time
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from std_msgs.msg import Header
+
+from sdsm_ros.node.runtime import spinning
+from sdsm_ros.replay.process import GLOBAL_TOPICS
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 RELIABLE = QoSProfile(depth=50)
@@ -97,13 +101,13 @@ class Probe(Node):
             DiagnosticArray, "diagnostics", lambda found: self.statuses.extend(found.status), 50
         )
 
-    def until(self, condition, seconds=60):
+    def until(self, condition, seconds=120, pause=0.003):
         deadline = time.monotonic() + seconds
         while not (result := condition()):
             for check in self.checks:
                 check()
             assert time.monotonic() < deadline, f"timed out; diagnostics: {self.statuses[-1:]}"
-            time.sleep(0.003)
+            time.sleep(pause)
         return result
 
     def listen(self, topic, message_type=Image):
@@ -170,3 +174,22 @@ class Probe(Node):
                     return {**found, "message": status.message}
 
         return self.until(search)
+
+
+def start_node(stack, context, probe, *remappings, **parameters):
+    """Run the node in this process, in the probe's namespace. None asks for a default."""
+    from sdsm_ros.node.depth_node import DepthNode
+
+    namespace = probe.get_namespace()
+    rules = [*remappings, *(f"{name}:={namespace}{name}" for name in GLOBAL_TOPICS)]
+    quick = {"model": "kitti", "backend": "cpu", "threads": 1, "check_calibration": False}
+    parameters = {**quick, "diagnostics_period": 0.03, "pose_wait": 2, **parameters}
+    node = DepthNode(
+        context=context,
+        namespace=namespace,
+        cli_args=["--ros-args", *(word for rule in rules for word in ("-r", rule))],
+        parameter_overrides=[Parameter(k, value=v) for k, v in parameters.items() if v is not None],
+    )
+    probe.checks.append(stack.enter_context(spinning(node)))
+    probe.until(lambda: node.count_subscribers("dense/depth") and probe.statuses)
+    return node

@@ -4,16 +4,15 @@ A step depends on its two sweeps alone. So frames can be picked from a long reco
 registering all of it, and the first frames of a drive that starts at speed fare like the rest.
 """
 
-from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from sdsm_ros.datasets.dataset import Dataset, Layer
 from sdsm_ros.datasets.frame import Sweep
 from sdsm_ros.datasets.layers.surfaces import Surfaces
+from sdsm_ros.datasets.recent import Recent
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.kernels import Doubles
@@ -23,27 +22,6 @@ MIN_OVERLAP = 0.45
 _CLEAR_OVERLAP = 0.6
 # Where registration starts, in voxels to the right and forward. It reaches about five.
 _STARTS = [(0, 0), (0, 7), (0, 14), (0, -7), (7, 0), (-7, 0), (14, 0), (-14, 0), (0, -14)]
-
-Value = TypeVar("Value")
-
-
-class Recent(Generic[Value]):
-    """The values of the indices last asked for. It pickles empty."""
-
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
-        self._values: OrderedDict[int, Value] = OrderedDict()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Recent, (self._capacity,)
-
-    def get(self, index: int, make: Callable[[int], Value]) -> Value:
-        if index not in self._values:
-            self._values[index] = make(index)
-            if len(self._values) > self._capacity:
-                self._values.popitem(last=False)
-        self._values.move_to_end(index)
-        return self._values[index]
 
 
 class Odometry:
@@ -61,7 +39,12 @@ class Odometry:
         return self._steps.get(index, self._step)
 
     def _step(self, index: int) -> Doubles | None:
-        pair = [self.sweep(index - 1), self.sweep(index)]
+        try:
+            pair = [self.sweep(index - 1), self.sweep(index)]
+        except SdsmError:
+            if not self._dataset.skips_bad_frames:
+                raise
+            return None
         if any(sweep.camera is None for sweep in pair):
             return None
         before, now = (

@@ -8,7 +8,7 @@ from sdsm_ros.bags import reader
 from sdsm_ros.bags.reader import Bag, topic_name
 from sdsm_ros.datasets.options import DataOptions
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.sensors.images import holds_depth
+from sdsm_ros.sensors.images import holds_depth, video_advice
 from sdsm_ros.sensors.stamps import frame_name
 
 _IMAGES = (reader.IMAGE, reader.COMPRESSED_IMAGE)
@@ -69,21 +69,25 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
         truths = [topic_name(options.truth_topic)]
     lidars = [name for name in found(reader.CLOUD) + depths if name not in truths]
     cameras = [name for name in cameras if name not in truths]
+    if not cameras and found(reader.CLOUD):  # beside a cloud, 16-bit counts can only be the camera
+        cameras = [name for name in depths if name not in truths and _is_16uc1(bag, name)]
     if options.lidar_topic:
         cameras = [name for name in cameras if name != topic_name(options.lidar_topic)]
 
     image = pick("camera", "--image-topic", options.image_topic, cameras, *_IMAGES)
     if not cameras and not options.image_topic:
         problems.append("it lacks a camera (Image or CompressedImage)")
+        videos = {name: video_advice(kind) for name, kind in bag.other_topics.items()}
+        problems += [f"{name}: {advice}" for name, advice in videos.items() if advice]
     lidars = [name for name in lidars if name != image]
     lidar = pick("LiDAR", "--lidar-topic", options.lidar_topic, lidars, reader.CLOUD, *_IMAGES)
     if not lidars and not options.lidar_topic:
         problems.append("it lacks a LiDAR (PointCloud2, or a sparse depth Image)")
     is_cloud = lidar in bag.names_of(reader.CLOUD)
     infos = found(reader.CAMERA_INFO)
-    if is_cloud and not infos and not options.info_topic:
-        problems.append("it lacks the CameraInfo that projecting a cloud needs")
-    infos = _infos_of(bag, image, infos) if image else []
+    if is_cloud and not (infos or options.info_topic or options.camera_info_file):
+        problems.append("it lacks the CameraInfo that a cloud needs: give --camera-info-file")
+    infos = _infos_of(bag, image, infos) if image and not options.camera_info_file else []
     info = pick("CameraInfo", "--info-topic", options.info_topic, infos, reader.CAMERA_INFO)
     truth = None
     if options.ground_truth:
@@ -106,17 +110,22 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
 
 
 def _is_depth(bag: Bag, name: str) -> bool:
-    first = bag.read(name, 0)
+    first = bag.first(name)
     label = first.format if hasattr(first, "format") else first.encoding
     # These may be a camera or depth, so the topic's name decides.
     either = label.startswith(("mono16", "png"))
     return holds_depth(first) or (either and bool("depth" in name or _TRUTH_NAME.search(name)))
 
 
+def _is_16uc1(bag: Bag, name: str) -> bool:
+    return getattr(bag.first(name), "encoding", "") == "16UC1"
+
+
 def _infos_of(bag: Bag, image: str, infos: list[str]) -> list[str]:
     """The CameraInfo beside the image, or else in its frame, or else all of them."""
     namespace = image.removesuffix("/compressed").rpartition("/")[0]
-    frame = frame_name(bag.read(image, 0).header.frame_id)
+    frame = frame_name(bag.first(image).header.frame_id)
     beside = [name for name in infos if name.rpartition("/")[0] == namespace]
-    framed = [name for name in infos if frame_name(bag.read(name, 0).header.frame_id) == frame]
+    frames = {name: frame_name(bag.first(name).header.frame_id) for name in infos}
+    framed = [name for name in infos if frames[name] == frame]
     return [name for name in beside if name in framed] or beside or framed or infos

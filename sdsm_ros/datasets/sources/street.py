@@ -22,7 +22,8 @@ from sdsm_ros.datasets.sources.street_scene import (
 )
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.projection import project_cloud, sweep_motion
+from sdsm_ros.sensors.poses import sweep_motion
+from sdsm_ros.sensors.projection import project_cloud
 from sdsm_ros.sensors.rigid import from_values, inverse, rigid
 from sdsm_ros.sensors.stamps import SECOND_NS
 
@@ -101,7 +102,7 @@ class Street(Dataset):
     def sweep(self, index: int) -> Sweep:
         stamp, cloud, motion = self.stamp_of(index), self._cloud(index), None
         if self._rolling:
-            motion = sweep_motion(self, BODY_FROM_CAMERA, self.lidar_stamp_of(index), stamp)
+            motion = sweep_motion(self, BODY_FROM_CAMERA, self.lidar_stamp_of(index), stamp, stamp)
         sparse = project_cloud(cloud, self.camera, CAMERA_FROM_LIDAR, motion).sparse
         pose = self.at(stamp) @ BODY_FROM_CAMERA
         return Sweep(sparse, self.camera, stamp, pose, CAMERA_FROM_LIDAR, cloud, motion)

@@ -1,0 +1,69 @@
+"""The node's YAML file of parameters, read as ROS would read it for the node."""
+
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.model.yaml_files import read_yaml
+from sdsm_ros.node.settings import NAMES, Settings, misspelling
+
+_KEY = "ros__parameters"
+
+_log = logging.getLogger(__name__)
+
+
+def read_parameters(path: Path, node: str | None = None) -> dict[str, Any]:
+    """The checked values that the file gives to the node of this full name, or to its only one."""
+    try:
+        blocks = list(_blocks(read_yaml(path), ""))
+        node = "/" + node.strip("/") if node else _only_node([name for name, _ in blocks])
+        fitting = [block for block in blocks if _matches(block[0], node)]
+        if not fitting:
+            listed = ", ".join(name for name, _ in blocks) or "none"
+            raise SdsmError(f"it has no {_KEY} for {node}; its nodes: {listed}. See --params-node")
+        values: dict[str, Any] = {}
+        for pattern, block in sorted(fitting, key=lambda block: "*" not in block[0]):
+            values |= block
+            for name in block:
+                # A block for all nodes holds other nodes' parameters too.
+                if (text := misspelling(str(name))) and (pattern == node or "is it" in text):
+                    _log.warning("%s: %s", path, text)
+        values = {name: _typed(name, value) for name, value in values.items() if name in NAMES}
+        settings = Settings(**values)
+    except SdsmError as error:
+        raise SdsmError(f"--params-file {path}: {error}") from error
+    return {name: getattr(settings, name) for name in values}
+
+
+def _blocks(document: Any, prefix: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    for key, value in document.items() if isinstance(document, dict) else ():
+        if key == _KEY and isinstance(value, dict):
+            yield prefix, value
+        else:
+            yield from _blocks(value, f"{prefix}/{str(key).strip('/')}")
+
+
+def _only_node(patterns: list[str]) -> str:
+    named = sorted({name for name in patterns if name.endswith("/sdsm") and "*" not in name})
+    if len(named) > 1:
+        raise SdsmError(f"it has several nodes ({', '.join(named)}): pick with --params-node")
+    return named[0] if named else "/sdsm"
+
+
+def _matches(pattern: str, node: str) -> bool:
+    wildcards = {"**": "(/[^/]+)*", "*": "/[^/]+"}
+    parts = (wildcards.get(part, "/" + re.escape(part)) for part in pattern.split("/")[1:])
+    return re.fullmatch("".join(parts), node) is not None
+
+
+def _typed(name: str, value: Any) -> Any:
+    """ROS takes 1e-3 for a number, which YAML 1.1 does not."""
+    if isinstance(value, str) and isinstance(getattr(Settings, name), float):
+        try:
+            return float(value)
+        except ValueError:
+            return value
+    return value

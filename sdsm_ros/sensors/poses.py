@@ -1,0 +1,239 @@
+"""Where the camera was and how it moved: from odometry if that serves, and otherwise from /tf."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.kernels import Doubles
+from sdsm_ros.sensors.options import RigOptions, named
+from sdsm_ros.sensors.projection import Motion
+from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes, frame_name, stamp_ns
+from sdsm_ros.sensors.transforms import Poses, PoseTrack, TransformTree
+
+ODOMETRY, TF = "odometry", "tf"
+LINK = "link"  # from the odometry's child frame to the camera
+Awaited = dict[str, Callable[[], bool]]  # by kind: whether what was missing has come since
+
+_VELOCITY_SPAN_NS = 50_000_000
+_SHORTEST_SPAN_NS = 20_000_000
+_HOPELESS_LAG_NS = 2 * SECOND_NS
+
+
+class Sensors(NamedTuple):
+    camera: str
+    lidar: str | None = None  # of a cloud
+    camera_from_lidar: Doubles | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """Poses of `body` in `world`."""
+
+    kind: str  # ODOMETRY or TF
+    world: str
+    body: str
+    body_from_camera: Doubles
+
+
+@dataclass(frozen=True)
+class Whereabouts:
+    pose: Doubles | None = None  # world_from_camera at the image's time
+    motion: Motion | None = None
+    source: Source | None = None
+    problem: str | None = None  # with poses that do arrive, even if others serve in their place
+    needs_tf: bool = False  # the answer rests on /tf, or might be better with it
+
+
+@dataclass(frozen=True)
+class _TreePoses:
+    tree: TransformTree
+    source: Source
+
+    def at(self, stamp_ns: int) -> Doubles | None:
+        try:
+            return self.tree.lookup(self.source.world, self.source.body, stamp_ns, fresh=True)
+        except SdsmError:
+            return None
+
+
+class Locator:
+    def __init__(self, tree: TransformTree, capacity: int) -> None:
+        self._tree, self._odometry = tree, PoseTrack(capacity)
+        self._frames = ("", "")  # the odometry's world and body
+
+    def add_odometry(self, message: Any) -> None:
+        rows = rigid.rows_of_message(message.pose.pose)
+        body = frame_name(message.child_frame_id) or "base_link"
+        if (frames := (frame_name(message.header.frame_id), body)) != self._frames:
+            self._odometry.clear()
+            self._frames = frames
+        self._odometry.add_rows(stamp_ns(message.header), rows)
+
+    def forget_after(self, stamp: int) -> None:
+        if self._odometry and self._odometry.newest_ns > stamp:
+            self._odometry.clear()
+
+    def locate(
+        self,
+        sensors: Sensors,
+        times: FrameTimes,
+        options: RigOptions,
+        expected: Collection[str],
+        awaited: Awaited,
+    ) -> Whereabouts:
+        """`expected` has the kinds that someone publishes. What is yet to come joins `awaited`."""
+        problems, needs_tf = [], False
+        for find in (self._from_odometry, self._from_tf):
+            try:
+                source = find(sensors, times, options, expected, awaited)
+            except SdsmError as error:
+                problems.append(str(error))
+                continue
+            if source is None:
+                continue
+            poses: Poses = self._odometry
+            if source.kind == TF:
+                poses, needs_tf = _TreePoses(self._tree, source), True
+            elif not options.odometry_extrinsic:
+                anchor = self._anchor(source.body, sensors)[0]
+                needs_tf = bool(self._tree.tracks_between(source.body, anchor))
+            if (pose := poses.at(times.image_ns)) is None:
+                what = f"the transform from {source.body!r} to {source.world!r}"
+                what = what if source.kind == TF else "the odometry"
+                problems.append(f"{what} is missing or stale at {times.image_ns / 1e9:.3f} s")
+                continue
+            motion = None
+            # A cloud that is registered in the world has its motion taken out already.
+            if options.motion_correction and sensors.lidar not in (None, source.world):
+                stamps = times.sweep_ns, times.image_ns, times.view_ns
+                motion = sweep_motion(poses, source.body_from_camera, *stamps)
+            problem = "; ".join(problems) or None
+            return Whereabouts(pose @ source.body_from_camera, motion, source, problem, needs_tf)
+        return Whereabouts(problem="; ".join(problems) or None, needs_tf=True)
+
+    def _from_odometry(
+        self,
+        sensors: Sensors,
+        times: FrameTimes,
+        options: RigOptions,
+        expected: Collection[str],
+        awaited: Awaited,
+    ) -> Source | None:
+        if not self._odometry:
+            if ODOMETRY in expected:
+                awaited[ODOMETRY] = lambda: bool(self._odometry)
+            return None
+        world, body = self._frames
+        if (given := options.transform("odometry_extrinsic")) is not None:
+            body_from_camera = rigid.inverse(given)
+        else:
+            anchor, anchor_from_camera = self._anchor(body, sensors)
+            try:
+                link = self._tree.lookup(body, anchor, times.image_ns)
+            except SdsmError as error:
+                awaited[LINK] = lambda: self._tree.are_linked(body, self._anchor(body, sensors)[0])
+                raise SdsmError(
+                    f"the odometry has {error}. Publish it, or set {named('odometry_extrinsic')}"
+                ) from error
+            body_from_camera = link @ anchor_from_camera
+        await_tracks([self._odometry], times, ODOMETRY, awaited)
+        return Source(ODOMETRY, world, body, body_from_camera)
+
+    def _from_tf(
+        self,
+        sensors: Sensors,
+        times: FrameTimes,
+        options: RigOptions,
+        expected: Collection[str],
+        awaited: Awaited,
+    ) -> Source | None:
+        tree, stamp = self._tree, times.image_ns
+        wanted = frame_name(options.world_frame)
+        if (found := self._world_and_body(sensors, stamp, wanted)) is None:
+            if TF in expected:
+                awaited[TF] = lambda: self._world_and_body(sensors, stamp, wanted) is not None
+            if wanted:
+                raise SdsmError(f"TF does not link the sensors to the world_frame {wanted!r}")
+            return None
+        world, body = found
+        tracks = tree.tracks_between(world, body).items()
+        await_tracks((each for name, each in tracks if tree.moves(name, stamp)), times, TF, awaited)
+        anchor, anchor_from_camera = self._anchor(body, sensors)
+        return Source(TF, world, body, tree.lookup(body, anchor, stamp) @ anchor_from_camera)
+
+    def _anchor(self, body: str, sensors: Sensors) -> tuple[str, Doubles]:
+        """With an extrinsic, TF need not know the camera: the LiDAR stands in for it."""
+        if sensors.lidar is None or sensors.camera_from_lidar is None:
+            return sensors.camera, np.eye(4)
+        if self._tree.are_linked(body, sensors.lidar):
+            return sensors.lidar, rigid.inverse(sensors.camera_from_lidar)
+        return sensors.camera, np.eye(4)
+
+    def _world_and_body(self, sensors: Sensors, stamp: int, wanted: str) -> tuple[str, str] | None:
+        """The frame that the sensors move in together, and the frame that carries them."""
+        tree, frames = self._tree, list(filter(None, (sensors.lidar, sensors.camera)))
+        for frame in frames:
+            links = list(pairwise(tree.ancestry(frame)))
+            others = [tree.ancestry(other) for other in frames if tree.are_linked(frame, other)]
+            # A link between the two sensors is a mount, even one that pans.
+            moving = [
+                (parent, child)
+                for child, parent in links
+                if (parent == sensors.lidar or all(child in other for other in others))
+                and tree.moves(child, stamp)
+            ]
+            if wanted:
+                if tree.are_linked(wanted, frame):
+                    return wanted, moving[0][1] if moving else frame
+            elif moving:
+                # odom if there is one, because map may jump.
+                world = next((name for name, _ in moving if "odom" in name), moving[-1][0])
+                return world, moving[0][1]
+        return None
+
+
+def await_tracks(
+    tracks: Iterable[PoseTrack], times: FrameTimes, kind: str, awaited: Awaited
+) -> None:
+    """Note the tracks that are still short of the frame's last moment, and may get there."""
+    first, last = min(times), max(times)
+
+    def reaches(track: PoseTrack) -> bool:
+        return len(track) > (first < last) and track.newest_ns >= last
+
+    short = [t for t in tracks if not reaches(t) and t.newest_ns > last - _HOPELESS_LAG_NS]
+    if short:
+        awaited[kind] = lambda: all(map(reaches, short))
+
+
+def sweep_motion(
+    poses: Poses, body_from_camera: Doubles, sweep_ns: int, image_ns: int, view_ns: int
+) -> Motion | None:
+    """The motion that `poses` of the body imply, or None where they are missing.
+
+    `view_ns` is when the points in view were scanned. No pose after these three times is read,
+    because a live frame cannot wait for it.
+    """
+    at_sweep, at_image = poses.at(sweep_ns), poses.at(image_ns)
+    if at_sweep is None or at_image is None:
+        return None
+    start, end = sorted((sweep_ns, view_ns))
+    if end - start < _SHORTEST_SPAN_NS:
+        start = end - _VELOCITY_SPAN_NS
+    before, after = poses.at(start), poses.at(end)
+    linear, angular = np.zeros(3), np.zeros(3)
+    if before is not None and after is not None:
+        step = rigid.inverse(before @ body_from_camera) @ after @ body_from_camera
+        turn, seconds = rigid.rotation_vector(step), (end - start) / SECOND_NS
+        # On an arc, the chord points the way that the body faced halfway.
+        linear, angular = cv2.Rodrigues(-turn / 2)[0] @ step[:3, 3] / seconds, turn / seconds
+    image_from_sweep = rigid.inverse(at_image @ body_from_camera) @ at_sweep @ body_from_camera
+    if sweep_ns == image_ns:
+        image_from_sweep = np.eye(4)  # exactly, so that having poses changes no pixel
+    return Motion(image_from_sweep, linear, angular)
