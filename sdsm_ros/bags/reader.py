@@ -4,42 +4,45 @@ import logging
 import re
 import struct
 import textwrap
-from array import array
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cache
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.bags.index import (
+    CAMERA_INFO,
+    CLOUD,
+    COMPRESSED_IMAGE,
+    IMAGE,
+    ODOMETRY,
+    TF,
+    Index,
+    Topic,
+    raise_if_not_the_data,
+    topic_name,
+)
 from sdsm_ros.bags.storage import open_storage
-from sdsm_ros.bags.storage.entries import HEAD_BYTES, Channel, Storage
-from sdsm_ros.bags.storage.packing import ZSTD_MAGIC, unpack_message, unpacked_start
+from sdsm_ros.bags.storage.entries import Storage
+from sdsm_ros.bags.storage.packing import unpack_message
 from sdsm_ros.bags.tf_links import Link, read_links
-from sdsm_ros.errors import MachineError, SdsmError, raise_if_machine
+from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import Scratch, naming, note_input, read_bytes, visible
 from sdsm_ros.model.yaml_files import parse_yaml
-from sdsm_ros.sensors.clouds import LIVOX_TYPES, livox_cloud
-from sdsm_ros.sensors.stamps import SECOND_NS
+from sdsm_ros.sensors.clouds import livox_cloud
 
-IMAGE = "sensor_msgs/msg/Image"
-COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
-CLOUD = "sensor_msgs/msg/PointCloud2"
-CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
-ODOMETRY = "nav_msgs/msg/Odometry"
-TF = "tf2_msgs/msg/TFMessage"
-_STAMPED = (IMAGE, COMPRESSED_IMAGE, CLOUD, CAMERA_INFO, ODOMETRY, *LIVOX_TYPES)
+__all__ = [
+    "CAMERA_INFO", "CLOUD", "COMPRESSED_IMAGE", "IMAGE", "ODOMETRY", "TF", "Bag", "Topic",
+    "is_bag", "topic_name", "typestore",
+]  # fmt: skip
+
 _SUFFIXES = (".db3", ".mcap", ".bag", ".bag.active")
 _OPEN_FILES = 3
 _PATIENCE = 1000  # unreadable messages at the start of a topic
 _MAX_METADATA_BYTES = 20_000_000
 _FILE_LIST = re.compile(r"^ *relative_file_paths:.*(\n *- .*)*", re.MULTILINE)
-_INDEX = np.dtype([(name, np.int64) for name in ("log", "stamp", "file", "outer", "inner")])
 
 _log = logging.getLogger(__name__)
 
@@ -54,42 +57,9 @@ def typestore() -> Any:
     return get_typestore(Stores.ROS2_HUMBLE)
 
 
-def topic_name(name: str) -> str:
-    return "/" + name.strip("/")
-
-
 def is_bag(path: Path) -> bool:
     files = visible(path) if path.is_dir() else [path]
     return any(_suffix(file) for file in files)
-
-
-@dataclass
-class Topic:
-    type: str
-    encoding: str
-    index: NDArray[Any] = field(default_factory=lambda: np.empty(0, _INDEX))
-    is_livox: bool = False  # recorded as a CustomMsg, and given as a PointCloud2
-    lost: int = 0  # messages in damaged parts of the files, as far as those say
-
-    def __len__(self) -> int:
-        return len(self.index)
-
-    @property
-    def log_ns(self) -> NDArray[np.int64]:
-        return self.index["log"]
-
-    @property
-    def stamps_ns(self) -> NDArray[np.int64]:
-        """From the messages' headers."""
-        return self.index["stamp"]
-
-    def between(self, first_log_ns: int | None, last_log_ns: int | None) -> range:
-        """The numbers of the messages that were logged in this time. None leaves an end open."""
-        first = 0 if first_log_ns is None else np.searchsorted(self.log_ns, first_log_ns)
-        end = (
-            len(self) if last_log_ns is None else np.searchsorted(self.log_ns, last_log_ns, "right")
-        )
-        return range(first, end)
 
 
 class Bag:
@@ -97,18 +67,12 @@ class Bag:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self.topics: dict[str, Topic] = {}
-        self.other_topics: dict[str, str] = {}
         self._files = [file.resolve() for file in _bag_files(self.path)]
         self._open: dict[int, tuple[Storage, Scratch | None]] = {}
         typestore()
-        rows: dict[str, array[int]] = {}
-        for number in range(len(self._files)):
-            self._index(number, rows)
-        self.topics = {name: topic for name, topic in self.topics.items() if rows[name]}
-        for name, topic in self.topics.items():
-            index = np.frombuffer(rows[name], _INDEX)
-            topic.index = index[np.argsort(index["log"], kind="stable")]
+        index = Index(self._files, self._storage)
+        self.topics: dict[str, Topic] = index.topics
+        self.other_topics = index.other_topics  # their types, by name
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_open": {}}
@@ -127,7 +91,7 @@ class Bag:
                 return _point_cloud(livox_cloud(data, is_ros1))
             return bytes(typestore().ros1_to_cdr(data, topic.type)) if is_ros1 else data
         except Exception as error:  # each container and codec raises its own kinds
-            _raise_if_not_the_data(error, self._files[file])
+            raise_if_not_the_data(error, self._files[file])
             raise SdsmError(f"message {number} of {name} is unreadable: {error}") from error
 
     def read(self, name: str, number: int) -> Any:
@@ -135,7 +99,7 @@ class Bag:
         try:
             return typestore().deserialize_cdr(data, self.topics[name].type)
         except Exception as error:
-            _raise_if_not_the_data(error, self.path)
+            raise_if_not_the_data(error, self.path)
             raise SdsmError(f"message {number} of {name} is malformed: {error}") from error
 
     def first(self, name: str) -> Any:
@@ -175,120 +139,11 @@ class Bag:
             self._open[number] = open_storage(self._files[number])
         return self._open[number][0]
 
-    def _index(self, number: int, rows: dict[str, "array[int]"]) -> None:
-        """Five numbers for each message of use are added to its topic's `rows`."""
-        file, found, ending = self._files[number], Counter[Channel](), None
-        tables: dict[Channel, array[int] | None] = {}
-        stamped: set[Channel] = set()
-        with naming(file), file.open("rb"):  # what may not be read is not damaged
-            storage = None
-        try:
-            storage = self._storage(number)
-            for channel, log_ns, outer, inner, head in storage.scan(_is_stamped):
-                if channel not in tables:
-                    tables[channel] = self._table_of(channel, rows)
-                    stamped |= {channel} if _is_stamped(channel) else set()
-                found[channel] += 1
-                if (table := tables[channel]) is not None:
-                    stamp = None
-                    if channel in stamped:
-                        stamp = _header_stamp(head, channel.encoding, storage, outer, inner)
-                    table.extend((log_ns, log_ns if stamp is None else stamp, number, outer, inner))
-        except Exception as error:  # each container and codec raises its own kinds
-            _raise_if_not_the_data(error, file)
-            ending = error
-        count = found.total()
-        if storage is not None and ending is not None:
-            count -= self._drop_torn(storage, number, rows)
-        problem = ending or (storage and storage.gaps and storage.gaps[0])
-        if problem and not count and not any(rows.values()) and number == len(self._files) - 1:
-            raise SdsmError(f"{file} has no readable message: {problem}")
-        if ending is not None:
-            text = "%s is cut off or damaged (%s); using the %d messages before that"
-            _log.warning(text, file, ending, count)
-        elif storage is not None and storage.gaps:
-            self._warn_of_gaps(file, storage, found)
-
-    def _table_of(self, channel: Channel, rows: dict[str, "array[int]"]) -> "array[int] | None":
-        name, kind = topic_name(channel.topic), _type_name(channel.type)
-        if kind in (*_STAMPED, TF) and channel.encoding in ("cdr", "ros1"):
-            is_livox = kind in LIVOX_TYPES
-            topic = Topic(CLOUD if is_livox else kind, channel.encoding, is_livox=is_livox)
-            known = self.topics.setdefault(name, topic)
-            if (known.type, known.is_livox) == (topic.type, is_livox):
-                return rows.setdefault(name, array("q"))
-        self.other_topics[name] = kind
-        return None
-
-    @staticmethod
-    def _drop_torn(storage: Storage, number: int, rows: dict[str, "array[int]"]) -> int:
-        """A lost write can leave zeros, or nothing, from the middle of the last messages on."""
-        dropped = 0
-        while tables := [table for table in rows.values() if table and table[-3] == number]:
-            last = max(tables, key=lambda table: table[-2:])
-            try:
-                if not storage.read(*last[-2:]).endswith(bytes(8)):
-                    break
-                is_last_torn = True  # whole messages may end in zeros too
-            except Exception as error:
-                raise_if_machine(error, "read the bag")
-                is_last_torn = False
-            del last[-len(_INDEX) :]
-            dropped += 1
-            if is_last_torn:
-                break
-        return dropped
-
-    def _warn_of_gaps(self, file: Path, storage: Storage, found: Counter[Channel]) -> None:
-        lost = Counter[str]()
-        for channel, count in (Counter(storage.counts) - found).items():
-            lost[topic_name(channel.topic)] += count
-        for name in lost.keys() & self.topics.keys():
-            self.topics[name].lost += lost[name]
-        listed = ", ".join(f"{count} message(s) of {name}" for name, count in sorted(lost.items()))
-        _log.warning(
-            "%s is damaged (%s); skipped %d part(s) of it%s",
-            file, storage.gaps[0], len(storage.gaps), listed and f", with {listed}",
-        )  # fmt: skip
-
-
-def _raise_if_not_the_data(error: Exception, file: Path) -> None:
-    if isinstance(error, ImportError):
-        raise MachineError(f"{file} needs {error.name}: pip install rosbags") from error
-    if isinstance(error, FileNotFoundError | PermissionError):
-        raise MachineError(f"cannot read {file}: {error.strerror}") from error
-    raise_if_machine(error, f"read {file}")
-
-
-@cache
-def _is_stamped(channel: Channel) -> bool:
-    return _type_name(channel.type) in _STAMPED
-
-
-def _header_stamp(head: bytes, encoding: str, storage: Storage, *place: int) -> int | None:
-    if encoding == "cdr" and head.startswith(ZSTD_MAGIC):
-        try:
-            head = unpacked_start(BytesIO(storage.read(*place)), HEAD_BYTES)
-        except Exception as error:  # reading the message meets it again
-            _raise_if_not_the_data(error, Path("the bag"))
-            return None
-    if len(head) < HEAD_BYTES:
-        return None
-    # The stamp follows four bytes in both: CDR's encapsulation, or ROS 1's sequence number.
-    big_endian = encoding == "cdr" and head[1] == 0
-    seconds, nanoseconds = struct.unpack_from(">iI" if big_endian else "<iI", head, 4)
-    return int(seconds * SECOND_NS + nanoseconds)
-
 
 def _point_cloud(fields: Any) -> bytes:
     """The CDR of a PointCloud2 with these fields."""
     fields.data = np.frombuffer(fields.data, np.uint8)
     return bytes(typestore().serialize_cdr(fields, CLOUD))
-
-
-def _type_name(name: str) -> str:
-    package, *_, kind = name.split("/") if "/" in name else ("", name)
-    return TF if kind == "tfMessage" else f"{package}/msg/{kind}"
 
 
 def _suffix(file: Path) -> str | None:

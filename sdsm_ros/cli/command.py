@@ -121,7 +121,7 @@ def _signals_as_interrupts() -> Iterator[None]:
     try:
         yield
     except (SystemExit, KeyboardInterrupt) as ending:
-        if received and getattr(ending, "code", 1):
+        if received and (isinstance(ending, KeyboardInterrupt) or ending.code):
             sys.exit(128 + received[0])
         raise
     finally:

@@ -84,7 +84,7 @@ def read_camera_file(path: str | Path) -> SimpleNamespace:
 
 
 def _count(document: dict[Any, Any], key: str, default: int | None) -> int:
-    value = document.get(key, default)
+    value: Any = document.get(key, default)
     try:
         if not isinstance(value, bool) and 0 <= float(value) < 2**32 and not float(value) % 1:
             return int(float(value))
@@ -112,7 +112,7 @@ def _read(optics: Optics, rectified: bool, ignore_tx: bool, topic: str) -> Readi
     camera = optics.camera(rectified, ignore_tx)
     if camera.focal_px < 1:
         raise SdsmError(f"the focal length must be in pixels, and is {camera.focal_px:g}")
-    warnings, notes = list(_doubts(optics, rectified)), []
+    warnings, notes = _doubts(optics, rectified), list[str]()
     if not optics.has_k:
         text = "the calibration's K is zero, so the image is taken as rectified, by P"
         (notes if rectified else warnings).append(text)
