@@ -4,17 +4,19 @@ import logging
 from dataclasses import replace
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sdsm_ros.cli.command import run
 from sdsm_ros.cli.options import DATA_HELP, Backend, Threads, data_options, progress
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.model import load_model
+from sdsm_ros.model import DEFAULT_MODEL, load_model
 
 if TYPE_CHECKING:
     from sdsm_ros.datasets import DataOptions
+
+_EVERY_PIXEL = {"edges": "smooth", "max_gap_px": 0}
 
 _log = logging.getLogger(__name__)
 
@@ -34,17 +36,23 @@ def complete(
     sparse: Annotated[
         Path | None, typer.Argument(metavar="SPARSE", help="The sparse depth of that one image.")
     ] = None,
-    model: Annotated[str, typer.Option(help="A shipped model or a file.")] = "kitti",
+    model: Annotated[str, typer.Option(help="A shipped model or a file.")] = DEFAULT_MODEL,
     kind: Annotated[
         Format | None, typer.Option("--format", help="By default bag for a bag, and otherwise png.")
     ] = None,
     confidence: Annotated[bool, typer.Option("--confidence", help="Write confidence too.")] = False,
-    min_confidence: Annotated[
-        float, typer.Option(min=0, max=1, help="Leave out pixels of lower confidence.")
-    ] = 0.0,
-    max_gap_px: Annotated[
-        int, typer.Option(min=0, help="Leave out pixels farther from any return; 0 fills all.")
-    ] = 0,
+    points: Annotated[bool, typer.Option("--points", help="Write the cloud too.")] = False,
+    as_node: Annotated[
+        bool,
+        typer.Option(
+            "--as-node",
+            help="Write what the node publishes: its defaults, and in a bag all its topics. "
+            "Otherwise depth is smooth and fills every pixel.",
+        ),
+    ] = False,
+    carry: Annotated[
+        bool, typer.Option("--carry", help="Add the input's TF and camera to the bag.")
+    ] = False,
     focal_px: Annotated[
         float | None, typer.Option(help="The focal length, where DATA has no calibration.")
     ] = None,
@@ -52,58 +60,57 @@ def complete(
     threads: Threads = 0,
     *,
     options: "DataOptions",
+    outputs: dict[str, Any],
 ) -> None:
     """Complete every frame of DATA, or one IMAGE with its SPARSE depth."""
-    import numpy as np
-
     from sdsm_ros.bags.reader import is_bag
-    from sdsm_ros.confidence import estimate_confidence
-    from sdsm_ros.datasets import open_dataset, outputs
-    from sdsm_ros.datasets.layers.remembered import with_memory
+    from sdsm_ros.datasets import open_dataset
     from sdsm_ros.datasets.opening import with_options
+    from sdsm_ros.datasets.outputs import bag_output, file_output, folder_output
+    from sdsm_ros.datasets.serving import serve
     from sdsm_ros.datasets.sources.folders import FilePair
     from sdsm_ros.evaluation.scoring import usable_sweeps
     from sdsm_ros.model.advice import density_advice
     from sdsm_ros.pipeline import Completer
+    from sdsm_ros.products import OutputOptions, Producer
 
     loaded, options = load_model(model), replace(options, ground_truth=False, labels=False)
+    chosen = OutputOptions(**outputs if as_node else _EVERY_PIXEL | outputs)
     if sparse is not None:
-        if output.resolve() in (Path(data).resolve(), sparse.resolve()):
-            raise SdsmError(f"the output would replace the input {output}")
         if kind and output.suffix.lower() != f".{kind.value}":
             raise SdsmError(f"--format {kind.value} does not fit one frame written to {output}")
         dataset = with_options(FilePair(Path(data), sparse, options.depth_unit), options)
-        sink = outputs.file_output(output, dataset.depth_unit)
+        sink = file_output(output, dataset.depth_unit)
     else:
         dataset = open_dataset(data, options)
-        kind = kind or (Format.bag if is_bag(Path(data).expanduser()) else Format.png)
+        kind = kind or (Format.bag if carry or is_bag(Path(data).expanduser()) else Format.png)
         if kind == Format.bag:
-            sink = outputs.bag_output(output, dataset)
+            sink = bag_output(output, dataset, carry)
         else:
-            sink = outputs.folder_output(output, f".{kind.value}", dataset.depth_unit)
-    dataset = with_memory(dataset, usable_sweeps(model, loaded, dataset))
+            sink = folder_output(output, f".{kind.value}", dataset.depth_unit)
+    if carry and kind != Format.bag:
+        raise SdsmError("--carry needs a bag to write to")
 
+    everything, written = as_node and kind == Format.bag, 0
     with sink as save:
-        completer = Completer(loaded, backend, threads)
-        for index, frame in enumerate(progress(dataset, len(dataset))):
+        for index, frame, made in serve(
+            dataset,
+            progress(range(len(dataset)), len(dataset)),
+            Producer(Completer(loaded, backend, threads)),
+            chosen,
+            sweeps=usable_sweeps(model, loaded, dataset),
+            focal_px=focal_px,
+            confidence=confidence or everything,
+            points=points or everything,
+        ):
+            if points and frame.camera is None:
+                raise SdsmError(f"--points needs a calibration, and frame {frame.name} has none")
             focal = frame.focal_px or focal_px
-            if index == 0 and (advice := density_advice(loaded, frame.sparse, focal)):
+            if not written and (advice := density_advice(loaded, frame.sparse, focal)):
                 _log.warning("%s", advice)
-            if not frame.sparse.any():
-                _log.warning("frame %s has no return, so it gets no depth", frame.name)
-            dense = completer.complete(
-                frame.rgb,
-                frame.sparse,
-                focal_px=focal,
-                earlier=frame.earlier,
-                max_gap_px=max_gap_px,
-            )
-            trust = None
-            if confidence or min_confidence:
-                trust = estimate_confidence(frame.sparse, dense)
-                dense[trust < min_confidence] = np.nan
-            save(frame, dense, trust if confidence else None)
-    print(f"wrote {len(dataset)} frame(s) to {output}")
+            save(index, frame, made)
+            written += 1
+    print(f"wrote {written} frame(s) to {output}")
 
 
 def main() -> None:

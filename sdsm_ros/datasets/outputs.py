@@ -1,4 +1,4 @@
-"""Where sdsm_complete puts dense depth: in a file, a folder or a bag."""
+"""Where sdsm_complete puts its products: in a file, a folder or a bag."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -7,58 +7,66 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sdsm_ros.bags import messages
-from sdsm_ros.bags.reader import CLOUD
-from sdsm_ros.bags.writer import new_folder, write_bag
-from sdsm_ros.datasets.bag_export import rising_stamps
-from sdsm_ros.datasets.dataset import Dataset
+from sdsm_ros.bags.reader import CAMERA_INFO, CLOUD
+from sdsm_ros.bags.writer import BagWriter, write_bag
+from sdsm_ros.datasets.bag_export import export_frames, rising_stamps
+from sdsm_ros.datasets.dataset import Dataset, Layer
 from sdsm_ros.datasets.frame import Frame
 from sdsm_ros.datasets.image_files import write_map
+from sdsm_ros.datasets.sources.bag import BagDataset
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import atomic_output
+from sdsm_ros.files import atomic_output, new_folder
+from sdsm_ros.products import Products
+from sdsm_ros.products.camera_info import info_fields
+from sdsm_ros.sensors.images import MILLIMETRE
+from sdsm_ros.sensors.kernels import Floats
+from sdsm_ros.sensors.stamps import SECOND_NS
 
-Depth = NDArray[np.float32]
-Save = Callable[[Frame, Depth, Depth | None], None]  # the frame, its depth and its confidence
+Save = Callable[[int, Frame, Products], None]  # with the frame's index in its data set
 _CONFIDENCE_UNIT = 1 / 65535
 _FLOAT32 = 7
+_PLY_HEADER = (
+    "ply\nformat binary_little_endian 1.0\nelement vertex {}\n"
+    + "".join(f"property float {name}\n" for name in "xyz")
+    + "".join(f"property uchar {name}\n" for name in ("blue", "green", "red", "padding"))
+    + "end_header\n"
+)
 
 _log = logging.getLogger(__name__)
 
 
 @contextmanager
 def file_output(target: Path, depth_unit: float) -> Iterator[Save]:
-    """One frame. Its confidence goes beside it, as NAME_confidence."""
+    """One frame. The rest goes beside it, as NAME_confidence and NAME_points.ply."""
     if target.suffix.lower() not in (".png", ".npy") or target.is_dir():
         raise SdsmError(f"the output must be a .png or .npy file, not {target}")
     with ExitStack() as drafts:
 
-        def save(frame: Frame, dense: Depth, confidence: Depth | None) -> None:
-            lost = write_map(drafts.enter_context(atomic_output(target)), dense, depth_unit)
-            _warn_of(lost, depth_unit)
-            if confidence is not None:
-                beside = atomic_output(target.with_stem(f"{target.stem}_confidence"))
-                write_map(drafts.enter_context(beside), confidence, _CONFIDENCE_UNIT)
+        def place(kind: str, suffix: str) -> Path:
+            name = f"{target.stem}{kind and '_'}{kind}{suffix}"
+            return drafts.enter_context(atomic_output(target.with_name(name)))
+
+        def save(_: int, frame: Frame, made: Products) -> None:
+            _warn_of(_write(made, place, target.suffix, depth_unit), depth_unit)
 
         yield save
 
 
 @contextmanager
 def folder_output(target: Path, suffix: str, depth_unit: float) -> Iterator[Save]:
-    """A file named for each frame, and the same again under confidence/."""
+    """A file named for each frame, and the same again under confidence/ and points/."""
     lost = 0
 
-    def write(folder: Path, name: str, values: Depth, unit: float) -> int:
-        path = folder / f"{name}{suffix}"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return write_map(path, values, unit)
+    def save(_: int, frame: Frame, made: Products) -> None:
+        def place(kind: str, suffix: str) -> Path:
+            path = draft / kind / f"{frame.name}{suffix}"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            return path
 
-    def save(frame: Frame, dense: Depth, confidence: Depth | None) -> None:
         nonlocal lost
-        lost += write(draft, frame.name, dense, depth_unit)
-        if confidence is not None:
-            write(draft / "confidence", frame.name, confidence, _CONFIDENCE_UNIT)
+        lost += _write(made, place, suffix, depth_unit)
 
     with new_folder(target) as draft:
         yield save
@@ -66,25 +74,39 @@ def folder_output(target: Path, suffix: str, depth_unit: float) -> Iterator[Save
 
 
 @contextmanager
-def bag_output(target: Path, dataset: Dataset) -> Iterator[Save]:
-    """The node's topics, with each image's header."""
-    times = rising_stamps(dataset)
+def bag_output(target: Path, dataset: Dataset, carry: bool = False) -> Iterator[Save]:
+    """The node's topics, with each image's header. `carry` adds the input's TF and camera."""
+    stamps, saved = list(rising_stamps(dataset)), []
 
-    def save(frame: Frame, dense: Depth, confidence: Depth | None) -> None:
-        log_ns = next(times)
-        stamp = log_ns if frame.stamp_ns is None else frame.stamp_ns
-        head = messages.header(stamp, dataset.frame_id)
-        bag.write("/dense/depth", log_ns, messages.image(head, dense, "32FC1"))
+    def save(index: int, frame: Frame, made: Products) -> None:
+        (source, at), log_ns = _source(dataset, index), stamps[index]
+        stamp, frame_id, info = frame.stamp_ns, dataset.frame_id, None
+        if isinstance(source, BagDataset):
+            info = source.placement(at).info
+            log_ns = source.match(at).at_ns if carry else log_ns
+        elif carry:  # as export_frames writes the input
+            stamp, frame_id = log_ns, frame.camera.frame_id if frame.camera else frame_id
+        head = messages.header(log_ns if stamp is None else stamp, frame_id)
+        encoding = "16UC1" if made.depth.dtype == np.uint16 else "32FC1"
+        bag.write("/dense/depth", log_ns, messages.image(head, made.depth, encoding))
         if frame.camera is not None:
-            bag.write("/dense/camera_info", log_ns, messages.camera_info(head, frame.camera))
-        if confidence is not None:
-            bag.write("/dense/confidence", log_ns, messages.image(head, confidence, "32FC1"))
+            info = info or messages.camera_info(head, frame.camera)
+            *fields, roi = info_fields(info, frame.sparse.shape, made.depth.shape).values()
+            roi = messages.build("sensor_msgs/RegionOfInterest", *roi.values())
+            bag.write("/dense/camera_info", log_ns, messages.build(CAMERA_INFO, head, *fields, roi))
+        if made.points is not None:
+            bag.write("/dense/points", log_ns, coloured_cloud(head, made.points))
+        if made.confidence is not None:
+            bag.write("/dense/confidence", log_ns, messages.image(head, made.confidence, "32FC1"))
+        saved.append(index)
 
     with write_bag(target) as bag:
         yield save
+        if carry:
+            _carry(dataset, saved, bag)
 
 
-def coloured_cloud(head: Any, points: Depth) -> Any:
+def coloured_cloud(head: Any, points: Floats) -> Any:
     """dense/points, from the producer's N×4."""
     fields = [
         messages.build("sensor_msgs/PointField", name, 4 * at, _FLOAT32, 1)
@@ -92,6 +114,50 @@ def coloured_cloud(head: Any, points: Depth) -> Any:
     ]
     data = points.view(np.uint8).ravel()
     return messages.build(CLOUD, head, 1, len(points), fields, False, 16, data.size, data, False)
+
+
+def _source(dataset: Dataset, index: int) -> tuple[Dataset, int]:
+    while isinstance(dataset, Layer):
+        dataset, index = dataset.base, dataset.base_index(index)
+    return dataset, index
+
+
+def _carry(dataset: Dataset, indices: list[int], bag: BagWriter) -> None:
+    source = _source(dataset, 0)[0]
+    if not isinstance(source, BagDataset):
+        export_frames(dataset, indices, bag)
+        return
+    topics = source.topics
+    first, last = (source.match(_source(dataset, indices[end])[1]) for end in (0, -1))
+    # Transforms are interpolated, so they are needed on both sides of a frame.
+    poses = (*topics.tf_static, *topics.tf, *filter(None, [topics.odometry]))
+    start, end = first.image.at_ns - SECOND_NS, last.at_ns + SECOND_NS
+    start = max(start, min(int(topic.log_ns[0]) for topic in source.bag.topics.values()))
+    bag.copy(source.bag, poses, start, end)
+    bag.copy(source.bag, [topics.image], first.image.at_ns, last.at_ns)
+    if topics.info:
+        infos = source.bag.topics[topics.info]
+        if infos.between(start, end):
+            bag.copy(source.bag, [topics.info], start, end)
+        else:  # it was latched long before
+            newest = max(len(infos.between(None, start)) - 1, 0)
+            bag.write(topics.info, start, source.bag.read(topics.info, newest))
+
+
+def _write(made: Products, place: Callable[[str, str], Path], suffix: str, unit: float) -> int:
+    """Returns how many depths did not fit. `place` gives the path for a kind and a suffix."""
+    if made.confidence is not None:
+        write_map(place("confidence", suffix), made.confidence, _CONFIDENCE_UNIT)
+    if made.points is not None:
+        ply = _PLY_HEADER.format(len(made.points)).encode() + made.points.tobytes()
+        place("points", ".ply").write_bytes(ply)
+    if made.depth.dtype == np.float32:
+        return write_map(place("", suffix), made.depth, unit)
+    if suffix.lower() == ".png":
+        return write_map(place("", suffix), made.metres, MILLIMETRE)
+    with place("", suffix).open("wb") as file:
+        np.save(file, made.depth)
+    return 0
 
 
 def _warn_of(lost: int, depth_unit: float) -> None:
