@@ -35,7 +35,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
-        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/launch", glob("launch/*.py")),
         (f"share/{NAME}/config", glob("config/*")),
     ],
     install_requires=[
@@ -47,7 +47,6 @@ setup(
         "rich",
         "matplotlib",
         "rosbags>=0.10",
-        "mcap",
         "lz4",
         "zstandard",
         "onnx",
@@ -56,6 +55,7 @@ setup(
     ],
     extras_require={
         "cuda": ["cupy-cuda12x>=13.6"],
+        "cuda13": ["cupy-cuda13x>=13.6"],
         "ros": [
             "ros-jazzy-rclpy[fastrtps]",
             "ros-jazzy-sensor-msgs",
@@ -66,7 +66,7 @@ setup(
         "cluster": ["dask[distributed]"],
         "fit": ["jax"],  # sdsm_train --fit-weights
         # colcon runs pytest only if this extra names it. launch_testing's plugin stops pytest 9.
-        "test": ["pytest<9", "hypothesis", "onnxruntime", "psutil"],
+        "test": ["pytest<9", "hypothesis", "mcap", "onnxruntime", "psutil"],
         "nvrtc": ["nvidia-cuda-nvrtc-cu12", "cuda-bindings<13"],
         "lint": ["ruff", "mypy", "types-PyYAML"],
     },

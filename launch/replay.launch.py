@@ -2,9 +2,12 @@
 
 import json
 import os
+import runpy
 import shlex
 import signal
 import subprocess
+import sys
+from pathlib import Path
 
 from launch.actions import (
     DeclareLaunchArgument,
@@ -18,16 +21,20 @@ from launch.actions import (
 from launch.event_handlers import OnProcessIO
 from launch.events import matches_action
 from launch.events.process import SignalProcess
+from launch.logging import get_logger
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 from launch_ros.substitutions import ExecutableInPackage
 
 from launch import LaunchDescription
 
+HERE = Path(__file__).resolve()
+check_names = runpy.run_path(str(HERE.with_name("sdsm_arguments.py")))["check_names"]
+
 READY = b"the scorer is ready"
 ARGUMENTS = {
     "bag": (None, "The rosbag2 to play"),
-    "model": ("kitti", "A shipped model's name or a file"),
+    "model": ("", "A shipped model's name or a file. Empty: the default model"),
     "backend": ("auto", "auto, cuda or cpu"),
     "rate": ("1.0", "Times the recorded speed"),
     "namespace": ("sdsm_replay", "Of the node's outputs and diagnostics"),
@@ -44,10 +51,14 @@ def generate_launch_description():
 
 
 def _processes(context):
+    is_included = HERE.name not in map(os.path.basename, sys.argv)
+    for complaint in check_names(context.argv, list(ARGUMENTS), is_included):
+        get_logger("sdsm").warning(complaint)
     given = context.launch_configurations
     bag, namespace = os.path.expanduser(given["bag"]), "/" + given["namespace"].strip("/")
     command = [ExecutableInPackage("sdsm_replay", "sdsm_ros").perform(context), bag]
-    command += ["--model", given["model"], "--backend", given["backend"]]
+    command += ["--model", given["model"]] if given["model"] else []
+    command += ["--backend", given["backend"]]
     command += ["--namespace", namespace, *shlex.split(given["options"]), "--launch-role"]
     planning = subprocess.run([*command, "plan"], stdout=subprocess.PIPE, check=False)
     if planning.returncode:

@@ -1,120 +1,129 @@
 """Start one sdsm node, or one for each of several cameras."""
 
 import os
+import runpy
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, RegisterEventHandler
+from launch.event_handlers import OnProcessIO
+from launch.logging import get_logger
+from launch.substitutions import SubstitutionFailure
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.substitutions import ExecutableInPackage
 
-from launch import LaunchDescription
+from launch import LaunchContext, LaunchDescription
 
-CONFIG = Path(__file__).resolve().parent.parent / "config"
-TOPICS = {
-    "image": "Image or CompressedImage",
-    "sparse_depth": "Sparse depth image, for input:=depth",
-    "points": "PointCloud2, for input:=points",
-    "camera_info": "CameraInfo",
-    "odometry": "Odometry, for motion correction and sweep memory",
+HERE = Path(__file__).resolve()
+CONFIG = HERE.parent.parent / "config"
+arguments = SimpleNamespace(**runpy.run_path(str(HERE.with_name("sdsm_arguments.py"))))
+
+OWN = {
+    "namespace": ("", "The namespace"),
+    "cameras": (
+        "",
+        "Comma-separated names. Each gets a node in a namespace of that name, and replaces "
+        "{camera} in the topics and the parameters",
+    ),
+    "params_file": (str(CONFIG / "sdsm.yaml"), "Parameters"),
+    "respawn": ("true", "Restart a node 2 s after a fault"),
+    "rviz": ("false", "Open RViz"),
 }
-PARAMETERS = {
-    "input": "depth or points",
-    "model": "A shipped model's name or a file",
-    "backend": "auto, cuda or cpu",
-    "extrinsic": "The LiDAR's pose in the camera's optical frame: 'x y z qx qy qz qw'",
-    "world_frame": "The fixed frame in /tf that poses are taken against",
-}
-SWITCH = ["true", "false", "True", "False"]
 
 
 def generate_launch_description():
-    return LaunchDescription(
-        [
-            *(
-                DeclareLaunchArgument(name, default_value=name, description=f"Topic: {meaning}")
-                for name, meaning in TOPICS.items()
-            ),
-            *(
-                DeclareLaunchArgument(
-                    name, default_value="", description=f"{meaning}. Empty: as in params_file"
-                )
-                for name, meaning in PARAMETERS.items()
-            ),
-            DeclareLaunchArgument("namespace", default_value="", description="The namespace"),
-            DeclareLaunchArgument(
-                "cameras",
-                default_value="",
-                description="Comma-separated names. Each gets a node in a namespace of that name, "
-                "and replaces {camera} in the topics and the model",
-            ),
-            DeclareLaunchArgument(
-                "params_file", default_value=str(CONFIG / "sdsm.yaml"), description="Parameters"
-            ),
-            DeclareLaunchArgument(
-                "use_sim_time", default_value="false", choices=SWITCH, description="Follow /clock"
-            ),
-            DeclareLaunchArgument(
-                "respawn", default_value="true", choices=SWITCH, description="Restart after a fault"
-            ),
-            DeclareLaunchArgument(
-                "rviz", default_value="false", choices=SWITCH, description="Open RViz"
-            ),
-            OpaqueFunction(function=_nodes),
-        ]
-    )
+    sdsm_check = ExecutableInPackage("sdsm_check", "sdsm_ros").perform(LaunchContext())
+    facts = arguments.ask_package(sdsm_check)
+    facts["parameters"]["use_sim_time"] = {"meaning": "Follow /clock", "default": False}
+    declared = {
+        **{name: (name, f"Topic: {meaning}") for name, meaning in arguments.TOPICS.items()},
+        **{
+            name: ("", f"{about['meaning']}. Empty: as in params_file, or {about['default']!r}")
+            for name, about in facts["parameters"].items()
+        },
+        **OWN,
+    }
+    declarations = [
+        DeclareLaunchArgument(name, default_value=default, description=meaning)
+        for name, (default, meaning) in declared.items()
+    ]
+    start = OpaqueFunction(function=_actions, args=[facts, list(declared)])
+    return LaunchDescription([*declarations, start])
 
 
-def _nodes(context):
+def _actions(context, facts, names):
+    # All that can fail comes before the first process, so that a failure leaves no orphan.
+    is_included = HERE.name not in map(os.path.basename, sys.argv)
+    for complaint in arguments.check_names(context.argv, names, is_included):
+        get_logger("sdsm").warning(complaint)
     given = context.launch_configurations
     params_file = os.path.expanduser(given["params_file"])
     if not os.path.isfile(params_file):  # launch_ros would go on without it
         raise FileNotFoundError(f"params_file {params_file} does not exist")
     cameras = [name.strip(" /") for name in given["cameras"].split(",") if name.strip(" /")] or [""]
-    nodes = [_node(given, params_file, camera) for camera in cameras]
-    if given["rviz"].lower() == "true":
-        nodes.append(
-            Node(
-                package="rviz2",
-                executable="rviz2",
-                namespace=_namespace(given, cameras[0]),
-                arguments=["-d", str(CONFIG / "sdsm.rviz")],
-                parameters=[{"use_sim_time": given["use_sim_time"].lower() == "true"}],
-            )
-        )
-    return nodes
+    actions = [action for camera in cameras for action in _node(given, facts, params_file, camera)]
+    if _switch(given, "rviz"):
+        actions.append(_rviz(context, cameras[0]))
+    return actions
+
+
+def _switch(given, name):
+    return arguments.parameter_value(name, given[name] or "false", False)
 
 
 def _namespace(given, camera):
     return f"{given['namespace']}/{camera}".rstrip("/") if given["namespace"] else camera
 
 
-def _node(given, params_file, camera):
+def _node(given, facts, params_file, camera):
     def argument(name):
         return given[name].replace("{camera}", camera)
 
-    parameters = {
-        name: ParameterValue(argument(name), value_type=str) for name in PARAMETERS if given[name]
+    def notice_start(event):
+        nonlocal has_been_up
+        has_been_up |= arguments.NODE_IS_UP in event.text
+
+    def stop_if_misconfigured(event, context):
+        if arguments.was_misconfigured(event.returncode, has_been_up) and not context.is_shutdown:
+            raise RuntimeError(f"{camera or 'the'} node did not start, for the reason above")
+
+    has_been_up = False
+    values = {
+        name: arguments.parameter_value(name, argument(name), about["default"])
+        for name, about in facts["parameters"].items()
+        if given[name]
     }
-    return Node(
+    typed = {name: ParameterValue(value, value_type=type(value)) for name, value in values.items()}
+    node = Node(
         package="sdsm_ros",
         executable="sdsm_node",
         name="sdsm",
         namespace=_namespace(given, camera) or None,
-        parameters=[
-            params_file,
-            {**parameters, "use_sim_time": given["use_sim_time"].lower() == "true"},
-        ],
-        remappings=[(name, argument(name)) for name in TOPICS if given[name] != name],
-        additional_env=_dds_profile(),
-        respawn=given["respawn"].lower() == "true",
+        parameters=[params_file, *([typed] if typed else [])],
+        remappings=[(name, argument(name)) for name in arguments.TOPICS if given[name] != name],
+        additional_env=facts["environment"],
+        respawn=_switch(given, "respawn"),
         respawn_delay=2.0,
+        on_exit=stop_if_misconfigured,
         output="screen",
     )
+    watch = OnProcessIO(target_action=node, on_stdout=notice_start, on_stderr=notice_start)
+    return RegisterEventHandler(watch), node
 
 
-def _dds_profile():
-    # As in sdsm_ros.node.dds, which the Python that runs `ros2 launch` may be unable to import.
-    confined = os.getenv("ROS_DISTRO") == "humble" and os.getenv("ROS_LOCALHOST_ONLY") == "1"
-    if confined or os.getenv("FASTRTPS_DEFAULT_PROFILES_FILE"):
-        return {}
-    return {"FASTRTPS_DEFAULT_PROFILES_FILE": str(CONFIG / "fastdds.xml")}
+def _rviz(context, camera):
+    given = context.launch_configurations
+    try:
+        ExecutableInPackage("rviz2", "rviz2").perform(context)
+    except (LookupError, SubstitutionFailure) as error:
+        package = f"ros-{os.getenv('ROS_DISTRO', '$ROS_DISTRO')}-rviz2"
+        raise RuntimeError(f"rviz:=true needs RViz: sudo apt install {package}") from error
+    return Node(
+        package="rviz2",
+        executable="rviz2",
+        namespace=_namespace(given, camera),
+        arguments=["-d", str(CONFIG / "sdsm.rviz")],
+        parameters=[{"use_sim_time": _switch(given, "use_sim_time")}],
+    )

@@ -15,7 +15,7 @@ def dds_profile() -> dict[str, str]:
     profile = _shipped("fastdds.xml")
     if confined or profile is None or any(map(os.getenv, _VARIABLES)):
         return {}
-    return dict.fromkeys(_VARIABLES, str(profile))
+    return dict.fromkeys(_variables_read(), str(profile))
 
 
 def advice_on_lost_messages(rmw: str, reliable: bool = False) -> str:
@@ -28,24 +28,29 @@ def advice_on_lost_messages(rmw: str, reliable: bool = False) -> str:
     if reliable:
         return ""
     if "fastrtps" in rmw or "fastdds" in rmw:
-        known = os.getenv("ROS_DISTRO")
-        variable = _VARIABLES[known not in ("humble", "iron", "jazzy")]
         remedy = (
             "Fast DDS's default settings lose large messages: start the publisher with "
-            f"{variable if known else ' and '.join(_VARIABLES)} set to {_path('fastdds.xml')}"
+            f"{' and '.join(_variables_read())} set to {config_path('fastdds.xml')}"
         )
     elif "cyclone" in rmw:
         remedy = (
             "Cyclone DDS loses large messages in a small receive buffer: on this host, run `sudo "
             "sysctl -w net.core.rmem_max=33554432`, and start this node with CYCLONEDDS_URI set "
-            f"to {_path('cyclonedds.xml')}"
+            f"to {config_path('cyclonedds.xml')}"
         )
     else:
         remedy = f"{rmw} may lose large messages: make the publisher reliable, or enlarge buffers"
     return f"Its publisher is best-effort, and {remedy}"
 
 
-def _path(name: str) -> str:
+def _variables_read() -> tuple[str, ...]:
+    if distribution := os.getenv("ROS_DISTRO"):
+        return _VARIABLES[:1] if distribution in ("humble", "iron", "jazzy") else _VARIABLES[1:]
+    return _VARIABLES
+
+
+def config_path(name: str) -> str:
+    """Where a shipped configuration file is, for a message."""
     return str(_shipped(name) or f"sdsm_ros's config/{name}")
 
 

@@ -1,0 +1,73 @@
+"""How launch arguments are read. It needs only the standard library, so tests can load it."""
+
+import difflib
+import json
+import subprocess
+
+TOPICS = {
+    "image": "Image or CompressedImage",
+    "sparse_depth": "Sparse depth image, for input:=depth",
+    "points": "PointCloud2, for input:=points",
+    "camera_info": "CameraInfo",
+    "odometry": "Odometry, for motion correction and sweep memory",
+}
+# The node logs this once it has started.
+NODE_IS_UP = b"; pairing "
+_READ_BY_LAUNCH = (
+    "launch-prefix",
+    "launch-prefix-filter",
+    "emulate_tty",
+    "sigterm_timeout",
+    "sigkill_timeout",
+)
+
+
+def ask_package(sdsm_check):
+    """The node's parameters and environment, from the Python that the node will run in."""
+    answer = subprocess.run([sdsm_check, "--for-launch"], stdout=subprocess.PIPE, check=False)
+    if answer.returncode:
+        raise RuntimeError(
+            "sdsm_ros cannot start, for the reason above. Run `ros2 run sdsm_ros sdsm_check`, "
+            "and see Troubleshooting in docs/install.md"
+        )
+    return json.loads(answer.stdout.splitlines()[-1])
+
+
+def parameter_value(name, text, default):
+    """An argument in the type of its parameter. The node checks its range."""
+    if isinstance(default, str):
+        return text
+    if isinstance(default, bool):
+        if text.lower() not in ("true", "false"):
+            raise ValueError(f"{name} must be true or false, not {text!r}")
+        return text.lower() == "true"
+    try:
+        number = float(text)
+    except ValueError:
+        return text  # a word that the node knows, or refuses
+    whole = isinstance(default, int) and number.is_integer() and abs(number) < 2**53
+    return int(number) if whole else number
+
+
+def check_names(command_line, known, is_included):
+    """Refuse a `name:=value` that nothing reads.
+
+    In a file that another includes, it may be meant for that one. So there, only a near miss
+    counts, and only for a warning, which this returns.
+    """
+    complaints = []
+    for name in (argument.partition(":=")[0] for argument in command_line if ":=" in argument):
+        if name in known or name in _READ_BY_LAUNCH:
+            continue
+        near = difflib.get_close_matches(name, known, 1, 0.85 if is_included else 0.6)
+        if near or not is_included:
+            hint = f"did you mean {near[0]}?" if near else "--show-args lists them"
+            complaints.append(f"{name} is not a launch argument of sdsm_ros: {hint}")
+    if complaints and not is_included:
+        raise ValueError("; ".join(complaints))
+    return complaints
+
+
+def was_misconfigured(status, has_been_up):
+    """Whether to stop the launch. A configuration that has worked once is worth another try."""
+    return status > 0 and not has_been_up
