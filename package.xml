@@ -29,14 +29,15 @@
   <exec_depend>rosbag2_storage_default_plugins</exec_depend>
   <exec_depend>rosbag2_storage_mcap</exec_depend>
 
-  <!-- Numba, Typer, CuPy, rosbags, mcap and onnx come from pip, in the versions that
-       docs/jetson.md pins: Ubuntu 22.04 has them too old or not at all. -->
+  <!-- Numba, Typer, CuPy, rosbags and onnx come from pip, in the versions that
+       config/requirements.txt pins: Ubuntu 22.04 has them too old or not at all. -->
   <exec_depend>python3-h5py</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-pip</exec_depend>
   <exec_depend>python3-rich</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>python3-hypothesis</test_depend>
