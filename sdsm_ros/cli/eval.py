@@ -9,7 +9,7 @@ import typer
 
 from sdsm_ros.cli.command import run
 from sdsm_ros.cli.options import DATA_HELP, Backend, Threads, data_options, progress
-from sdsm_ros.cli.scored_data import HideOption, open_scored
+from sdsm_ros.cli.scored_data import CheckCalibration, HideOption, calibration_warnings, open_scored
 from sdsm_ros.files import write_text
 from sdsm_ros.model import DEFAULT_MODEL, load_model
 
@@ -22,7 +22,7 @@ def _scoring(*flags: str, help: str) -> Any:
     return typer.Option(*flags, help=help, rich_help_panel="Scoring")
 
 
-@data_options()
+@data_options("voxel_size")
 def evaluate(
     data: Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)],
     model: Annotated[
@@ -42,8 +42,7 @@ def evaluate(
     as_node: Annotated[
         bool, _scoring("--as-node", help="Score what the node publishes, not the filled map.")
     ] = False,
-    edges: str | None = None,
-    max_gap_px: int | None = None,
+    check_calibration: CheckCalibration = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
     backend: Backend = "auto",
@@ -54,26 +53,27 @@ def evaluate(
     ] = None,
     *,
     options: "DataOptions",
+    outputs: dict[str, Any],
 ) -> None:
     """Score models against DATA's ground truth, its neighbouring sweeps or its hidden returns."""
     from sdsm_ros.evaluation.report import evaluation_report
     from sdsm_ros.evaluation.scoring import FILLED, Evaluator
     from sdsm_ros.products import OutputOptions
 
-    given: Any = {k: v for k, v in (("edges", edges), ("max_gap_px", max_gap_px)) if v is not None}
-    outputs = replace(OutputOptions() if as_node else FILLED, **given)
     models = [(name, load_model(name)) for name in model or [DEFAULT_MODEL]]
     evaluator = Evaluator(
         open_scored(data, options, hide),
         models,
         backend,
         threads,
-        outputs,
+        replace(OutputOptions() if as_node else FILLED, **outputs),
         with_delaunay=delaunay,
         costmap_only=costmap_only,
         grey=grey,
     )
+    warnings = calibration_warnings([evaluator.dataset] * check_calibration)
     evaluation = evaluator.run(cluster, progress)
+    evaluation.notes += warnings
     print(json.dumps(evaluation.record(), indent=2) if as_json else _text(evaluation))
     if report:
         write_text(report, evaluation_report(evaluator, evaluation))

@@ -1,12 +1,14 @@
 """What sdsm_eval and sdsm_train share: DATA with something to score against."""
 
+import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from sdsm_ros.datasets import DataOptions, Dataset, open_dataset
-from sdsm_ros.datasets.layers.hiding import Hide, with_hidden_returns
+from sdsm_ros.datasets.layers.hiding import Hidden, Hide, with_hidden_returns
 
 HideOption = Annotated[
     Hide | None,
@@ -15,8 +17,28 @@ HideOption = Annotated[
         rich_help_panel="Scoring",
     ),
 ]
+CheckCalibration = Annotated[
+    bool, typer.Option(help="Warn first if the LiDAR's mount is off.", rich_help_panel="Scoring")
+]
+
+_log = logging.getLogger(__name__)
 
 
-def open_scored(path: str, options: DataOptions, hide: Hide | None) -> Dataset:
+def open_scored(
+    path: str, options: DataOptions, hide: Hide | None, always: bool = False
+) -> Dataset:
+    """With `always`, data that would have no truth has its beams hidden."""
     dataset = open_dataset(path, replace(options, labels=False) if hide else options)
-    return with_hidden_returns(dataset, hide)
+    dataset = with_hidden_returns(dataset, hide)
+    return Hidden(dataset, Hide.beams) if always and not dataset.truth_kind else dataset
+
+
+def calibration_warnings(datasets: Sequence[Dataset]) -> list[str]:
+    """They are logged at once, and returned as sentences to go with the scores."""
+    from sdsm_ros.datasets.mount_check import calibration_warning
+
+    whole = (each.base if isinstance(each, Hidden) else each for each in datasets)
+    found = list(filter(None, map(calibration_warning, whole)))
+    for warning in found:
+        _log.warning("%s", warning)
+    return [f"{warning[0].upper()}{warning[1:]}." for warning in found]

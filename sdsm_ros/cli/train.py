@@ -16,7 +16,7 @@ from rich.table import Table
 
 from sdsm_ros.cli.command import messages, run
 from sdsm_ros.cli.options import DATA_HELP, Backend, Threads, data_options
-from sdsm_ros.cli.scored_data import HideOption, open_scored
+from sdsm_ros.cli.scored_data import CheckCalibration, HideOption, calibration_warnings, open_scored
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import claim_output, write_text
 from sdsm_ros.files.claims import is_stream
@@ -39,6 +39,7 @@ _NOT_RECORDED = (
     "threads",
     "cluster",
     "description",
+    "check_calibration",
 )
 
 
@@ -86,12 +87,17 @@ def train(
     memory: Annotated[
         bool, _search("Search the sweep memory too. Needs poses.", "--memory")
     ] = False,
+    fit_weights: Annotated[
+        bool, _search("Refit the quadrant seed's network first. Needs JAX.", "--fit-weights")
+    ] = False,
+    fit_steps: Annotated[int | None, _search("Steps of that fit.", min=1)] = None,
     budget_ms: Annotated[float | None, _search("The most that a frame may take here.")] = None,
     cost_model: Annotated[
         str | None,
         _search("Take the stages' costs from a model trained with a budget.", metavar="MODEL"),
     ] = None,
     hide: HideOption = None,
+    check_calibration: CheckCalibration = True,
     held_out: Annotated[
         str | None,
         _scoring(
@@ -131,6 +137,8 @@ def train(
         raise SdsmError(f"--pull must be a finite number, not {pull}")
     if budget_ms is not None and not 0 < budget_ms < math.inf:
         raise SdsmError(f"--budget-ms must be a positive number, not {budget_ms}")
+    if fit_steps and not fit_weights:
+        raise SdsmError("--fit-steps needs --fit-weights")
     if cost_model and budget_ms is None:
         raise SdsmError("--cost-model needs --budget-ms")
     constraints = Constraints.parse(
@@ -158,17 +166,20 @@ def train(
         held_out=_held_out_count(held_out or ("all" if folds > 1 or validate else "8")),
         budget_ms=budget_ms,
         costs=costs,
+        fit_weights=fit_weights,
+        fit_steps=fit_steps,
     )
-    sources = [open_scored(path, options, hide) for path in data]
     held = replace(options, span=validate_span)
-    validation = [open_scored(path, held, hide) for path in validate or ()]
+    sources = [open_scored(path, options, hide, always=fit_weights) for path in data]
+    validation = [open_scored(path, held, hide, always=fit_weights) for path in validate or ()]
+    warnings = calibration_warnings([*sources, *validation] * check_calibration)
 
     trainings = []
     for fold, checkpoint in enumerate(checkpoints):
         if folds > 1:
             messages.print(f"fold {fold + 1} of {folds}")
         try:
-            with show_progress(messages, generations) as watch:
+            with show_progress(messages, generations) as (watch, watch_fit):
                 training = trainer.train(
                     sources,
                     replace(recipe, seed=seed + fold),
@@ -177,11 +188,12 @@ def train(
                     validation=validation,
                     resume=resume and (fold == 0 or checkpoint.exists()),
                     watch=watch,
+                    watch_fit=watch_fit,
                 )
         except KeyboardInterrupt:
             messages.print("interrupted; the same command with --resume goes on from here")
             raise typer.Exit(130) from None
-        trainings.append(training)
+        trainings.append(replace(training, notes=[*warnings, *training.notes]))
         if training.budget:  # the stages are timed once for all folds
             recipe = replace(recipe, costs=training.budget.costs)
 

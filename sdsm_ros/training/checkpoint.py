@@ -13,6 +13,7 @@ import numpy as np
 from sdsm_ros import __version__
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import write_text
+from sdsm_ros.model import Model, dump_model, parse_model
 from sdsm_ros.model.yaml_files import read_limited
 from sdsm_ros.training.cost import CostModel
 from sdsm_ros.training.names import SPECS, Values
@@ -42,7 +43,7 @@ class Checkpoint:
     swarm: Swarm
     history: list[Leader] = field(default_factory=list)  # one per generation
     start_name: str = _FIRST_DEFAULT_START  # what a command that names no start goes on with
-    weights: list[float] | None = None  # the network, if it was refitted before the search
+    refitted: Model | None = None  # the start with its new network, after --fit-weights
     release: str | None = __version__  # that wrote it; the first one does not say
 
     def save(self, path: Path) -> None:
@@ -51,7 +52,7 @@ class Checkpoint:
             "release": __version__,
             "settings": self.settings,
             "start_name": self.start_name,
-            "weights": self.weights,
+            "refitted": self.refitted and dump_model(self.refitted),
             "cost_model": self.costs and asdict(self.costs),
             "history": [vars(leader) for leader in self.history],
             "swarm": {name: array.tolist() for name, array in vars(self.swarm).items()},
@@ -68,14 +69,14 @@ class Checkpoint:
                     f"{FORMAT_VERSION}"
                 )
             arrays = {name: np.array(rows, np.float64) for name, rows in document["swarm"].items()}
-            weights = document.get("weights")
+            refitted = document.get("refitted")
             checkpoint = cls(
                 settings=document["settings"],
                 costs=document["cost_model"] and CostModel.from_record(document["cost_model"]),
                 swarm=Swarm(**arrays),
                 history=[Leader(**leader) for leader in document["history"]],
                 start_name=str(document.get("start_name", _FIRST_DEFAULT_START)),
-                weights=weights and [float(weight) for weight in weights],
+                refitted=refitted and parse_model(refitted),
                 release=document.get("release"),
             )
             checkpoint._check_shapes()

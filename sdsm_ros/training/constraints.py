@@ -20,6 +20,8 @@ PAPER_SPACE: Values = {
     "amle.step": "paper",
     "memory.sweeps": 0,
 }
+# They define an input of the network, which was fitted with their values.
+_FITTED_WITH = tuple(f"prefilter.{key}" for key in ("sx", "sy", "t0", "tr", "slope", "gain"))
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,12 @@ class Constraints:
                 f"{name} belongs to the window seed, and the start has the quadrant seed. "
                 "Leave it out, or give a start such as kitti or lidar16"
             )
-        searched = tuple(name for name in self.searched if seed_kind_of(name) in (None, kind))
+        held = set() if kind == "window" else set(_FITTED_WITH) - set(self.named)
+        searched = tuple(
+            name
+            for name in self.searched
+            if seed_kind_of(name) in (None, kind) and name not in held
+        )
         if not searched:
             raise SdsmError(f"nothing is left to search: none of it acts with the {kind} seed")
         return replace(self, searched=searched)

@@ -18,7 +18,7 @@ _REPEATS = 5
 _SHRINK_STEPS = 20
 _SIZES = (".count", ".sigma", ".reach", ".reach_x", ".reach_y", ".radius", ".sweeps")
 # What to leave out when shrinking is not enough, and the end of its axis that does so.
-_OFF_AT = (("seed.follow_slope", 0.0), ("prefilter.threshold", 1.0))
+_OFF_AT = (("seed.follow_slope", 0.0), ("quadrants.gate", 1.0), ("prefilter.threshold", 1.0))
 
 
 def work(model: Model) -> dict[str, dict[str, float]]:
@@ -26,7 +26,7 @@ def work(model: Model) -> dict[str, dict[str, float]]:
     prefilter, seed, amle, memory = model.prefilter, model.seed, model.amle, model.memory
     prefilter_rows = 0 if prefilter.is_off else 2 * prefilter.reach_y + 1
     rows, columns = 2 * seed.reach_y + 1, 2 * seed.reach_x + 1
-    window = model.seed.kind == "window"
+    window = not model.has_quadrant_seed
     neighbours = (2 * amle.radius + 1) ** 2 - 1
     stages: dict[str, dict[str, float]] = {
         "guide": _bank_work(model.guide_bank),

@@ -102,7 +102,7 @@ def describe_structure(model: Model) -> str:
         "Gabor first" if model.gabor_first else "masks first",
         f"{len(model.gabor)} Gabor",
         f"{len(model.masks)} mask{'s' * (len(model.masks) > 1)}",
-        "quadrant seed" if model.seed.kind == "quadrant" else window,
+        "quadrant seed" if model.has_quadrant_seed else window,
         f"radius {model.amle.radius}",
         f"{model.amle.iterations} iteration{'s' * (model.amle.iterations != 1)}",
     ]

@@ -9,10 +9,13 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 from sdsm_ros.training.names import describe_structure
 from sdsm_ros.training.trainer import Generation
 
+Watch = Callable[[Generation], None]
+WatchFit = Callable[[str, int, int], None]
+
 
 @contextmanager
-def show_progress(console: Console, generations: int) -> Iterator[Callable[[Generation], None]]:
-    """A line for each generation, and below them a bar if this is a terminal."""
+def show_progress(console: Console, generations: int) -> Iterator[tuple[Watch, WatchFit]]:
+    """A line for each generation and each job of a fit, and a bar if this is a terminal."""
     columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
@@ -25,6 +28,12 @@ def show_progress(console: Console, generations: int) -> Iterator[Callable[[Gene
                 f"{generation.number:>3}/{generations}  fitness {best.fitness:.4f}  "
                 f"{best.rmse_mm:.1f} / {best.mae_mm:.1f} mm  {describe_structure(generation.model)}"
             )
-            bar.update(task, completed=generation.number)
+            bar.update(task, completed=generation.number, total=generations)
 
-        yield watch
+        def watch_fit(job: str, done: int, total: int) -> None:
+            if job != bar.tasks[0].description:
+                console.print(job)
+                bar.reset(task, description=job)
+            bar.update(task, completed=done, total=total)
+
+        yield watch, watch_fit

@@ -16,6 +16,7 @@ from sdsm_ros.returns import is_return
 
 _log = logging.getLogger(__name__)
 
+OTHER_DRIVES = "other drives"
 _WHAT_TO_RECORD = f"Give data with ground truth, or {HIDE_ADVICE}, or {NO_LABELS_ADVICE}"
 
 
@@ -62,9 +63,7 @@ class Candidates:
             try:
                 frame = source[place.position]
             except SdsmError as error:
-                if isinstance(error, BackendError) or not getattr(
-                    source, "skips_bad_frames", False
-                ):
+                if isinstance(error, BackendError) or not source.skips_bad_frames:
                     raise
                 _log.warning("passing over %s", error)
                 continue
@@ -116,7 +115,7 @@ def split(
     seen = {everything.drive(place) for place in drawn}
     unseen = Candidates(sources, [place for place in rest if everything.drive(place) not in seen])
     if held_out and next(unseen.draw(1, random), None):
-        return Split(fitted, unseen, "other drives")
+        return Split(fitted, unseen, OTHER_DRIVES)
     origin = "the rest of the data" if unseen.places else "the drives that were fitted"
     return Split(fitted, Candidates(sources, rest), origin)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -24,9 +24,10 @@ from sdsm_ros.training.constraints import Constraints
 from sdsm_ros.training.cost import Budget, CostModel, latency_ms, measure_costs
 from sdsm_ros.training.fitness import Machine, frame_errors
 from sdsm_ros.training.names import flatten
+from sdsm_ros.training.refit import frames_for_network
 from sdsm_ros.training.scoring import Comparison, compare
 from sdsm_ros.training.search import Search
-from sdsm_ros.training.selection import split
+from sdsm_ros.training.selection import Place, split
 from sdsm_ros.training.space import DEFAULTS, REFERENCE_SENSOR, SearchSpace, readable
 
 _log = logging.getLogger(__name__)
@@ -47,6 +48,8 @@ class Recipe:
     held_out: int | None = 8  # None is every frame that is not fitted
     budget_ms: float | None = None
     costs: CostModel | None = None  # in place of timing this machine
+    fit_weights: bool = False
+    fit_steps: int | None = None  # None suits the start
     start_name: str = ""  # for the checkpoint
 
 
@@ -81,6 +84,7 @@ def train(
     validation: Sequence[Dataset] = (),
     resume: bool = False,
     watch: Callable[[Generation], None] = lambda generation: None,
+    watch_fit: Callable[[str, int, int], None] = lambda job, done, total: None,
 ) -> Training:
     """Save `checkpoint` after each generation, then call `watch`. The caller removes the file."""
     base = recipe.start or DEFAULTS
@@ -111,10 +115,29 @@ def train(
     if recipe.budget_ms is not None:
         budget = Budget(recipe.budget_ms, costs or measure_costs(completer, space, frames[0]))
         budget.check(space)
+
+    def unseen() -> Iterator[tuple[Place, Frame]]:
+        return chosen.held_out.draw(recipe.held_out, np.random.default_rng([recipe.seed, 2]))
+
+    refitted = state.refitted if state else None
+    if recipe.fit_weights and not refitted:
+        from sdsm_ros.training.network import fit_weights
+
+        scored = None if recipe.held_out is None else [place for place, _ in unseen()]
+        refitted = fit_weights(
+            space.model(space.origin),
+            frames_for_network(sources, chosen, scored),
+            seed=recipe.seed,
+            steps=recipe.fit_steps,
+            watch=watch_fit,
+        )
+    if refitted:
+        space = SearchSpace(refitted, sensor, constraints)
     search = Search(space, recipe.seed, recipe.pull if recipe.start else None, budget)
     if state is None:
         swarm = search.first_swarm(recipe.particles)
-        state = Checkpoint(settings, budget and budget.costs, swarm, start_name=recipe.start_name)
+        costs = budget.costs if budget else None
+        state = Checkpoint(settings, costs, swarm, [], recipe.start_name, refitted)
 
     def generation(number: int) -> Generation:
         leader = state.history[number - 1]
@@ -135,14 +158,13 @@ def train(
     models = {"start": recipe.start or history[0].model, "result": model}
     fitted = compare(completer, models, sources, chosen.fitted.items())
     assert fitted is not None
-    unseen = chosen.held_out.draw(recipe.held_out, np.random.default_rng([recipe.seed, 2]))
     return Training(
         recipe=recipe,
         model=model,
         history=history,
         fitted_names=[frame.name for frame in frames],
         fitted=fitted,
-        held_out=compare(completer, models, chosen.held_out.sources, unseen),
+        held_out=compare(completer, models, chosen.held_out.sources, unseen()),
         held_out_from=chosen.held_out_from,
         backend=completer.backend_name,
         budget=budget,
@@ -179,7 +201,8 @@ def _settings(recipe: Recipe, space: SearchSpace, frames: Sequence[Frame]) -> di
     for frame in frames:
         for image in (frame.rgb, frame.sparse, frame.truth):
             pixels.update(np.ascontiguousarray(image).data)
-    start = flatten(space.model(space.origin))
+    model = space.model(space.origin)
+    start, weights = flatten(model), hashlib.sha256(np.array(model.network.weights).data)
     return {
         "seed": recipe.seed,
         "particles": recipe.particles,
@@ -188,6 +211,9 @@ def _settings(recipe: Recipe, space: SearchSpace, frames: Sequence[Frame]) -> di
         "frames": pixels.hexdigest(),
         "search space": " ".join(f"{axis.name}={axis.low}:{axis.high}" for axis in space.axes),
         START_VALUES: " ".join(f"{name}={value}" for name, value in start.items()),
+        # None is what a checkpoint without the key means.
+        "start weights": weights.hexdigest() if model.has_quadrant_seed else None,
+        "use of --fit-weights": f"{recipe.fit_steps} steps" if recipe.fit_weights else None,
     }
 
 

@@ -1,0 +1,103 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.training_frames import Scenes
+
+from sdsm_ros import SdsmError, load_model
+from sdsm_ros.datasets.layers.hiding import Hidden, Hide
+from sdsm_ros.model import Network, Seed, Sensor
+from sdsm_ros.training import trainer
+from sdsm_ros.training.constraints import Constraints
+from sdsm_ros.training.cost import Budget, CostModel
+from sdsm_ros.training.fitness import Machine
+from sdsm_ros.training.refit import frames_for_network
+from sdsm_ros.training.selection import split
+from sdsm_ros.training.space import SearchSpace
+
+WEIGHTS = np.random.default_rng(0).normal(0, 0.1, len(Network().weights)).round(3)
+START = replace(
+    load_model("kitti"),
+    seed=Seed(kind="quadrant"),
+    sensor=Sensor(721.5377),
+    network=Network(tuple(WEIGHTS.tolist())),
+)
+RECIPE = trainer.Recipe(START, frames=2, particles=6, generations=3, pull=0, held_out=3)
+
+
+@pytest.fixture
+def train(tmp_path):
+    def run(recipe=RECIPE, **options):
+        sources = [Scenes("a" * 7)]
+        return trainer.train(sources, recipe, Machine("cpu", 1), tmp_path / "state", **options)
+
+    return run
+
+
+def searched(start=START, **asked):
+    return {axis.name for axis in SearchSpace(start, start.sensor, Constraints.parse(**asked)).axes}
+
+
+def test_each_kind_of_seed_has_its_own_parameters_searched():
+    quadrant, window = searched(), searched(load_model("kitti"))
+    assert {"reversible", "gabor.count", "amle.sweeps", "prefilter.threshold"} <= quadrant & window
+    assert {name.split(".")[0] for name in quadrant - window} == {"quadrants"}
+    assert {name.split(".")[0] for name in window - quadrant} == {"seed", "prefilter"}
+    assert "prefilter.t0" in searched(only=["prefilter"])
+    assert "seed.wx" in searched(fix=["seed.kind=window"])
+
+
+@pytest.mark.parametrize("asked", [{"fix": ["seed.k=0"]}, {"only": ["seed"]}, {"memory": True}])
+def test_an_option_of_the_other_seed_is_refused_not_ignored(asked):
+    with pytest.raises(SdsmError, match="belongs to the window seed"):
+        searched(**asked)
+
+
+def test_the_swarm_improves_the_structure_and_keeps_the_network_and_the_sensor(train):
+    result = train()
+    assert result.fitted.total_mm("result") < result.fitted.total_mm("start")
+    kept = result.model.seed, result.model.network, result.model.sensor
+    assert kept == (START.seed, START.network, START.sensor)
+    with pytest.raises(SdsmError, match="differs in its start weights"):
+        train(replace(RECIPE, start=replace(START, network=Network())), resume=True)
+
+
+def test_a_budget_opens_the_gate_when_shrinking_is_not_enough_and_needs_this_seeds_costs():
+    costs = CostModel("paper", {"seed": {"network": 1}, "amle": {"slopes": 0.1}}, "quadrant")
+    space = SearchSpace(START, START.sensor, Constraints.parse())
+    tight, tiny = (space.model(Budget(ms, costs).enforce(space, space.origin)) for ms in (8, 6))
+    assert tight.amle.iterations == 1 and tight.quadrants == START.quadrants
+    assert tiny.quadrants.gate > START.quadrants.gate and costs.ms(tiny) <= 6
+    with pytest.raises(SdsmError, match="timed with the window seed"):
+        Budget(8, replace(costs, seed_kind="window")).check(space)
+
+
+@pytest.mark.parametrize(("scored", "left"), [(3, 6), (None, 2)])
+def test_the_network_never_sees_a_held_out_frame(scored, left):
+    sources = [Hidden(Scenes("a" * 9), Hide.random)]
+    chosen = split(sources, [], 2, scored, 0)
+    places = scored and chosen.held_out.places[:scored]
+    (frames,) = frames_for_network(sources, chosen, places)
+    assert len(frames) == left
+    assert not set(frames.indices) & {place.position for place in places or chosen.held_out.places}
+    assert np.array_equal(frames[0].sparse, Scenes("a" * 9)[frames.indices[0]].sparse)
+
+
+def test_a_drive_that_is_set_aside_is_kept_from_the_network_whole():
+    sources = [Scenes("aaabbb")]
+    chosen = split(sources, [], 2, 1, 0)
+    (frames,) = frames_for_network(sources, chosen, chosen.held_out.places[:1])
+    assert {frames.drive_of(index) for index in range(3)} == {
+        next(iter(chosen.fitted.values())).drive
+    }
+    assert len(frames) == 3
+
+
+def test_the_refit_comes_first_and_is_not_repeated_on_resuming(train):
+    pytest.importorskip("jax")
+    recipe, jobs = replace(RECIPE, fit_weights=True, fit_steps=8), []
+    whole = train(recipe, watch_fit=lambda *progress: jobs.append(progress))
+    assert jobs and whole.history[0].model.network == whole.model.network != START.network
+    assert train(recipe, resume=True, watch_fit=pytest.fail).model == whole.model
+    with pytest.raises(SdsmError, match="differs in its use of --fit-weights"):
+        train(resume=True)
