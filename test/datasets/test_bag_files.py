@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -145,6 +146,21 @@ def test_a_recording_that_was_cut_off_gives_what_it_has(tmp_path, kind, zeros_fo
     path.write_bytes(kept.ljust(len(data), b"\0") if zeros_follow else kept)
     assert 7 <= count_right_images(Bag(path)) <= 12
     assert "cut off" in caplog.text
+
+
+def test_stamps_are_found_with_the_sqlite_module_of_python_3_10(tmp_path, monkeypatch):
+    monkeypatch.setattr("sdsm_ros.bags.storage.sqlite_file._OPENS_BLOBS", False)
+    assert count_right_images(Bag(ours(tmp_path))) == len(PIXELS)
+
+
+def test_opening_a_bag_leaves_the_bodies_unread(tmp_path):
+    def bytes_read():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    for path in (by_rosbags(None, "MCAP")(tmp_path), ros1(None)(tmp_path)):
+        before = bytes_read()
+        assert len(Bag(path).topics["/image"]) == len(PIXELS)
+        assert bytes_read() - before < PIXELS.nbytes / 5
 
 
 def test_messages_still_in_the_write_ahead_log_are_read(tmp_path):

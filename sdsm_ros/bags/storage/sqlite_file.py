@@ -10,6 +10,7 @@ from typing import Any
 from sdsm_ros.bags.storage.entries import HEAD_BYTES, Channel, Entry, Wanted, check_record
 from sdsm_ros.errors import MachineError
 
+_OPENS_BLOBS = hasattr(sqlite3.Connection, "blobopen")  # from Python 3.11; substr loads all of one
 _BATCH = 1000
 _SMALL_BYTES = 3000  # such a message lies in its row's own page
 _ROWS = f"""
@@ -77,7 +78,7 @@ class SqliteFile:
 
     def _head(self, row: int) -> bytes:
         try:
-            if hasattr(self._database, "blobopen"):  # from Python 3.11; substr loads all of it
+            if _OPENS_BLOBS:
                 with (
                     self._faults(),
                     self._database.blobopen("messages", "data", row, readonly=True) as blob,
