@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sqlite3
 import struct
 import tempfile
 import tracemalloc
@@ -18,11 +19,12 @@ from mcap.reader import make_reader
 from mcap.writer import CompressionType
 from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1
-from support.sample_data import write_records
+from support.sample_data import small_street, street_records, write_records
 
 from sdsm_ros import SdsmError
 from sdsm_ros.bags import messages
 from sdsm_ros.bags.reader import IMAGE, Bag, typestore
+from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.errors import MachineError
 
@@ -178,3 +180,23 @@ def test_bad_frames_are_skipped_only_in_a_bag_that_has_good_ones(caplog):
         frames({0, 1, 2, 3})
     with pytest.raises(SdsmError, match="frame 2"):
         frames({2}, is_bag=False)
+
+
+@pytest.mark.parametrize("topic", ["/cam/image", "/points"])
+@pytest.mark.parametrize("bad", [0, 1])
+def test_one_malformed_message_costs_one_frame(tmp_path, topic, bad):
+    path = write_records(tmp_path / "bag", street_records(small_street()))
+    options = DataOptions(labels=False)
+    clean = list(open_dataset(path, options))
+    database = sqlite3.connect(path / "bag_0.db3")
+    with database:
+        database.execute(
+            "UPDATE messages SET data = substr(data, 1, 200) WHERE id = (SELECT messages.id FROM "
+            "messages, topics WHERE topics.id = topic_id AND name = ? LIMIT 1 OFFSET ?)",
+            (topic, bad),
+        )
+    database.close()
+    dataset = open_dataset(path, options)
+    for found, expected in zip(dataset, clean[:bad] + clean[bad + 1 :], strict=True):
+        assert np.array_equal(found.sparse, expected.sparse)
+    assert dataset.skipped.total() == 1
