@@ -119,6 +119,33 @@ def test_delaunay_stands_beside_the_models_and_differences_are_judged(sdsm, fold
     assert "Delaunay" not in sdsm("eval", folder, "--no-delaunay").out
 
 
+def test_a_wrong_mount_is_pointed_out_with_the_scores(sdsm, data):
+    shutil.copytree(data / "rigs/fit/kitti_object", "turned", copy_function=shutil.copyfile)
+    turn = cv2.Rodrigues(np.radians([0.0, 1.5, 0]))[0]
+    for path in Path("turned/calib").iterdir():
+        line = re.search("R0_rect:(.*)", text := path.read_text())
+        turned = turn @ np.array(line[1].split(), float).reshape(3, 3)
+        path.write_text(text.replace(line[0], f"R0_rect: {' '.join(map(str, turned.flat))}"))
+    arguments = "turned", "--span", ":8", "--hide", "random", "--json"
+    scored = sdsm("eval", *arguments, "--no-delaunay")
+    swarm = "--frames", 1, "--particles", 1, "--generations", 1, "--held-out", 0
+    for result in (scored, sdsm("train", *arguments, "-o", "m.yaml", *swarm)):
+        assert "warning: the calibration of turned is wrong" in result.err
+        assert any("mount is off by" in remark for remark in result.json["remarks"])
+
+
+def test_a_bags_damaged_frame_is_passed_over(sdsm):
+    records = street_records(small_street())
+    first = next(message for topic, _, message in records if topic == "/cam/image")
+    first.data = first.data[:100]
+    write_records("bag", records)
+    found = sdsm("eval", "bag", "--hide", "random", "--json").json
+    assert (found["frames"], list(found["skipped"].values())) == (2, [1])
+    swarm = "--frames", 3, "--particles", 1, "--generations", 1, "--json"
+    trained = sdsm("train", "bag", "--hide", "random", "-o", "m.yaml", *swarm)
+    assert trained.json["fitted"]["frames"] == 2 and "passing over" in trained.err
+
+
 def test_a_grey_image_changes_the_models_scores_and_not_delaunays(sdsm, folder):
     colour, grey = (sdsm("eval", folder, "--json", *flag).json for flag in ([], ["--grey"]))
     assert colour["mae_mm"] != grey["mae_mm"] and colour["baselines"] == grey["baselines"]

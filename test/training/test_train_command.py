@@ -62,6 +62,13 @@ def test_the_papers_space_with_its_random_swarm(sdsm_train):
     assert model.training["command"].endswith("--start none --space paper")
 
 
+@pytest.mark.parametrize("flags", [["--space", "paper"], ["--range", "seed.wx=2:4"]])
+def test_options_of_the_window_seed_start_from_kitti(sdsm_train, flags):
+    assert "starting from kitti" in sdsm_train("frames", "-o", "m.yaml", *flags).err
+    sdsm_train("frames", "-o", "named.yaml", "--start", "kitti", *flags)
+    assert load_model("m.yaml") == load_model("named.yaml")
+
+
 def test_folds_give_the_papers_tables(sdsm_train):
     result = json.loads(sdsm_train("frames", "-o", "m.yaml", "--folds", "3", "--json").out)
     folds = result["folds"]
@@ -120,7 +127,10 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(sdsm_train, folder
         (["frames", "--budget-ms", "1e-6"], "nothing fits"),
         (["frames", "--budget-ms", "5", "--cost-model", "kitti"], "holds no cost model"),
         (["frames", "--held-out", "-1"], "number of frames or all"),
-        (["frames", "--report", "frames"], "it is a folder"),
+        (["frames", "--report", "frames"], "would replace the input"),
+        (["frames", "--fit-steps", "9"], "needs --fit-weights"),
+        (["frames", "--fit-weights", "--start", "kitti"], "has weights to fit"),
+        (["frames", "--report", "frames/image/000.png"], "input"),
         (["frames", "--memory"], "needs poses"),
         (["frames", "--no-ground-truth"], "nothing to score against"),
     ],
