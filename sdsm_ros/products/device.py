@@ -14,7 +14,7 @@ from sdsm_ros.backends.cuda.backend import CudaBackend
 from sdsm_ros.backends.cuda.buffers import Frame, Staged, Workspace
 from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, reporting_faults
 from sdsm_ros.backends.finish import finish_for
-from sdsm_ros.model import for_focal_length
+from sdsm_ros.model import Model, for_focal_length
 from sdsm_ros.pipeline import Completer, run_stages
 from sdsm_ros.products.cloud import AUTO_EDGE_M, MOST_AUTO_POINTS
 from sdsm_ros.products.device_cloud import DeviceCloud, packed_rays
@@ -60,6 +60,7 @@ class DevicePath:
         self._completer, self._backend = completer, completer._backend
         self._gpu = self._backend.gpu
         self._buffers: _Buffers | None = None
+        self._scaled: tuple[Model, float | None, Model] = completer.model, None, completer.model
 
     @reporting_faults
     def run(self, job: Job) -> Products:
@@ -68,7 +69,7 @@ class DevicePath:
 
     def _run(self, job: Job) -> Products:
         backend, gpu, options = self._backend, self._gpu, job.options
-        model = for_focal_length(self._completer.model, job.focal_px)
+        model = self._scaled_model(job.focal_px)
         finish = finish_for(model, job.max_gap_px, job.edges, options.drop_isolated)
         frame, buffers, sweep = self._upload(job, remembers=bool(model.memory.sweeps))
         space, count = frame.space, buffers.tally.on_device.after(8)
@@ -125,6 +126,13 @@ class DevicePath:
             gpu.synchronize()
         points = buffers.cloud.read(int(buffers.tally.array[2]))
         return replace(products, make_points=lambda: points)
+
+    def _scaled_model(self, focal_px: float | None) -> Model:
+        """The same object from frame to frame, which makes the graph's key quick to compare."""
+        model = self._completer.model
+        if self._scaled[0] is not model or self._scaled[1] != focal_px:
+            self._scaled = model, focal_px, for_focal_length(model, focal_px)
+        return self._scaled[2]
 
     def _upload(self, job: Job, remembers: bool) -> tuple[Frame, _Buffers, Buffer]:
         sparse = None if isinstance(job.lidar, Sweep) else job.lidar

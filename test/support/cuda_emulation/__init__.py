@@ -19,19 +19,23 @@ from sdsm_ros.backends.cuda.source import kernel_names
 from support.cuda_emulation.memory import Allocations, DeviceArray, Memory
 
 _HEADER = Path(__file__).with_name("grid.h")
-_FLAGS = ["-std=c++17", "-O2", "-shared", "-fPIC", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE"]
+FLAGS = ["-std=c++17", "-O2", "-shared", "-fPIC", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE"]
+
+
+def as_cpp(source):
+    exports = "".join(f"EXPORT({name})\n" for name in kernel_names(source))
+    return f"{_HEADER.read_text()}\n{source}\n{exports}".encode()
 
 
 @functools.cache
 def build(source):
-    exports = "".join(f"EXPORT({name})\n" for name in kernel_names(source))
-    code = f"{_HEADER.read_text()}\n{source}\n{exports}".encode()
-    digest = hashlib.sha256(code + repr((_FLAGS, os.uname().machine)).encode()).hexdigest()
+    code = as_cpp(source)
+    digest = hashlib.sha256(code + repr((FLAGS, os.uname().machine)).encode()).hexdigest()
     library = _HEADER.with_name("__pycache__") / f"kernels-{digest[:16]}.so"
     if not library.exists():
         library.parent.mkdir(exist_ok=True)
         draft = library.with_suffix(f".{os.getpid()}")
-        subprocess.run(["g++", *_FLAGS, "-x", "c++", "-", "-o", draft], input=code, check=True)
+        subprocess.run(["g++", *FLAGS, "-x", "c++", "-", "-o", draft], input=code, check=True)
         draft.replace(library)
     return ctypes.CDLL(str(library))
 
