@@ -20,7 +20,7 @@ from sdsm_ros import Completer, EarlierReturns, SdsmError, load_model
 from sdsm_ros.backends.cuda.device import Device
 from sdsm_ros.backends.cuda.source import kernel_names, kernel_source
 from sdsm_ros.datasets import open_dataset
-from sdsm_ros.model import DEFAULT_MODEL, Gabor
+from sdsm_ros.model import DEFAULT_MODEL, Gabor, Seed
 from sdsm_ros.products import OutputOptions, Producer
 from sdsm_ros.resident import ResidentFrames
 from sdsm_ros.sensors.camera import Camera
@@ -70,7 +70,8 @@ def kernels() -> None:
     producer = Producer(Completer(load_model(DEFAULT_MODEL), "cuda"))
     print(producer.completer.device)
     other_order = replace(load_model("kitti"), reversible=0, gabor=(Gabor(0.8), Gabor(1.5, 1)))
-    for model in producer.completer.model, load_model("kitti_memory"), other_order:
+    by_quadrant = replace(load_model(DEFAULT_MODEL), seed=Seed(kind="quadrant"))
+    for model in by_quadrant, load_model("kitti_memory"), other_order:
         producer.completer.model = model
         for _ in range(2):
             made = producer(rgb, sweep, camera, options, earlier=earlier, sparse=True, **EVERYTHING)

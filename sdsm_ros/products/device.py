@@ -36,10 +36,6 @@ class _Buffers:
         self._sweep: Staged | None = None
 
     @cached_property
-    def confidence(self) -> Buffer:
-        return self.space.plane(4)
-
-    @cached_property
     def cloud(self) -> DeviceCloud:
         return DeviceCloud(self._gpu, self.space)
 
@@ -89,10 +85,10 @@ class DevicePath:
 
         def complete(sharp: bool, results: tuple[Buffer, ...]) -> None:
             judged = results[2] is not NULL or options.min_confidence
-            confidence = buffers.confidence if judged else NULL
-            run_stages(
-                backend, replace(frame, confidence=confidence), model, replace(finish, sharp=sharp)
-            )
+            run_stages(backend, frame, model, replace(finish, sharp=sharp))
+            if judged and not model.has_quadrant_seed:
+                backend.estimate_confidence(frame)
+            confidence = space.confidence if judged else NULL
             gpu.per_item(
                 "mask_depth", space.pixels, frame.dense, confidence, body, space.pixels,
                 *map(float, limits), *results,

@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import oracle, quadrant_oracle
 from support.model_strategies import models, quadrant_model, with_quadrant_seed
-from support.targets import completer_on, scene, share_agreeing
+from support.targets import TARGETS, completer_on, scene, share_agreeing
 
 from sdsm_ros.backends.finish import Finish
 from sdsm_ros.model import Amle, Gabor, Mask, Model, Prefilter, Quadrants
 from sdsm_ros.pipeline import run_stages
 from sdsm_ros.returns import AUTO_GAP
 
-pytestmark = pytest.mark.parametrize("target", ["cpu"])
+pytestmark = pytest.mark.parametrize("target", TARGETS)
 
 EDGES = ["smooth", "sharp"]
 MODELS = {

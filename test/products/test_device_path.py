@@ -10,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import exact_scenes as scenes
 from support import sample_messages
+from support.model_strategies import quadrant_model
 from support.targets import CUDA_TARGETS, completer_on, earlier_returns, emulated_cupy
 
-from sdsm_ros import BackendError, Completer, load_model
-from sdsm_ros.model import DEFAULT_MODEL, Memory, Model
+from sdsm_ros import BackendError, Completer
+from sdsm_ros.model import Memory, Model
 from sdsm_ros.products import OutputOptions, Producer, cloud, device
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud, read_layout
@@ -32,7 +33,7 @@ LENSES = {
     "ideal fisheye": replace(SMALL, distortion_model="equidistant"),
 }
 MOTION = Motion(rigid(TURN, (0.1, 0, -0.3)), np.array([0.5, 0, 13]), np.array([0.1, 0.6, 0]))
-MODELS = {"default": load_model(DEFAULT_MODEL), "window": Model()}
+MODELS = {"quadrant": quadrant_model(), "window": Model()}
 EVERYTHING = {"confidence": True, "points": True, "sparse": True}
 
 
@@ -160,7 +161,7 @@ def test_the_body_is_masked_and_a_new_mask_takes_effect(target, lidar, tmp_path)
         mask[30:, left : left + 30] = 255
         cv2.imwrite(str(tmp_path / "body.png"), mask)
         options = OutputOptions(body_mask=tmp_path / "body.png")
-        made = check_against_host(target, MODELS["default"], getattr(view(), lidar), options)
+        made = check_against_host(target, MODELS["quadrant"], getattr(view(), lidar), options)
         assert np.isnan(made.depth[mask > 0]).all() and not made.sparse[mask > 0].any()
 
 
@@ -199,7 +200,7 @@ def test_the_cloud_is_the_one_that_the_host_makes_of_that_depth(
 
 @on_cuda
 def test_results_outlast_the_next_frame(target):
-    producer = producer_on(target, MODELS["default"])
+    producer = producer_on(target, MODELS["quadrant"])
     first, again = (producer(view().rgb, view().sweep, SMALL, **EVERYTHING) for _ in range(2))
     kept = [getattr(first, name).tobytes() for name in ("depth", *EVERYTHING)]
     producer(view(1).rgb, view(1).sweep, SMALL, **EVERYTHING)
@@ -212,7 +213,7 @@ def test_neither_the_order_of_threads_nor_mapped_memory_changes_a_bit():
     for other in False, True:
         with emulated_cupy(integrated=other) as cupy:
             cupy.backwards = other
-            producer = Producer(Completer(MODELS["default"], "cuda"))
+            producer = Producer(Completer(MODELS["quadrant"], "cuda"))
         options = OutputOptions(voxel_size=0.5, encoding="16UC1")
         made = producer(view().rgb, view().sweep, SMALL, options, **EVERYTHING)
         results.append([getattr(made, name).tobytes() for name in ("depth", *EVERYTHING)])
@@ -223,7 +224,7 @@ def test_neither_the_order_of_threads_nor_mapped_memory_changes_a_bit():
 @pytest.mark.parametrize("wanted", [{}, EVERYTHING])
 def test_inputs_go_up_once_one_graph_runs_and_only_what_is_wanted_comes_down(wanted, monkeypatch):
     with emulated_cupy() as cupy:
-        producer = Producer(Completer(MODELS["default"], "cuda"))
+        producer = Producer(Completer(MODELS["quadrant"], "cuda"))
     monkeypatch.setattr("sdsm_ros.sensors.clouds.RawCloud.decode", None)
     for length in 3000, 3300, 2900:  # the graph outlives a change of length, and of pose
         raw = read_layout(message(view().cloud.points[:length]))

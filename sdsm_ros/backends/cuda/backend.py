@@ -19,6 +19,7 @@ from sdsm_ros.backends.cuda.device import (
     reporting_faults,
     tiles,
 )
+from sdsm_ros.backends.cuda.quadrants import QuadrantStages
 from sdsm_ros.backends.cuda.source import BLOCK_Y, PYRAMID_TILE, TILE_X, TILE_Y
 from sdsm_ros.backends.finish import Finish
 from sdsm_ros.backends.interface import Intermediate
@@ -27,7 +28,6 @@ from sdsm_ros.model import Bank, Model, Prefilter
 from sdsm_ros.returns import EarlierReturns, is_return
 
 _BLOCK = (TILE_X, BLOCK_Y)
-_RETURN_BLOCK = (TILE_X, 2)  # about as many threads as a tile has returns
 _LIST_BLOCKS = 64
 _ONE_BLOCK_PIXELS = 8192  # a pyramid level small enough for one block
 _AMLE_HALO = 4  # beyond this, redundant work in the halo costs more than another launch
@@ -126,10 +126,13 @@ class CudaBackend:
             return
         size, found = frame.space.size, frame.returns
         self.gpu.clear(found.range)
-        self.gpu.launch(
-            "index_returns", tiles(size, *_BLOCK), _BLOCK, frame.sparse, *size, found.depth,
-            found.bits, found.range,
-        )  # fmt: skip
+        self.gpu.per_pixel(
+            "index_returns", size, frame.sparse, *size, found.depth, found.bits, found.range
+        )
+
+    @reporting_faults
+    def survey(self, frame: Frame, reach: int, drop_isolated: bool) -> None:
+        self._quadrants(frame).survey(frame.returns, reach, drop_isolated)
 
     @reporting_faults
     def guide(self, frame: Frame, model: Model) -> None:
@@ -139,26 +142,33 @@ class CudaBackend:
     @reporting_faults
     def prefilter(self, frame: Frame, prefilter: Prefilter) -> None:
         p, space, found = prefilter, frame.space, frame.returns
-        self.gpu.launch(
-            "prefilter", tiles(space.size, TILE_X, TILE_Y), _RETURN_BLOCK, found.depth, found.bits,
+        self.gpu.per_return(
+            "prefilter", space.size, found.depth, found.bits,
             *space.size, p.reach_x, p.reach_y, p.sx, p.sy, p.t0, p.tr, p.slope, p.gain, p.threshold,
-            p.hard, p.is_off, space.trust,
+            p.hard, p.is_off, space.trust, space.hidden,
         )  # fmt: skip
 
     @reporting_faults
     def seed(self, frame: Frame, model: Model) -> None:
         p, space, found = model.seed, frame.space, frame.returns
-        self.gpu.launch(
-            "weigh_returns", tiles(space.size, TILE_X, TILE_Y), _RETURN_BLOCK, found.depth,
+        self.gpu.per_return(
+            "weigh_returns", space.size, found.depth,
             space.trust, found.bits, *space.size, p.reach_x, p.reach_y, p.near, p.follow_slope,
             model.prefilter.slope, space.sources,
         )  # fmt: skip
         spatial = tables.spatial_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff)
-        self.gpu.launch(
-            "make_seed", tiles(space.size, *_BLOCK), _BLOCK, space.guide, *space.size, p.k,
+        self.gpu.per_pixel(
+            "make_seed", space.size, space.guide, *space.size, p.k,
             found.bits, space.sources, self.table("spatial", spatial), p.reach_x, p.reach_y,
             *self._place_earlier(frame, model), model.memory.reach, space.seed,
         )  # fmt: skip
+        space.depth = space.seed
+
+    @reporting_faults
+    def quadrant_seed(self, frame: Frame, model: Model, finish: Finish) -> None:
+        p, space = model.quadrants, frame.space
+        network = self.table("network", tables.network_weights(model.network, p.contrast, p.colour))
+        self._quadrants(frame).seed(space, frame.returns, model, finish, network)
         space.depth = space.seed
 
     @reporting_faults
@@ -192,17 +202,31 @@ class CudaBackend:
                 "amle_iterate", tiles(space.size, TILE_X, TILE_Y), _BLOCK, space.depth, space.guide,
                 found.depth, space.trust, found.range, model.amle_margin, *space.size,
                 amle.radius, iterations, amle.kc_kx, amle.aspect, amle.relax, amle.step == "steady",
-                target, shared=20 * _tile_cells(iterations * amle.radius),
+                finish.surface(model), target, shared=20 * _tile_cells(iterations * amle.radius),
             )  # fmt: skip
             space.depth = target
 
     @reporting_faults
     def output(self, frame: Frame, model: Model, finish: Finish) -> None:
-        bank, max_gap_px = model.depth_bank, finish.max_gap_px
-        inputs = frame.space.depth, frame.returns.bits, frame.returns.range, max_gap_px
-        self._filter("make_output", frame, inputs, bank, 4, frame.dense)
-        if frame.confidence is not NULL:
-            self._judge(frame)
+        space, found, seeds = frame.space, frame.returns, (NULL, NULL)
+        if model.has_quadrant_seed:
+            seeds = self._quadrants(frame).usable, space.confidence
+        inputs = (
+            space.depth, found.depth, space.trust, found.bits, found.range, finish.max_gap_px,
+            finish.surface(model), *seeds,
+        )  # fmt: skip
+        self._filter("make_output", frame, inputs, model.depth_bank, 4, frame.dense)
+        if finish.sharp and not model.has_quadrant_seed:
+            self._quadrants(frame).blank_ramps(space, found, model, frame.dense)
+
+    @reporting_faults
+    def estimate_confidence(self, frame: Frame) -> None:
+        """The window seed's, after the output. It takes over two planes that are done with."""
+        space, found, each = frame.space, frame.returns, self.gpu.per_item
+        cells, coarse, size = space.sources, space.trust, (found.range, *space.size)
+        each("sum_cells", space.pixels, found.depth, *size, cells)
+        each("judge_cells", space.pixels, cells, *size, coarse)
+        each("spread_confidence", space.pixels, coarse, frame.dense, *size, space.confidence)
 
     @reporting_faults
     def download(self, frame: Frame) -> Any:
@@ -215,6 +239,20 @@ class CudaBackend:
         self.gpu.synchronize()  # raises if a kernel failed, before the caller's array is touched
         np.copyto(out, staged.array)
         return out
+
+    @reporting_faults
+    def download_confidence(self, frame: Frame, out: Any) -> None:
+        gpu, plane = self.gpu, frame.space.confidence
+        if isinstance(out, np.ndarray):
+            staged = frame.space.staged_confidence
+            gpu.copy(plane, staged.on_host)
+            gpu.synchronize()
+            np.copyto(out, staged.array)
+        else:
+            target = gpu.borrow(out, np.float32)
+            gpu.wait_for_caller()
+            gpu.copy(plane, target)
+            gpu.synchronize()
 
     @reporting_faults
     def errors(self, frame: Frame) -> tuple[float, float]:
@@ -251,13 +289,12 @@ class CudaBackend:
             shared=value_bytes * cells,
         )  # fmt: skip
 
-    def _judge(self, frame: Frame) -> None:
-        """The window seed's confidence. It takes over two planes that the seed is done with."""
-        space, found, each = frame.space, frame.returns, self.gpu.per_item
-        cells, coarse, size = space.sources, space.trust, (found.range, *space.size)
-        each("sum_cells", space.pixels, found.depth, *size, cells)
-        each("judge_cells", space.pixels, cells, *size, coarse)
-        each("spread_confidence", space.pixels, coarse, frame.dense, *size, frame.confidence)
+    def _quadrants(self, frame: Frame) -> QuadrantStages:
+        """Made on first use, as smooth depth from the window seed needs none of it."""
+        if frame.space.quadrants is None:
+            frame.space.quadrants = QuadrantStages(self.gpu, frame.space)
+        stages: QuadrantStages = frame.space.quadrants
+        return stages
 
     def _place_earlier(self, frame: Frame, model: Model) -> tuple[Buffer, Buffer, Buffer]:
         if frame.earlier is NULL:

@@ -53,6 +53,8 @@ class Workspace:
         self.guide, self.sources = self.plane(16), self.plane(16)
         self.trust, self.seed, self.spare = self.plane(4), self.plane(4), self.plane(4)
         self.depth = self.seed  # whichever of the last two holds the latest result
+        self.hidden = self.spare  # from the prefilter to the seed, which is before AMLE needs it
+        self.quadrants: Any = None
         self.level_sizes = [self.size]
         while len(self.level_sizes) < 4 or self.level_sizes[-3] != (1, 1):
             width, height = (width + 1) // 2, (height + 1) // 2
@@ -91,6 +93,10 @@ class Workspace:
         return Staged(self._device, self.shape, np.float32, self._device.is_integrated)
 
     @cached_property
+    def confidence(self) -> Buffer:
+        return self.plane(4)
+
+    @cached_property
     def projected(self) -> Buffer:
         """For sparse depth that is made on the device."""
         return self.plane(4)
@@ -112,7 +118,6 @@ class Frame:
     dense: Buffer
     returns: Returns
     earlier: Buffer = NULL
-    confidence: Buffer = NULL
     truth: Buffer = NULL
     truth_count: int = 0
     out: Any = field(default=None, compare=False)

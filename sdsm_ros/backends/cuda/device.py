@@ -12,7 +12,14 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.backends.cuda.source import BLOCK_Y, OPTIONS, TILE_X, kernel_names, kernel_source
+from sdsm_ros.backends.cuda.source import (
+    BLOCK_Y,
+    OPTIONS,
+    TILE_X,
+    TILE_Y,
+    kernel_names,
+    kernel_source,
+)
 from sdsm_ros.backends.cupy_advice import why_cupy_is_missing
 from sdsm_ros.errors import BackendError, SdsmError
 
@@ -158,6 +165,10 @@ class Device:
     def per_pixel(self, name: str, size: tuple[int, int], *values: Any) -> None:
         """Launch a thread for each pixel of an image of this width and height."""
         self.launch(name, tiles(size, TILE_X, BLOCK_Y), (TILE_X, BLOCK_Y), *values)
+
+    def per_return(self, name: str, size: tuple[int, int], *values: Any) -> None:
+        """Launch a block for each tile, with about as many threads as a tile has returns."""
+        self.launch(name, tiles(size, TILE_X, TILE_Y), (TILE_X, 2), *values)
 
     def per_item(self, name: str, count: int, *values: Any) -> None:
         """Launch a kernel that strides over a list. It need not hold `count` items."""

@@ -3,24 +3,32 @@
 import re
 from pathlib import Path
 
-from sdsm_ros.backends import tables
-from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
+from sdsm_ros.backends import constants, tables
+from sdsm_ros.model import network
+from sdsm_ros.returns import AUTO_GAP, MAX_DEPTH_M, MIN_DEPTH_M
 
 TILE_X = 32  # one word of return bits
 TILE_Y = 16
 BLOCK_Y = 8
 PYRAMID_TILE = 32
+NODE_RUN = 16
 OPTIONS = ("--std=c++17", "--use_fast_math")
 
 _FILES = (
-    "common", "sweep", "returns", "banks", "seed", "pyramid", "amle", "confidence", "masks",
-    "cloud", "errors",
+    "common", "sweep", "returns", "survey", "banks", "seed", "candidates", "network", "nodes",
+    "pyramid", "amle", "output", "confidence", "masks", "cloud", "errors",
 )  # fmt: skip
 _CONSTANTS = {
+    **{name: value for name, value in vars(constants).items() if name.isupper()},
     "TILE_X": TILE_X,
     "TILE_Y": TILE_Y,
     "BLOCK_Y": BLOCK_Y,
     "PYRAMID_TILE": PYRAMID_TILE,
+    "NODE_RUN": NODE_RUN,
+    "INPUTS": network.INPUTS,
+    "UNITS": network.UNITS,
+    "OUTPUTS": network.OUTPUTS,
+    "AUTO_GAP": AUTO_GAP,
     "MAX_GABOR_RADIUS": tables.MAX_GABOR_RADIUS,
     "TRUST_FLOOR": tables.TRUST_FLOOR,
     "NEAR_REFERENCE": tables.NEAR_REFERENCE_M,
@@ -30,7 +38,10 @@ _CONSTANTS = {
 
 
 def kernel_source() -> str:
-    parts = [f"constexpr {type(v).__name__} {name} = {v};" for name, v in _CONSTANTS.items()]
+    parts = [
+        f"[[maybe_unused]] constexpr {type(v).__name__} {name} = {v};"
+        for name, v in _CONSTANTS.items()
+    ]
     for name in _FILES:
         path = Path(__file__).parent / "kernels" / f"{name}.cu"
         parts += [f'#line 1 "{path.name}"', path.read_text(encoding="utf-8")]

@@ -34,6 +34,7 @@ inline float3 make_float3(float x, float y, float z) { return {x, y, z}; }
 inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return {x, y, z, w}; }
 inline float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
+inline int __clz(unsigned bits) { return __builtin_clz(bits); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
@@ -44,6 +45,7 @@ inline float __fmaf_rn(float x, float y, float z) { return fmaf(x, y, z); }
 inline unsigned atomicCAS(unsigned* at, unsigned expected, unsigned x) {
     return std::exchange(*at, *at == expected ? x : *at);
 }
+inline unsigned atomicAnd(unsigned* at, unsigned x) { return std::exchange(*at, *at & x); }
 inline unsigned atomicOr(unsigned* at, unsigned x) { return std::exchange(*at, *at | x); }
 inline unsigned atomicAdd(unsigned* at, unsigned x) { return std::exchange(*at, *at + x); }
 inline unsigned atomicMin(unsigned* at, unsigned x) { return std::exchange(*at, min(*at, x)); }

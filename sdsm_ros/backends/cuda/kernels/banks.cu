@@ -9,10 +9,11 @@ __device__ inline Lab greater(Lab p, Lab q) {
 }
 
 // Filters the block's tile of read(pixel), and hands the greatest responses to write(x, y, value).
-// Shared memory holds the tile with its halo, and then the result of a vertical pass.
-template <class Value, class Read, class Write>
+// Shared memory holds the tile with its halo, and then the result of a vertical pass. A tap takes
+// seen(centre, value) for the value under it.
+template <class Value, class Read, class Seen, class Write>
 __device__ inline void filter_tile(int width, int height, const float* table, int filters, int halo,
-                                   bool separable, Read read, Write write) {
+                                   bool separable, Read read, Seen seen, Write write) {
     const int left = blockIdx.x * TILE_X, top = blockIdx.y * TILE_Y;
     const int columns = TILE_X + 2 * halo, rows = TILE_Y + 2 * halo;
     Value* tile = reinterpret_cast<Value*>(shared_memory);
@@ -31,7 +32,8 @@ __device__ inline void filter_tile(int width, int height, const float* table, in
                 const Value* at = tile + (y + halo) * columns + x;
                 Value sum = taps[TABLE_DOWN] * at[0];
                 for (int d = 1; d <= radius; ++d)
-                    sum = sum + taps[TABLE_DOWN + d] * (at[-d * columns] + at[d * columns]);
+                    sum = sum + taps[TABLE_DOWN + d] *
+                                    (seen(*at, at[-d * columns]) + seen(*at, at[d * columns]));
                 smoothed[y * columns + x] = sum;
             });
             __syncthreads();
@@ -41,12 +43,15 @@ __device__ inline void filter_tile(int width, int height, const float* table, in
             const int cell = (threadIdx.y + part * BLOCK_Y) * columns + threadIdx.x + halo;
             Value sum = {};
             if (separable) {
-                sum = taps[0] * smoothed[cell];
+                const Value* at = smoothed + cell;
+                sum = taps[0] * *at;
                 for (int d = 1; d <= radius; ++d)
-                    sum = sum + taps[d] * (smoothed[cell - d] + smoothed[cell + d]);
+                    sum = sum + taps[d] * (seen(*at, at[-d]) + seen(*at, at[d]));
             } else {
+                const Value* at = tile + cell + columns;
+#pragma unroll
                 for (int tap = 0; tap < 9; ++tap)
-                    sum = sum + taps[tap] * tile[cell + tap / 3 * columns + tap % 3 - 1];
+                    sum = sum + taps[tap] * seen(*at, at[(tap / 3 - 1) * columns + tap % 3 - 1]);
             }
             pooled[part] = filter ? greater(pooled[part], sum) : sum;
         }
@@ -79,20 +84,6 @@ extern "C" __global__ void make_guide(const unsigned char* rgb, const float* col
     filter_tile<Lab>(
         width, height, table, filters, halo, separable,
         [&](int pixel) { return to_lab(rgb + 3 * pixel, colour_table); },
+        [](Lab, Lab value) { return value; },
         [&](int x, int y, Lab p) { guide[y * width + x] = make_float4(p.l, p.a, p.b, 0.f); });
-}
-
-extern "C" __global__ void make_output(const float* depth, const unsigned* words,
-                                       const unsigned* range, int max_gap, int width, int height,
-                                       const float* table, int filters, int halo, int separable,
-                                       float* dense) {
-    const ReturnBits returns{words, width, height};
-    const float high = __uint_as_float(range[0]), low = __uint_as_float(~range[1]);
-    filter_tile<float>(
-        width, height, table, filters, halo, separable, [&](int pixel) { return depth[pixel]; },
-        [&](int x, int y, float z) {
-            const auto any = [](int, int, int) { return true; };
-            const bool known = high > 0.f && (!max_gap || returns.find(x, y, max_gap, max_gap, any));
-            dense[y * width + x] = known ? fminf(fmaxf(z, low), high) : not_a_number();
-        });
 }

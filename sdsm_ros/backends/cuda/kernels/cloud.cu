@@ -94,8 +94,11 @@ extern "C" __global__ void write_points(const float* depth, const float* rays, i
         for (unsigned bits = words[y * stride + word]; bits; bits &= bits - 1) {
             const int x = 32 * word + __ffs(bits) - 1;
             const unsigned char* colour = rgb + 3 * (y * width + x);
-            const auto along = [&](int axis) { return __float_as_uint(surface.coordinate(axis, x, y)); };
-            *point++ = make_uint4(along(0), along(1), along(2), colour[0] << 16 | colour[1] << 8 | colour[2]);
+            const auto along = [&](int axis) {
+                return __float_as_uint(surface.coordinate(axis, x, y));
+            };
+            *point++ = make_uint4(along(0), along(1), along(2),
+                                  colour[0] << 16 | colour[1] << 8 | colour[2]);
         }
     }
 }

@@ -24,7 +24,9 @@ __device__ inline int thread_rank() { return threadIdx.y * blockDim.x + threadId
 __device__ inline int pixel_x() { return blockIdx.x * TILE_X + threadIdx.x; }
 __device__ inline int pixel_y() { return blockIdx.y * BLOCK_Y + threadIdx.y; }
 __device__ inline float not_a_number() { return __uint_as_float(0x7fc00000); }
-__device__ inline float mix(float from, float to, float share) { return from + share * (to - from); }
+__device__ inline float mix(float from, float to, float share) {
+    return from + share * (to - from);
+}
 
 // Shares the items of a list among the threads of a one-dimensional grid of any size.
 template <class Visit>
@@ -46,19 +48,43 @@ struct ReturnBits {
     const unsigned* words;
     int width, height;
 
+    __device__ unsigned word(int row, int index) const {
+        return words[row * ((width + 31) / 32) + index];
+    }
+    __device__ bool has(int x, int y) const { return word(y, x / 32) >> x % 32 & 1; }
+
+    // The first and the last column with a return between two, or -1. All may lie outside the
+    // image.
+    __device__ int first_in(int row, int left, int right) const {
+        if (row < 0 || row >= height) return -1;
+        for (left = max(left, 0), right = min(right, width - 1); left <= right;
+             left = (left | 31) + 1)
+            if (const unsigned bits = word(row, left >> 5) >> (left & 31))
+                return left + __ffs(bits) - 1 <= right ? left + __ffs(bits) - 1 : -1;
+        return -1;
+    }
+    __device__ int last_in(int row, int left, int right) const {
+        if (row < 0 || row >= height) return -1;
+        for (left = max(left, 0), right = min(right, width - 1); left <= right;
+             right = (right & ~31) - 1)
+            if (const unsigned bits = word(row, right >> 5) << (31 - (right & 31)))
+                return right - __clz(bits) >= left ? right - __clz(bits) : -1;
+        return -1;
+    }
+
     // Visits the returns around (x, y) in row-major order, so that sums are deterministic, until
     // `visit` returns true. Says whether it did.
     template <class Visit>
     __device__ bool find(int x, int y, int reach_x, int reach_y, Visit visit) const {
         const int left = max(x - reach_x, 0), right = min(x + reach_x, width - 1);
-        const int bottom = min(y + reach_y, height - 1), stride = (width + 31) / 32;
+        const int bottom = min(y + reach_y, height - 1);
         for (int row = max(y - reach_y, 0); row <= bottom; ++row)
-            for (int word = left / 32; word <= right / 32; ++word) {
-                unsigned bits = words[row * stride + word];
-                if (word == left / 32) bits &= ~0u << (left % 32);
-                if (word == right / 32) bits &= ~0u >> (31 - right % 32);
+            for (int index = left / 32; index <= right / 32; ++index) {
+                unsigned bits = word(row, index);
+                if (index == left / 32) bits &= ~0u << (left % 32);
+                if (index == right / 32) bits &= ~0u >> (31 - right % 32);
                 for (; bits; bits &= bits - 1) {
-                    const int column = word * 32 + __ffs(bits) - 1;
+                    const int column = index * 32 + __ffs(bits) - 1;
                     if (visit(row * width + column, column - x, row - y)) return true;
                 }
             }

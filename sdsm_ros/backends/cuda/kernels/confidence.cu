@@ -1,5 +1,6 @@
 // The window seed's confidence: the twin of confidence.py. The image is cut into cells of about one
-// return each, so their size follows from `range`, and the kernels stride over however many there are.
+// return each, so their size follows from `range`, and the kernels stride over however many there
+// are.
 
 struct Cells {
     float density;
@@ -9,7 +10,8 @@ struct Cells {
         const long long count = range[4], area = (long long)(range[2] - ~range[3] + 1) * width;
         density = count ? float(count) / float(area) : 1.f;
         // The square root of area / count, rounded with ties to even, in whole numbers.
-        for (side = 1; side < 16 && 4 * area + side % 2 > (2 * side + 1) * (2 * side + 1) * count;) ++side;
+        for (side = 1; side < 16 && 4 * area + side % 2 > (2 * side + 1) * (2 * side + 1) * count;)
+            ++side;
         columns = (width + side - 1) / side, rows = (height + side - 1) / side;
     }
 };
@@ -51,8 +53,9 @@ extern "C" __global__ void judge_cells(const float4* cells, const unsigned* rang
         Moments sum{};
         for (int dy = -3; dy <= 3; ++dy)
             for (int dx = -3; dx <= 3; ++dx) {
-                const float4 other = cells[mirrored(cell / grid.columns + dy, grid.rows) * grid.columns +
-                                           mirrored(cell % grid.columns + dx, grid.columns)];
+                const float4 other =
+                    cells[mirrored(cell / grid.columns + dy, grid.rows) * grid.columns +
+                          mirrored(cell % grid.columns + dx, grid.columns)];
                 const float w = expf(-0.5f * (dx * dx + dy * dy)) * 0.15924113f;  // sums to 1
                 sum.add(w * other.x, other.y, w * other.z);
             }

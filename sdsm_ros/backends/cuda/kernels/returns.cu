@@ -32,10 +32,10 @@ extern "C" __global__ void index_returns(const float* sparse, int width, int hei
 extern "C" __global__ void prefilter(const float* depth, const unsigned* words, int width,
                                      int height, int reach_x, int reach_y, float sx, float sy,
                                      float t0, float tr, float slope, float gain, float threshold,
-                                     int hard, int off, float* trust) {
+                                     int hard, int off, float* trust, float* hidden_shares) {
     const ReturnBits returns{words, width, height};
     returns.for_each_in_tile([&](int x, int y) {
-        float verdict = 1.f;
+        float verdict = 1.f, hidden = 0.f;
         if (!off) {
             const float v = 1.f / depth[y * width + x];
             const float across = -0.5f / (sx * sx), down = -0.5f / (sy * sy);
@@ -46,11 +46,11 @@ extern "C" __global__ void prefilter(const float* depth, const unsigned* words, 
                 covered += w * __saturatef((1.f / depth[other] - v) / margin - 1.f);
                 total += w;
             });
-            const float hidden = covered / (total + 1e-6f);
+            hidden = covered / (total + 1e-6f);
             const float soft = 1.f / (1.f + expf(fminf(gain * (hidden - threshold), 60.f)));
             verdict = hard ? float(hidden <= threshold) : soft;
         }
-        trust[y * width + x] = fmaxf(verdict, TRUST_FLOOR);
+        trust[y * width + x] = fmaxf(verdict, TRUST_FLOOR), hidden_shares[y * width + x] = hidden;
     });
 }
 

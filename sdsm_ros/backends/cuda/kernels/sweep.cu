@@ -1,5 +1,6 @@
 // A cloud's bytes to sparse depth: the twin of sensors/kernels.py. What changes from sweep to sweep
-// lies in memory, ahead of the bytes, so that one graph serves all. products/device_sweep.py packs it.
+// lies in memory, ahead of the bytes, so that one graph serves all. products/device_sweep.py packs
+// it.
 
 constexpr int PINHOLE = 0, EQUIDISTANT = 2;
 constexpr float LONGEST_SWEEP = 1.f;
@@ -13,7 +14,8 @@ struct Field {
         if (kind == 'f' && size == 4 && !swapped && !(reinterpret_cast<size_t>(at) & 3))
             return *reinterpret_cast<const float*>(at);
         unsigned long long bits = 0;
-        for (int byte = 0; byte < size; ++byte) bits = bits << 8 | at[swapped ? byte : size - 1 - byte];
+        for (int byte = 0; byte < size; ++byte)
+            bits = bits << 8 | at[swapped ? byte : size - 1 - byte];
         if (kind == 'f')
             return size == 4 ? Real(__uint_as_float(bits)) : Real(__longlong_as_double(bits));
         const int unused = 64 - 8 * size;
@@ -43,8 +45,10 @@ struct Geometry {
     __device__ float2 distorted(Real x, Real y) const {
         const Real r2 = x * x + y * y, *d = lens + 7;
         if (int(lens[6]) == EQUIDISTANT) {
-            const Real radius = max(sqrt(r2), Real(1e-12)), angle = atan(radius), a2 = angle * angle;
-            const Real gain = angle * (1 + a2 * (d[0] + a2 * (d[1] + a2 * (d[2] + a2 * d[3])))) / radius;
+            const Real radius = max(sqrt(r2), Real(1e-12)), angle = atan(radius),
+                       a2 = angle * angle;
+            const Real gain =
+                angle * (1 + a2 * (d[0] + a2 * (d[1] + a2 * (d[2] + a2 * d[3])))) / radius;
             return make_float2(x * gain, y * gain);
         }
         const Real gain = (1 + r2 * (d[0] + r2 * (d[1] + r2 * d[4]))) /
@@ -80,7 +84,8 @@ struct alignas(16) SweepHeader {
 static_assert(sizeof(SweepHeader) == 496, "as HEADER in device_sweep.py");
 
 // `nearest` starts with every bit set, which is a NaN. Positive floats order as their bits do, so
-// the least wins in any order. `tally` starts at zero, and gets the real points and those that land.
+// the least wins in any order. `tally` starts at zero, and gets the real points and those that
+// land.
 extern "C" __global__ void project_sweep(const SweepHeader* sweep, int width, int height,
                                          unsigned* nearest, unsigned* tally) {
     __shared__ unsigned block_tally[2];

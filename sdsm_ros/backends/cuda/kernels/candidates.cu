@@ -1,0 +1,107 @@
+// The nodes, which are the pixels of even row and column, and their candidates: `look` in the
+// oracle. The quadrants are upper left, upper right, lower left and lower right.
+
+// A thread follows one quadrant of one column of nodes through NODE_RUN rows, away from that
+// quadrant. Each step then has only two more rows of returns to look at. `picks` has a plane per
+// quadrant, of pixels or -1.
+extern "C" __global__ void pick_candidates(const unsigned* usable, const unsigned* range, int width,
+                                           int height, int reach, int* picks) {
+    const int columns = (width + 1) / 2, rows = (height + 1) / 2, column = pixel_x(),
+              x = 2 * column;
+    const int quadrant = threadIdx.y, below = quadrant / 2, away = below ? -1 : 1;
+    const int top = blockIdx.y * NODE_RUN, count = min(NODE_RUN, rows - top);
+    if (column >= columns) return;
+    const ReturnBits returns{usable, width, height};
+    const int first_row = range[4] ? ~range[3] : height, last_row = range[2];
+    int best = -1, blocks = reach + 1;
+    for (int step = 0; step < count; ++step) {
+        const int row = below ? top + count - 1 - step : top + step, y = 2 * row;
+        blocks = min(blocks + 2, reach + 1);
+        // Nearer rows come first. They win a tie, with each other and with the last step's best.
+        int most = min(blocks, reach);
+        for (int dy = below; dy <= most && (!step || dy < below + 2); ++dy) {
+            const int at = y - away * dy;
+            if (below ? at > last_row : at < first_row) break;
+            const int found = quadrant % 2 ? returns.first_in(at, x + 1, x + most - dy)
+                                           : returns.last_in(at, x - most + dy, x);
+            if (found >= 0)
+                best = at * width + found, blocks = abs(found - x) + dy, most = blocks - 1;
+        }
+        picks[(quadrant * rows + row) * columns + column] = blocks <= reach ? best : -1;
+    }
+}
+
+__device__ inline float moved(float v, float rise) { return fminf(fmaxf(v + rise, v / 2), 2 * v); }
+__device__ inline int facing_x(int quadrant) { return quadrant % 2 ? LEFT : RIGHT; }
+__device__ inline int facing_y(int quadrant) { return quadrant / 2 ? UP : DOWN; }
+
+#define EACH_QUADRANT(q) _Pragma("unroll") for (int q = 0; q < 4; ++q)
+
+// An absent one has a prior of 0, and harmless values otherwise.
+struct Candidate {
+    int pixel = -1, dx = 0, dy = 0;  // from the return to the node
+    float v = 1.f, r = 0.f, prior = 0.f, slope_y = 0.f, rise = 0.f, planar = 1.f, slack = 0.f;
+
+    __device__ bool there() const { return pixel >= 0; }
+    __device__ int blocks() const { return there() ? abs(dx) + abs(dy) : 1 << 20; }
+};
+
+struct Node {
+    int x, y;
+    Candidate c[4];
+    float mean = 0.f, slack = 0.f;
+
+    __device__ __forceinline__ Node(int node, const int* picks, const float* depth,
+                                    const ByCone<float>* toward, int width, int height) {
+        const int columns = (width + 1) / 2, nodes = columns * ((height + 1) / 2);
+        x = node % columns * 2, y = node / columns * 2;
+        float total = 1e-30f;
+        EACH_QUADRANT(q) {
+            Candidate& one = c[q];
+            if ((one.pixel = picks[q * nodes + node]) < 0) continue;
+            one.dx = x - one.pixel % width, one.dy = y - one.pixel / width;
+            one.v = 1.f / depth[one.pixel], one.r = sqrtf(one.dx * one.dx + one.dy * one.dy);
+            total += one.prior = 1.f / ((one.r + 1.f) * (one.r + 1.f));
+            const float slope_x = toward[one.pixel].in[facing_x(q)];
+            one.slope_y = toward[one.pixel].in[facing_y(q)];
+            one.rise = one.dx * slope_x + one.dy * one.slope_y;
+            one.planar = moved(one.v, one.rise),
+            one.slack = (fabsf(slope_x) + fabsf(one.slope_y)) / 2;
+        }
+        EACH_QUADRANT(q)
+            c[q].prior /= total, mean += c[q].prior * c[q].planar, slack += c[q].prior * c[q].slack;
+        mean = fmaxf(mean, 1e-9f);
+    }
+
+    __device__ __forceinline__ int nearest() const {
+        return min(min(c[0].blocks(), c[1].blocks()), min(c[2].blocks(), c[3].blocks()));
+    }
+
+    // From 0, where the candidates agree and need no network, to 1.
+    __device__ __forceinline__ float opening(float gate) const {
+        float apart = 0.f;
+        EACH_QUADRANT(q)
+            if (c[q].there()) apart = fmaxf(apart, fabsf(c[q].planar - mean));
+        return __saturatef(2.f * apart / (gate * mean + slack) - 2.f);
+    }
+};
+
+// Sharp depth from the window seed: `without_ramps` in the oracle. A thread per node.
+extern "C" __global__ void blank_ramps(const int* picks, const float* depth,
+                                       const ByCone<float>* toward, int width, int height,
+                                       float surface, float* dense) {
+    for_each_item((width + 1) / 2 * ((height + 1) / 2), [&](int index) {
+        const Node node(index, picks, depth, toward, width, height);
+        for (int y = node.y; y < min(node.y + 2, height); ++y)
+            for (int x = node.x; x < min(node.x + 2, width); ++x) {
+                const float v = 1.f / dense[y * width + x];
+                bool supported = false;
+                EACH_QUADRANT(q) {
+                    const Candidate& one = node.c[q];
+                    supported |= one.there() &&
+                                 fabsf(v - one.planar) <= surface * one.planar + 3.f * one.slack;
+                }
+                if (!supported) dense[y * width + x] = not_a_number();
+            }
+    });
+}

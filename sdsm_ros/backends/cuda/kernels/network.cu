@@ -1,0 +1,124 @@
+// The quadrant seed's network: `network_inputs` and `network_outputs` in the oracle. One thread
+// does a node's four candidates, so that each weight that it loads serves four times.
+
+constexpr int FIRST = 0, CONTEXT = FIRST + (INPUTS + 1) * UNITS, SECOND = CONTEXT + UNITS * UNITS;
+constexpr int LAST = SECOND + (UNITS + 1) * UNITS, WEIGHTS = LAST + (UNITS + 1) * OUTPUTS;
+
+__device__ inline float ratio(float a, float b) {
+    return (a - b) / (fabsf(a - b) + 0.1f * (a + b));
+}
+__device__ inline float soft(float value, float half) { return value / (fabsf(value) + half); }
+
+// How the colour changes on the way from the node to a candidate.
+struct Path {
+    float lightness, chroma, total = 0.f, greatest = 0.f;
+
+    __device__ __forceinline__ Path(const Node& node, const Candidate& c, const float4* guide,
+                                    int width) {
+        const Lab own = as_lab(guide[node.y * width + node.x]);
+        Lab last = own;
+#pragma unroll
+        for (int k = 1; k <= LINE_STEPS; ++k) {
+            const int x = (LINE_STEPS * node.x - k * c.dx + LINE_STEPS / 2) / LINE_STEPS;
+            const int y = (LINE_STEPS * node.y - k * c.dy + LINE_STEPS / 2) / LINE_STEPS;
+            const Lab next = as_lab(guide[y * width + x]);
+            const float step =
+                fabsf(next.l - last.l) + fabsf(next.a - last.a) + fabsf(next.b - last.b);
+            total += step, greatest = fmaxf(greatest, step), last = next;
+        }
+        lightness = fabsf(last.l - own.l), chroma = fabsf(last.a - own.a) + fabsf(last.b - own.b);
+    }
+};
+
+struct Advice {
+    float outputs[4][OUTPUTS] = {}, extended_rise[4] = {};  // by quadrant
+};
+
+__device__ __forceinline__ Advice consult(const float* weights, const Node& node, Survey survey,
+                                          const float* hidden, const float4* guide, int width,
+                                          float focal) {
+    const Candidate* c = node.c;
+    Advice advice;
+    float count = 0.f, s = 0.f, lower[4][UNITS];
+    EACH_QUADRANT(q) {
+        if (!c[q].there()) continue;
+        count += 1.f, s += c[q].r;
+        advice.extended_rise[q] = c[q].dx * survey.extended(c[q].pixel, facing_x(q)) +
+                                  c[q].dy * survey.extended(c[q].pixel, facing_y(q));
+    }
+    s = s / count + 0.5f;
+    EACH_QUADRANT(q) {
+#pragma unroll
+        for (int unit = 0; unit < UNITS; ++unit)
+            lower[q][unit] = weights[FIRST + INPUTS * UNITS + unit];
+    }
+    const float* row = weights + FIRST;
+    const auto input = [&](auto of_quadrant) {
+        EACH_QUADRANT(q) {
+            const float value = of_quadrant(q);
+#pragma unroll
+            for (int unit = 0; unit < UNITS; ++unit) lower[q][unit] += value * row[unit];
+        }
+        row += UNITS;
+    };
+    const auto neighbour_ratio = [&](int q, int cone) {
+        const int other = c[q].there() ? survey.neighbours[c[q].pixel].in[cone] : -1;
+        return other < 0 ? 0.f : ratio(survey.depth[c[q].pixel], survey.depth[other]);
+    };
+    const auto partner = [&](int q, int other) {
+        return c[other].there() ? ratio(c[other].planar, c[q].planar) : 0.f;
+    };
+    input([&](int) { return logf(120.f * s / focal) / 2; });
+    input([&](int) { return logf(20.f * node.mean) / 2; });
+    input([&](int q) { return abs(c[q].dx) / s; });
+    input([&](int q) { return abs(c[q].dy) / s; });
+    input([&](int q) { return 2.f * (c[q].r + 1.f - s) / (c[q].r + 1.f + s); });
+    input([&](int q) { return q < 2 ? 0.5f : -0.5f; });
+    input([&](int q) { return ratio(c[q].planar, node.mean); });
+    input([&](int q) { return partner(q, q ^ 1); });
+    input([&](int q) { return partner(q, q ^ 2); });
+    input([&](int q) { return ratio(c[q].planar, c[q].v); });
+    input([&](int q) { return ratio(moved(c[q].v, advice.extended_rise[q]), c[q].planar); });
+    input([&](int q) { return neighbour_ratio(q, facing_x(q)); });
+    input([&](int q) { return neighbour_ratio(q, facing_x(q) ^ 1); });
+    input([&](int q) { return neighbour_ratio(q, facing_y(q)); });
+    input([&](int q) { return neighbour_ratio(q, facing_y(q) ^ 1); });
+    input([&](int q) { return c[q].there() ? 2.f * hidden[c[q].pixel] : 0.f; });
+    input([&](int q) { return soft(c[q].slope_y * focal, GROUND_SLOPE); });
+    const Path paths[4] = {{node, c[0], guide, width},
+                           {node, c[1], guide, width},
+                           {node, c[2], guide, width},
+                           {node, c[3], guide, width}};
+    input([&](int q) { return 2.f * soft(paths[q].lightness, 10.f); });
+    input([&](int q) { return 2.f * soft(paths[q].chroma, 8.f); });
+    input([&](int q) { return 2.f * soft(paths[q].total, 25.f); });
+    input([&](int q) { return 2.f * soft(paths[q].greatest, 12.f); });
+    static_assert(INPUTS == 21);
+
+    float context[UNITS] = {};
+    EACH_QUADRANT(q) {
+        const float share = (c[q].prior + c[q].there() / count) / 2;
+#pragma unroll
+        for (int unit = 0; unit < UNITS; ++unit)
+            lower[q][unit] = fmaxf(lower[q][unit], 0.f), context[unit] += share * lower[q][unit];
+#pragma unroll
+        for (int o = 0; o < OUTPUTS; ++o)
+            advice.outputs[q][o] = weights[LAST + UNITS * OUTPUTS + o];
+    }
+#pragma unroll 1
+    for (int unit = 0; unit < UNITS; ++unit) {
+        float common = weights[SECOND + UNITS * UNITS + unit];
+#pragma unroll
+        for (int k = 0; k < UNITS; ++k) common += context[k] * weights[CONTEXT + k * UNITS + unit];
+        EACH_QUADRANT(q) {
+            float upper = common;
+#pragma unroll
+            for (int k = 0; k < UNITS; ++k)
+                upper += lower[q][k] * weights[SECOND + k * UNITS + unit];
+#pragma unroll
+            for (int o = 0; o < OUTPUTS; ++o)
+                advice.outputs[q][o] += fmaxf(upper, 0.f) * weights[LAST + unit * OUTPUTS + o];
+        }
+    }
+    return advice;
+}

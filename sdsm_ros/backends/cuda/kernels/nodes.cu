@@ -1,0 +1,125 @@
+// The quadrant seed: `nodes` and `seed` in the oracle. A node has a depth, which is 0 for a hole,
+// and a confidence, which is 0 for a blank.
+
+struct NodeRules {
+    const unsigned* steps;  // null unless the mask follows the spacing
+    int reach;
+    float focal, surface, agreement;  // `surface` is 0 for smooth depth
+};
+
+__device__ inline float grown(float logit) {
+    return expf(fminf(fmaxf(logit, -MAX_LOGIT), MAX_LOGIT));
+}
+
+__device__ __forceinline__ float2 decide(const Node& node, float opening, const Advice& advice,
+                                         NodeRules rules) {
+    const Candidate* c = node.c;
+    float weight[4], v[4], error[4], total = 0.f;
+    EACH_QUADRANT(q) {
+        const float* o = advice.outputs[q];
+        total += weight[q] = c[q].prior * grown(opening * o[0]);
+        const float rise = mix(c[q].rise, advice.extended_rise[q], opening / (1.f + grown(o[2])));
+        v[q] = moved(c[q].v, (1.f - opening / (1.f + grown(o[1]))) * rise);
+        error[q] =
+            (ERROR_SHARE + ERROR_PER_RADIAN * c[q].r / rules.focal) * grown(opening * o[3]) / v[q];
+    }
+    EACH_QUADRANT(q) weight[q] /= total;
+
+    // The weight of the candidates that count, and their weighted depth.
+    float agreeing = 0.f, z = 0.f, best = -1.f;
+    const bool split = rules.surface > 0.f && opening > 0.f;
+    EACH_QUADRANT(q) {
+        if (q && !split) break;
+        float share = 0.f, sum = 0.f;
+        EACH_QUADRANT(other)
+            if (!split || fabsf(v[other] - v[q]) <= rules.surface * v[q] + 2.f * node.slack)
+                share += weight[other], sum += weight[other] / v[other];
+        const float support = c[q].there() ? share + 0.01f * weight[q] : 0.f;
+        if (support > best) best = support, agreeing = share, z = sum;
+    }
+    z /= agreeing;
+
+    float doubt = HALVING_ERROR_M;
+    bool behind_one = false, before_one = false;
+    EACH_QUADRANT(q) {
+        doubt += weight[q] * (fabsf(1.f / v[q] - z) + error[q]);
+        before_one |= c[q].there() && z * c[q].v <= BEYOND_CANDIDATES;
+        behind_one |= c[q].there() && z * c[q].v >= 1.f / BEYOND_CANDIDATES;
+    }
+    bool known = true;
+    if (rules.surface > 0.f)
+        known = (!split || agreeing >= rules.agreement) && before_one && behind_one;
+    if (const int spacing = rules.steps ? spacing_of(rules.steps) : 0) {
+        const int across = min(c[0].blocks() + c[3].blocks(), c[1].blocks() + c[2].blocks());
+        known &= node.nearest() <= 3 * spacing / 4 + 2 ||
+                 across <= min(3 * spacing + rules.reach / 4, rules.reach);
+    }
+    return make_float2(z, known ? HALVING_ERROR_M / doubt : 0.f);
+}
+
+// Decides the nodes that need no network, and lists the others, in any order, after their count in
+// `queue`, which starts at zero. They are few and scattered, and would hold up every warp.
+extern "C" __global__ void gate_nodes(const int* picks, const float* depth,
+                                      const ByCone<float>* toward, int width, int height,
+                                      float gate, const unsigned* steps, int reach, float focal,
+                                      float surface, float agreement, float2* nodes,
+                                      unsigned* queue) {
+    for_each_item((width + 1) / 2 * ((height + 1) / 2), [&](int index) {
+        const Node node(index, picks, depth, toward, width, height);
+        if (node.nearest() > reach / 2)
+            nodes[index] = make_float2(0.f, 0.f);
+        else if (node.opening(gate) > 0.f)
+            queue[1 + atomicAdd(queue, 1u)] = index;
+        else
+            nodes[index] = decide(node, 0.f, {}, {steps, reach, focal, surface, agreement});
+    });
+}
+
+extern "C" __global__ void weigh_nodes(const int* picks, const float* depth,
+                                       const ByCone<float>* toward, int width, int height,
+                                       float gate, const unsigned* steps, int reach, float focal,
+                                       float surface, float agreement, float2* nodes,
+                                       const unsigned* queue, const float* network,
+                                       const ByCone<int>* neighbours, const ByCone<float>* slopes,
+                                       const float* hidden, const float4* guide) {
+    __shared__ float weights[WEIGHTS];
+    for (int index = threadIdx.x; index < WEIGHTS; index += blockDim.x)
+        weights[index] = network[index];
+    __syncthreads();
+    for_each_item(queue[0], [&](int place) {
+        const int index = queue[1 + place];
+        const Node node(index, picks, depth, toward, width, height);
+        const Advice advice =
+            consult(weights, node, {depth, neighbours, slopes}, hidden, guide, width, focal);
+        nodes[index] =
+            decide(node, node.opening(gate), advice, {steps, reach, focal, surface, agreement});
+    });
+}
+
+// Each pixel from the nodes around it, by colour. Sharp depth takes only one surface.
+extern "C" __global__ void upsample(const float2* nodes, const float4* guide, int width, int height,
+                                    float guidance, float surface, float* seed, float* confidence) {
+    const int x = pixel_x(), y = pixel_y();
+    if (x >= width || y >= height) return;
+    const Lab colour = as_lab(guide[y * width + x]);
+    float2 around[4], chosen = {};
+    float weight[4], best = -1.f;
+    EACH_QUADRANT(q) {
+        const int column = (x + q % 2) / 2, row = (y + q / 2) / 2;
+        around[q] = {}, weight[q] = 0.f;
+        if (2 * column < width && 2 * row < height)
+            around[q] = nodes[row * ((width + 1) / 2) + column];
+        if (around[q].x > 0.f)
+            weight[q] =
+                1.f / (1.f + guidance * colour_distance(colour,
+                                                        as_lab(guide[2 * (row * width + column)])));
+        if (const float claim = weight[q] * (around[q].y + 1e-6f); claim > best)
+            best = claim, chosen = around[q];
+    }
+    float total = 1e-30f, z = 0.f, sure = 0.f;
+    EACH_QUADRANT(q)
+        if (surface == 0.f || fabsf(around[q].x - chosen.x) <= surface * chosen.x)
+            total += weight[q], z += weight[q] * around[q].x, sure += weight[q] * around[q].y;
+    seed[y * width + x] = z / total;
+    confidence[y * width + x] = surface > 0.f ? chosen.y : sure / total;
+}
