@@ -10,14 +10,15 @@ import onnxruntime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.model_strategies import models
+from support import quadrant_oracle
+from support.model_strategies import models, quadrant_model, with_quadrant_seed
 from support.targets import completer_on, scene, share_agreeing
 
 from sdsm_ros import load_model
 from sdsm_ros.backends.onnx.export import to_onnx
 from sdsm_ros.datasets import open_dataset
 from sdsm_ros.evaluation.metrics import score
-from sdsm_ros.model import Amle, Gabor, Mask, Model, Prefilter, Seed, for_focal_length
+from sdsm_ros.model import Amle, Gabor, Mask, Model, Prefilter, Quadrants, Seed, for_focal_length
 
 BANKS = {
     "gabor": [Gabor(0.3, 0), Gabor(1, 1.5), Gabor(3, 0.7)],
@@ -70,9 +71,39 @@ def test_it_matches_for_any_model_and_size(model, height, width):
     assert share_agreeing(*both(steady, rgb, sparse)) >= 0.99
 
 
-def test_one_graph_serves_no_return_one_return_and_a_dense_input():
+@pytest.mark.parametrize(
+    ("height", "width", "density", "sections"),
+    [
+        (71, 133, 0.07, {}),
+        (60, 97, 0.07, {"quadrants": Quadrants(13, 0.005, 1.3, 0.5, 0.2), "reversible": 0}),
+        (1, 1, 1, {}),
+        (1, 70, 0.2, {}),
+        (70, 1, 0.2, {"prefilter": Prefilter(threshold=1.2)}),
+        (161, 321, 0.001, {}),
+        (2, 66_001, 0.001, {}),
+    ],
+)
+def test_the_quadrant_seed_matches_the_oracle(height, width, density, sections):
+    rgb, sparse, _ = scene(height, width, density=density)
+    random, model = np.random.default_rng(0), quadrant_model(**sections)
+    dust = random.random(sparse.shape) < density / 10
+    sparse[dust] = np.exp(random.uniform(-4, 1, dust.sum()))
+    depth = run_graph(to_onnx(model, height, width), rgb, sparse)
+    assert share_agreeing(depth, quadrant_oracle.complete(model, rgb, sparse)[0]) >= 0.999
+
+
+@settings(max_examples=6)
+@given(models(cap=4), st.integers(1, 30), st.integers(1, 30), st.integers(4, 40))
+def test_the_quadrant_seed_matches_for_any_model_and_size(model, height, width, reach):
+    rgb, sparse, _ = scene(height, width, density=0.1)
+    quadrants, amle = replace(model.quadrants, reach=reach), replace(model.amle, step="steady")
+    model = with_quadrant_seed(replace(model, quadrants=quadrants, amle=amle))
+    assert share_agreeing(*both(model, rgb, sparse)) >= 0.99
+
+
+@pytest.mark.parametrize("model", [MODELS["slope"], quadrant_model()], ids=["window", "quadrant"])
+def test_one_graph_serves_no_return_one_return_and_a_dense_input(model):
     rgb, _, truth = scene(9, 14)
-    model = MODELS["slope"]
     exported = to_onnx(model, 9, 14)
     sparse = np.zeros_like(truth)
     sparse[0, :6] = np.nan, np.inf, -np.inf, -3, 0.005, 1001

@@ -3,8 +3,10 @@
 from onnx import ModelProto, TensorProto, helper
 
 from sdsm_ros import __version__
-from sdsm_ros.backends.onnx import images, windows
+from sdsm_ros.backends import tables
+from sdsm_ros.backends.onnx import images, quadrants, windows
 from sdsm_ros.backends.onnx.graph import OPSET, Graph, Tensor
+from sdsm_ros.backends.onnx.survey import survey
 from sdsm_ros.model import Model, dump_model
 from sdsm_ros.model.storage import ONNX_METADATA_KEY
 from sdsm_ros.returns import check_size
@@ -45,12 +47,22 @@ def _complete(rgb: Tensor, sparse: Tensor, model: Model, size: images.Size) -> T
     graph.stage = "guide"
     guide = images.bank(images.lab(rgb, size), model.guide_bank)
     graph.stage = "prefilter"
-    trust = windows.prefilter(returns, model.prefilter)
-    graph.stage = "seed"
-    first_guess = windows.seed(returns, trust, guide, model)
+    hidden = windows.hidden_shares(returns, model.prefilter)
+    flat_trust = windows.prefilter(returns, hidden, model.prefilter)
+    trust = returns.image(flat_trust)
+    if model.has_quadrant_seed:
+        graph.stage = "survey"
+        found = survey(depth, model.quadrants.reach, size)
+        isolated = found.returns.image(found.isolated.as_float()) > 0.0
+        trust = isolated.choose(tables.TRUST_FLOOR, trust)
+        graph.stage = "seed"
+        first_guess = quadrants.seed(found, found.returns.padded(hidden, 0.0), guide, model)
+    else:
+        graph.stage = "seed"
+        first_guess = windows.seed(returns, flat_trust, guide, model)
     graph.stage = "fill"
     u = images.fill(first_guess, size)
     graph.stage = "amle"
-    u = images.amle(u, depth, returns.image(trust), guide, model, size)
+    u = images.amle(u, depth, trust, guide, model, size)
     graph.stage = "output"
     return images.clamp_to_returns(images.bank(u, model.depth_bank), depth).reshape(*size)

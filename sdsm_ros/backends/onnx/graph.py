@@ -1,5 +1,6 @@
 """Writing an ONNX graph as arithmetic on tensors."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,42 @@ class Graph:
         self.nodes: list[NodeProto] = []
         self.constants: dict[tuple[Any, ...], TensorProto] = {}
         self.stage = ""  # a prefix for names, so that a viewer or profiler shows the stages
+        self._named = 0
 
     def add(self, operator: str, *operands: Any, **attributes: Any) -> "Tensor":
         """Operands that are not tensors become constants: float32 or int64, by their own type."""
         inputs = [o.name if isinstance(o, Tensor) else self._constant(o) for o in operands]
-        name = f"{self.stage}/{operator}_{len(self.nodes)}"
+        name = self._name(operator)
         self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return Tensor(self, name)
+
+    def constant(self, value: Any) -> "Tensor":
+        return Tensor(self, self._constant(value))
+
+    def repeat(
+        self, turns: "Tensor", start: "Tensor", step: Callable[["Tensor", "Tensor"], "Tensor"]
+    ) -> "Tensor":
+        """The float matrix that `step(turn, matrix)` leaves after a number of turns."""
+        outer, self.nodes = self.nodes, []
+        turn, going, before = (Tensor(self, self._name(n)) for n in ("turn", "going", "carried"))
+        after, still_going = step(turn, before), going.op("Identity")
+        info, matrix = helper.make_tensor_value_info, (TensorProto.FLOAT, [None, None])
+        body = helper.make_graph(
+            self.nodes,
+            self._name("body"),
+            [
+                info(turn.name, TensorProto.INT64, []),
+                info(going.name, TensorProto.BOOL, []),
+                info(before.name, *matrix),
+            ],
+            [info(still_going.name, TensorProto.BOOL, []), info(after.name, *matrix)],
+        )
+        self.nodes = outer
+        return self.add("Loop", turns, turns >= 0, start, body=body)
+
+    def _name(self, kind: str) -> str:
+        self._named += 1
+        return f"{self.stage}/{kind}_{self._named}"
 
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)
@@ -64,11 +94,29 @@ class Tensor:
     def __and__(self, other: "Tensor") -> "Tensor":
         return self.op("And", other)
 
+    def __or__(self, other: "Tensor") -> "Tensor":
+        return self.op("Or", other)
+
+    def __invert__(self) -> "Tensor":
+        return self.op("Not")
+
+    def __mod__(self, other: int) -> "Tensor":
+        return self.op("Mod", other)
+
+    def __abs__(self) -> "Tensor":
+        return self.op("Abs")
+
+    def clip(self, low: float, high: float) -> "Tensor":
+        return self.op("Clip", low, high)
+
     def choose(self, if_true: Any, if_false: Any) -> "Tensor":
         return self.op("Where", if_true, if_false)
 
     def as_float(self) -> "Tensor":
         return self.op("Cast", to=TensorProto.FLOAT)
+
+    def as_whole(self) -> "Tensor":
+        return self.op("Cast", to=TensorProto.INT64)
 
     def reciprocal(self) -> "Tensor":
         return self.op("Reciprocal")
@@ -79,6 +127,9 @@ class Tensor:
 
     def take(self, indices: Any, axis: int = 0) -> "Tensor":
         return self.op("Gather", indices, axis=axis)
+
+    def at(self, flat_indices: "Tensor") -> "Tensor":
+        return self.reshape(-1).take(flat_indices)
 
     def reshape(self, *shape: int) -> "Tensor":
         return self.op("Reshape", shape)

@@ -47,10 +47,9 @@ class Returns:
             yield dx, dy, self.index + (dy * self._padded[1] + dx)
 
 
-def prefilter(returns: Returns, p: Prefilter) -> Tensor:
-    """The trust, as a flat image."""
+def hidden_shares(returns: Returns, p: Prefilter) -> Tensor:
     if p.is_off:
-        return returns.present
+        return returns.depth * 0.0
     v = returns.inverse.take(returns.index)
     covered = total = v * 0.0
     for dx, dy, there in returns.rows(p.reach_x, p.reach_y):
@@ -61,7 +60,13 @@ def prefilter(returns: Returns, p: Prefilter) -> Tensor:
         margin = v * p.tr + (p.t0 + p.slope * max(dy, 0))
         nearer = ((returns.inverse.take(there) - v) / margin - 1.0).op("Clip", 0.0, 1.0)
         covered, total = covered + (w * nearer).sum(1), total + w.sum(1)
-    hidden = covered / (total + 1e-6)
+    return covered / (total + 1e-6)
+
+
+def prefilter(returns: Returns, hidden: Tensor, p: Prefilter) -> Tensor:
+    """The trust, as a flat image."""
+    if p.is_off:
+        return returns.present
     # Not Sigmoid, which runtimes approximate too coarsely near 0.
     trust = (((hidden - p.threshold) * p.gain).op("Exp") + 1.0).reciprocal()
     if p.hard:

@@ -30,6 +30,22 @@ struct Path {
     }
 };
 
+// Takes one input after another, so that they need not all be held at once.
+struct FirstLayer {
+    const float* row;
+    float (&sums)[4][UNITS];
+
+    template <class Input>
+    __device__ __forceinline__ void operator()(Input of_quadrant) {
+        EACH_QUADRANT(q) {
+            const float value = of_quadrant(q);
+#pragma unroll
+            for (int unit = 0; unit < UNITS; ++unit) sums[q][unit] += value * row[unit];
+        }
+        row += UNITS;
+    }
+};
+
 struct Advice {
     float outputs[4][OUTPUTS] = {}, extended_rise[4] = {};  // by quadrant
 };
@@ -52,15 +68,7 @@ __device__ __forceinline__ Advice consult(const float* weights, const Node& node
         for (int unit = 0; unit < UNITS; ++unit)
             lower[q][unit] = weights[FIRST + INPUTS * UNITS + unit];
     }
-    const float* row = weights + FIRST;
-    const auto input = [&](auto of_quadrant) {
-        EACH_QUADRANT(q) {
-            const float value = of_quadrant(q);
-#pragma unroll
-            for (int unit = 0; unit < UNITS; ++unit) lower[q][unit] += value * row[unit];
-        }
-        row += UNITS;
-    };
+    FirstLayer input{weights + FIRST, lower};
     const auto neighbour_ratio = [&](int q, int cone) {
         const int other = c[q].there() ? survey.neighbours[c[q].pixel].in[cone] : -1;
         return other < 0 ? 0.f : ratio(survey.depth[c[q].pixel], survey.depth[other]);

@@ -1,0 +1,166 @@
+"""The quadrant seed's smooth depth. Tensors are nodes × quadrants, or nodes × 1.
+
+The nodes are the pixels of even row and column. The quadrants are upper left, upper right, lower
+left and lower right. The network runs on every node, and the gate scales what it says.
+"""
+
+import numpy as np
+
+from sdsm_ros.backends import constants
+from sdsm_ros.backends.constants import DOWN, LEFT, RIGHT, UP
+from sdsm_ros.backends.onnx.graph import Tensor
+from sdsm_ros.backends.onnx.images import Size
+from sdsm_ros.backends.onnx.survey import Listing, Survey, ratio
+from sdsm_ros.model import Model
+from sdsm_ros.model.network import INPUTS
+
+_FACING = np.array([RIGHT, LEFT, RIGHT, LEFT]), np.array([DOWN, DOWN, UP, UP])
+
+
+class Candidates:
+    """An absent one has a prior of 0, and harmless values otherwise."""
+
+    def __init__(self, found: Survey, reach: int) -> None:
+        returns, graph = found.returns, found.isolated.graph
+        height, width = returns.size
+        columns, rows = graph.add("Range", 0, width, 2), graph.add("Range", 0, height, 2)
+        rows = rows.reshape(-1, 1)
+        self.x, self.y = (axis.reshape(-1, 1) for axis in (columns + rows * 0, rows + columns * 0))
+        usable = Listing(returns.image((~found.isolated).as_float()), returns.size)
+        picks = graph.add("Concat", *(_pick(usable, columns, q, reach) for q in range(4)), axis=1)
+        dx, dy = self.x - usable.x.at(picks), self.y - usable.y.at(picks)
+        self.blocks = abs(dx) + abs(dy)
+        there = self.blocks <= reach
+        self.there = there.as_float()
+        self.index = there.choose(returns.rank.take(usable.pixel.at(picks)), 0)
+        self.dx, self.dy = dx.as_float() * self.there, dy.as_float() * self.there
+        self.v = returns.z.at(self.index).reciprocal()
+        self.r = (self.dx * self.dx + self.dy * self.dy).op("Sqrt")
+        self.prior = _shares(self.there / ((self.r + 1.0) * (self.r + 1.0)))
+        slope_x, self.slope_y = (self.of(found.toward, cones) for cones in _FACING)
+        extended_x, extended_y = (self.of(found.extended, cones) for cones in _FACING)
+        self.rise = self.dx * slope_x + self.dy * self.slope_y
+        self.extended_rise = self.dx * extended_x + self.dy * extended_y
+        self.planar = _moved(self.v, self.rise)
+        self.mean = (self.prior * self.planar).sum(1).op("Max", 1e-9)
+        self.slack = (self.prior * (abs(slope_x) + abs(self.slope_y))).sum(1) * 0.5
+
+    def of(self, by_cone: Tensor, cones: np.ndarray) -> Tensor:
+        return by_cone.at(self.index * 4 + cones)
+
+
+def seed(found: Survey, hidden: Tensor, guide: Tensor, model: Model) -> Tensor:
+    """The first guess as an image, with 0 in the holes. `hidden` is by return."""
+    p, c, size = model.quadrants, Candidates(found, model.quadrants.reach), found.returns.size
+    apart = (c.there * abs(c.planar - c.mean)).max(1)
+    opening = (apart * 2.0 / (c.mean * p.gate + c.slack) - 2.0).clip(0.0, 1.0)
+    outputs = _consult(c, _inputs(c, found, hidden, guide, model), model)
+    preference, flattening, extending = (outputs.take(o, axis=2) for o in range(3))
+    weight = _shares(c.prior * _grown(opening * preference * p.contrast))
+    rise = c.rise + opening / (_grown(extending) + 1.0) * (c.extended_rise - c.rise)
+    v = _moved(c.v, rise - rise * opening / (_grown(flattening) + 1.0))
+    depth = (c.blocks.min(1) <= p.reach // 2).choose((weight / v).sum(1), 0.0)
+    return _upsample(depth, guide, p.guidance, size)
+
+
+def _pick(usable: Listing, columns: Tensor, quadrant: int, reach: int) -> Tensor:
+    """The nearest by |dx| + |dy| has the greatest ±x ± y, which is a running maximum over rows."""
+    (height, width), is_right, is_below = usable.size, quadrant % 2, quadrant // 2
+    every = np.arange(height + 1)  # the last is outside the image, and so has no return
+    rows = columns.graph.constant(every[:, None])
+    index = usable.last_up_to(columns, rows) + is_right
+    x, y = usable.x.at(index), usable.y.at(index)
+    score = x * (-1 if is_right else 1) + y * (-1 if is_below else 1) + (height + width)
+    tie = index * -1 + usable.most - 1 if is_below else index  # the nearer row wins
+    key = y.op("Equal", rows).choose(score * usable.most + tie, is_below * (usable.most - 1))
+    for shift in 2 ** np.arange(min(reach, height).bit_length()):
+        key = key.op("Max", key.take(np.clip(every + (shift if is_below else -shift), 0, height)))
+    best = key.take(np.arange(0, height, 2) + is_below).reshape(-1, 1) % usable.most
+    return best * -1 + (usable.most - 1) if is_below else best
+
+
+def _inputs(
+    c: Candidates, found: Survey, hidden: Tensor, guide: Tensor, model: Model
+) -> list[Tensor]:
+    focal, width, steps = model.sensor.focal_px, found.returns.size[1], constants.LINE_STEPS
+    s = c.r.sum(1) / c.there.sum(1).op("Max", 1.0) + 0.5
+    line = []
+    for share in np.arange(steps + 1) / steps:
+        x, y = (
+            (own.as_float() - away * share + 0.5).as_whole()
+            for own, away in ((c.x, c.dx), (c.y, c.dy))
+        )
+        line.append(guide.reshape(3, -1).take(y * width + x, axis=1))
+    ends = abs(line[-1] - line[0])
+    changes = guide.graph.add(
+        "Concat", *(abs(line[k + 1] - line[k]).sum(0) for k in range(steps)), axis=0
+    )
+    colours = (
+        _soft(ends.take(0), 10.0),
+        _soft(ends.take(1) + ends.take(2), 8.0),
+        _soft(changes.sum(0).take(0), 25.0),
+        _soft(changes.max(0).take(0), 12.0),
+    )
+    partners = [1, 0, 3, 2], [2, 3, 0, 1]
+    return [
+        (s * (120 / focal)).op("Log") * 0.5,
+        (c.mean * 20.0).op("Log") * 0.5,
+        abs(c.dx) / s,
+        abs(c.dy) / s,
+        (c.r + 1.0 - s) * 2.0 / (c.r + 1.0 + s),
+        guide.graph.constant([0.5, 0.5, -0.5, -0.5]),
+        ratio(c.planar, c.mean),
+        *(c.there.take(other, 1) * ratio(c.planar.take(other, 1), c.planar) for other in partners),
+        ratio(c.planar, c.v),
+        ratio(_moved(c.v, c.extended_rise), c.planar),
+        *(c.of(found.ratios, cones ^ flip) for cones in _FACING for flip in (0, 1)),
+        hidden.at(c.index) * 2.0,
+        _soft(c.slope_y * focal, constants.GROUND_SLOPE),
+        *(colour * (2 * model.quadrants.colour) for colour in colours),
+    ]
+
+
+def _consult(c: Candidates, inputs: list[Tensor], model: Model) -> Tensor:
+    """Nodes × quadrants × outputs."""
+    assert len(inputs) == INPUTS
+    layers, zeros = model.network.layers, c.there * 0.0
+
+    def layer(name: str, values: Tensor) -> Tensor:
+        return values.op("MatMul", layers[name][:-1]) + layers[name][-1]
+
+    stack = zeros.graph.add("Concat", *((zeros + i).reshape(-1, 4, 1) for i in inputs), axis=2)
+    lower = layer("first", stack).op("Relu")
+    shares = ((c.prior + _shares(c.there)) * 0.5).reshape(-1, 4, 1)
+    context = (lower * shares).sum(1).op("MatMul", layers["context"])
+    return layer("last", (layer("second", lower) + context).op("Relu"))
+
+
+def _upsample(depth: Tensor, guide: Tensor, guidance: float, size: Size) -> Tensor:
+    """Each pixel from the nodes around it, by colour."""
+    height, width = size
+    nodes = depth.reshape(1, 1, (height + 1) // 2, -1).op("Pad", [0] * 6 + [1, 1])
+    weighted = total = depth.graph.constant(0.0)
+    for rows in ((np.arange(height) + step) // 2 for step in (0, 1)):
+        for columns in ((np.arange(width) + step) // 2 for step in (0, 1)):
+            z = nodes.take(rows, 2).take(columns, 3)
+            colour = guide.take(np.minimum(2 * rows, height - 1), 2)
+            change = colour.take(np.minimum(2 * columns, width - 1), 3) - guide
+            weight = (z > 0.0).as_float() / ((change * change).sum(0) * guidance + 1.0)
+            weighted, total = weighted + weight * z, total + weight
+    return weighted.divided_where_positive(total)
+
+
+def _shares(weights: Tensor) -> Tensor:
+    return weights / weights.sum(1).op("Max", 1e-30)
+
+
+def _moved(v: Tensor, rise: Tensor) -> Tensor:
+    return (v + rise).op("Max", v * 0.5).op("Min", v * 2.0)
+
+
+def _soft(value: Tensor, half: float) -> Tensor:
+    return value / (abs(value) + half)
+
+
+def _grown(logit: Tensor) -> Tensor:
+    return logit.clip(-constants.MAX_LOGIT, constants.MAX_LOGIT).op("Exp")
