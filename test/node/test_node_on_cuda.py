@@ -1,0 +1,53 @@
+"""The real node on the CUDA back end, over real DDS."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy")
+
+from sensor_msgs.msg import PointCloud2
+from support.live_ros import MS, camera_info, cloud, image, pixels_of
+from support.targets import emulated_cupy, share_agreeing
+
+from sdsm_ros import Completer, load_model
+from sdsm_ros.datasets.sources.street import CAMERA_FROM_LIDAR, Street
+from sdsm_ros.model import DEFAULT_MODEL
+from sdsm_ros.products import Producer
+from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.clouds import RawCloud
+from sdsm_ros.sensors.projection import Sweep
+
+pytestmark = [pytest.mark.ros, pytest.mark.emulated]
+STREET = Street(4, scale=0.125)
+
+
+def test_a_cloud_goes_to_the_gpu_unread_and_one_graph_makes_all_outputs(start, probe, monkeypatch):
+    with emulated_cupy() as cupy:
+        extrinsic = rigid.to_values(CAMERA_FROM_LIDAR)
+        start(input="points", extrinsic=extrinsic, backend="cuda", model=DEFAULT_MODEL)
+    monkeypatch.setattr(RawCloud, "decode", None)
+    clouds, confidences = (
+        probe.listen("dense/points", PointCloud2),
+        probe.listen("dense/confidence"),
+    )
+    probe.until(lambda: all(map(probe.count_publishers, ["dense/points", "dense/confidence"])))
+    for index in range(len(STREET)):
+        cupy.log.clear()
+        at_ms, scan = STREET.stamp_of(index) // MS, STREET.sweep(index).cloud
+        message = cloud(scan.points, STREET.lidar_stamp_of(index) // MS, scan.times)
+        probe.send("camera_info", camera_info(STREET.camera, at_ms))
+        probe.send("image", image(rgb := STREET.image(index), at_ms))
+        probe.send("points", message)
+        depth = pixels_of(probe.answer(at_ms))
+    assert cupy.moved("up") == [rgb.nbytes, 496 + len(message.data)]
+    assert cupy.log[2] == "graph" and cupy.launched()[0] == "project_sweep"
+    expected = Producer(Completer(load_model(DEFAULT_MODEL), "cpu"))(
+        rgb, Sweep(scan, CAMERA_FROM_LIDAR), STREET.camera, confidence=True, points=True
+    )
+    assert np.isfinite(depth).mean() > 0.3 and share_agreeing(depth, expected.depth) > 0.99
+    assert share_agreeing(pixels_of(probe.answer(at_ms, confidences)), expected.confidence) > 0.99
+    if importlib.util.find_spec("sensor_msgs_py"):  # without it, dense/points is off
+        assert cupy.launched()[-1] == "write_points"
+        assert probe.answer(at_ms, clouds).width == pytest.approx(len(expected.points), rel=0.02)
