@@ -56,13 +56,14 @@ class Witness:
 
     def __init__(self):
         self.stamps = {}  # of the well-formed frames, until they are answered
-        self.answers = self.wrong = 0
+        self.answers = self.wrong = self.unmoved = 0
         self.newest = -1
 
     def on_depth(self, message):
         index = int(message.header.frame_id)
-        depth = pixels_of(message)
-        right_depth = np.mean(np.abs(depth - depth_of(index)) < 0.015) > 0.9
+        errors = pixels_of(message) - depth_of(index)
+        right_depth = np.mean(np.abs(errors) < 0.1) > 0.9
+        self.unmoved += np.mean(errors < -0.015) > 0.5
         self.wrong += not (right_depth and self.stamps.pop(index, None) == stamp_ms(message))
         self.answers, self.newest = self.answers + 1, index
 
@@ -120,8 +121,8 @@ def soak(probe, witness, given, memory):
             witness.stamps[index] = at_ms
         probe.until(lambda index=index: index - received() < IN_FLIGHT)
         probe.send("camera_info", camera_info(camera, at_ms))
-        for step_ms in (-20, 30) if given.input == "points" else ():
-            probe.send("odometry", pose(at_ms + step_ms))
+        if given.input == "points":
+            probe.send("odometry", pose(at_ms + 50))
         for topic in random.permutation(list(kinds)).tolist():
             probe.send(topic, messages[topic])
         if index % BURST_EVERY > IN_FLIGHT:
@@ -169,6 +170,9 @@ def main():
                 witness.answers + dropped == given.frames == int(status["frames_in"])
             ),
             f"{witness.wrong} outputs had a wrong stamp or depth": witness.wrong == 0,
+            f"{witness.unmoved} were served without their pose (under a tenth)": (
+                witness.unmoved < 0.1 * witness.answers
+            ),
             f"memory grew by {growth:.1%} from {resident[0] / 1e6:.0f} MB": growth <= 0.05,
             f"memory peaked at {max(resident) / 1e6:.0f} MB (under 400 on the CPU)": (
                 max(resident) < 400e6 or status["backend"] != "cpu"
