@@ -64,6 +64,9 @@ class DepthNode(Node):
         self._processor.prepare(settings.height or 8, settings.width or 8, settings)
         if settings.input == "points":
             projection.warm_up()  # reception times the sweeps with it, also beside a GPU
+        parts.callback(self._processor.close)
+        if settings.check_calibration:
+            self._processor.prepare_watch()
         self._swap = ModelSwap(first, self._processor.prepare_model, health)
         self._worker = Worker("complete")
         for part in (self._swap, self._worker, self._rig):
@@ -122,13 +125,14 @@ class DepthNode(Node):
         self._diagnostics.publish(self._settings, list(self._outputs.switched_off.copy().values()))
 
     def _describe(self) -> dict[str, str]:
-        completer = self._processor.completer
+        completer, watch = self._processor.completer, self._processor.watch
         return {
             "backend": completer.backend_name,
             "device": completer.device,
             "model": self._swap.serving.name,
             "frames_waiting": str(self._intake.waiting_sweeps + self._worker.jobs),
             "memory_fallbacks": str(self._processor.memory_fallbacks),
+            **(watch.values() if watch and self._settings.check_calibration else {}),
         }
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
@@ -147,5 +151,9 @@ class DepthNode(Node):
         self._intake.apply(settings)
         if model is not None:
             self._swap.request(Named(settings.model, model))
+        if not settings.check_calibration and self._processor.watch:
+            self._processor.watch.clear()
+        elif settings.check_calibration:
+            self._outputs.pauses.submit("the calibration check", self._processor.prepare_watch)
         self._follow_rig()
         return SetParametersResult(successful=True)

@@ -6,9 +6,11 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sdsm_ros import BackendError, Completer, EarlierReturns, Model, SdsmError
 from sdsm_ros.model.advice import density_advice
+from sdsm_ros.node.calibration_watch import CalibrationWatch
 from sdsm_ros.node.health import CALIBRATION, Health
 from sdsm_ros.node.outputs import Outputs
 from sdsm_ros.node.settings import Settings
@@ -20,7 +22,8 @@ from sdsm_ros.sensors.capture import Capture, capture, refusing
 from sdsm_ros.sensors.images import decode_color
 from sdsm_ros.sensors.kernels import Floats
 from sdsm_ros.sensors.poses import Whereabouts
-from sdsm_ros.sensors.rig import Placement, Refusal, Request
+from sdsm_ros.sensors.projection import Sweep
+from sdsm_ros.sensors.rig import Refusal, Request
 from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes
 
 ADVICE_PERIOD_S = 5.0
@@ -41,6 +44,7 @@ class Processor:
         self.completer = completer
         self.size: tuple[int, int] | None = None  # height and width of the images prepared for
         self.memory_fallbacks = 0
+        self.watch: CalibrationWatch | None = None
         self._rig, self._outputs, self._health, self._on_placed = rig, outputs, health, on_placed
         self._memory = memory.SweepMemory()
         self._epoch = 0
@@ -58,6 +62,14 @@ class Processor:
         self.completer.prepare(model)
         if model.memory.sweeps:
             memory.warm_up()
+
+    def prepare_watch(self) -> None:
+        """Any thread may call it."""
+        self.watch = self.watch or CalibrationWatch(self._health)
+
+    def close(self) -> None:
+        if self.watch:
+            self.watch.close()
 
     def serve(self, request: Request, settings: Settings, model: Model) -> None:
         """Publish the frame or count it as dropped. Raises only when the node cannot go on."""
@@ -120,9 +132,22 @@ class Processor:
         elif advises:
             self._advice_due = now + ADVICE_PERIOD_S
             self._outputs.pauses.submit("density", partial(self._advise, products, model))
+        if settings.check_calibration:
+            self._check_calibration(rgb, frame)
+
+    def _check_calibration(self, rgb: NDArray[np.uint8], frame: Capture) -> None:
+        camera, lidar = frame.placement.camera, frame.lidar
+        if camera is None or self.watch is None or not self.watch.is_due:
+            return
+        if isinstance(lidar, Sweep):
+            self.watch.offer(
+                rgb, camera, None, lidar.decoded, lidar.camera_from_lidar, lidar.motion
+            )
+        else:
+            self.watch.offer(rgb, camera, lidar)
 
     def _report(self, frame: Capture) -> None:
-        placement: Placement = frame.placement
+        placement = frame.placement
         if placement.warnings:
             self._health.notice(CALIBRATION, "; ".join(placement.warnings))
         for note in placement.notes:
