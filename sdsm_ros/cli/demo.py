@@ -1,7 +1,8 @@
 """sdsm_demo: the real node and a publisher, in two processes."""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from sdsm_ros.datasets import DataOptions
 
 
-@data_options()
+@data_options("voxel_size")
 def demo(
     data: Annotated[str, typer.Argument(help=DATA_HELP)] = "street",
     *,
@@ -28,6 +29,7 @@ def demo(
     threads: Threads = 0,
     json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
     options: "DataOptions",
+    outputs: dict[str, Any],
 ) -> None:
     """Publish frames to a live sdsm_node over DDS, score what comes back, and save a picture."""
     from sdsm_ros.node import require_ros
@@ -40,37 +42,44 @@ def demo(
     from sdsm_ros import Completer, load_model
     from sdsm_ros.datasets import open_dataset
     from sdsm_ros.datasets.bag_export import rising_stamps
-    from sdsm_ros.datasets.layers.remembered import with_memory
+    from sdsm_ros.datasets.skipping import surviving
     from sdsm_ros.files import atomic_output
+    from sdsm_ros.products import OutputOptions
     from sdsm_ros.replay import summary
-    from sdsm_ros.replay.demo import cues_of, picture, types_of
+    from sdsm_ros.replay.demo import AsSent, cues_of, picture, types_of
     from sdsm_ros.replay.player import play_to_node
     from sdsm_ros.replay.recording import temporary_recording
     from sdsm_ros.reporting.pictures import encode_picture
 
-    completer = Completer(load_model(model), backend, threads)
-    dataset = with_memory(open_dataset(data, options), completer.model.memory.sweeps)
+    completer, chosen = Completer(load_model(model), backend, threads), OutputOptions(**outputs)
+    dataset, remembers = open_dataset(data, options), completer.model.memory.sweeps > 0
     count = min(frames, len(dataset))
-    loaded = [dataset[index] for index in progress(range(count), count)]
-    stamps = [stamp for _, stamp in zip(loaded, rising_stamps(dataset), strict=False)]
+    by_index = dict(surviving(dataset, dataset.__getitem__, progress(range(count), count)))
+    every = zip(range(count), rising_stamps(dataset), strict=False)
+    stamps, loaded = {i: stamp for i, stamp in every if i in by_index}, list(by_index.values())
     messages.print(f"publishing {count} of the {len(dataset)} frames of {dataset.description}")
     height, width = loaded[0].sparse.shape
     parameters = {"model": model, "backend": completer.backend_name, "threads": threads}
-    parameters.update(width=width, height=height)
+    parameters.update(asdict(chosen), width=width, height=height)
     with temporary_recording(count) as recording:
-        cues = cues_of(loaded, stamps)
-        delivery = play_to_node(cues, types_of(loaded), parameters, recording, rate / 10)
-        pairs = zip(loaded, stamps, strict=True)
-        results = [(frame, recording[stamp]) for frame, stamp in pairs if stamp in recording]
-    quality = summary.assess(results, completer, dataset.truth_kind)
+        types = types_of(loaded, with_poses=remembers and dataset.has_poses)
+        cues = cues_of(loaded, list(stamps.values()), with_poses="odometry" in types)
+        delivery = play_to_node(cues, types, parameters, recording, rate / 10)
+        kept = {index: stamp for index, stamp in stamps.items() if stamp in recording}
+        sent = AsSent(dataset, by_index)
+        results = list(summary.beside_offline(sent, kept, recording, completer, chosen))
+    quality = summary.assess(results, dataset.truth_kind)
     summary.show(delivery, quality, json)
     # With memory, a dropped frame or a pose rounded in its message changes the next frames.
-    if quality.frames_equal < len(results) and not any(frame.earlier for frame in loaded):
+    if quality.frames_equal < len(results) and not remembers:
         raise SdsmError("the node's depth differs from the offline result")
+    frame, live, _ = results[len(results) // 2]
     with atomic_output(output) as draft:
-        draft.write_bytes(encode_picture(picture(*results[len(results) // 2]), output.suffix))
+        draft.write_bytes(
+            encode_picture(picture(frame, summary.at_size_of(frame, live)), output.suffix)
+        )
     messages.print(f"wrote {output}")
 
 
 def main() -> None:
-    run(demo)
+    run(demo, writes=("output",), fills=())

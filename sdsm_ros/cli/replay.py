@@ -2,10 +2,10 @@
 
 import json as json_format
 import logging
-from dataclasses import replace
+from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-@data_options("span", "beams", "subsample", "poses")
+@data_options("span", "beams", "subsample", "poses", "voxel_size")
 def replay(
     bag: Annotated[Path, typer.Argument(help="A rosbag2 or ROS 1 bag.")],
     *,
@@ -39,6 +39,7 @@ def replay(
     json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
     launch_role: Annotated[str | None, typer.Option(hidden=True)] = None,  # for replay.launch.py
     options: "DataOptions",
+    outputs: dict[str, Any],
 ) -> None:
     """Play a bag through a live sdsm_node, and report delivery, latency and scores."""
     from sdsm_ros.node import require_ros
@@ -47,21 +48,22 @@ def replay(
     stop = StopRequest()
     require_ros()
     from sdsm_ros import Completer, load_model
-    from sdsm_ros.datasets.layers.remembered import with_memory
     from sdsm_ros.datasets.opening import open_source, with_options
-    from sdsm_ros.datasets.skipping import surviving
     from sdsm_ros.datasets.sources.bag import BagDataset
     from sdsm_ros.node.dds import dds_profile
+    from sdsm_ros.products import OutputOptions
     from sdsm_ros.replay import summary
     from sdsm_ros.replay.bag import Replay
     from sdsm_ros.replay.player import play_to_node
     from sdsm_ros.replay.recording import temporary_recording
 
+    chosen = OutputOptions(**outputs)
     loaded, source = load_model(model), open_source(bag, options)
     if not isinstance(source, BagDataset):
         raise SdsmError(f"{bag} is not a bag: convert it with sdsm_bag, or give it to sdsm_demo")
     plan = Replay(source, options, uses_memory=loaded.memory.sweeps > 0)
     parameters = {**plan.parameters, "model": model, "backend": backend, "threads": threads}
+    parameters |= asdict(chosen)
     if launch_role == "plan":
         needs = {"topics": plan.topics, "parameters": parameters, "environment": dds_profile()}
         print(json_format.dumps(needs))
@@ -77,12 +79,11 @@ def replay(
         else:
             cues = plan.cues()
             delivery = play_to_node(cues, plan.types(), parameters, recording, rate, namespace)
-        dataset = with_memory(with_options(source, options), loaded.memory.sweeps)
+        dataset = with_options(source, options)
         indices = {source.stamp_of(index): index for index in range(len(source))}
-        kept = [index for stamp, index in indices.items() if stamp in recording]
-        frames = surviving(dataset, dataset.__getitem__, progress(kept, len(kept)))
-        results = ((frame, recording[source.stamp_of(index)]) for index, frame in frames)
-        quality = summary.assess(results, completer, dataset.truth_kind)
+        kept = {index: stamp for stamp, index in indices.items() if stamp in recording}
+        results = summary.beside_offline(dataset, kept, recording, completer, chosen)
+        quality = summary.assess(progress(results, len(kept)), dataset.truth_kind)
     summary.show(delivery, quality, json)
 
 

@@ -93,7 +93,7 @@ class RigTopics:
                 elif kind == ODOMETRY:
                     rig.add_odometry(message)
                 else:
-                    rig.add_transforms(message, static=kind == _STATIC)
+                    rig.tree.add(message, static=kind == _STATIC)
         except SdsmError as error:
             topic = _TOPICS[kind][0]
             self._health.notice(f"bad {topic}", f"a message on {topic} was refused: {error}")

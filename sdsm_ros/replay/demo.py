@@ -1,6 +1,6 @@
 """Frames as the messages of a camera and a projected LiDAR, and the picture of a result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from sensor_msgs.msg import CameraInfo, Image
 
 from sdsm_ros.bags import messages as bag_messages
-from sdsm_ros.datasets import Frame
+from sdsm_ros.datasets import Dataset, Frame
+from sdsm_ros.datasets.dataset import Layer
+from sdsm_ros.datasets.frame import Sweep
 from sdsm_ros.replay.player import Cue, serialized
 from sdsm_ros.reporting.pictures import Picture, color_depth, depth_range, overlay_returns
 from sdsm_ros.sensors.stamps import SECOND_NS
@@ -16,20 +18,34 @@ from sdsm_ros.sensors.stamps import SECOND_NS
 PERIOD_NS = SECOND_NS // 10
 
 
-def types_of(frames: Sequence[Frame]) -> dict[str, type]:
+class AsSent(Layer):
+    """The frames that were loaded, with their clouds already projected."""
+
+    def __init__(self, base: Dataset, frames: Mapping[int, Frame]) -> None:
+        super().__init__(base)
+        self._frames = frames
+
+    def image(self, index: int) -> NDArray[np.uint8]:
+        return self._frames[index].rgb
+
+    def sweep(self, index: int) -> Sweep:
+        frame = self._frames.get(index) or self.base.sweep(index)
+        return Sweep(frame.sparse, frame.camera, frame.stamp_ns, frame.pose)
+
+
+def types_of(frames: Sequence[Frame], with_poses: bool) -> dict[str, type]:
     types = {"image": Image, "sparse_depth": Image}
     if any(frame.camera for frame in frames):
         types["camera_info"] = CameraInfo
-    if any(frame.earlier for frame in frames):
+    if with_poses:
         from nav_msgs.msg import Odometry
 
         types["odometry"] = Odometry
     return types
 
 
-def cues_of(frames: Sequence[Frame], stamps: Sequence[int]) -> Iterator[Cue]:
+def cues_of(frames: Sequence[Frame], stamps: Sequence[int], with_poses: bool) -> Iterator[Cue]:
     """At 10 Hz, whatever the stamps. Calibration and pose go half a period ahead."""
-    with_poses = "odometry" in types_of(frames)
     for index, (frame, stamp) in enumerate(zip(frames, stamps, strict=True)):
         optical = frame.camera.frame_id if frame.camera else "camera_optical"
         header, due = bag_messages.header(stamp, optical), index * PERIOD_NS

@@ -89,7 +89,8 @@ class Scorer(Node):
         if image_at is not None and self._sweeps:
             _, sweep_at = min(reversed(self._sweeps.copy()), key=lambda each: abs(each[0] - stamp))
             self._latencies_ms.append(1e3 * (now - max(image_at, sweep_at)))
-        self._recording.add(stamp, decode_depth(message))
+        depth = decode_depth(message)
+        self._recording.add(stamp, np.where(depth > 0, depth, np.float32(np.nan)))
         self._first_out, self._last_out = self._first_out or now, now
         self.frames_out += 1
 

@@ -2,19 +2,24 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros import Completer, SdsmError
-from sdsm_ros.datasets import Frame
+from sdsm_ros.datasets import Dataset, Frame
+from sdsm_ros.datasets.layers.remembered import with_memory
+from sdsm_ros.datasets.serving import serve
 from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
 from sdsm_ros.products import OutputOptions, Producer
+from sdsm_ros.replay.recording import Recording
 
 SAME_DEPTH_MM = 1.0
-_DEFAULTS = OutputOptions()
 
 
 @dataclass(frozen=True)
@@ -38,27 +43,47 @@ class Quality:
     scores: Scores | None
 
 
-def assess(
-    results: Iterable[tuple[Frame, NDArray[np.float32]]],
+class Result(NamedTuple):
+    frame: Frame
+    live: NDArray[np.float32]
+    offline: NDArray[np.float32]
+
+
+def beside_offline(
+    dataset: Dataset,
+    stamps: Mapping[int, int],
+    recording: Recording,
     completer: Completer,
-    truth: str | None,
-    options: OutputOptions = _DEFAULTS,
-) -> Quality:
-    """`results` holds frames, each with the depth that the live node gave for it."""
+    options: OutputOptions,
+) -> Iterator[Result]:
+    """`stamps` has, by index, the stamps of the frames that `recording` has."""
+    producer, sweeps = Producer(completer), completer.model.memory.sweeps
+    dataset = with_memory(dataset, sweeps)  # for a truth without the remembered returns
+    for _, run in groupby(enumerate(sorted(stamps)), key=lambda pair: pair[1] - pair[0]):
+        indices = (index for _, index in run)
+        wanted: dict[str, Any] = {"focal_px": None, "confidence": False, "points": False}
+        for index, frame, made in serve(
+            dataset, indices, producer, options, sweeps=sweeps, **wanted
+        ):
+            yield Result(frame, recording[stamps[index]], made.metres)
+
+
+def assess(results: Iterable[Result], truth: str | None) -> Quality:
     differences, equal, scores = [], 0, []
-    produce = Producer(completer)
-    for frame, live in results:
-        offline = produce(
-            frame.rgb, frame.sparse, frame.camera, options, earlier=frame.earlier
-        ).metres
+    for frame, live, offline in results:
         gaps = np.abs(live - offline)
         differences.append(1000 * float(gaps.max(where=~np.isnan(gaps), initial=0)))
         same_holes = np.array_equal(np.isnan(live), np.isnan(offline))
         equal += same_holes and differences[-1] <= SAME_DEPTH_MM
-        if frame.truth is not None and (found := score(live, frame.truth)):
+        if frame.truth is not None and (found := score(at_size_of(frame, live), frame.truth)):
             scores.append(found)
     worst = max(differences, default=0.0)
     return Quality(len(differences), equal, worst, len(scores), truth, mean_scores(scores))
+
+
+def at_size_of(frame: Frame, depth: NDArray[np.float32]) -> NDArray[np.float32]:
+    size = frame.sparse.shape[::-1]
+    return np.asarray(cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT), np.float32)
 
 
 def show(delivery: Delivery, quality: Quality, as_json: bool) -> None:

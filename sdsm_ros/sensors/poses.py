@@ -68,7 +68,7 @@ class Locator:
         self._frames = ("", "")  # the odometry's world and body
 
     def add_odometry(self, message: Any) -> None:
-        rows = rigid.rows_of_message(message.pose.pose)
+        rows = rigid.rows_of(rigid.values_of(message.pose.pose))
         body = frame_name(message.child_frame_id) or "base_link"
         if (frames := (frame_name(message.header.frame_id), body)) != self._frames:
             self._odometry.clear()

@@ -88,9 +88,6 @@ class Rig:
         else:
             self._infos.append(_Info(stamp_ns(message.header), at_ns, message))
 
-    def add_transforms(self, message: Any, static: bool) -> None:
-        self.tree.add(message, static)
-
     def add_odometry(self, message: Any) -> None:
         self._locator.add_odometry(message)
 

@@ -32,7 +32,7 @@ def move(matrix: Doubles, points: ArrayLike) -> Floats:
 
 def from_values(values: Sequence[float]) -> Doubles:
     """From x, y, z, qx, qy, qz, qw."""
-    return from_rows(_rows([float(value) for value in values]))
+    return from_rows(rows_of([float(value) for value in values]))
 
 
 def from_rows(rows: Sequence[float]) -> Doubles:
@@ -57,20 +57,22 @@ def to_values(matrix: Doubles) -> list[float]:
 
 def from_message(msg: Any) -> Doubles:
     """From a geometry_msgs Transform or Pose."""
-    return from_rows(rows_of_message(msg))
+    return from_rows(rows_of(values_of(msg)))
 
 
-def rows_of_message(msg: Any) -> list[float]:
+def values_of(msg: Any) -> tuple[float, ...]:
     is_pose = hasattr(msg, "position")
     t, q = (msg.position, msg.orientation) if is_pose else (msg.translation, msg.rotation)
-    return _rows([t.x, t.y, t.z, q.x, q.y, q.z, q.w])
+    return t.x, t.y, t.z, q.x, q.y, q.z, q.w
 
 
-def _rows(values: list[float]) -> list[float]:
+def rows_of(values: Sequence[float]) -> list[float]:
     """Without NumPy, which is ten times slower at this size: /tf can bring thousands a second."""
     norm = math.hypot(*values[3:])
     if not (len(values) == 7 and math.hypot(*values[:3]) < 1e12 and abs(norm - 1) <= 0.1):
-        raise SdsmError(f"a transform is x y z qx qy qz qw with a unit quaternion, not {values}")
+        raise SdsmError(
+            f"a transform is x y z qx qy qz qw with a unit quaternion, not {list(values)}"
+        )
     (tx, ty, tz, x, y, z, w), s = values, 2 / (norm * norm)
     return [
         1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w), tx,

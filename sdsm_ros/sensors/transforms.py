@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -47,10 +47,14 @@ class PoseTrack:
         stamps = self._stamps
         if stamps and stamp_ns < stamps[-1] - SECOND_NS:
             self.clear()  # the clock jumped back
-        at = bisect_left(stamps, stamp_ns)
-        replaced = int(at < len(stamps) and stamps[at] == stamp_ns)
-        stamps[at : at + replaced] = array("q", [stamp_ns])
-        self._rows[12 * at : 12 * (at + replaced)] = array("d", rows)
+        if not stamps or stamp_ns > stamps[-1]:
+            stamps.append(stamp_ns)
+            self._rows.extend(rows)
+        else:
+            at = bisect_left(stamps, stamp_ns)
+            replaced = int(stamps[at] == stamp_ns)
+            stamps[at : at + replaced] = array("q", [stamp_ns])
+            self._rows[12 * at : 12 * (at + replaced)] = array("d", rows)
         if len(stamps) > self._capacity:
             oldest = self._capacity // 16 + 1
             del stamps[:oldest], self._rows[: 12 * oldest]
@@ -111,15 +115,23 @@ class TransformTree:
         return sorted({*self._parents, *self._parents.values()})
 
     def add(self, tf_message: Any, static: bool) -> None:
-        """Take in a TFMessage. A bad transform is refused after the good ones are stored."""
+        """Take in a TFMessage."""
+        links = (
+            (stamp_ns(t.header), t.header.frame_id, t.child_frame_id, rigid.values_of(t.transform))
+            for t in tf_message.transforms
+        )
+        self.add_links(links, static)
+
+    def add_links(
+        self, links: Iterable[tuple[int, str, str, Sequence[float]]], static: bool
+    ) -> None:
+        """Each has a stamp, a parent, a child and seven numbers. The bad are refused at the end."""
         problem = None
-        for item in tf_message.transforms:
-            stamp = None if static else stamp_ns(item.header)
+        for stamp, parent, child, values in links:
             try:
-                rows = rigid.rows_of_message(item.transform)
-                self._link(item.header.frame_id, item.child_frame_id, rows, stamp)
+                self._link(parent, child, rigid.rows_of(values), None if static else stamp)
             except SdsmError as error:
-                problem = f"frame {item.child_frame_id!r}: {error}"
+                problem = f"frame {child!r}: {error}"
         if problem:
             raise SdsmError(problem)
 

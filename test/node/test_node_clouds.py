@@ -251,3 +251,43 @@ def test_no_calibration_or_pose_is_so_strange_that_the_node_fails(
         status = probe.status(frames_in=count + 1, frames_waiting=0)
     assert int(status["frames_out"]) + int(status["dropped_no_calibration"]) == 40
     assert 10 < int(status["frames_out"]) < 40
+
+
+def test_tf_is_read_only_while_extrinsic_and_odometry_do_not_suffice(start, probe, send_tf):
+    start(input="points", extrinsic=EXTRINSIC, odometry_extrinsic=BODY_IN_CAMERA, pose_wait=0.05)
+    stamps = itertools.count(START_MS, 100)
+
+    def is_read_after_a_frame(with_odometry):
+        at_ms = next(stamps)
+        if with_odometry:
+            probe.send("odometry", odometry(at_ms))
+        probe.send("camera_info", camera_info(STREET.camera, at_ms))
+        probe.send("image", image(np.zeros((88, 304, 3), np.uint8), at_ms))
+        probe.send("points", cloud(np.float32([[9, 0, 0]]), at_ms))
+        probe.answer(at_ms)
+        return probe.count_subscribers("tf") > 0
+
+    probe.until(lambda: probe.count_subscribers("tf_static") and probe.count_subscribers("points"))
+    assert not probe.count_subscribers("tf")
+    probe.until(lambda: is_read_after_a_frame(with_odometry=False))
+    probe.until(lambda: not is_read_after_a_frame(with_odometry=True))
+
+
+def test_a_wait_for_poses_is_not_counted_as_compute(start, probe):
+    start(input="points", extrinsic=EXTRINSIC, odometry_extrinsic=BODY_IN_CAMERA, pose_wait=0.5)
+    probe.send("odometry", odometry(START_MS - 100))
+    for _ in range(8):  # long enough for the node to see who publishes
+        probe.status()
+    complete_sweep(probe, 0)
+    status = probe.status(frames_out=1, frames_waiting=0)
+    wait, compute, latency = (float(status[f"{k}_p50_ms"]) for k in ("wait", "compute", "latency"))
+    assert latency >= 500 and wait > 0 and wait + compute <= latency + 0.02
+
+
+def test_a_late_tf_static_is_taken_after_many_short_lived_frames(start, probe, send_tf):
+    start(input="points", motion_correction=False)
+    things = [transform("base_link", f"object_{n}", np.eye(4), START_MS) for n in range(1100)]
+    send_tf(things, static=False)
+    probe.status()
+    send_tf(MOUNTS, static=True)
+    assert np.isfinite(complete_sweep(probe, 0)).any()

@@ -11,7 +11,7 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from sdsm_ros import Completer, load_model, save_model
+from sdsm_ros import load_model, save_model
 from sdsm_ros.bags import messages as bag_messages
 from sdsm_ros.bags.writer import write_bag
 from sdsm_ros.datasets import Frame, open_dataset
@@ -94,7 +94,9 @@ def test_a_bag_with_poses_on_tf_a_rolling_lidar_and_a_sweep_too_many(tmp_path):
             header = bag_messages.header(stamp - 30 * ms, "lidar")
             bag.write("/cloud", stamp, bag_messages.cloud(header, street.sweep(index).cloud))
     save_model(replace(load_model("kitti"), memory=Memory(sweeps=2)), tmp_path / "model.yaml")
-    summary = summary_of("replay", tmp_path / "bag", "--model", tmp_path / "model.yaml")
+    parameters = {"model": str(tmp_path / "model.yaml"), "output_scale": 0.5, "encoding": "16UC1"}
+    (tmp_path / "car.yaml").write_text(json.dumps({"sdsm": {"ros__parameters": parameters}}))
+    summary = summary_of("replay", tmp_path / "bag", "--params-file", tmp_path / "car.yaml")
     assert (summary["frames_in"], summary["frames_out"], summary["frames_equal"]) == (5, 4, 4)
     assert (summary["frames_dropped"], summary["drop_reasons"]) == (1, {"no_image": 1})
     assert (summary["truth"], summary["frames_scored"]) == ("ground truth", 4)
@@ -112,8 +114,7 @@ def test_a_wrong_or_missing_depth_is_not_called_equal(reference):
     off, holed = right.copy(), right.copy()
     off[3, 3] += 0.01
     holed[3, 3] = np.nan
-    results = [(frame, depth) for depth in (right, off, holed)]
-    quality = assess(results, Completer(load_model("kitti"), "cpu"), None)
+    quality = assess([(frame, depth, right) for depth in (right, off, holed)], None)
     assert (quality.frames_compared, quality.frames_equal) == (3, 1)
     assert quality.max_difference_mm == pytest.approx(10, abs=0.01)
 

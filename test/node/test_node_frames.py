@@ -9,8 +9,6 @@ from numpy.testing import assert_array_equal
 
 pytest.importorskip("rclpy")
 
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
 from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage
 from support.live_ros import LATCHED, OK, WARN, camera_info, header, image, pixels_of, scene
@@ -25,15 +23,6 @@ from sdsm_ros.sensors.camera import Camera
 
 pytestmark = pytest.mark.ros
 RGB, SPARSE = scene()
-
-
-def set_parameter(probe, name, value):
-    client = probe.create_client(SetParameters, "sdsm/set_parameters")
-    probe.until(client.service_is_ready)
-    change = Parameter(name, value=value).to_parameter_msg()
-    call = client.call_async(SetParameters.Request(parameters=[change]))
-    probe.until(call.done)
-    return call.result().results[0]
 
 
 def test_depth_equals_the_library_and_has_the_images_header(start, probe, reference):
@@ -101,7 +90,7 @@ def test_no_depth_is_invented_far_from_a_return(start, probe):
     found = probe.complete(rgb, sparse, 100)
     assert np.isnan(found[:47]).all()
     np.testing.assert_allclose(found[47:], 7, rtol=1e-5)
-    assert set_parameter(probe, "max_gap_px", 0).successful
+    assert probe.set("max_gap_px", 0).successful
     np.testing.assert_allclose(probe.complete(rgb, sparse, 200), 7, rtol=1e-5)
 
 
@@ -186,9 +175,9 @@ def test_the_model_is_swapped_and_a_bad_one_is_rejected(start, probe, reference,
     (tmp_path / "bad.yaml").write_text("format: 1\nreversable: 1\n")
     start()
     before = probe.complete(RGB, SPARSE, 0)
-    assert set_parameter(probe, "model", str(tmp_path / "other.yaml")).successful
+    assert probe.set("model", str(tmp_path / "other.yaml")).successful
     probe.status(model=tmp_path / "other.yaml")
-    result = set_parameter(probe, "model", str(tmp_path / "bad.yaml"))
+    result = probe.set("model", str(tmp_path / "bad.yaml"))
     assert not result.successful and "reversable" in result.reason
     after = probe.complete(RGB, SPARSE, 100)
     assert_array_equal(after, reference(RGB, SPARSE, other))
@@ -204,7 +193,7 @@ def test_unexpected_density_names_a_better_model(start, probe, tmp_path):
     start(model=str(tmp_path / "model.yaml"), input_timeout=60)
     probe.complete(rgb, sparse, 0)
     probe.status(level=OK, frames_out=1)
-    assert set_parameter(probe, "model", "kitti").successful
+    assert probe.set("model", "kitti").successful
     probe.status(model="kitti")
     sparse[np.arange(96) % 20 > 0] = 0
     probe.complete(rgb, sparse, 100)
@@ -215,11 +204,11 @@ def test_parameters_are_described_and_checked(start, probe):
     node = start()
     assert all(node.describe_parameter(name).description for name in NAMES)
     assert node.describe_parameter("min_confidence").floating_point_range[0].to_value == 1
-    assert set_parameter(probe, "min_confidence", 0).successful
-    assert set_parameter(probe, "extrinsic", [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0]).successful
+    assert probe.set("min_confidence", 0).successful
+    assert probe.set("extrinsic", [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0]).successful
     refused = [("min_confidence", 2), ("max_gap_px", -2), ("backend", "cuda"), ("extrinsic", "1 2")]
     refused += [("sync_tolerance", "soon"), ("sync_tolerance", float("nan"))]
-    assert [pair for pair in refused if set_parameter(probe, *pair).successful] == []
+    assert [pair for pair in refused if probe.set(*pair).successful] == []
 
 
 @pytest.mark.parametrize(

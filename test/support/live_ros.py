@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rcl_interfaces.srv import SetParameters
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -95,6 +96,7 @@ class Probe(Node):
         self.checks = []  # each raises if something that runs beside the test has failed
         self.statuses = []
         self._senders = {}
+        self._setter = None
         self.depths = []
         self.create_subscription(Image, "dense/depth", on_depth or self.depths.append, RELIABLE)
         self.create_subscription(
@@ -109,6 +111,15 @@ class Probe(Node):
             assert time.monotonic() < deadline, f"timed out; diagnostics: {self.statuses[-1:]}"
             time.sleep(pause)
         return result
+
+    def set(self, name, value):
+        """Set a parameter of the node as `ros2 param set` does, and return the result."""
+        self._setter = self._setter or self.create_client(SetParameters, "sdsm/set_parameters")
+        self.until(self._setter.service_is_ready)
+        change = Parameter(name, value=value).to_parameter_msg()
+        call = self._setter.call_async(SetParameters.Request(parameters=[change]))
+        self.until(call.done, pause=0.001)
+        return call.result().results[0]
 
     def listen(self, topic, message_type=Image):
         received = []

@@ -5,21 +5,23 @@ Only the messages around the frames that are asked for are decoded.
 
 import logging
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from sdsm_ros.bags.reader import TF as TF_TYPE
 from sdsm_ros.bags.reader import Bag
+from sdsm_ros.bags.tf_links import Link
 from sdsm_ros.datasets.sources.bag_topics import Topics
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors.options import RigOptions
 from sdsm_ros.sensors.poses import LINK, ODOMETRY, TF
 from sdsm_ros.sensors.rig import INFO, MOUNT, Placement, Request, Rig
-from sdsm_ros.sensors.stamps import SECOND_NS, stamp_ns
+from sdsm_ros.sensors.stamps import SECOND_NS
 from sdsm_ros.sensors.transforms import TransformTree
 
 _HISTORY_NS = _PATIENCE_NS = 2 * SECOND_NS
@@ -37,7 +39,7 @@ class _Feed:
         self._bag, self._name, self._take = bag, name, take
         self._topic = bag.topics[name]
         self._log_ns = np.ascontiguousarray(self._topic.log_ns)
-        self.problem: SdsmError | None = None
+        self._has_warned = False
         self.rewind()
 
     def __len__(self) -> int:
@@ -60,16 +62,18 @@ class _Feed:
 
     def play(self, number: int) -> None:
         try:
-            self._take(self._bag.read(self._name, number), int(self._log_ns[number]))
+            is_tf = self._topic.type == TF_TYPE
+            found = self._links(number) if is_tf else self._bag.read(self._name, number)
+            self._take(found, int(self._log_ns[number]))
         except SdsmError as error:
-            if self.problem is None:
+            if not self._has_warned:
                 _log.warning("%s has messages that are not used: %s", self._name, error)
-            self.problem = error
+            self._has_warned = True
 
     def log_time_of(self, stamp: int, at_ns: int) -> int:
         """`at_ns`, unless this topic was logged long before or after the frames of its stamps."""
         near = min(self._count(at_ns), len(self) - 1)
-        if abs(self._stamp(near) - stamp) <= SECOND_NS:
+        if max(abs(self._stamp(near) - stamp), abs(self._log_ns[near] - at_ns)) <= SECOND_NS:
             return at_ns
         found = min(bisect_left(range(len(self)), stamp, key=self._stamp), len(self) - 1)
         return int(self._log_ns[found]) if abs(self._stamp(found) - stamp) < SECOND_NS else at_ns
@@ -80,10 +84,10 @@ class _Feed:
     def _stamp(self, number: int) -> int:
         if self._topic.type != TF_TYPE:
             return int(self._topic.stamps_ns[number])
-        with suppress(SdsmError):
-            items = self._bag.read(self._name, number).transforms
-            return max((stamp_ns(item.header) for item in items), default=0)
-        return 0
+        return max((link[0] for link in self._links(number)), default=0)
+
+    def _links(self, number: int) -> Iterator[Link]:
+        return self._bag.links(self._name, [number])
 
 
 class RecordedRig:
@@ -96,8 +100,8 @@ class RecordedRig:
         sources = {
             INFO: ([topics.info], lambda info, at: self._rig.add_info(info, at, options)),
             ODOMETRY: ([topics.odometry], lambda pose, _: self._rig.add_odometry(pose)),
-            _STATIC: (topics.tf_static, lambda links, _: self._rig.add_transforms(links, True)),
-            TF: (topics.tf, lambda links, _: self._rig.add_transforms(links, False)),
+            _STATIC: (topics.tf_static, lambda links, _: self.tree.add_links(links, True)),
+            TF: (topics.tf, lambda links, _: self.tree.add_links(links, False)),
         }
         self._feeds = {
             kind: [_Feed(bag, name, take) for name in names if name]
@@ -180,18 +184,18 @@ class RecordedRig:
         tree = TransformTree()
         for name, number in reversed(list(self._bag.order(self._topics.tf_static))):
             with suppress(SdsmError):
-                tree.add(self._bag.read(name, number), static=True)
+                tree.add_links(self._bag.links(name, [number]), static=True)
         return tree
 
     @cached_property
     def _early_tf(self) -> TransformTree:
+        """Each frame's first and last transform there, which tell whether it is fixed."""
         tree = TransformTree()
         for name in self._topics.tf:
-            feed = _Feed(self._bag, name, partial(_add_moving, tree))
-            feed.play_until(int(self._bag.topics[name].log_ns[0]) + _SURVEY_NS, history_ns=None)
+            topic, ends = self._bag.topics[name], dict[str, tuple[Link, Link]]()
+            numbers = topic.between(None, int(topic.log_ns[0]) + _SURVEY_NS)
+            for link in self._bag.links(name, numbers):
+                ends[link[2]] = ends.get(link[2], (link,))[0], link
+            with suppress(SdsmError):  # the frames' own pass reports it
+                tree.add_links(chain.from_iterable(ends.values()), static=False)
         return tree
-
-
-def _add_moving(tree: TransformTree, message: Any, _: int) -> None:
-    with suppress(SdsmError):  # the frames' own pass reports it
-        tree.add(message, static=False)

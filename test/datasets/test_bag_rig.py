@@ -1,0 +1,252 @@
+"""The calibration, mount and poses that a bag's frames get. The node is held to the same."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import yaml
+from support.sample_data import share_alike, small_street, street_records, write_records
+
+from sdsm_ros import SdsmError
+from sdsm_ros.bags import messages
+from sdsm_ros.bags.reader import Bag
+from sdsm_ros.datasets import DataOptions, open_dataset
+from sdsm_ros.datasets.sources.street import (
+    BODY_FROM_CAMERA,
+    BODY_FROM_LIDAR,
+    CAMERA_FROM_LIDAR,
+    START_NS,
+    Street,
+)
+from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.clouds import Cloud
+
+STREET = small_street()
+MS = 1_000_000
+INFO, IMAGE, POINTS = "/cam/camera_info", "/cam/image", "/points"
+MOUNTS = {("base", "camera_optical"): BODY_FROM_CAMERA, ("base", "lidar"): BODY_FROM_LIDAR}
+
+
+@pytest.fixture
+def opened(tmp_path_factory):
+    def write_and_open(records, **options):
+        path = write_records(tmp_path_factory.mktemp("bag"), records)
+        return open_dataset(path, DataOptions(labels=False, **options))
+
+    return write_and_open
+
+
+def of(records, topic):
+    return [message for name, _, message in records if name == topic]
+
+
+def without(records, *topics):
+    return [record for record in records if record[0] not in topics]
+
+
+def delayed(records, topic, ms):
+    return [(name, at + ms * MS * (name == topic), message) for name, at, message in records]
+
+
+def assert_is_the_street(dataset, has_poses=True, street=STREET):
+    assert dataset.has_poses == has_poses
+    for found, expected in zip(dataset, street, strict=True):
+        assert np.array_equal(found.rgb, expected.rgb)
+        assert share_alike(found.sparse, expected.sparse) > 0.99
+        assert np.allclose(found.pose, expected.pose, atol=1e-4) if has_poses else not found.pose
+
+
+@pytest.mark.parametrize("late_ms", [-150, 30, 5000])
+def test_camera_info_is_matched_by_its_stamp(opened, late_ms):
+    records = street_records(STREET)
+    for index, info in enumerate(of(records, INFO)):
+        info.p[0] = 200 + index
+    assert [frame.camera.fx for frame in opened(delayed(records, INFO, late_ms))] == [200, 201, 202]
+
+
+def test_the_first_good_camera_info_serves(opened):
+    records = street_records(STREET)
+    for info in of(records, INFO)[::2]:
+        info.k[:], info.p[:] = 0, 0
+    assert_is_the_street(opened(records))
+    of(records, INFO)[1].k[:] = of(records, INFO)[1].p[:] = 0
+    with pytest.raises(SdsmError, match="camera_info was refused"):
+        opened(records)
+
+
+def test_a_calibration_of_another_size_is_ignored_beside_depth_images(opened, caplog):
+    records = without(street_records(STREET), POINTS)
+    for frame in STREET:
+        head = messages.header(frame.stamp_ns, "camera_optical")
+        records.append(("/depth", frame.stamp_ns, messages.image(head, frame.sparse, "32FC1")))
+    for info in of(records, INFO):
+        info.width = 320
+    frames = list(opened(records))
+    assert [frame.camera for frame in frames] == [None] * 3
+    assert np.array_equal(frames[2].sparse, STREET[2].sparse)
+    assert caplog.text.count("camera_info is ignored") == 1 and "320×88" in caplog.text
+
+
+def test_a_camera_file_replaces_camera_info(opened, tmp_path):
+    records, file = street_records(STREET), tmp_path / "camera.yaml"
+    info = of(records, INFO)[0]
+    matrices = {"camera_matrix": info.k, "projection_matrix": info.p}
+    document = {key: {"data": values.tolist()} for key, values in matrices.items()}
+    file.write_text(yaml.safe_dump({"image_width": 304, "image_height": 88, **document}))
+    with pytest.raises(SdsmError, match="--camera-info-file"):
+        opened(without(records, INFO))
+    assert_is_the_street(opened(without(records, INFO), camera_info_file=str(file)))
+    for info in of(records, INFO):
+        info.p[0] = 50
+    assert_is_the_street(opened(records, camera_info_file=str(file)))
+
+
+def test_a_tx_is_warned_of_once_and_can_be_ignored(opened, caplog):
+    records = street_records(STREET)
+    for info in of(records, INFO):
+        info.p[3] = -0.5 * info.p[0]
+    for found, expected in zip(opened(records), STREET, strict=True):
+        assert share_alike(found.sparse, expected.sparse) < 0.9
+    assert caplog.text.count("--ignore-tx") == 1
+    assert_is_the_street(opened(records, ignore_tx=True))
+
+
+@pytest.mark.parametrize("fault", ["stale", "unlinked"])
+def test_tf_serves_beside_odometry_that_does_not(opened, fault, caplog):
+    records = street_records(STREET, "odom")
+    for odometry in of(records, "/odom"):
+        odometry.pose.pose.position.x += 100
+        odometry.header.stamp.sec -= 60 * (fault == "stale")
+        odometry.child_frame_id = "trailer" if fault == "unlinked" else "base"
+    records += [record for record in street_records(STREET, "tf") if record[0] == "/tf"]
+    assert_is_the_street(opened(records))
+    assert "so /tf is used" in caplog.text
+
+
+def test_odometry_that_tf_does_not_link_takes_an_extrinsic(opened):
+    records = without(street_records(STREET), "/tf_static")
+    lidar = rigid.to_values(CAMERA_FROM_LIDAR)
+    assert_is_the_street(opened(records, extrinsic=lidar), has_poses=False)
+    body = rigid.to_values(rigid.inverse(BODY_FROM_CAMERA))
+    assert_is_the_street(opened(records, extrinsic=lidar, odometry_extrinsic=body))
+
+
+@pytest.mark.parametrize("poses", ["tf", "odom", None])
+@pytest.mark.parametrize("kind", ["at 1 Hz", "stamped 0", "once"])
+def test_a_fixed_mount_on_tf_is_static_and_no_pose(opened, kind, poses):
+    records = without(street_records(STREET, poses), "/tf_static")
+    links = {("rack", child): mount for (_, child), mount in MOUNTS.items()}
+    links["base", "rack"] = np.eye(4)
+    for ms in [-8000] if kind == "once" else range(-2850, 2000, 1000):
+        at = START_NS + ms * MS
+        records.append(("/tf", at, messages.transforms(at * (kind != "stamped 0"), links)))
+    assert_is_the_street(opened(records), has_poses=bool(poses))
+
+
+def test_a_camera_that_pans_is_followed_and_no_pose(opened):
+    records = without(street_records(STREET, None), "/tf_static")
+    records.append(("/tf_static", 0, messages.transforms(0, {("base", "lidar"): BODY_FROM_LIDAR})))
+
+    def base_from_camera(ms):
+        return BODY_FROM_CAMERA @ rigid.from_values([0, 0, 0, 0, ms / 10_000, 0, 1])
+
+    for ms in range(-100, 400, 20):
+        links = {("base", "camera_optical"): base_from_camera(ms)}
+        records.append(("/tf", START_NS + ms * MS, messages.transforms(START_NS + ms * MS, links)))
+    dataset = opened(records)
+    expected = rigid.inverse(base_from_camera(200)) @ BODY_FROM_LIDAR
+    assert not dataset.has_poses and np.allclose(dataset.sweep(2).camera_from_lidar, expected)
+
+
+@pytest.mark.parametrize("poses", ["tf", "odom"])
+def test_a_cloud_that_is_registered_in_the_world_is_not_moved_twice(opened, poses):
+    records = street_records(STREET, "tf")
+    if poses == "odom":
+        records += [record for record in street_records(STREET) if record[0] == "/odom"]
+    records = without(records, POINTS)
+    for index in range(3):
+        stamp, points = STREET.stamp_of(index), STREET.sweep(index).cloud.points
+        world = Cloud(rigid.move(STREET.at(stamp) @ BODY_FROM_LIDAR, points))
+        records.append(
+            (POINTS, stamp, messages.cloud(messages.header(stamp - 30 * MS, "odom"), world))
+        )
+    assert_is_the_street(opened(records))
+
+
+def test_world_frame_picks_the_poses(opened):
+    shift = rigid.rigid(np.eye(3), [7, 0, 0])
+    records = street_records(STREET, "tf")
+    records.append(("/tf", START_NS, messages.transforms(START_NS, {("map", "odom"): shift})))
+    assert_is_the_street(opened(records))
+    assert np.allclose(opened(records, world_frame="/map")[2].pose, shift @ STREET[2].pose)
+
+
+@pytest.mark.parametrize("late_ms", [80, 30_000, -30_000])
+@pytest.mark.parametrize("poses", ["odom", "tf"])
+def test_poses_are_found_whenever_they_were_logged(opened, poses, late_ms):
+    assert_is_the_street(opened(delayed(street_records(STREET, poses), f"/{poses}", late_ms)))
+
+
+def test_a_sweep_stamped_at_its_start_needs_no_offset(opened):
+    street = Street(6, scale=0.25, speed=13.0, rolling=True)
+    records = delayed(street_records(street), POINTS, 55)
+    jitter = np.random.default_rng(0).normal(0, 0.3 * MS, 6).astype(int)
+    for cloud, error, index in zip(of(records, POINTS), jitter, range(6), strict=True):
+        cloud.header = messages.header(street.lidar_stamp_of(index) + int(error), "lidar")
+    dataset = opened(records)
+    assert not dataset.skipped
+    for found, expected in zip(dataset, street, strict=True):
+        both = (found.sparse > 0) & (expected.sparse > 0)
+        assert found.stamp_ns == expected.stamp_ns
+        assert np.median(np.abs(found.sparse - expected.sparse)[both]) < 0.015
+
+
+@pytest.mark.parametrize("topics", [[IMAGE], [POINTS], [IMAGE, POINTS, INFO]])
+def test_stamps_of_zero_give_way_to_the_log_time(opened, topics, caplog):
+    records = delayed(street_records(STREET), POINTS, 20)
+    for topic in topics:
+        for message in of(records, topic):
+            message.header = messages.header(0, message.header.frame_id)
+    dataset = opened(records)
+    assert_is_the_street(dataset, has_poses=len(topics) == 1)
+    assert f"the stamps of {topics[0]} are 0" in caplog.text and dataset.follows(2)
+
+
+@pytest.fixture(scope="module")
+def long_bag(tmp_path_factory):
+    """A minute of /tf at 50 Hz, with a frame each 0.4 s."""
+    street = Street(1, scale=0.05)
+    records = without(street_records(street, None), IMAGE, POINTS)
+    image, cloud = (of(street_records(street, None), topic)[0] for topic in (IMAGE, POINTS))
+    for step in range(3000):
+        at = START_NS + step * 20 * MS
+        records.append(("/tf", at, messages.transforms(at, {("odom", "base"): street.at(at)})))
+        if step % 20 == 10:
+            records.append((IMAGE, at, replace(image, header=messages.header(at + MS, "optical"))))
+            records.append((POINTS, at, replace(cloud, header=messages.header(at - MS, "lidar"))))
+    return write_records(tmp_path_factory.mktemp("long"), records)
+
+
+@pytest.mark.parametrize(("poses", "most"), [("none", 0), ("recorded", 900)])
+def test_only_the_transforms_that_a_span_needs_are_decoded(long_bag, monkeypatch, poses, most):
+    raw, numbers = Bag.raw, set()
+
+    def noting(bag, name, number):
+        if name == "/tf":
+            numbers.add(number)
+        return raw(bag, name, number)
+
+    monkeypatch.setattr(Bag, "raw", noting)
+    frame = open_dataset(long_bag, DataOptions(span="100:101", poses=poses, labels=False))[0]
+    assert len(numbers) <= most and (frame.pose is None) == (poses == "none")
+
+
+def test_frames_are_the_same_in_any_order_and_in_another_process(long_bag):
+    dataset = open_dataset(long_bag, DataOptions(labels=False))
+    in_order = [dataset.sweep(index) for index in range(len(dataset))]
+    copy = pickle.loads(pickle.dumps(dataset))
+    for index in np.random.default_rng(0).permutation(len(dataset))[:25].tolist():
+        found, expected = copy.sweep(index), in_order[index]
+        assert np.array_equal(found.pose, expected.pose) and found.pose is not None
+        assert np.array_equal(found.motion.linear, expected.motion.linear)
