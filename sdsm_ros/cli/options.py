@@ -91,9 +91,12 @@ def data_options(*without: str) -> Callable[[Command], Command]:
             outputs |= {name: given.pop(name) for name in OUTPUT_OPTIONS if name in given}
             if "outputs" in signature.parameters:
                 arguments["outputs"] = outputs
+            if "context" in signature.parameters:
+                arguments["context"] = context
             command(**arguments, options=_data_options(given, from_file))
 
-        own = [p for p in signature.parameters.values() if p.name not in ("options", "outputs")]
+        supplied = "options", "outputs", "context"
+        own = [item for item in signature.parameters.values() if item.name not in supplied]
         context = inspect.Parameter("context", _KEYWORD, annotation=typer.Context)
         every = [*own, context, *flags]
         vars(wrapper)["__signature__"] = signature.replace(parameters=every)

@@ -15,7 +15,7 @@ from sdsm_ros.node.health import Health
 from sdsm_ros.node.intake import Intake
 from sdsm_ros.node.outputs import Outputs
 from sdsm_ros.node.parameters import declare_settings
-from sdsm_ros.node.processor import Processor
+from sdsm_ros.node.processor import Processor, prepare_model
 from sdsm_ros.node.rig_topics import RigTopics
 from sdsm_ros.node.runtime import every
 from sdsm_ros.node.settings import NAMES
@@ -60,14 +60,14 @@ class DepthNode(Node):
         self._processor = Processor(
             completer, self._rig, self._outputs, health, self._rig_topics.note_frame
         )
-        self._processor.prepare_model(first.model)
+        prepare_model(first.model)
         self._processor.prepare(settings.height or 8, settings.width or 8, settings)
         if settings.input == "points":
             projection.warm_up()  # reception times the sweeps with it, also beside a GPU
         parts.callback(self._processor.close)
         if settings.check_calibration:
             self._processor.prepare_watch()
-        self._swap = ModelSwap(first, self._processor.prepare_model, health)
+        self._swap = ModelSwap(first, prepare_model, health)
         self._worker = Worker("complete")
         for part in (self._swap, self._worker, self._rig):
             parts.callback(part.close)

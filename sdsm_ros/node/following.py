@@ -1,6 +1,7 @@
 """Subscriptions whose type and QoS follow the publishers that are there."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from rclpy.node import Node
@@ -28,7 +29,8 @@ class FollowedTopic:
     No fixed choice works: a reliable subscription never matches a best-effort camera, and a
     best-effort one loses most large messages. With `latched`, messages that were published before
     the node started are received too. Call `follow` now and then. Messages of `raw_types` are
-    handed over as their bytes.
+    handed over as their bytes. With `drained`, each turn of the executor empties the queue, and
+    not just one message: under load, a fast topic would otherwise stay a whole queue behind.
     """
 
     def __init__(
@@ -41,6 +43,7 @@ class FollowedTopic:
         depth: int = 10,
         latched: bool = False,
         raw_types: Sequence[type] = (),
+        drained: bool = False,
     ) -> None:
         self.name = node.resolve_topic_name(topic)
         self.publishers = 0
@@ -48,6 +51,7 @@ class FollowedTopic:
         self.types = {type_name(kind): kind for kind in (*message_types, *raw_types)}
         self._node, self._topic, self._callback = node, topic, callback
         self._depth, self._latched, self._raw_types = depth, latched, raw_types
+        self._drained = drained
         self._subscriptions: dict[_Offer, Any] = {}
         # image_transport's names end this way, and the compressed type is listed last.
         compressed = self.name.endswith(("/compressed", "/compressedDepth"))
@@ -83,6 +87,17 @@ class FollowedTopic:
             groups[latched] = groups.get(latched, True) and offer.reliable
         self._subscribe({_Offer(message_type, groups[latched], latched) for latched in groups})
 
+    def _drain(self, offer: _Offer, message: Any) -> None:
+        self._callback(message)
+        if (subscription := self._subscriptions.get(offer)) is None:
+            return
+        for _ in range(self._depth):
+            with subscription.handle:
+                taken = subscription.handle.take_message(offer.message_type, subscription.raw)
+            if taken is None:
+                break
+            self._callback(taken[0])
+
     def _subscribe(self, wanted: set[_Offer]) -> None:
         for offer in self._subscriptions.keys() - wanted:
             self._node.destroy_subscription(self._subscriptions.pop(offer))
@@ -95,7 +110,7 @@ class FollowedTopic:
             self._subscriptions[offer] = self._node.create_subscription(
                 offer.message_type,
                 self._topic,
-                self._callback,
+                partial(self._drain, offer) if self._drained else self._callback,
                 qos,
                 raw=offer.message_type in self._raw_types,
                 # The default warns of a mismatch that the next `follow` removes.

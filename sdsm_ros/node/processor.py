@@ -31,6 +31,12 @@ MAX_FAULTS_IN_A_ROW = 3
 _NO_POSES = "no pose arrives: remap `odometry`, or publish /tf"
 
 
+def prepare_model(model: Model) -> None:
+    """Load the kernels that a Completer does not. Any thread may call it."""
+    if model.memory.sweeps:
+        memory.warm_up()
+
+
 class Processor:
     def __init__(
         self,
@@ -56,12 +62,6 @@ class Processor:
         self.size = (height, width)
         with suppress(BackendError):  # the first frame meets it again, and deals with it
             self._outputs.prepare(self.completer, height, width, settings)
-
-    def prepare_model(self, model: Model) -> None:
-        """Load what only this model needs. Any thread may call it."""
-        self.completer.prepare(model)
-        if model.memory.sweeps:
-            memory.warm_up()
 
     def prepare_watch(self) -> None:
         """Any thread may call it."""

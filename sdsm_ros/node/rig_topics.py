@@ -83,6 +83,7 @@ class RigTopics:
                 lambda message: self._take(kind, message),
                 depth=100,
                 latched=kind in (INFO, _STATIC),
+                drained=True,
             )
 
     def _take(self, kind: str, message: Any) -> None:

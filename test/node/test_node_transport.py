@@ -10,12 +10,15 @@ from numpy.testing import assert_array_equal
 
 pytest.importorskip("rclpy")
 
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import Image, PointCloud2
 from support.live_ros import BEST_EFFORT, ERROR, RELIABLE, WARN, image, pixels_of, scene, stamp_ms
 
 from sdsm_ros import BackendError, Completer
 from sdsm_ros.node import CONFIGURATION_ERROR
+from sdsm_ros.node.following import FollowedTopic
 from sdsm_ros.replay.process import node_process
 
 pytestmark = pytest.mark.ros
@@ -215,3 +218,19 @@ def test_a_node_that_cannot_start_exits_with_one_line(probe):
         said = node.communicate(timeout=60)[1].decode()
     assert node.returncode == CONFIGURATION_ERROR != 1
     assert "error: model 'no such file.yaml'" in said and "Traceback" not in said
+
+
+def test_a_fast_topic_is_emptied_in_one_turn_of_the_executor(contexts, probe, running):
+    listener, heard = Node("listener", namespace=probe.get_namespace(), context=contexts[0]), []
+    running.callback(listener.destroy_node)
+    FollowedTopic(listener, "fast", (Image,), heard.append, depth=100, drained=True)
+    probe.offer("fast")
+    probe.connect("fast")
+    for at in range(40):
+        probe.send("fast", image(SPARSE, at))
+    probe.wait_until_received("fast")
+    executor = SingleThreadedExecutor(context=contexts[0])
+    running.callback(executor.shutdown)
+    executor.add_node(listener)
+    probe.until(lambda: executor.spin_once(timeout_sec=0.1) or heard)
+    assert [stamp_ms(message) for message in heard] == list(range(40))

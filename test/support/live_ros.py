@@ -7,6 +7,7 @@ import time
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rcl_interfaces.srv import SetParameters
+from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -146,6 +147,10 @@ class Probe(Node):
             self.offer(topic, type(message))
             self.connect(topic)
         self._senders[topic].publish(message)
+
+    def wait_until_received(self, topic):
+        """By the middleware of every reliable subscriber."""
+        assert self._senders[topic].wait_for_all_acked(Duration(seconds=60))
 
     def send_frame(self, rgb, sparse, at_ms):
         self.send("image", image(rgb, at_ms))
