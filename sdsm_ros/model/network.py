@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.errors import SdsmError
 
-INPUTS, UNITS, OUTPUTS = 21, 16, 4
+INPUTS, UNITS, OUTPUTS = 23, 16, 5
 SHARED_INPUTS = 2  # the first ones are the same for a pixel's four candidates
 COLOUR_INPUTS = 4  # the last ones
 # A row per input, and a column per unit. A layer's last row, where it has one more, is its bias.

@@ -72,7 +72,7 @@ def moved(v, rise):
 
 
 def describe(found):
-    """By return and cone: the slope towards it, the slope extended into it, and the ratio."""
+    """By return and cone: the confirmed, extended and plain slopes, the ratio, and presence."""
     others, v = found.neighbours, found.v[:, None]
     there = (others >= 0) & ~found.isolated[others] & ~found.isolated[:, None]
     dx, dy = found.x[others] - found.x[:, None], found.y[others] - found.y[:, None]
@@ -86,7 +86,7 @@ def describe(found):
     opposite = [RIGHT, LEFT, DOWN, UP]
     through, extended = lesser(slope, slope[:, opposite]), onward[:, opposite]
     toward = np.where(abs(onward) > abs(through), onward, through)
-    return np.where(there, toward, extended), extended, ratio(theirs, v)
+    return np.where(there, toward, extended), extended, slope, ratio(theirs, v), there
 
 
 def look(found, shape, reach):
@@ -106,11 +106,16 @@ def look(found, shape, reach):
     c.blocks, c.r = np.where(c.there, abs(c.dx) + abs(c.dy), np.inf), np.hypot(c.dx, c.dy)
     c.prior = c.there / (c.r + 1) ** 2
     c.prior /= np.maximum(c.prior.sum(axis=1, keepdims=True), 1e-300)
-    toward, extended, ratios = describe(found)
+    toward, extended, plain, ratios, present = describe(found)
     facing = [RIGHT, LEFT, RIGHT, LEFT], [DOWN, DOWN, UP, UP]
     slope_x, c.slope_y = (toward[c.index, cones] for cones in facing)
     c.rise = c.dx * slope_x + c.dy * c.slope_y
     c.extended_rise = c.dx * extended[c.index, facing[0]] + c.dy * extended[c.index, facing[1]]
+    upright = abs(c.dx) <= abs(c.dy)
+    ahead = np.where(upright, facing[1], facing[0])
+    c.plain_slope, c.has_behind = plain[c.index, ahead], present[c.index, ahead ^ 1]
+    steeper = present[c.index, ahead] * (c.plain_slope - toward[c.index, ahead])
+    c.bridge_rise = c.rise + np.where(upright, c.dy, c.dx) * steeper
     c.ratios = [ratios[c.index, np.array(cones) ^ flip] for cones in facing for flip in (0, 1)]
     c.planar, c.slack = moved(c.v, c.rise), (abs(slope_x) + abs(c.slope_y)) / 2
     return c
@@ -147,6 +152,8 @@ def network_inputs(c, mean, hidden, guide, model):
         *c.ratios,
         2 * hidden[c.index],
         soft(c.slope_y * focal, 0.3),
+        soft(c.plain_slope * focal, 0.3),
+        ~c.has_behind,
         *(2 * model.quadrants.colour * colour for colour in colours),
     ]
     return np.stack(np.broadcast_arrays(*inputs), axis=-1)
@@ -181,7 +188,8 @@ def nodes(depth, found, guide, model, sharp=False, max_gap_px=0):
     weight = c.prior * grown(opening * p.contrast * o[0])
     weight /= np.maximum(weight.sum(axis=1, keepdims=True), 1e-300)
     rise = c.rise + opening / (1 + grown(o[2])) * (c.extended_rise - c.rise)
-    v = moved(c.v, (1 - opening / (1 + grown(o[1]))) * rise)
+    rise *= 1 - opening / (1 + grown(o[1]))
+    v = moved(c.v, rise + opening / (1 + grown(o[4])) * (c.bridge_rise - rise))
     error = (0.004 + 0.4 * c.r / model.sensor.focal_px) * grown(opening * o[3]) / v
 
     counted = weight

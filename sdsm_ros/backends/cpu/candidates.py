@@ -29,9 +29,9 @@ from sdsm_ros.backends.jit import inlined, kernel
 
 # A sheet holds, for LANES nodes, a vector per quadrant for each of these.
 (
-    DX, DY, BLOCKS, DISTANCE, PRIOR, INVERSE, HIDDEN_SHARE, RISE, SLOPE_Y, SLACK, PLANAR,
-    EXTENDED_RISE, WEIGHT, VALUE, ERROR, FIRST_INPUT,
-) = range(16)  # fmt: skip
+    DX, DY, BLOCKS, DISTANCE, PRIOR, INVERSE, HIDDEN_SHARE, RISE, SLOPE_X, SLOPE_Y, PLANAR,
+    EXTENDED_RISE, BRIDGE_RISE, WEIGHT, VALUE, ERROR, FIRST_INPUT,
+) = range(17)  # fmt: skip
 ABSENT = 1e6  # the BLOCKS, which is |dx| + |dy|, of an empty quadrant
 _INDEX = (1 << 32) - 1
 
@@ -123,7 +123,7 @@ def look(
         put(sheet, HIDDEN_SHARE, quadrant, hidden)
         put(sheet, RISE, quadrant, rise)
         put(sheet, SLOPE_Y, quadrant, toward[1])
-        put(sheet, SLACK, quadrant, own_slack)
+        put(sheet, SLOPE_X, quadrant, toward[0])
         put(sheet, PLANAR, quadrant, planar)
     share = quick_divide(1, weights)
     mean, slack, apart = mean * share, slack * share, splat(0)

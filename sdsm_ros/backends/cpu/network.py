@@ -2,6 +2,7 @@
 
 from sdsm_ros.backends.constants import GROUND_SLOPE, LINE_STEPS
 from sdsm_ros.backends.cpu.candidates import (
+    BRIDGE_RISE,
     DISTANCE,
     DX,
     DY,
@@ -11,6 +12,8 @@ from sdsm_ros.backends.cpu.candidates import (
     INVERSE,
     PLANAR,
     PRIOR,
+    RISE,
+    SLOPE_X,
     SLOPE_Y,
     facing,
     get,
@@ -19,7 +22,7 @@ from sdsm_ros.backends.cpu.candidates import (
 )
 from sdsm_ros.backends.cpu.gathers import load_colours, load_fields
 from sdsm_ros.backends.cpu.maths import log
-from sdsm_ros.backends.cpu.records import EXTENDED, RATIO, ratio
+from sdsm_ros.backends.cpu.records import EXTENDED, PRESENT, RATIO, SLOPE, ratio
 from sdsm_ros.backends.cpu.rows import PAD
 from sdsm_ros.backends.cpu.simd import (
     LANES,
@@ -78,9 +81,26 @@ def _partner(sheet: Array, quadrant: int, planar: Vector) -> Vector:
 
 
 @inlined
+def _bridge(slopes: Array, picks: Array, quadrant: int, sheet: Array) -> tuple[Vector, Vector]:
+    """Along the longer part of the way to the node: the plain slope to the neighbour ahead, and
+    1 if there is a neighbour behind that could have confirmed it."""
+    dx, dy = get(sheet, DX, quadrant), get(sheet, DY, quadrant)
+    plain = facing(load_fields(slopes, picks, quadrant * LANES, SLOPE), quadrant)
+    presence = load_fields(slopes, picks, quadrant * LANES, PRESENT)
+    ahead, behind = facing(presence, quadrant), facing(presence, 3 - quadrant)
+    is_upright = magnitude(dx) <= magnitude(dy)
+    level = ahead[0] * dx * (plain[0] - get(sheet, SLOPE_X, quadrant))
+    upright = ahead[1] * dy * (plain[1] - get(sheet, SLOPE_Y, quadrant))
+    put(
+        sheet, BRIDGE_RISE, quadrant, get(sheet, RISE, quadrant) + where(is_upright, upright, level)
+    )
+    return where(is_upright, plain[1], plain[0]), where(is_upright, behind[1], behind[0])
+
+
+@inlined
 def gather_inputs(
-    records: Array, picks: Array, guide: Array, x: Vector, y: Vector, mean: Vector, focal: float,
-    sheet: Array,
+    records: Array, slopes: Array, picks: Array, guide: Array, x: Vector, y: Vector, mean: Vector,
+    focal: float, sheet: Array,
 ) -> None:  # fmt: skip
     """Add the inputs to a sheet that `look` has filled. `picks` holds LANES per quadrant."""
     distances, present = splat(0), splat(0)
@@ -101,6 +121,7 @@ def gather_inputs(
         ratios = load_fields(records, picks, quadrant * LANES, RATIO)
         ahead, behind = facing(ratios, quadrant), facing(ratios, 3 - quadrant)
         span = get(sheet, DISTANCE, quadrant) + 1
+        plain_slope, has_behind = _bridge(slopes, picks, quadrant, sheet)
         inputs = (
             magnitude(dx) * per_scale,
             magnitude(dy) * per_scale,
@@ -117,6 +138,8 @@ def gather_inputs(
             behind[1],
             2 * get(sheet, HIDDEN_SHARE, quadrant),
             _soft(get(sheet, SLOPE_Y, quadrant) * focal, GROUND_SLOPE),
+            _soft(plain_slope * focal, GROUND_SLOPE),
+            1 - has_behind,
         )
         for index in range(len(inputs)):
             put(sheet, FIRST_INPUT + SHARED_INPUTS + index, quadrant, inputs[index])
@@ -185,7 +208,10 @@ def evaluate(weights: Array, sheet: Array) -> None:
         put(sheet, _MEAN + unit, 0, mean)
     _layer(sheet, _MEAN, UNITS, _CONTEXT, _LOWER, UNITS, _SECOND, weights, _UPPER)
     for quadrant in range(4):
-        sums = _biases(weights, _LAST + UNITS * OUTPUTS)
-        sums = _add_products(sums, sheet, _UPPER, quadrant, UNITS, weights, _LAST, OUTPUTS)
         for index in range(OUTPUTS):
-            put(sheet, FIRST_OUTPUT + index, quadrant, sums[index])
+            output = splat(weights[_LAST + UNITS * OUTPUTS + index])
+            for unit in range(UNITS):
+                output += (
+                    get(sheet, _UPPER + unit, quadrant) * weights[_LAST + unit * OUTPUTS + index]
+                )
+            put(sheet, FIRST_OUTPUT + index, quadrant, output)

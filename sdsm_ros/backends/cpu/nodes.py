@@ -11,6 +11,7 @@ from sdsm_ros.backends.constants import (
 )
 from sdsm_ros.backends.cpu.candidates import (
     BLOCKS,
+    BRIDGE_RISE,
     DISTANCE,
     ERROR,
     EXTENDED_RISE,
@@ -79,6 +80,8 @@ def _take_outputs(sheet: Array, opening: Vector, focal: float) -> None:
         doubt = _bounded_exp(opening * get(sheet, FIRST_OUTPUT + 3, quadrant))
         rise = get(sheet, RISE, quadrant)
         rise = (1 - damping) * (rise + extending * (get(sheet, EXTENDED_RISE, quadrant) - rise))
+        bridging = quick_divide(opening, 1 + _bounded_exp(get(sheet, FIRST_OUTPUT + 4, quadrant)))
+        rise += bridging * (get(sheet, BRIDGE_RISE, quadrant) - rise)
         weight = get(sheet, PRIOR, quadrant) * liking
         weights += weight
         put(sheet, WEIGHT, quadrant, weight)
@@ -145,14 +148,14 @@ def _settle(
 
 @kernel
 def weigh_queued(
-    records: Array, picks: Array, places: Array, guide: Array, weights: Array, reach: int,
-    gate: float, focal: float, sheet: Array,
+    records: Array, slopes: Array, picks: Array, places: Array, guide: Array, weights: Array,
+    reach: int, gate: float, focal: float, sheet: Array,
 ) -> None:  # fmt: skip
     """Run the network for LANES nodes. `places` has their columns and rows, and gets two more
     rows: the slack and the gate's opening."""
     x, y = load(places, 0), load(places, LANES)
     mean, slack, opening = look(records, picks, 0, LANES, x, y, reach, gate, sheet)
-    gather_inputs(records, picks, guide, x, y, mean, focal, sheet)
+    gather_inputs(records, slopes, picks, guide, x, y, mean, focal, sheet)
     evaluate(weights, sheet)
     _take_outputs(sheet, opening, focal)
     store(places, 2 * LANES, slack)
@@ -161,10 +164,10 @@ def weigh_queued(
 
 @kernel
 def make_nodes(
-    worker: int, workers: int, top: int, bottom: int, records: Array, picks: Array, guide: Array,
-    weights: Array, reach: int, gate: float, focal: float, sharp: bool, surface: float,
-    agreement: float, near: int, across: int, sheets: Array, queues: Array, all_places: Array,
-    nodes: Array,
+    worker: int, workers: int, top: int, bottom: int, records: Array, slopes: Array, picks: Array,
+    guide: Array, weights: Array, reach: int, gate: float, focal: float, sharp: bool,
+    surface: float, agreement: float, near: int, across: int, sheets: Array, queues: Array,
+    all_places: Array, nodes: Array,
 ) -> None:  # fmt: skip
     sheet, queue, places = sheets[worker], queues[worker], all_places[worker]
     step, seeded, queued = picks.shape[2], reach // 2, 0
@@ -195,7 +198,9 @@ def make_nodes(
                     places[0, spare], places[1, spare] = places[0, 0], places[1, 0]
                     for quadrant in range(4):
                         queue[quadrant, spare] = queue[quadrant, 0]
-                weigh_queued(records, queue, places, guide, weights, reach, gate, focal, sheet)
+                weigh_queued(
+                    records, slopes, queue, places, guide, weights, reach, gate, focal, sheet
+                )
                 centre, margin = splat(0), splat(1e30)
                 if sharp:
                     centre, margin = _best_surface(sheet, load(places, 2 * LANES), surface)

@@ -73,9 +73,9 @@ class QuadrantStages:
         top, bottom = (first + 1) // 2, (max(last, first) + 1) // 2
         self.pick(frame, top, bottom)
         self._run(
-            nodes.make_nodes, space.workers, top, bottom, self.records, self.picks, space.guide,
-            tables.network_weights(model.network, p.contrast, p.colour), p.reach, p.gate,
-            model.sensor.focal_px, finish.sharp, p.surface, p.agreement,
+            nodes.make_nodes, space.workers, top, bottom, self.records, self._slopes, self.picks,
+            space.guide, tables.network_weights(model.network, p.contrast, p.colour), p.reach,
+            p.gate, model.sensor.focal_px, finish.sharp, p.surface, p.agreement,
             *tables.known_within(self.spacing, p.reach, finish.max_gap_px), self._sheets,
             self._queues, self._places, self._nodes,
         )  # fmt: skip
@@ -117,8 +117,8 @@ class QuadrantStages:
         for batch, queue in enumerate(queues):
             places[0], places[1] = cols[batch], rows[batch]
             nodes.weigh_queued(
-                self.records, queue, places, self._space.guide, weights, p.reach, p.gate,
-                model.sensor.focal_px, sheet,
+                self.records, self._slopes, queue, places, self._space.guide, weights, p.reach,
+                p.gate, model.sensor.focal_px, sheet,
             )  # fmt: skip
             found[batch], found[batch, -1] = names, places[3]
         return found.transpose(0, 3, 1, 2).reshape(-1, len(names), 4)[:count]

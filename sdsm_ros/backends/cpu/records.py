@@ -1,6 +1,7 @@
 """What the quadrant seed knows of each return, as a row of one cache line.
 
-A row holds four groups of four floats: the return itself, and three numbers for each cone.
+A row holds four groups of four floats: the return itself, and three numbers for each cone. A second
+table, `slopes`, has two more for each cone, which only the network needs.
 """
 
 import numpy as np
@@ -25,6 +26,7 @@ PLACE = 0  # column, row, inverse depth and hidden share
 TOWARD = 4  # the slope towards a neighbour, as far as another step confirms it
 EXTENDED = 8  # the slope that the two steps behind the return agree on
 RATIO = 12  # the neighbour's depth against the return's
+SLOPE, PRESENT = 0, 4  # in `slopes`: the plain slope to the neighbour, and 1 if there is one
 NOWHERE = -1e6  # the column of a return that is missing or isolated
 
 
@@ -42,11 +44,12 @@ def _lesser(first: Vector, second: Vector) -> Vector:
 
 @inlined
 def _step(records: Array, neighbours: Array, cone: int, first: int, own: tuple) -> tuple:
-    """To the neighbour: the distance along the cone and across it, and its inverse depth."""
+    """The distance along the cone and across it, the neighbour's inverse depth, and 1 if any."""
     x, y, v, _ = load_fields(records, neighbours, cone * neighbours.shape[1] + first, PLACE)
     is_there = (x >= 0) & (own[0] >= 0)
     along, across = (x - own[0], y - own[1]) if cone < UP else (y - own[1], x - own[0])
-    return where(is_there, along, 1), where(is_there, across, 0), where(is_there, v, own[2])
+    along, across = where(is_there, along, 1), where(is_there, across, 0)
+    return along, across, where(is_there, v, own[2]), where(is_there, 1, 0)
 
 
 @inlined
@@ -56,17 +59,16 @@ def _slope(step: tuple, v: Vector, across: Vector) -> Vector:
 
 @inlined
 def _confirmed(
-    records: Array, slopes: Array, neighbours: Array, first: int, cone: int, own: Vector,
-    opposite: Vector,
-) -> tuple:  # fmt: skip
+    slopes: Array, neighbours: Array, first: int, cone: int, steps: tuple, presence: tuple
+) -> tuple:
     """The cone's TOWARD and EXTENDED."""
+    own, opposite, present = steps[cone], steps[cone ^ 1], presence[cone]
     ahead, behind = cone * neighbours.shape[1] + first, (cone ^ 1) * neighbours.shape[1] + first
-    onward = _lesser(own, load_fields(slopes, neighbours, ahead, 0)[cone])
-    extended = _lesser(opposite, load_fields(slopes, neighbours, behind, 0)[cone ^ 1])
+    onward = _lesser(own, load_fields(slopes, neighbours, ahead, SLOPE)[cone])
+    extended = _lesser(opposite, load_fields(slopes, neighbours, behind, SLOPE)[cone ^ 1])
     through = _lesser(own, opposite)
     toward = where(magnitude(onward) > magnitude(through), onward, through)
-    is_there = load_fields(records, neighbours, ahead, PLACE)[0] >= 0
-    return where(is_there, toward, extended), extended
+    return where(present > 0, toward, extended), extended
 
 
 @kernel
@@ -74,7 +76,7 @@ def describe(
     cols: Array, fields: Array, neighbours: Array, count: int, in_order: Array, slopes: Array,
     records: Array,
 ) -> None:  # fmt: skip
-    """`in_order` counts from 0, and `slopes` is scratch like `records`."""
+    """`in_order` counts from 0."""
     for index in range(np.uintp(count)):
         if fields[ISOLATED, index]:
             fields[TRUST, index] = TRUST_FLOOR
@@ -96,14 +98,18 @@ def describe(
         level = _lesser(_slope(left, v, 0), _slope(right, v, 0))
         upright = _lesser(_slope(up, v, 0), _slope(down, v, 0))
         sideways = _slope(left, v, upright), _slope(right, v, upright)
-        store_fields(slopes, first, 0, (*sideways, _slope(up, v, level), _slope(down, v, level)))
+        store_fields(
+            slopes, first, SLOPE, (*sideways, _slope(up, v, level), _slope(down, v, level))
+        )
+        store_fields(slopes, first, PRESENT, (left[3], right[3], up[3], down[3]))
         ratios = ratio(left[2], v), ratio(right[2], v), ratio(up[2], v), ratio(down[2], v)
         store_fields(records, first, RATIO, ratios)
     for first in range(0, count + 1, LANES):
-        s = load_fields(slopes, in_order, first, 0)
-        left = _confirmed(records, slopes, neighbours, first, LEFT, s[LEFT], s[RIGHT])
-        right = _confirmed(records, slopes, neighbours, first, RIGHT, s[RIGHT], s[LEFT])
-        up = _confirmed(records, slopes, neighbours, first, UP, s[UP], s[DOWN])
-        down = _confirmed(records, slopes, neighbours, first, DOWN, s[DOWN], s[UP])
+        steps = load_fields(slopes, in_order, first, SLOPE)
+        presence = load_fields(slopes, in_order, first, PRESENT)
+        left = _confirmed(slopes, neighbours, first, LEFT, steps, presence)
+        right = _confirmed(slopes, neighbours, first, RIGHT, steps, presence)
+        up = _confirmed(slopes, neighbours, first, UP, steps, presence)
+        down = _confirmed(slopes, neighbours, first, DOWN, steps, presence)
         store_fields(records, first, TOWARD, (left[0], right[0], up[0], down[0]))
         store_fields(records, first, EXTENDED, (left[1], right[1], up[1], down[1]))

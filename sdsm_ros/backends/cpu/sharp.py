@@ -3,7 +3,7 @@
 import numpy as np
 
 from sdsm_ros.backends.constants import ISOLATED_CONFIDENCE, RETURN_CONFIDENCE
-from sdsm_ros.backends.cpu.candidates import PLANAR, PRIOR, SLACK, get, look
+from sdsm_ros.backends.cpu.candidates import PLANAR, PRIOR, SLOPE_X, SLOPE_Y, get, look
 from sdsm_ros.backends.cpu.listing import DEPTH, ISOLATED, TRUST
 from sdsm_ros.backends.cpu.nodes import EVEN_COLUMNS
 from sdsm_ros.backends.cpu.rows import PAD, clamp, replicate_ends, share_of
@@ -128,7 +128,8 @@ def _on_a_plane(sheet: Array, depth: Vector, high: bool, surface: float) -> Vect
     inverse, kept = 1 / depth, splat(np.nan)
     for quadrant in range(4):
         planar = get(sheet, PLANAR, quadrant)
-        margin = surface * planar + 3 * get(sheet, SLACK, quadrant)
+        slopes = magnitude(get(sheet, SLOPE_X, quadrant)) + magnitude(get(sheet, SLOPE_Y, quadrant))
+        margin = surface * planar + 1.5 * slopes
         margin = where(get(sheet, PRIOR, quadrant) > 0, margin, -1)
         planar = zip_high(planar, planar) if high else zip_low(planar, planar)
         margin = zip_high(margin, margin) if high else zip_low(margin, margin)
