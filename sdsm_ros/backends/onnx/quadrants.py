@@ -41,11 +41,17 @@ class Candidates:
         extended_x, extended_y = (self.of(found.extended, cones) for cones in _FACING)
         self.rise = self.dx * slope_x + self.dy * self.slope_y
         self.extended_rise = self.dx * extended_x + self.dy * extended_y
+        upright = abs(self.dx) <= abs(self.dy)
+        ahead = upright.choose(_FACING[1], _FACING[0])
+        self.plain_slope = self.of(found.plain, ahead)
+        self.has_behind = self.of(found.present, upright.choose(_FACING[1] ^ 1, _FACING[0] ^ 1))
+        steeper = self.of(found.present, ahead) * (self.plain_slope - self.of(found.toward, ahead))
+        self.bridge_rise = self.rise + upright.choose(self.dy, self.dx) * steeper
         self.planar = _moved(self.v, self.rise)
         self.mean = (self.prior * self.planar).sum(1).op("Max", 1e-9)
         self.slack = (self.prior * (abs(slope_x) + abs(self.slope_y))).sum(1) * 0.5
 
-    def of(self, by_cone: Tensor, cones: np.ndarray) -> Tensor:
+    def of(self, by_cone: Tensor, cones: Tensor | np.ndarray) -> Tensor:
         return by_cone.at(self.index * 4 + cones)
 
 
@@ -55,10 +61,14 @@ def seed(found: Survey, hidden: Tensor, guide: Tensor, model: Model) -> Tensor:
     apart = (c.there * abs(c.planar - c.mean)).max(1)
     opening = (apart * 2.0 / (c.mean * p.gate + c.slack) - 2.0).clip(0.0, 1.0)
     outputs = _consult(c, _inputs(c, found, hidden, guide, model), model)
-    preference, flattening, extending = (outputs.take(o, axis=2) for o in range(3))
+    preference = outputs.take(0, axis=2)
+    flattening, extending, bridging = (
+        opening / (_grown(outputs.take(o, axis=2)) + 1.0) for o in (1, 2, 4)
+    )
     weight = _shares(c.prior * _grown(opening * preference * p.contrast))
-    rise = c.rise + opening / (_grown(extending) + 1.0) * (c.extended_rise - c.rise)
-    v = _moved(c.v, rise - rise * opening / (_grown(flattening) + 1.0))
+    rise = c.rise + extending * (c.extended_rise - c.rise)
+    rise = rise - flattening * rise
+    v = _moved(c.v, rise + bridging * (c.bridge_rise - rise))
     depth = (c.blocks.min(1) <= p.reach // 2).choose((weight / v).sum(1), 0.0)
     return _upsample(depth, guide, p.guidance, size)
 
@@ -116,6 +126,8 @@ def _inputs(
         *(c.of(found.ratios, cones ^ flip) for cones in _FACING for flip in (0, 1)),
         hidden.at(c.index) * 2.0,
         _soft(c.slope_y * focal, constants.GROUND_SLOPE),
+        _soft(c.plain_slope * focal, constants.GROUND_SLOPE),
+        (c.has_behind <= 0.0).as_float(),
         *(colour * (2 * model.quadrants.colour) for colour in colours),
     ]
 

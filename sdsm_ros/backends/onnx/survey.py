@@ -54,7 +54,9 @@ class Survey:
     isolated: Tensor
     toward: Tensor  # by cone: the slope of inverse depth towards the neighbour
     extended: Tensor  # the slope that is extended into the cone from the other side
+    plain: Tensor  # the slope to the neighbour, which no third return need confirm
     ratios: Tensor
+    present: Tensor  # 1 where there is a neighbour
 
 
 def survey(depth: Tensor, reach: int, size: Size) -> Survey:
@@ -74,7 +76,7 @@ def survey(depth: Tensor, reach: int, size: Size) -> Survey:
     onward = lesser(slope, slope.op("GatherElements", others))
     through, extended = lesser(slope, slope.take(_OPPOSITE, 1)), onward.take(_OPPOSITE, 1)
     toward = there.choose((abs(onward) > abs(through)).choose(onward, through), extended)
-    return Survey(returns, isolated, toward, extended, ratio(z, theirs))
+    return Survey(returns, isolated, toward, extended, slope, ratio(z, theirs), there.as_float())
 
 
 def lesser(a: Tensor, b: Tensor) -> Tensor:

@@ -40,7 +40,8 @@ __device__ inline int facing_y(int quadrant) { return quadrant / 2 ? UP : DOWN; 
 // An absent one has a prior of 0, and harmless values otherwise.
 struct Candidate {
     int pixel = -1, dx = 0, dy = 0;  // from the return to the node
-    float v = 1.f, r = 0.f, prior = 0.f, slope_y = 0.f, rise = 0.f, planar = 1.f, slack = 0.f;
+    float v = 1.f, r = 0.f, prior = 0.f, slope_x = 0.f, slope_y = 0.f, rise = 0.f, planar = 1.f,
+          slack = 0.f;
 
     __device__ bool there() const { return pixel >= 0; }
     __device__ int blocks() const { return there() ? abs(dx) + abs(dy) : 1 << 20; }
@@ -62,11 +63,11 @@ struct Node {
             one.dx = x - one.pixel % width, one.dy = y - one.pixel / width;
             one.v = 1.f / depth[one.pixel], one.r = sqrtf(one.dx * one.dx + one.dy * one.dy);
             total += one.prior = 1.f / ((one.r + 1.f) * (one.r + 1.f));
-            const float slope_x = toward[one.pixel].in[facing_x(q)];
+            one.slope_x = toward[one.pixel].in[facing_x(q)];
             one.slope_y = toward[one.pixel].in[facing_y(q)];
-            one.rise = one.dx * slope_x + one.dy * one.slope_y;
+            one.rise = one.dx * one.slope_x + one.dy * one.slope_y;
             one.planar = moved(one.v, one.rise),
-            one.slack = (fabsf(slope_x) + fabsf(one.slope_y)) / 2;
+            one.slack = (fabsf(one.slope_x) + fabsf(one.slope_y)) / 2;
         }
         EACH_QUADRANT(q)
             c[q].prior /= total, mean += c[q].prior * c[q].planar, slack += c[q].prior * c[q].slack;

@@ -47,7 +47,7 @@ struct FirstLayer {
 };
 
 struct Advice {
-    float outputs[4][OUTPUTS] = {}, extended_rise[4] = {};  // by quadrant
+    float outputs[4][OUTPUTS] = {}, extended_rise[4] = {}, bridge_rise[4] = {};  // by quadrant
 };
 
 __device__ __forceinline__ Advice consult(const float* weights, const Node& node, Survey survey,
@@ -55,12 +55,21 @@ __device__ __forceinline__ Advice consult(const float* weights, const Node& node
                                           float focal) {
     const Candidate* c = node.c;
     Advice advice;
-    float count = 0.f, s = 0.f, lower[4][UNITS];
+    float count = 0.f, s = 0.f, lower[4][UNITS], plain_slope[4] = {};
+    bool has_behind[4] = {};
     EACH_QUADRANT(q) {
         if (!c[q].there()) continue;
         count += 1.f, s += c[q].r;
         advice.extended_rise[q] = c[q].dx * survey.extended(c[q].pixel, facing_x(q)) +
                                   c[q].dy * survey.extended(c[q].pixel, facing_y(q));
+        const bool upright = abs(c[q].dx) <= abs(c[q].dy);
+        const int ahead = upright ? facing_y(q) : facing_x(q);
+        const int* others = survey.neighbours[c[q].pixel].in;
+        plain_slope[q] = survey.slopes[c[q].pixel].in[ahead],
+        has_behind[q] = others[ahead ^ 1] >= 0;
+        const float steeper =
+            others[ahead] < 0 ? 0.f : plain_slope[q] - (upright ? c[q].slope_y : c[q].slope_x);
+        advice.bridge_rise[q] = c[q].rise + (upright ? c[q].dy : c[q].dx) * steeper;
     }
     s = s / count + 0.5f;
     EACH_QUADRANT(q) {
@@ -93,6 +102,8 @@ __device__ __forceinline__ Advice consult(const float* weights, const Node& node
     input([&](int q) { return neighbour_ratio(q, facing_y(q) ^ 1); });
     input([&](int q) { return c[q].there() ? 2.f * hidden[c[q].pixel] : 0.f; });
     input([&](int q) { return soft(c[q].slope_y * focal, GROUND_SLOPE); });
+    input([&](int q) { return soft(plain_slope[q] * focal, GROUND_SLOPE); });
+    input([&](int q) { return float(!has_behind[q]); });
     const Path paths[4] = {{node, c[0], guide, width},
                            {node, c[1], guide, width},
                            {node, c[2], guide, width},
@@ -101,7 +112,7 @@ __device__ __forceinline__ Advice consult(const float* weights, const Node& node
     input([&](int q) { return 2.f * soft(paths[q].chroma, 8.f); });
     input([&](int q) { return 2.f * soft(paths[q].total, 25.f); });
     input([&](int q) { return 2.f * soft(paths[q].greatest, 12.f); });
-    static_assert(INPUTS == 21);
+    static_assert(INPUTS == 23);
 
     float context[UNITS] = {};
     EACH_QUADRANT(q) {

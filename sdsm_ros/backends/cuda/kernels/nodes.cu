@@ -18,8 +18,9 @@ __device__ __forceinline__ float2 decide(const Node& node, float opening, const 
     EACH_QUADRANT(q) {
         const float* o = advice.outputs[q];
         total += weight[q] = c[q].prior * grown(opening * o[0]);
-        const float rise = mix(c[q].rise, advice.extended_rise[q], opening / (1.f + grown(o[2])));
-        v[q] = moved(c[q].v, (1.f - opening / (1.f + grown(o[1]))) * rise);
+        const auto share = [&](int output) { return opening / (1.f + grown(o[output])); };
+        const float rise = mix(c[q].rise, advice.extended_rise[q], share(2)) * (1.f - share(1));
+        v[q] = moved(c[q].v, mix(rise, advice.bridge_rise[q], share(4)));
         error[q] =
             (ERROR_SHARE + ERROR_PER_RADIAN * c[q].r / rules.focal) * grown(opening * o[3]) / v[q];
     }
