@@ -1,0 +1,122 @@
+"""What the network is fitted on: nodes with a truth, with the inputs that the kernels give them."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdsm_ros.backends.constants import ERROR_PER_RADIAN, ERROR_SHARE
+from sdsm_ros.backends.cpu import candidates as names
+from sdsm_ros.backends.cpu.backend import CpuBackend
+from sdsm_ros.backends.finish import Finish
+from sdsm_ros.datasets.dataset import Dataset
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.model import Model, for_focal_length
+from sdsm_ros.model.network import INPUTS, SHARED_INPUTS
+from sdsm_ros.returns import is_return
+from sdsm_ros.training.network.collage import collage
+from sdsm_ros.training.network.variations import Original, Task, load, vary
+
+NODES = 1024  # per example
+_LOOKED_AT = 6000
+_COLLAGE_SHARE = 0.2
+_MOST_FRAMES = 64  # of each source, which bounds the memory
+
+
+class Examples(NamedTuple):
+    """The axes are example, node and quadrant, as far as each has them."""
+
+    inputs: Any  # and input
+    prior: Any
+    inverse: Any
+    rise: Any
+    extended_rise: Any
+    bridge_rise: Any
+    error_share: Any
+    opening: Any
+    truth: Any
+    share: Any  # of the frame's truth that each node stands for
+    gated_errors: Any  # what the nodes that skip the network add to the mean square and magnitude
+
+
+def draw_examples(
+    model: Model,
+    sources: Sequence[Dataset],
+    count: int,
+    seed: int,
+    watch: Callable[[str, int, int], None],
+) -> Examples:
+    """A source's share grows with the root of its frames."""
+    random, backend = np.random.default_rng(seed), CpuBackend(1)
+    chosen = [random.permutation(len(source))[:_MOST_FRAMES] for source in sources]
+    shares = np.sqrt([len(indices) for indices in chosen])
+
+    @lru_cache(maxsize=2 * _MOST_FRAMES)
+    def original(source: int, index: int) -> Original:
+        return load(sources[source], index, model.sensor.focal_px)
+
+    def recorded() -> Original:
+        source = int(random.choice(len(sources), p=shares / shares.sum()))
+        return original(source, int(random.choice(chosen[source])))
+
+    examples: list[Examples] = []
+    for _ in range(4 * count):
+        if random.random() < _COLLAGE_SHARE:
+            focal_px = random.uniform(450, 1100)
+            rgb, truth = collage(random, [recorded().task.rgb for _ in range(3)], focal_px)
+            task = vary(Original(Task(rgb, truth, truth, focal_px)), random)
+        else:
+            task = vary(recorded(), random)
+        if example := _example(backend, model, task, random):
+            examples.append(example)
+            watch("drawing examples", len(examples), count)
+        if len(examples) == count:
+            return Examples(*map(np.stack, zip(*examples, strict=True)))
+    raise SdsmError("the frames have too few returns to fit the network on")
+
+
+def _example(
+    backend: CpuBackend, model: Model, task: Task, random: np.random.Generator
+) -> Examples | None:
+    rows, cols = (2 * axis for axis in np.nonzero(is_return(task.truth[::2, ::2])))
+    if not len(rows) or not is_return(task.sparse).any():
+        return None
+    model = for_focal_length(model, task.focal_px)
+    frame = backend.upload(task.rgb, task.sparse, None, None)
+    backend.returns(frame)
+    backend.survey(frame, model.quadrants.reach, Finish().drop_isolated)
+    backend.guide(frame, model)
+    backend.prefilter(frame, model.prefilter)
+    top, bottom = frame.returns.rows_within(model.quadrants.reach // 2)
+    some = random.permutation(np.flatnonzero((rows >= top) & (rows < bottom)))[:_LOOKED_AT]
+    rows, cols = rows[some], cols[some]
+    sheets = backend.quadrants(frame).sheets(frame, model, rows, cols)
+    is_seeded = sheets[:, names.BLOCKS].min(axis=1) <= model.quadrants.reach // 2
+    sheets, truth = sheets[is_seeded], task.truth[rows, cols][is_seeded]
+    is_open, prior = sheets[:, -1, 0] > 0, sheets[:, names.PRIOR]
+    if is_open.sum() < 16:
+        return None
+    misses = np.where(prior > 0, 1 / sheets[:, names.PLANAR] - truth[:, None], 0)
+    gated = (prior * misses).sum(axis=1)[~is_open]
+    # Nodes where much can go wrong are drawn more often, and count for less.
+    stakes = np.abs(misses).max(axis=1).astype(np.float64)
+    chances = is_open * (stakes + 0.5 * stakes[is_open].mean() + 1e-6)
+    chances /= chances.sum()
+    drawn = random.choice(len(truth), NODES, p=chances)
+    sheet = sheets[drawn]
+    inputs = sheet[:, names.FIRST_INPUT :][:, :INPUTS].transpose(0, 2, 1).astype(np.float16)
+    inputs[..., :SHARED_INPUTS] = inputs[:, :1, :SHARED_INPUTS]
+    return Examples(
+        inputs,
+        sheet[:, names.PRIOR],
+        sheet[:, names.INVERSE],
+        sheet[:, names.RISE],
+        sheet[:, names.EXTENDED_RISE],
+        sheet[:, names.BRIDGE_RISE],
+        ERROR_SHARE + sheet[:, names.DISTANCE] * np.float32(ERROR_PER_RADIAN / task.focal_px),
+        sheet[:, -1, 0],
+        truth[drawn],
+        np.float32(1 / (chances[drawn] * len(truth))),
+        np.array([np.square(gated).sum(), np.abs(gated).sum()], np.float32) / len(truth),
+    )
