@@ -49,9 +49,11 @@ counted:
 
 def counting_build(source: str) -> ctypes.CDLL:
     """The kernels, with an addition ahead of each instruction. It uses no flag and no stack."""
-    flags = [*cuda_emulation.FLAGS, "-mfma", "-fno-tree-vectorize", "-ffixed-xmm15"]
+    flags = [*cuda_emulation.FLAGS, "-O3", "-mfma", "-fno-tree-vectorize", "-ffixed-xmm15"]
     flags += ["-fno-math-errno", "-mtls-dialect=gnu2"]
-    code = cuda_emulation.as_cpp(source)
+    code = cuda_emulation.as_cpp(  # one instruction each on a GPU, and library calls here
+        f"#define fmaxf max<float>\n#define fminf min<float>\n{source}"
+    )
     command = ["g++", *flags, "-S", "-x", "c++", "-", "-o", "-"]
     lines, is_kernel = [], False
     for line in subprocess.check_output(command, input=code).decode().splitlines():

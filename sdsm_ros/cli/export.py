@@ -38,4 +38,4 @@ def export(
 
 
 def main() -> None:
-    run(export)
+    run(export, writes=("output",), fills=())

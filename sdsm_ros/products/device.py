@@ -43,7 +43,9 @@ class _Buffers:
         size = len(header) + len(data)
         if self._sweep is None or self._sweep.array.size < size:
             # With room to spare, as sweeps differ in length and a new buffer needs a new graph.
-            self._sweep = Staged(self._gpu, (size + size // 2,), np.uint8)
+            self._sweep = Staged(
+                self._gpu, (max(size + size // 2, 8 * self.space.pixels),), np.uint8
+            )
         self._sweep.array[: len(header)] = np.frombuffer(header, np.uint8)
         self._sweep.array[len(header) : size] = data
         self._sweep.send(size)
