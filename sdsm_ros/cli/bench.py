@@ -159,4 +159,4 @@ def _whole_path_lines(path: dict[str, Any]) -> list[str]:
 
 
 def main() -> None:
-    run(bench)
+    run(bench, writes=("output",))

@@ -72,7 +72,7 @@ def complete(
     from sdsm_ros.evaluation.scoring import usable_sweeps
     from sdsm_ros.model.advice import density_advice
     from sdsm_ros.pipeline import Completer
-    from sdsm_ros.products import OutputOptions, Producer
+    from sdsm_ros.products import OutputOptions
 
     loaded, options = load_model(model), replace(options, ground_truth=False, labels=False)
     chosen = OutputOptions(**outputs if as_node else _EVERY_PIXEL | outputs)
@@ -80,7 +80,7 @@ def complete(
         if kind and output.suffix.lower() != f".{kind.value}":
             raise SdsmError(f"--format {kind.value} does not fit one frame written to {output}")
         dataset = with_options(FilePair(Path(data), sparse, options.depth_unit), options)
-        sink = file_output(output, dataset.depth_unit)
+        sink = file_output(output, dataset.depth_unit, confidence, points)
     else:
         dataset = open_dataset(data, options)
         kind = kind or (Format.bag if carry or is_bag(Path(data).expanduser()) else Format.png)
@@ -96,7 +96,7 @@ def complete(
         for index, frame, made in serve(
             dataset,
             progress(range(len(dataset)), len(dataset)),
-            Producer(Completer(loaded, backend, threads)),
+            lambda: Completer(loaded, backend, threads),
             chosen,
             sweeps=usable_sweeps(model, loaded, dataset),
             focal_px=focal_px,

@@ -17,7 +17,7 @@ from sdsm_ros.datasets.frame import Frame
 from sdsm_ros.datasets.image_files import write_map
 from sdsm_ros.datasets.sources.bag import BagDataset
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import atomic_output, new_folder
+from sdsm_ros.files import atomic_output, claim_output, new_folder
 from sdsm_ros.products import Products
 from sdsm_ros.products.camera_info import info_fields
 from sdsm_ros.sensors.images import MILLIMETRE
@@ -38,15 +38,22 @@ _log = logging.getLogger(__name__)
 
 
 @contextmanager
-def file_output(target: Path, depth_unit: float) -> Iterator[Save]:
+def file_output(target: Path, depth_unit: float, confidence: bool, points: bool) -> Iterator[Save]:
     """One frame. The rest goes beside it, as NAME_confidence and NAME_points.ply."""
     if target.suffix.lower() not in (".png", ".npy") or target.is_dir():
         raise SdsmError(f"the output must be a .png or .npy file, not {target}")
+
+    def beside(kind: str, suffix: str) -> Path:
+        return target.with_name(f"{target.stem}_{kind}{suffix}") if kind else target
+
+    if confidence:
+        claim_output(beside("confidence", target.suffix))
+    if points:
+        claim_output(beside("points", ".ply"))
     with ExitStack() as drafts:
 
         def place(kind: str, suffix: str) -> Path:
-            name = f"{target.stem}{kind and '_'}{kind}{suffix}"
-            return drafts.enter_context(atomic_output(target.with_name(name)))
+            return drafts.enter_context(atomic_output(beside(kind, suffix)))
 
         def save(_: int, frame: Frame, made: Products) -> None:
             _warn_of(_write(made, place, target.suffix, depth_unit), depth_unit)

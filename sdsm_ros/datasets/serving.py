@@ -1,12 +1,13 @@
 """A data set's frames through the producer, in order, as the node would serve them."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 
 from sdsm_ros.datasets.dataset import Dataset
 from sdsm_ros.datasets.frame import Frame
 from sdsm_ros.datasets.skipping import surviving
+from sdsm_ros.pipeline import Completer
 from sdsm_ros.products import OutputOptions, Producer, Products
 from sdsm_ros.returns import EarlierReturns
 from sdsm_ros.sensors.camera import Camera
@@ -20,7 +21,7 @@ _log = logging.getLogger(__name__)
 def serve(
     dataset: Dataset,
     indices: Iterable[int],
-    producer: Producer,
+    start: Callable[[], Completer],
     options: OutputOptions,
     *,
     sweeps: int,
@@ -30,6 +31,7 @@ def serve(
 ) -> Iterator[tuple[int, Frame, Products]]:
     """`sweeps` earlier ones are remembered. A frame without a calibration gets no points."""
     memory, last = SweepMemory(), None
+    producer = cache(lambda: Producer(start()))  # so a bad first frame waits for no compiler
 
     def load(index: int) -> tuple[Frame, Floats | Sweep]:
         frame = dataset[index]
@@ -51,7 +53,7 @@ def serve(
             for before in dataset.earlier_sweeps(index, sweeps):  # from before a span
                 memory.recall(before.sparse, before.camera, before.pose, before.stamp_ns, 0)
         last = index
-        made = producer(
+        made = producer()(
             frame.rgb,
             lidar,
             frame.camera,
