@@ -1,24 +1,26 @@
 """The Self Determining Structure Model, from a frame to dense depth."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
 from sdsm_ros.backends import Backend, open_backend
-from sdsm_ros.backends.finish import Finish, finish_for
-from sdsm_ros.confidence import estimate_confidence
+from sdsm_ros.backends.finish import EDGES, Finish, finish_for
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.inputs import check_frame, check_output
-from sdsm_ros.model import Memory, Model, Seed, for_focal_length
-from sdsm_ros.returns import EarlierReturns, check_size
+from sdsm_ros.model import Memory, Model, Seed, Sensor, for_focal_length
+from sdsm_ros.returns import AUTO_GAP, EarlierReturns, check_size
 
 _log = logging.getLogger(__name__)
 _PLAIN = Finish()
+_completers: "WeakSet[Completer]" = WeakSet()
 
 
 def run_stages(
@@ -59,15 +61,25 @@ class Completer:
     """
 
     def __init__(self, model: Model, backend: str = "auto", threads: int = 0) -> None:
-        if not isinstance(model, Model):
-            raise SdsmError(f"model must come from load_model, and not be {model!r}")
+        self.model = model
         self._backend, self.backend_reason = open_backend(backend, threads)
         self.backend_name, self.device = self._backend.name, self._backend.device
         self._turn = threading.Lock()
+        _completers.add(self)
         self._build_kernels()
         self.model = model
         if backend == "auto":
             _log.info("back end %s, as %s", self.backend_name, self.backend_reason)
+
+    @property
+    def model(self) -> Model:
+        return self._model
+
+    @model.setter
+    def model(self, model: Model) -> None:
+        if not isinstance(model, Model):
+            raise SdsmError(f"model must come from load_model, and not be {model!r}")
+        self._model = model
 
     def complete(
         self,
@@ -87,8 +99,12 @@ class Completer:
         rgb: H×W×3 uint8. sparse: H×W float metres, where only 0.01 to 1000 is a return.
         focal_px: scales the model's sizes to this camera.
         earlier: returns of earlier sweeps, for a model with memory.
-        max_gap_px: pixels farther than this from any return, along either axis, are NaN. 0 is off.
+        max_gap_px: pixels farther than this from any return, along either axis, are NaN. 0 is off,
+            and AUTO_GAP follows the spacing of the returns.
         out: a contiguous H×W float32 array to write to.
+        edges: "sharp" puts every pixel on one surface, or leaves it NaN.
+        confidence: an array like `out`, which gets a value from 0 to 1 for each pixel.
+        drop_isolated: with the quadrant seed, a return that no other supports does not spread.
         On the cuda back end, CuPy arrays are read in place and give a CuPy array.
         """
         model, backend = for_focal_length(self.model, focal_px), self._backend
@@ -101,14 +117,11 @@ class Completer:
                 (frame, model, finish), lambda: run_stages(backend, frame, model, finish)
             )
             dense = backend.download(frame)
-            if confidence is not None and model.has_quadrant_seed:
+            if confidence is not None:
+                if not model.has_quadrant_seed:
+                    backend.estimate_confidence(frame)
                 backend.download_confidence(frame, confidence)
-        if confidence is not None and not model.has_quadrant_seed:
-            confidence[:] = estimate_confidence(sparse, dense)
         return dense
-
-    def prepare(self, model: Model) -> None:
-        """Build the kernels that `model` needs. Frames may complete meanwhile."""
 
     def warm_up(self, height: int, width: int) -> None:
         """Allocate for frames of this size, so that the first is as fast as the rest."""
@@ -151,9 +164,21 @@ class Completer:
         return self._backend.upload(rgb, sparse, earlier, out)
 
     def _build_kernels(self) -> None:
-        """One tiny frame that reaches every kernel, so that no later model waits for a compiler."""
-        self.model = Model(seed=Seed(follow_slope=1), memory=Memory(sweeps=1))
+        """Tiny frames that reach every kernel, so that no later model waits for a compiler."""
         whole, real = np.ones(1, np.int32), np.ones(1, np.float32)
+        frame = np.zeros((2, 2, 3), np.uint8), np.eye(2, dtype=np.float32)
+        self.model = Model(seed=Seed(follow_slope=1), memory=Memory(sweeps=1))
         earlier = EarlierReturns(whole, real, whole, real)
-        rgb, sparse = np.zeros((2, 2, 3), np.uint8), np.eye(2, dtype=np.float32)
-        self.complete(rgb, sparse, earlier=earlier, max_gap_px=1)
+        self.complete(*frame, earlier=earlier, max_gap_px=1, edges="sharp")
+        self.model = Model(seed=Seed(kind="quadrant"), sensor=Sensor(focal_px=1))
+        for edges in EDGES:
+            self.complete(*frame, max_gap_px=AUTO_GAP, edges=edges, confidence=frame[1].copy())
+
+
+def _free_turns() -> None:
+    """A thread that held a completer's turn at a fork does not exist in the child."""
+    for completer in _completers:
+        completer._turn = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_free_turns)

@@ -10,10 +10,10 @@ import sdsm_ros
 PACKAGE = Path(sdsm_ros.__file__).parent
 # The package's loose modules, and its folders. Each line may import only itself and those above.
 LAYERS = [
-    "errors files returns",
+    "errors files returns confidence",
     "model",
     "backends",
-    "inputs confidence pipeline resident",
+    "inputs pipeline resident",
     "sensors",
     "calibration",
     "products",

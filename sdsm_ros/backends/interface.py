@@ -39,8 +39,11 @@ class Backend(Protocol):
     def output(self, frame: Any, model: Model, finish: Finish) -> None: ...
     def download(self, frame: Any) -> Any: ...
 
+    def estimate_confidence(self, frame: Any) -> None:
+        """For the window seed, which gives none of its own. After the output."""
+
     def download_confidence(self, frame: Any, out: Any) -> None:
-        """The quadrant seed's confidence, and 0 where the depth is NaN."""
+        """It is 0 where the depth is NaN."""
 
     def errors(self, frame: Any) -> tuple[float, float]:
         """RMSE and MAE in metres of a kept frame's result."""

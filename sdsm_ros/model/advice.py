@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.model.parameters import Model
 from sdsm_ros.model.scaling import for_focal_length
-from sdsm_ros.model.storage import load_model
+from sdsm_ros.model.storage import DEFAULT_MODEL, load_model
 from sdsm_ros.returns import return_density
 
 _LIDAR_MODELS = ("kitti", "lidar32", "lidar16")
@@ -21,7 +21,7 @@ def density_advice(
 ) -> str | None:
     """A warning that names a better model, if the input's density is far from the model's."""
     seen = return_density(sparse)
-    if not seen or not model.sensor.density:
+    if not seen or not model.sensor.density or model.has_quadrant_seed:
         return None
 
     def expected(candidate: Model) -> float:
@@ -32,11 +32,10 @@ def density_advice(
 
     if misfit(model) < math.log(_TOLERATED_RATIO):
         return None
-    suffix = "_memory" if model.memory.sweeps else ""
     name = min(_LIDAR_MODELS, key=lambda candidate: misfit(_shipped(candidate)))
-    remedy = "train one on this sensor with sdsm_train"
+    remedy = f"use the model {DEFAULT_MODEL}, which suits any spacing"
     if misfit(_shipped(name)) < misfit(model) - 0.1:
-        remedy = f"use the model {name}{suffix}, or {remedy}"
+        remedy += f", or {name}{'_memory' * bool(model.memory.sweeps)}"
     return (
         f"{seen:.2%} of the pixels in the scanned rows have a return, and the model was made for "
         f"{expected(model):.2%}: {remedy}"

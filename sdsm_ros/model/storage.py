@@ -15,7 +15,7 @@ from sdsm_ros.model.parameters import SECTIONS, Gabor, Mask, Model
 from sdsm_ros.model.spec import implied_values, specs
 from sdsm_ros.model.yaml_files import MAX_BYTES, dump_yaml, parse_yaml, read_limited
 
-DEFAULT_MODEL = "kitti"
+DEFAULT_MODEL = "general"
 FORMAT_VERSION = 1
 ONNX_METADATA_KEY = "sdsm_model"
 MAX_ONNX_BYTES = 50_000_000

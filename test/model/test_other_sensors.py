@@ -30,13 +30,15 @@ def test_the_right_model_is_named(data, beams):
             if name == BY_BEAMS[beams]:
                 assert advice is None
             else:
-                assert f"use the model {BY_BEAMS[beams]}{suffix}," in advice
+                assert advice.endswith(
+                    f"general, which suits any spacing, or {BY_BEAMS[beams]}{suffix}"
+                )
 
 
 def test_advice_on_a_density_that_no_model_suits():
     dense = np.ones((8, 8), np.float32)
     assert density_advice(load_model("kitti"), dense).endswith(
-        ": train one on this sensor with sdsm_train"
+        ": use the model general, which suits any spacing"
     )
     assert density_advice(Model(), dense) is None
     assert density_advice(load_model("kitti"), 0 * dense) is None

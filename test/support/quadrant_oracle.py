@@ -292,7 +292,8 @@ def without_ramps(dense, depth, model):
     y, x = np.indices(depth.shape)
     node = y // 2 * ((depth.shape[1] + 1) // 2) + x // 2
     near = abs(1 / dense[..., None] - c.planar[node]) <= (p.surface * c.planar + 3 * c.slack)[node]
-    return np.where((near & c.there[node]).any(axis=-1), dense, np.nan)
+    measured = np.where(oracle.prefilter(depth, model.prefilter) >= 0.5, depth, np.nan)
+    return np.where((near & c.there[node]).any(axis=-1), dense, measured)
 
 
 def image_of(found, values, shape):

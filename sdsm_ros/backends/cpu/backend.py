@@ -18,6 +18,7 @@ from sdsm_ros.backends.cpu.rows import PAD, aligned_zeros
 from sdsm_ros.backends.cpu.simd import LANES, Array
 from sdsm_ros.backends.finish import Finish
 from sdsm_ros.backends.interface import Intermediate
+from sdsm_ros.confidence import estimate_confidence
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model, Prefilter
 from sdsm_ros.returns import AUTO_GAP, EarlierReturns, is_return
@@ -198,10 +199,17 @@ class CpuBackend:
     def download(self, frame: Frame) -> Array:
         return frame.dense
 
+    def estimate_confidence(self, frame: Frame) -> None:
+
+        frame.confidence = estimate_confidence(frame.sparse, frame.dense)
+
     def download_confidence(self, frame: Frame, out: Any) -> None:
         if not isinstance(out, np.ndarray):
             raise SdsmError(_NUMPY_ONLY)
-        sharp.copy_confidence(self.quadrants(frame).confidence, frame.dense, out)
+        if frame.confidence is None:
+            sharp.copy_confidence(self.quadrants(frame).confidence, frame.dense, out)
+        else:
+            out[:] = frame.confidence
 
     def quadrants(self, frame: Frame) -> QuadrantStages:
         """Made on first use, as smooth depth from the window seed needs none of it."""

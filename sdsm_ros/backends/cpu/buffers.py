@@ -94,5 +94,6 @@ class Frame:
     dense: Array
     returns: ReturnList
     earlier_returns: ReturnList
+    confidence: Array = None  # the window seed's, if it was asked for
     lab: Array = None  # kept frames only, as is the truth
     truth: tuple[Array, Array] = (None, None)  # flat indices and depths

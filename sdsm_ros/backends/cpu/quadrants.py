@@ -97,8 +97,8 @@ class QuadrantStages:
         space, p = self._space, model.quadrants
         self.pick(frame, 0, len(self.picks))
         self._run(
-            sharp.blank_ramps, space.workers, self.records, self.picks, p.reach, p.surface,
-            self._sheets, space.columns, frame.dense,
+            sharp.blank_ramps, space.workers, *frame.returns.arrays, self.records, self.picks,
+            p.reach, p.surface, self._sheets, space.columns, frame.dense,
         )  # fmt: skip
 
     def sheets(self, frame: Frame, model: Model, rows: Array, cols: Array) -> Array:

@@ -139,10 +139,13 @@ def _on_a_plane(sheet: Array, depth: Vector, high: bool, surface: float) -> Vect
 
 @kernel
 def blank_ramps(
-    worker: int, workers: int, records: Array, picks: Array, reach: int, surface: float,
-    sheets: Array, columns: Array, dense: Array,
+    worker: int, workers: int, starts: Array, cols: Array, fields: Array, records: Array,
+    picks: Array, reach: int, surface: float, sheets: Array, columns: Array, dense: Array,
 ) -> None:  # fmt: skip
-    """Keep the pixels that lie on the plane of one of their node's candidates."""
+    """Keep the pixels that lie on the plane of one of their node's candidates.
+
+    A trusted return takes its own pixel where that is left blank, so that thin things remain.
+    """
     (height, width), step = dense.shape, picks.shape[2]
     sheet, rows = sheets[worker], columns[worker]
     for row in range(*share_of(len(picks), worker, workers)):
@@ -160,5 +163,9 @@ def blank_ramps(
                         rows[line], at, _on_a_plane(sheet, load(rows[line], at), half > 0, surface)
                     )
         for line in range(lines):
+            y = 2 * row + line
+            for index in range(starts[y], starts[y + 1]):
+                if not rows[line, cols[index]] > 0 and fields[TRUST, index] >= 0.5:
+                    rows[line, cols[index]] = fields[DEPTH, index]
             for col in range(width):
-                dense[2 * row + line, col] = rows[line, col]
+                dense[y, col] = rows[line, col]
