@@ -177,12 +177,18 @@ def floor(seed, beams, height, roll=0):
     return look([_wall(far)], seed, beams, WIDE_LENS, height, roll)
 
 
-def dusty(view, seed, share=0.01):
-    """That share of the beams also returns from 1 to 3 m."""
+def dusty(view, seed, specks=None):
+    """1 % of the beams also return from 1 to 3 m, and a few of those agree by chance.
+
+    Or else `specks` of the beams in view do, each from a distance of its own.
+    """
     random = np.random.default_rng([seed, 2])
-    picked = np.flatnonzero(random.random(len(view.hits)) < share)
+    picked = np.flatnonzero(random.random(len(view.hits)) < 0.01)
+    ranges = random.uniform(1, 3, len(picked))
+    if specks:
+        picked, ranges = random.choice(view.returns()[0], specks), np.geomspace(0.7, 3, specks)
     rays = view.cloud.points[picked]
-    dust = rays * (random.uniform(1, 3, len(rays)) / np.linalg.norm(rays, axis=1))[:, None]
+    dust = rays * (ranges / np.linalg.norm(rays, axis=1))[:, None]
     return replace(
         view,
         cloud=Cloud(np.r_[view.cloud.points, dust].astype(np.float32)),
