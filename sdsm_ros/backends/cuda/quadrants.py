@@ -58,7 +58,9 @@ class QuadrantStages:
 
     def blank_ramps(self, space: Workspace, found: Returns, model: Model, dense: Buffer) -> None:
         nodes = self._pick(space, found, model.quadrants.reach)
-        self._gpu.per_item("blank_ramps", self._count, *nodes, model.quadrants.surface, dense)
+        self._gpu.per_item(
+            "blank_ramps", self._count, *nodes, model.quadrants.surface, space.trust, dense
+        )
 
     def _pick(self, space: Workspace, found: Returns, reach: int) -> tuple[Any, ...]:
         """Describe the returns and find the candidates. Return what a `Node` is made from."""

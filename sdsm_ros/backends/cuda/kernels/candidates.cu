@@ -90,7 +90,7 @@ struct Node {
 // Sharp depth from the window seed: `without_ramps` in the oracle. A thread per node.
 extern "C" __global__ void blank_ramps(const int* picks, const float* depth,
                                        const ByCone<float>* toward, int width, int height,
-                                       float surface, float* dense) {
+                                       float surface, const float* trust, float* dense) {
     for_each_item((width + 1) / 2 * ((height + 1) / 2), [&](int index) {
         const Node node(index, picks, depth, toward, width, height);
         for (int y = node.y; y < min(node.y + 2, height); ++y)
@@ -102,7 +102,9 @@ extern "C" __global__ void blank_ramps(const int* picks, const float* depth,
                     supported |= one.there() &&
                                  fabsf(v - one.planar) <= surface * one.planar + 3.f * one.slack;
                 }
-                if (!supported) dense[y * width + x] = not_a_number();
+                const int pixel = y * width + x;
+                const bool is_measured = depth[pixel] > 0.f && trust[pixel] >= 0.5f;
+                if (!supported) dense[pixel] = is_measured ? depth[pixel] : not_a_number();
             }
     });
 }
