@@ -15,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[1]
@@ -126,8 +126,10 @@ def main() -> int:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         steps = plan(arguments.data, arguments.rehearse, scratch)
+        slowness = 10 if arguments.rehearse else 1
+        steps = [replace(step, most_s=slowness * step.most_s) for step in steps]
         try:
-            passed = check(steps, arguments.output, arguments.rehearse)
+            passed = check(steps, arguments.output, arguments.rehearse, slowness * BUDGET_S)
         except OSError as error:
             sys.exit(f"error: {error}")
     return 1 if not passed else 2 if arguments.rehearse else 0

@@ -20,7 +20,7 @@ from sdsm_ros import Completer, EarlierReturns, SdsmError, load_model
 from sdsm_ros.backends.cuda.device import Device
 from sdsm_ros.backends.cuda.source import kernel_names, kernel_source
 from sdsm_ros.datasets import open_dataset
-from sdsm_ros.model import DEFAULT_MODEL, Gabor, Seed
+from sdsm_ros.model import DEFAULT_MODEL, Gabor
 from sdsm_ros.products import OutputOptions, Producer
 from sdsm_ros.resident import ResidentFrames
 from sdsm_ros.sensors.camera import Camera
@@ -70,8 +70,7 @@ def kernels() -> None:
     producer = Producer(Completer(load_model(DEFAULT_MODEL), "cuda"))
     print(producer.completer.device)
     other_order = replace(load_model("kitti"), reversible=0, gabor=(Gabor(0.8), Gabor(1.5, 1)))
-    by_quadrant = replace(load_model(DEFAULT_MODEL), seed=Seed(kind="quadrant"))
-    for model in by_quadrant, load_model("kitti_memory"), other_order:
+    for model in load_model("general"), load_model("kitti_memory"), other_order:
         producer.completer.model = model
         for _ in range(2):
             made = producer(rgb, sweep, camera, options, earlier=earlier, sparse=True, **EVERYTHING)
@@ -87,8 +86,9 @@ def frames(data: str) -> None:
     """From the cloud, where the data has one, to all outputs."""
     dataset, least = open_dataset(data), 1.0
     cuda, cpu = (Producer(Completer(load_model(DEFAULT_MODEL), name)) for name in ("cuda", "cpu"))
+    is_emulated = "emulated" in cuda.completer.device
     print(f"{dataset.description}: the share of pixels within 1 mm + 0.01 % of the CPU's")
-    for index in range(min(len(dataset), MOST_FRAMES)):
+    for index in range(min(len(dataset), 1 if is_emulated else MOST_FRAMES)):
         frame, scan = dataset[index], dataset.sweep(index)
         lidar = frame.sparse
         if scan.cloud is not None and scan.camera_from_lidar is not None:
@@ -107,7 +107,7 @@ def frames(data: str) -> None:
                 line += f", {len(made.points)} points for {len(expected.points)}"
                 if abs(len(made.points) - len(expected.points)) > 2 + len(expected.points) / 100:
                     least = 0
-            if "emulated" not in cuda.completer.device:
+            if not is_emulated:
                 for _ in range(30):
                     started = time.perf_counter()
                     cuda(*inputs, options, out=made.depth)

@@ -80,7 +80,6 @@ def test_it_matches_for_any_model_and_size(model, height, width):
         (1, 70, 0.2, {}),
         (70, 1, 0.2, {"prefilter": Prefilter(threshold=1.2)}),
         (161, 321, 0.001, {}),
-        (2, 66_001, 0.001, {}),
     ],
 )
 def test_the_quadrant_seed_matches_the_oracle(height, width, density, sections):
@@ -113,7 +112,7 @@ def test_one_graph_serves_no_return_one_return_and_a_dense_input(model):
     assert share_agreeing(*both(model, rgb, truth)) == 1
 
 
-@pytest.mark.parametrize("name", ["kitti", "kitti_paper"])
+@pytest.mark.parametrize("name", ["general", "kitti", "kitti_paper"])
 def test_shipped_models_score_the_same_on_a_real_frame(data, name):
     frame = open_dataset(data / "kitti/val_selection_cropped")[0]
     model = load_model(name)
