@@ -42,8 +42,7 @@ class RigTopics:
 
     def follow(self, settings: Settings, wants_poses: bool) -> None:
         """Call it now and then, and when the settings change."""
-        if settings is not self._settings:
-            self._settings, self._needless_for = settings, None
+        self._settings = settings
         needs_mount = settings.input == "points" and not settings.extrinsic
         self._keep(INFO, True)
         self._keep(ODOMETRY, wants_poses or settings.input == "points")

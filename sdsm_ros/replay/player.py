@@ -79,8 +79,10 @@ def play_to_node(
                 node.check()
 
             wait_until(lambda: scorer.hears_the_node, check)
-            # The node subscribes to /tf only while it has a use for it.
-            awaited = [publishers[topic] for topic in publishers if topic != "tf"]
+            # Given a mount and odometry, the node subscribes to /tf only if they fail.
+            has_odometry = "odometry" in types and parameters.get("extrinsic")
+            spares_tf = has_odometry or parameters.get("odometry_extrinsic")
+            awaited = [publishers[name] for name in publishers if name != "tf" or not spares_tf]
             wait_until(lambda: all(each.get_subscription_count() for each in awaited), check)
             time.sleep(SETTLING_S)
             for cue in _on_time(cues, rate):

@@ -144,6 +144,16 @@ def test_a_fixed_mount_on_tf_is_static_and_no_pose(opened, kind, poses):
     assert_is_the_street(opened(records), has_poses=bool(poses))
 
 
+def test_a_mount_that_comes_late_costs_only_the_frames_before_it(opened):
+    records = without(street_records(STREET, None), "/tf_static")
+    for topic, at, message in list(records):
+        head = messages.header(at + 60_000 * MS, message.header.frame_id)
+        records.append((topic, at + 60_000 * MS, replace(message, header=head)))
+    for ms, links in ((0, {("base", "wheel"): np.eye(4)}), (59_900, MOUNTS)):
+        records.append(("/tf", START_NS + ms * MS, messages.transforms(START_NS + ms * MS, links)))
+    assert [frame.name for frame in opened(records)] == ["000003", "000004", "000005"]
+
+
 def test_a_camera_that_pans_is_followed_and_no_pose(opened):
     records = without(street_records(STREET, None), "/tf_static")
     records.append(("/tf_static", 0, messages.transforms(0, {("base", "lidar"): BODY_FROM_LIDAR})))

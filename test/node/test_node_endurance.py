@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 pytest.importorskip("rclpy")
 
 from rclpy.parameter import Parameter
-from support.live_ros import camera_info, cloud, image, pixels_of, scene, stamp_ms, start_node
+from support.live_ros import camera_info, cloud, image, pixels_of, scene, stamp_ms
 
 from sdsm_ros import Completer, load_model
 from sdsm_ros.model import DEFAULT_MODEL
@@ -75,7 +75,7 @@ def test_warming_the_memory_reaches_every_kernel_of_it():
     }
 
 
-def test_no_value_of_any_parameter_ends_the_node(contexts, probe, running, tmp_path):
+def test_no_value_of_any_parameter_ends_the_node(start, probe, tmp_path):
     files = {
         "deep.yaml": b"[" * 600 + b"]" * 600,
         "tagged.yaml": b"format: !!bool maybe",
@@ -102,7 +102,7 @@ def test_no_value_of_any_parameter_ends_the_node(contexts, probe, running, tmp_p
         own = by_type[type(getattr(Settings, name, False))]
         return st.tuples(st.just(name), st.booleans().flatmap(lambda b: own if b else anything))
 
-    start_node(running, contexts[0], probe, input="points", extrinsic="0 0 0 0 0 0 1")
+    start(input="points", extrinsic="0 0 0 0 0 0 1", diagnostics_period=0.5)
     probe.send("camera_info", camera_info(CAMERA))
     points, stamps = CAMERA.points_of(SPARSE), itertools.count(1000, 100)
     names = [*NAMES, *(name for name in NAMES if name not in FIXED), "use_sim_time", "unknown"]

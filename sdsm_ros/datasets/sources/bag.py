@@ -28,7 +28,7 @@ from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes, frame_name
 from sdsm_ros.sensors.timing import Arrival, Match, ScanTime, Synchronizer
 
 _PAIRING_CAPACITY = 1000  # only numbers wait, so a topic may lag by minutes
-_POSE_SAMPLES = 8
+_SAMPLES = 8
 # A frame's numbers of the image and the sweep, its epoch, whether it has times, and those.
 _FRAME = np.dtype(
     [(name, "i8") for name in ("image", "sweep", "epoch", "is_timed")] + [("times", "i8", 3)]
@@ -129,9 +129,7 @@ class BagDataset(Dataset):
         names = self.topics.image, self.topics.lidar
         images, sweeps = (self.bag.topics[name] for name in names)
         synchronizer = Synchronizer(self._options, _PAIRING_CAPACITY)
-        first = synchronizer.lone(self._arrival(self.topics.lidar, 0))
-        if refusal := self._place(first, self.lidar_frame, wants_pose=False).refusal:
-            raise SdsmError(f"{self.description}: {refusal}")
+        self._check_placeable(synchronizer)
 
         def matches() -> Iterator[Match]:
             for name, number in self.bag.order(names):
@@ -159,6 +157,14 @@ class BagDataset(Dataset):
         if sweeps.lost:
             self.skipped["the sweep was in a damaged part of the file"] = sweeps.lost
         return frames
+
+    def _check_placeable(self, synchronizer: Synchronizer) -> None:
+        """A mount that comes late costs the frames before it, and not the bag."""
+        for number in _spread(len(self.bag.topics[self.topics.lidar])):
+            lone = synchronizer.lone(self._arrival(self.topics.lidar, number))
+            if not (refusal := self._place(lone, self.lidar_frame, wants_pose=False).refusal):
+                return
+        raise SdsmError(f"{self.description}: {refusal}")
 
     def _measure(self, lone: Match) -> ScanTime | None:
         if not self.topics.lidar_is_cloud:
@@ -199,7 +205,7 @@ class BagDataset(Dataset):
         if self._options.poses != "recorded":
             return False
         problem = None
-        for index in range(0, len(self), len(self) // _POSE_SAMPLES + 1):
+        for index in _spread(len(self)):
             where = self.placement(index).where
             if source := where.source:
                 _log.info("poses come from %s, of %s in %s", source.kind, source.body, source.world)
@@ -215,6 +221,10 @@ class BagDataset(Dataset):
         if text and (key or text) not in self._said:
             self._said.add(key or text)
             _log.warning("%s", text)
+
+
+def _spread(count: int) -> range:
+    return range(0, count, count // _SAMPLES + 1)
 
 
 def _rate(times_ns: NDArray[np.int64]) -> float:
