@@ -16,7 +16,7 @@ from sdsm_ros.datasets import Dataset, Frame
 from sdsm_ros.datasets.layers.remembered import with_memory
 from sdsm_ros.datasets.serving import serve
 from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
-from sdsm_ros.products import OutputOptions, Producer
+from sdsm_ros.products import OutputOptions
 from sdsm_ros.replay.recording import Recording
 
 SAME_DEPTH_MM = 1.0
@@ -57,13 +57,13 @@ def beside_offline(
     options: OutputOptions,
 ) -> Iterator[Result]:
     """`stamps` has, by index, the stamps of the frames that `recording` has."""
-    producer, sweeps = Producer(completer), completer.model.memory.sweeps
+    sweeps = completer.model.memory.sweeps
     dataset = with_memory(dataset, sweeps)  # for a truth without the remembered returns
     for _, run in groupby(enumerate(sorted(stamps)), key=lambda pair: pair[1] - pair[0]):
         indices = (index for _, index in run)
         wanted: dict[str, Any] = {"focal_px": None, "confidence": False, "points": False}
         for index, frame, made in serve(
-            dataset, indices, producer, options, sweeps=sweeps, **wanted
+            dataset, indices, lambda: completer, options, sweeps=sweeps, **wanted
         ):
             yield Result(frame, recording[stamps[index]], made.metres)
 

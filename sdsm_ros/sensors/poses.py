@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -50,16 +51,16 @@ class Whereabouts:
     needs_tf: bool = False  # the answer rests on /tf, or might be better with it
 
 
-@dataclass(frozen=True)
-class _TreePoses:
-    tree: TransformTree
-    source: Source
+class _SourcePoses:
+    """For one frame, which asks for the same few times again and again."""
+
+    def __init__(self, look_up: Callable[[int], Doubles | None]) -> None:
+        self._look_up, self._known = look_up, dict[int, Doubles | None]()
 
     def at(self, stamp_ns: int) -> Doubles | None:
-        try:
-            return self.tree.lookup(self.source.world, self.source.body, stamp_ns, fresh=True)
-        except SdsmError:
-            return None
+        if stamp_ns not in self._known:
+            self._known[stamp_ns] = self._look_up(stamp_ns)
+        return self._known[stamp_ns]
 
 
 class Locator:
@@ -97,9 +98,9 @@ class Locator:
                 continue
             if source is None:
                 continue
-            poses: Poses = self._odometry
+            poses = _SourcePoses(partial(self._pose_of, source))
             if source.kind == TF:
-                poses, needs_tf = _TreePoses(self._tree, source), True
+                needs_tf = True
             elif not options.odometry_extrinsic:
                 anchor = self._anchor(source.body, sensors)[0]
                 needs_tf = bool(self._tree.tracks_between(source.body, anchor))
@@ -116,6 +117,14 @@ class Locator:
             problem = "; ".join(problems) or None
             return Whereabouts(pose @ source.body_from_camera, motion, source, problem, needs_tf)
         return Whereabouts(problem="; ".join(problems) or None, needs_tf=True)
+
+    def _pose_of(self, source: Source, stamp: int) -> Doubles | None:
+        if source.kind == ODOMETRY:
+            return self._odometry.at(stamp)
+        try:
+            return self._tree.lookup(source.world, source.body, stamp, fresh=True)
+        except SdsmError:
+            return None
 
     def _from_odometry(
         self,

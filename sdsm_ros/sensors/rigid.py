@@ -37,7 +37,7 @@ def from_values(values: Sequence[float]) -> Doubles:
 
 def from_rows(rows: Sequence[float]) -> Doubles:
     """From the twelve numbers of the upper three rows."""
-    return np.reshape([*rows, 0, 0, 0, 1.0], (4, 4))
+    return np.array([*rows, 0.0, 0.0, 0.0, 1.0]).reshape(4, 4)
 
 
 def to_values(matrix: Doubles) -> list[float]:

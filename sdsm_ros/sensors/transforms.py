@@ -18,6 +18,7 @@ _LONGEST_GAP_NS = 600_000_000
 _LONGEST_EXTRAPOLATION_NS = 150_000_000
 _MAX_FRAMES = 1000  # of /tf, and again of /tf_static
 _LISTED_FRAMES = 40
+_IDENTITY = np.eye(4)
 
 
 class Poses(Protocol):
@@ -197,6 +198,8 @@ class TransformTree:
                 f"the known frames are: {listed or 'none'}"
             )
         from_source = self._chain([frame for frame in up if frame not in down], stamp_ns, fresh)
+        if target in up:
+            return from_source
         from_target = self._chain([frame for frame in down if frame not in up], stamp_ns, fresh)
         return rigid.inverse(from_target) @ from_source
 
@@ -223,7 +226,7 @@ class TransformTree:
             del self._parents[links.popitem(last=False)[0]]
 
     def _chain(self, children: list[str], stamp_ns: int | None, fresh: bool) -> Doubles:
-        matrix = np.eye(4)
+        matrix = _IDENTITY.copy()
         for child in children:
             matrix = self._parent_from(child, stamp_ns, fresh) @ matrix
         return matrix
