@@ -83,7 +83,7 @@ def folder_output(target: Path, suffix: str, depth_unit: float) -> Iterator[Save
 @contextmanager
 def bag_output(target: Path, dataset: Dataset, carry: bool = False) -> Iterator[Save]:
     """The node's topics, with each image's header. `carry` adds the input's TF and camera."""
-    stamps, saved = list(rising_stamps(dataset)), []
+    stamps, saved = list(rising_stamps(dataset)), list[int]()
 
     def save(index: int, frame: Frame, made: Products) -> None:
         (source, at), log_ns = _source(dataset, index), stamps[index]
@@ -125,7 +125,8 @@ def coloured_cloud(head: Any, points: Floats) -> Any:
 
 def _source(dataset: Dataset, index: int) -> tuple[Dataset, int]:
     while isinstance(dataset, Layer):
-        dataset, index = dataset.base, dataset.base_index(index)
+        index = dataset.base_index(index)
+        dataset = dataset.base
     return dataset, index
 
 

@@ -1,10 +1,12 @@
-"""A job, step by step on the host. Only the completion itself may run elsewhere."""
+"""A job, step by step on the host."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.backends.cpu.backend import CpuBackend
+from sdsm_ros.model import for_focal_length
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.products import kernels
 from sdsm_ros.products.cloud import CloudMaker
@@ -38,13 +40,26 @@ class HostPath:
         sparse, warning = returns_of(job.lidar, job.camera, job.body)
         metres = job.out if job.out.dtype == np.float32 else np.empty(sparse.shape, np.float32)
         confidence = self._complete(job, sparse, job.edges, job.wants_confidence, metres)
+        model, backend = (
+            for_focal_length(self._completer.model, job.focal_px),
+            self._completer._backend,
+        )
+        smooth = metres.copy() if job.wants_points and job.edges != "sharp" else None
+        _blank(job, metres, confidence)
         if metres is not job.out:
             kernels.to_millimetres(metres.ravel(), job.out.ravel())
 
+        def sharpened(depth: Floats) -> Floats:
+            if isinstance(backend, CpuBackend) and not model.has_quadrant_seed:
+                with self._completer._turn:
+                    backend.sharpen(job.rgb, sparse, depth, model)
+                _blank(job, depth, None if confidence is None else confidence.copy())
+            else:
+                _blank(job, depth, self._complete(job, sparse, "sharp", False, depth))
+            return depth
+
         def make_points() -> Floats:
-            sharp = metres
-            if job.edges != "sharp":
-                self._complete(job, sparse, "sharp", False, sharp := np.empty_like(metres))
+            sharp = metres if smooth is None else sharpened(smooth)
             assert job.camera is not None
             return self._cloud(sharp, job.rgb, job.camera, job.options.voxel_size)
 
@@ -62,7 +77,7 @@ class HostPath:
     def _complete(
         self, job: Job, sparse: Floats, edges: str, wants_confidence: bool, out: Floats
     ) -> Floats | None:
-        """Fill `out` with masked depth. Return the confidence, if it was needed."""
+        """Fill `out` with depth. Return the confidence, if it was needed."""
         options, confidence = job.options, None
         if wants_confidence or options.min_confidence:
             confidence = np.empty_like(out)
@@ -77,17 +92,20 @@ class HostPath:
             confidence=confidence,
             drop_isolated=options.drop_isolated,
         )
-        limits = options.min_range, options.max_range, options.min_confidence
-        if any(limits) or job.body is not None:
-            kernels.blank(
-                out.ravel(),
-                _NO_FLOATS if confidence is None else confidence.ravel(),
-                _NO_FLAGS if job.body is None else job.body.ravel(),
-                np.float32(options.min_range),
-                np.float32(options.max_range or math.inf),
-                np.float32(options.min_confidence),
-            )
         return confidence
+
+
+def _blank(job: Job, depth: Floats, confidence: Floats | None) -> None:
+    options = job.options
+    if options.min_range or options.max_range or options.min_confidence or job.body is not None:
+        kernels.blank(
+            depth.ravel(),
+            _NO_FLOATS if confidence is None else confidence.ravel(),
+            _NO_FLAGS if job.body is None else job.body.ravel(),
+            np.float32(options.min_range),
+            np.float32(options.max_range or math.inf),
+            np.float32(options.min_confidence),
+        )
 
 
 def _has_returns(sparse: Floats) -> bool:

@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.files import naming, read_bytes
 from sdsm_ros.model.spec import Section, parameter, specs
 from sdsm_ros.returns import AUTO_GAP, MAX_DEPTH_M
 
 AUTO_VOXEL = -1.0
 _SMALLEST_VOXEL_M = 0.002
+_LARGEST_MASK_BYTES = 200_000_000
 _BODY_MASK = "An image of the camera's shape that is white on the vehicle's own body"
 
 
@@ -97,9 +99,10 @@ def _read_mask(path: Path) -> NDArray[np.bool_]:
     if not path.is_file():
         raise SdsmError(f"body_mask: {path} is no file")
     try:
-        pixels = decompress(path.read_bytes())
-    except (OSError, SdsmError) as error:
-        raise SdsmError(f"body_mask: {path}: {error}") from error
+        with naming(path):
+            pixels = decompress(read_bytes(path, _LARGEST_MASK_BYTES))
+    except SdsmError as error:
+        raise SdsmError(f"body_mask: {error}") from error
     grey = pixels.astype(np.float32)
     if pixels.ndim == 3:  # a painting on a transparent layer keeps any colour under its alpha
         grey = grey[..., :3].max(axis=2) * (grey[..., 3] if pixels.shape[2] == 4 else 1)

@@ -60,7 +60,7 @@ def test_a_resized_shot_keeps_its_returns_on_their_surfaces():
     shot, whole = workload.shot_of(street, 0, 240, 150, 16), street[0]
     cols, rows, depths, _ = whole.camera.project(shot.frame.camera.points_of(shot.frame.sparse))
     truth = whole.truth[np.rint(rows).astype(int), np.rint(cols).astype(int)]
-    assert len(depths) > 300 and np.median(np.abs(depths / truth - 1)) < 0.02
+    assert len(depths) > 300 and np.median(np.abs(truth / depths - 1)) < 0.02
 
 
 def test_radii_sizes_and_memory(monkeypatch):

@@ -59,12 +59,13 @@ def test_only_what_is_asked_for_is_made(view, producer):
 
 def test_the_window_seed_keeps_its_smooth_depth_and_has_sharp_points(view):
     completer = Completer(load_model("lidar16"), "cpu")
-    options = OutputOptions(max_gap_px=32, voxel_size=0)
+    options = OutputOptions(max_gap_px=32, voxel_size=0, max_range=20)
     made = Producer(completer)(view.rgb, view.sparse, view.camera, options, points=True)
     frame = {"rgb": view.rgb, "sparse": view.sparse, "focal_px": 150, "max_gap_px": 32}
     sharp = completer.complete(**frame, edges="sharp")
-    np.testing.assert_array_equal(made.points[:, 2], sharp[sharp > 0])
-    np.testing.assert_array_equal(made.depth, completer.complete(**frame))
+    np.testing.assert_array_equal(made.points[:, 2], sharp[sharp <= 20])
+    smooth = completer.complete(**frame)
+    np.testing.assert_array_equal(made.depth, np.where(smooth <= 20, smooth, np.nan))
 
 
 def test_ranges_blank_pixels_and_change_no_other(make):

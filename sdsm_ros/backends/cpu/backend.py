@@ -196,6 +196,15 @@ class CpuBackend:
             starts, cols, _ = returns.arrays
             listing.mask_gaps(starts, cols, finish.max_gap_px, space.per_column, frame.dense)
 
+    def sharpen(self, rgb: Any, sparse: Any, dense: Array, model: Model) -> None:
+        """Make a window seed's smooth depth sharp in place, with no second completion."""
+        frame = self.upload(rgb, sparse, None, dense)
+        self.returns(frame)
+        if frame.returns.count:
+            self.survey(frame, model.quadrants.reach, False)
+            self.prefilter(frame, model.prefilter)
+            self.quadrants(frame).blank_ramps(frame, model)
+
     def download(self, frame: Frame) -> Array:
         return frame.dense
 
