@@ -24,6 +24,7 @@ from sdsm_ros.training.constraints import Constraints
 from sdsm_ros.training.cost import Budget, CostModel, latency_ms, measure_costs
 from sdsm_ros.training.fitness import Machine, frame_errors
 from sdsm_ros.training.names import flatten
+from sdsm_ros.training.network import fit_weights
 from sdsm_ros.training.refit import frames_for_network
 from sdsm_ros.training.scoring import Comparison, compare
 from sdsm_ros.training.search import Search
@@ -121,8 +122,6 @@ def train(
 
     refitted = state.refitted if state else None
     if recipe.fit_weights and not refitted:
-        from sdsm_ros.training.network import fit_weights
-
         scored = None if recipe.held_out is None else [place for place, _ in unseen()]
         refitted = fit_weights(
             space.model(space.origin),

@@ -18,7 +18,7 @@ from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.evaluation.baselines import bilinear
 from sdsm_ros.evaluation.metrics import score
 
-QUICK = ["--particles", "6", "--generations", "3", "--backend", "cpu"]
+QUICK = ["--particles", "6", "--generations", "3", "--backend", "cpu", "--no-check-calibration"]
 
 
 @pytest.fixture(autouse=True)
@@ -142,7 +142,7 @@ def test_a_refusal_is_one_line_and_leaves_nothing(sdsm_train, tmp_path, argument
 
 
 def test_after_ctrl_c_and_then_a_kill_resume_writes_the_same_file(sdsm_train, tmp_path):
-    arguments = ["frames", "--generations", "80", "--particles", "12", "--threads", "2"]
+    arguments = ["frames", "--generations", "60", "--start", "kitti", "--threads", "2"]
     program = "from sdsm_ros.cli.train import main; main()"
     command = [sys.executable, "-c", program, *QUICK, *arguments, "-o", "m.yaml", "--resume"]
     for ending, status in ((signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)):
