@@ -44,7 +44,7 @@ def work(model: Model) -> dict[str, dict[str, float]]:
         }
         if window
         # The share of the pixels that need the network falls slowly as the gate widens.
-        else {"network": model.quadrants.gate**-0.5, "reach": model.quadrants.reach},
+        else {"network": model.quadrants.gate**-0.5},
         "fill": {"holes": window / (rows * columns)},
         "amle": {
             "sweeps": amle.sweeps,
