@@ -3,6 +3,7 @@
 Either moves near edges more than far ones, which no rotation does.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -16,20 +17,22 @@ from sdsm_ros.sensors.kernels import Doubles
 TIME = 3  # 0 to 2 are x, y and z
 _RANGES = 0.6, 0.6, 0.6, 0.15  # metres or seconds that are searched on each side
 _MOST_STEPS = 8
-_WIDE_SAMPLES, _CLOSE_SAMPLES = 5000, 20000
+_WIDE_SAMPLES, _CLOSE_SAMPLES = 5000, 15000
+_LONGEST_STEP = 4.5 * CELL
+_SETTLED = 1.2  # steps
 _CLOSE_STEPS = np.arange(-3, 4)
 
 
 @dataclass(frozen=True)
 class Probe:
     value: float  # metres or seconds
-    spread: float  # its standard deviation
+    spread: float  # its standard deviation; infinite where no value stands out
     correction: Correction  # with that value, and the rotation that suits it
     gain: float  # its score, over that of the start
 
 
 def probe(views: Sequence[View], start: Correction, which: int) -> Probe | None:
-    """None if the data do not determine it."""
+    """None if it would move no edge, as time does not for a vehicle that stands."""
     drift, parallax = _effect(views, start, which)
     if not parallax * _RANGES[which] > 2 * CELL:
         return None
@@ -41,19 +44,23 @@ def probe(views: Sequence[View], start: Correction, which: int) -> Probe | None:
         [v.thinned(n // len(views)) for v in views] for n in (_WIDE_SAMPLES, _CLOSE_SAMPLES)
     )
     peaks = [search_wide(few, candidate) for candidate in tried]
-    best = max(peaks, key=lambda peak: peak.score).correction
-    for _ in range(3):
+    top = max(peaks, key=lambda peak: peak.score)
+    best, spread = top.correction, math.inf
+    for _ in range(4):
         found = search_close(views, [_moved(best, which, step * n, drift) for n in _CLOSE_STEPS])
         steps = found.places.mean() + _CLOSE_STEPS[0]
         best = _moved(best, which, step * steps, drift).turned(found.turn)
-        if abs(steps) < 1:
+        scatter = float(found.places.std(axis=1).max())
+        if scatter > _SETTLED:  # the peak wanders over the candidates, which hides how blunt it is
+            step *= 2
+            if step * parallax > _LONGEST_STEP:
+                break
+        elif abs(steps) < 1:
+            spread = step * math.hypot(scatter, 0.3) * (1 + 1 / top.scenes)
             break
-    spread = float(found.places.std(axis=1).max())
-    if abs(steps) >= 1 or spread > 1.2:  # the peak wanders over the candidates
-        return None
-    value = float(np.r_[best.shift, best.delay][which])
     before, after = search_close(views, [start, best]).scores
-    return Probe(value, step * float(np.hypot(spread, 0.3)), best, float(after / max(before, 1e-9)))
+    value = float(np.r_[best.shift, best.delay][which])
+    return Probe(value, spread, best, float(after / max(before, 1e-9)))
 
 
 def _moved(start: Correction, which: int, amount: float, drift: Doubles) -> Correction:

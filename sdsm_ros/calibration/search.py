@@ -64,6 +64,18 @@ def search_wide(views: Sequence[View], start: Correction) -> Peak:
     return wide_peak(views, start, [wide_scores(view, start) for view in views])
 
 
+def pitch_and_yaw_scores(views: Sequence[View], start: Correction) -> tuple[Floats, list[float]]:
+    """The wide search at its best roll, in standard deviations, and its borders in degrees."""
+    scores = np.sum([wide_scores(view, start) for view in views], axis=0)
+    plane = scores[scores.max(axis=(1, 2)).argmax()]
+    borders = [
+        math.degrees((end - _WIDE[axis] // 2 - 0.5) * _WIDE_STEPS[axis])
+        for axis in (2, 1)
+        for end in (0, _WIDE[axis])
+    ]
+    return (plane - scores.mean()) / (scores.std() + 1e-9), borders
+
+
 @dataclass(frozen=True)
 class Resampled:
     """The peaks of a close search, when parts of the evidence are given random weights.

@@ -21,12 +21,14 @@ _LEAST_PROMINENCE = 7.0  # images of other places reach 6.4
 _LEAST_PROBED_PROMINENCE = 9.0  # among the many grids of a probe, chance reaches higher
 _LEAST_LEAD = 0.8
 _ONE_SCENE_DEG = 0.2  # the error that the edges of one scene share, so that resampling misses it
-_WIDEST_SPREAD_DEG = 0.3
-_BIAS_DEG = 0.1  # of wide beams, and of sweeps that are not corrected for motion
+_WIDEST_SPREAD_DEG = 0.35
+_BIAS_DEG = 0.15  # of wide beams, and of sweeps that are not corrected for motion
 _SURELY_TURNED_DEG = 0.25
-# How much better a score must be. One short stretch of road gains up to 1.14 from a false shift.
-_SHIFT_GAIN, _TIME_GAIN, _READING_GAIN = 1.2, 1.05, 1.15
-_SIGNIFICANCE = 3.5  # standard deviations
+# How much better a score must be. One short stretch of road gains up to 1.21 from a false shift.
+_SHIFT_GAIN, _TIME_GAIN, _READING_GAIN = 1.25, 1.1, 1.15
+_SIGNIFICANCE = 2.5  # standard deviations
+_WIDEST_M, _WIDEST_S = 0.04, 0.015  # the spread up to which a shift or an offset is worth stating
+_RECORD_MORE = "; record more places, with outlines in every direction and across the whole image"
 
 Progress = Callable[[Iterable[int], int, str], Iterable[int]]  # items, their number, the stage
 
@@ -57,7 +59,11 @@ class Assessment:
     @property
     def uncertainty_deg(self) -> float:
         """Two standard deviations of the whole rotation."""
-        return math.hypot(2 * float(np.linalg.norm(self.spread_deg)), _BIAS_DEG)
+        return float(np.linalg.norm(self.uncertainty_xyz_deg))
+
+    @property
+    def uncertainty_xyz_deg(self) -> Doubles:
+        return np.hypot(2 * self.spread_deg, _BIAS_DEG / math.sqrt(3))
 
     @property
     def size(self) -> str:
@@ -96,12 +102,19 @@ def assess(
             break
         best = max(gains, key=lambda which: gains[which] * (1.1 if which == TIME else 1))
         better = _search(views, probes[best].correction)
-        if not (
-            better.estimate and better.peak and better.peak.prominence >= _LEAST_PROBED_PROMINENCE
-        ):
+        least = _LEAST_PROMINENCE if found.estimate else _LEAST_PROBED_PROMINENCE
+        if not (better.estimate and better.peak and better.peak.prominence >= least):
             break
         found, probed = better, [which for which in probed if which != best]
-    return replace(found, probes=probes if found.correction else {})
+    if found.estimate and any(probes[w].gain >= _SHIFT_GAIN for w in probed if w in probes):
+        reason = "a shift or a time offset fits better than any rotation, but its size is not clear"
+        return replace(found, verdict=UNKNOWN, reason=reason + _RECORD_MORE, estimate=None)
+    determined = {
+        which: each
+        for which, each in probes.items()
+        if which not in probed or each.spread <= (_WIDEST_S if which == TIME else _WIDEST_M)
+    }
+    return replace(found, probes=determined if found.correction else {})
 
 
 def shortfall(views: Sequence[View]) -> Assessment | None:
@@ -133,21 +146,26 @@ def judge(views: Sequence[View], peak: Peak) -> Assessment:
             "off, or there are too few different scenes"
         )
         return replace(found, reason=reason)
-    vague = "; record more places, with outlines in every direction and across the whole image"
     if not stands_out(peak):
-        return replace(found, reason="rotations a degree apart fit about equally well" + vague)
+        return replace(
+            found, reason="rotations a degree apart fit about equally well" + _RECORD_MORE
+        )
     estimate, resampled = refine(views, peak.correction)
     spread = np.hypot(np.degrees(resampled.spread), _ONE_SCENE_DEG / peak.scenes / math.sqrt(3))
     found = replace(found, estimate=estimate, spread_deg=spread)
     is_sharp = np.linalg.norm(spread) <= _WIDEST_SPREAD_DEG
     if is_sharp and (found.is_surely_turned or estimate.shift.any()):
         return replace(found, verdict=OFF)
-    if is_sharp and found.rotation_deg < OFF_DEG:
+    if is_sharp and found.rotation_deg + np.linalg.norm(spread) < OFF_DEG:
         return replace(found, verdict=GOOD)
     size = found.size
     if found.is_surely_turned:
-        return replace(found, reason=f"the mount seems off, by {size}, too vague to correct{vague}")
-    return replace(found, reason=f"the best rotation, {size}, is too vague to judge by{vague}")
+        return replace(
+            found, reason=f"the mount seems off, by {size}, too vague to correct{_RECORD_MORE}"
+        )
+    return replace(
+        found, reason=f"the best rotation, {size}, cannot be told from {OFF_DEG}°{_RECORD_MORE}"
+    )
 
 
 def fits_clearly_better(other: Assessment, than: Assessment) -> bool:

@@ -49,7 +49,7 @@ class Misreading:
 @dataclass(frozen=True)
 class MountCheck:
     assessment: Assessment  # with the misreading mended, if there is one
-    indices: list[int]
+    views: dict[int, View]  # by frame
     misreading: Misreading | None = None
 
     @property
@@ -64,25 +64,27 @@ def check_mount(
     progress: Progress = verdict.no_progress,
 ) -> MountCheck:
     """`options` are those that `dataset` was opened with."""
-    indices, views = _views(dataset, varied_frames(dataset, frames, progress), progress)
+    views = _views(dataset, varied_frames(dataset, frames, progress), progress)
     if not views:
-        return MountCheck(Assessment(UNKNOWN, _NO_CAMERA), [])
+        return MountCheck(Assessment(UNKNOWN, _NO_CAMERA), {})
     # Before any shift is tried: one would mend a Tx that counts twice, and hide its cause.
-    best, misreading = verdict.assess(views), None
-    for candidate in _misreadings(dataset, indices[0], options):
-        other = _views(dataset, indices, progress, mended(options, candidate))[1]
-        if verdict.fits_clearly_better(found := verdict.assess(other), best):
+    best, misreading = None, None
+    for candidate in _misreadings(dataset, min(views), options):
+        best = best or verdict.assess([*views.values()])
+        other = _views(dataset, [*views], progress, mended(options, candidate))
+        if verdict.fits_clearly_better(found := verdict.assess([*other.values()]), best):
             best, misreading, views = found, candidate, other
-    return MountCheck(verdict.assess(views, verdict.EVERYTHING, progress), indices, misreading)
+    found = verdict.assess([*views.values()], verdict.EVERYTHING, progress)
+    return MountCheck(found, views, misreading)
 
 
 def calibration_warning(dataset: Dataset) -> str | None:
     """What a quick check finds wrong with data that is about to be scored or fitted."""
     try:
-        views = _views(dataset, _spaced(len(dataset), _QUICK_FRAMES), verdict.no_progress)[1]
+        views = _views(dataset, _spaced(len(dataset), _QUICK_FRAMES), verdict.no_progress)
     except SdsmError:  # whoever reads the frames in earnest reports this
         return None
-    found = verdict.assess(views, [TIME])
+    found = verdict.assess([*views.values()], [TIME])
     faults = [f"the LiDAR's mount is off by {found.size}"] if found.is_surely_turned else []
     if found.correction and found.correction.delay:
         faults.append(f"the LiDAR's stamps are off by {abs(found.correction.delay) * 1e3:.0f} ms")
@@ -162,7 +164,7 @@ def _misreadings(dataset: Dataset, index: int, options: DataOptions) -> Iterator
 
 def _views(
     dataset: Dataset, indices: list[int], progress: Progress, reading: DataOptions | None = None
-) -> tuple[list[int], list[View]]:
+) -> dict[int, View]:
     viewer = Viewer()
 
     def load(index: int) -> View | None:
@@ -181,8 +183,7 @@ def _views(
         return viewer.view(rgb, camera, *returns, velocity_of(dataset, index, sweep))
 
     loaded = surviving(dataset, load, progress(indices, len(indices), "finding edges"))
-    views = {index: view for index, view in loaded if view is not None}
-    return list(views), list(views.values())
+    return {index: view for index, view in loaded if view is not None}
 
 
 def _spaced(total: int, count: int) -> list[int]:
