@@ -121,9 +121,10 @@ def frames(data: str) -> None:
 def main(arguments: list[str]) -> None:
     if arguments[0] in ("--emulated", "--idle"):
         sys.path.append(str(REPOSITORY / "test"))
-        from support.cuda_emulation import EmulatedCupy, idle
+        from support.cuda_emulation import EmulatedCupy
 
-        sys.modules["cupy"] = idle.idle_cupy() if arguments[0] == "--idle" else EmulatedCupy()
+        cupy = sys.modules["cupy"] = EmulatedCupy()
+        cupy.counting = arguments[0] == "--idle"  # kernels are launched, and do nothing
         arguments = arguments[1:]
     if arguments[0].startswith("sdsm_"):
         sys.argv = arguments

@@ -4,7 +4,7 @@ from typing import Any
 
 from sdsm_ros.backends.cuda.buffers import Returns, Workspace
 from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, tiles
-from sdsm_ros.backends.cuda.source import NODE_RUN, TILE_X
+from sdsm_ros.backends.cuda.source import TILE_X
 from sdsm_ros.backends.finish import Finish
 from sdsm_ros.model import Model
 from sdsm_ros.returns import AUTO_GAP
@@ -70,8 +70,9 @@ class QuadrantStages:
             space.trust,
         )  # fmt: skip
         gpu.per_return("choose_slopes", size, self.usable, *described, *size, self._toward)
+        run = max(reach // 4, 8)  # a thread's first node may search the whole reach
         gpu.launch(
-            "pick_candidates", tiles(self._lattice, TILE_X, NODE_RUN), (TILE_X, 4), self.usable,
-            found.range, *size, reach, self._picks,
+            "pick_candidates", tiles(self._lattice, TILE_X, run), (TILE_X, 4), self.usable,
+            found.range, *size, reach, run, self._picks,
         )  # fmt: skip
         return self._picks, found.depth, self._toward, *size

@@ -11,7 +11,6 @@ TILE_X = 32  # one word of return bits
 TILE_Y = 16
 BLOCK_Y = 8
 PYRAMID_TILE = 32
-NODE_RUN = 16
 OPTIONS = ("--std=c++17", "--use_fast_math")
 
 _FILES = (
@@ -24,7 +23,6 @@ _CONSTANTS = {
     "TILE_Y": TILE_Y,
     "BLOCK_Y": BLOCK_Y,
     "PYRAMID_TILE": PYRAMID_TILE,
-    "NODE_RUN": NODE_RUN,
     "INPUTS": network.INPUTS,
     "UNITS": network.UNITS,
     "OUTPUTS": network.OUTPUTS,

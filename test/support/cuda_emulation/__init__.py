@@ -126,6 +126,9 @@ class EmulatedCupy:
         made.set(array.get())
         return made
 
+    def copyto(self, target, source):
+        target.set(source.get())
+
     def empty(self, shape, dtype):
         memory = self._allocate(int(np.prod(shape)) * np.dtype(dtype).itemsize, on_host=False)
         return DeviceArray(memory, shape, dtype, self._current)

@@ -1,15 +1,15 @@
 // The nodes, which are the pixels of even row and column, and their candidates: `look` in the
 // oracle. The quadrants are upper left, upper right, lower left and lower right.
 
-// A thread follows one quadrant of one column of nodes through NODE_RUN rows, away from that
+// A thread follows one quadrant of one column of nodes through `run` rows, away from that
 // quadrant. Each step then has only two more rows of returns to look at. `picks` has a plane per
 // quadrant, of pixels or -1.
 extern "C" __global__ void pick_candidates(const unsigned* usable, const unsigned* range, int width,
-                                           int height, int reach, int* picks) {
+                                           int height, int reach, int run, int* picks) {
     const int columns = (width + 1) / 2, rows = (height + 1) / 2, column = pixel_x(),
               x = 2 * column;
     const int quadrant = threadIdx.y, below = quadrant / 2, away = below ? -1 : 1;
-    const int top = blockIdx.y * NODE_RUN, count = min(NODE_RUN, rows - top);
+    const int top = blockIdx.y * run, count = min(run, rows - top);
     if (column >= columns) return;
     const ReturnBits returns{usable, width, height};
     const int first_row = range[4] ? ~range[3] : height, last_row = range[2];
@@ -19,7 +19,8 @@ extern "C" __global__ void pick_candidates(const unsigned* usable, const unsigne
         blocks = min(blocks + 2, reach + 1);
         // Nearer rows come first. They win a tie, with each other and with the last step's best.
         int most = min(blocks, reach);
-        for (int dy = below; dy <= most && (!step || dy < below + 2); ++dy) {
+        const int empty = below ? first_row - y : y - last_row;
+        for (int dy = max(below, empty); dy <= most && (!step || dy < below + 2); ++dy) {
             const int at = y - away * dy;
             if (below ? at > last_row : at < first_row) break;
             const int found = quadrant % 2 ? returns.first_in(at, x + 1, x + most - dy)

@@ -39,12 +39,18 @@ template <class Read>
 __device__ inline float2 halved(Level fine, int x, int y, Read read) {
     const float binomial[5] = {1 / 16.f, 4 / 16.f, 6 / 16.f, 4 / 16.f, 1 / 16.f};
     float2 sum = make_float2(0.f, 0.f);
+    int columns[5];
 #pragma unroll
-    for (int tap = 0; tap < 25; ++tap) {
-        const float2 cell = read(clamp_index(2 * x + tap % 5 - 2, fine.width),
-                                 clamp_index(2 * y + tap / 5 - 2, fine.height));
-        const float w = binomial[tap % 5] * binomial[tap / 5];
-        sum.x += w * cell.x, sum.y += w * cell.y;
+    for (int tap = 0; tap < 5; ++tap) columns[tap] = clamp_index(2 * x + tap - 2, fine.width);
+#pragma unroll
+    for (int down = 0; down < 5; ++down) {
+        const int row = clamp_index(2 * y + down - 2, fine.height);
+#pragma unroll
+        for (int across = 0; across < 5; ++across) {
+            const float2 cell = read(columns[across], row);
+            const float w = binomial[across] * binomial[down];
+            sum.x += w * cell.x, sum.y += w * cell.y;
+        }
     }
     return sum;
 }
