@@ -16,7 +16,7 @@ if [ -z "${SDSM_DATA:-}" ] && [ -d ../shared/data ]; then
 fi
 export SDSM_REQUIRE=ros,emulated,nvrtc${SDSM_DATA:+,data}
 export PIP_QUIET=1 PIP_ROOT_USER_ACTION=ignore
-unset PYTHONPATH
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 
 # An installed Python of that version, or else conda-forge's.
 python_of() {
