@@ -4,27 +4,34 @@ from dataclasses import replace
 
 import numpy as np
 
+from sdsm_ros.calibration import views
 from sdsm_ros.datasets.layers.remembered import with_memory
 from sdsm_ros.datasets.sources.street import Street
 from sdsm_ros.errors import BackendError
-from sdsm_ros.model import Amle, Gabor, Memory, load_model
+from sdsm_ros.model import DEFAULT_MODEL, Amle, Gabor, Memory, load_model
 from sdsm_ros.pipeline import Completer
+from sdsm_ros.products import Producer
+from sdsm_ros.sensors import memory, projection
 
 _MOST_MEDIAN_ERROR = 0.02
 _LEAST_AGREEMENT = 0.999
 
 
 def try_cpu() -> tuple[bool, str]:
-    frame = Street()[0]
+    """It also compiles all that the node will need, so that its first start is short."""
+    frame, completer = Street()[0], Completer(load_model(DEFAULT_MODEL), "cpu")
     assert frame.truth is not None
-    dense = Completer(load_model("kitti"), "cpu").complete(frame.rgb, frame.sparse)
+    dense = completer.complete(frame.rgb, frame.sparse)
+    Producer(completer).warm_up(8, 8)
+    for module in projection, memory, views:
+        module.warm_up()
     known = frame.truth > 0
     error = float(np.median(abs(dense[known] / frame.truth[known] - 1)))
     return error < _MOST_MEDIAN_ERROR, f"the median error on a synthetic street is {error:.2%}"
 
 
 def try_cuda() -> tuple[bool | None, str]:
-    """None if CUDA does not start. The models cover both orders and every kernel."""
+    """None if CUDA does not start. The models cover both seeds and both orders."""
     kitti = replace(load_model("kitti"), memory=Memory(sweeps=2))
     try:
         cuda, cpu = Completer(kitti, "cuda"), Completer(kitti, "cpu")
@@ -32,7 +39,7 @@ def try_cuda() -> tuple[bool | None, str]:
         return None, str(error)
     frame, shares = with_memory(Street(scale=0.25), 2)[2], []
     other = replace(kitti, reversible=0, gabor=(Gabor(0.8), Gabor(1.5, 1)), amle=Amle(2, 5))
-    for cuda.model in kitti, other:
+    for cuda.model in kitti, other, load_model(DEFAULT_MODEL):
         cpu.model = cuda.model
         expected = cpu.complete(frame.rgb, frame.sparse, earlier=frame.earlier, max_gap_px=8)
         for _ in range(2):  # plain launches, then the graph
