@@ -13,7 +13,7 @@ import numpy as np
 from sdsm_ros.backends.cuda.backend import CudaBackend
 from sdsm_ros.backends.cuda.buffers import Frame, Staged, Workspace
 from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, reporting_faults
-from sdsm_ros.backends.finish import finish_for
+from sdsm_ros.backends.finish import Finish, finish_for
 from sdsm_ros.model import Model, for_focal_length
 from sdsm_ros.pipeline import Completer, run_stages
 from sdsm_ros.products.cloud import AUTO_EDGE_M, MOST_AUTO_POINTS
@@ -84,16 +84,12 @@ class DevicePath:
             *((depth, NULL) if job.out.dtype == np.float32 else (NULL, depth)),
             space.staged_confidence.on_device if job.wants_confidence else NULL,
         )
+        judged = job.wants_confidence or options.min_confidence > 0
 
-        def complete(sharp: bool, results: tuple[Buffer, ...]) -> None:
-            judged = results[2] is not NULL or options.min_confidence
-            run_stages(backend, frame, model, replace(finish, sharp=sharp))
-            if judged and not model.has_quadrant_seed:
-                backend.estimate_confidence(frame)
-            confidence = space.confidence if judged else NULL
+        def mask(*results: Buffer) -> None:
             gpu.per_item(
-                "mask_depth", space.pixels, frame.dense, confidence, body, space.pixels,
-                *map(float, limits), *results,
+                "mask_depth", space.pixels, frame.dense, space.confidence if judged else NULL, body,
+                space.pixels, *map(float, limits), *results,
             )  # fmt: skip
 
         def stages() -> None:
@@ -106,10 +102,15 @@ class DevicePath:
                 )  # fmt: skip
             if body is not NULL:
                 gpu.per_item("clear_body", space.pixels, body, space.pixels, frame.sparse)
-            complete(finish.sharp, results)
+            run_stages(backend, frame, model, finish)
+            if judged and not model.has_quadrant_seed:
+                backend.estimate_confidence(frame)
+            mask(*results)
             if job.wants_points:
                 if not finish.sharp:
-                    complete(True, (NULL, NULL, NULL))
+                    self._sharpen(frame, model, finish)
+                if limits != (0, math.inf, 0) or body is not NULL:
+                    mask(frame.dense, NULL, NULL)
                 buffers.cloud.make(frame.dense, frame.rgb, rays, ray_rows, edge_m, count)
 
         key = frame, model, finish, sweep, body, rays, ray_rows, edge_m, limits, results
@@ -124,6 +125,13 @@ class DevicePath:
             gpu.synchronize()
         points = buffers.cloud.read(int(buffers.tally.array[2]))
         return replace(products, make_points=lambda: points)
+
+    def _sharpen(self, frame: Frame, model: Model, finish: Finish) -> None:
+        if model.has_quadrant_seed:
+            run_stages(self._backend, frame, model, replace(finish, sharp=True))
+        else:
+            self._backend.survey(frame, model.quadrants.reach, False)
+            self._backend.blank_ramps(frame, model)
 
     def _scaled_model(self, focal_px: float | None) -> Model:
         """The same object from frame to frame, which makes the graph's key quick to compare."""

@@ -143,6 +143,7 @@ def check_against_host(target, model, lidar, options, camera=SMALL, rgb=None, **
         {},
         {"edges": "sharp", "min_range": 6, "max_range": 20, "voxel_size": 0.5},
         {"edges": "smooth", "min_confidence": 0.4, "encoding": "16UC1", "max_gap_px": 0},
+        {"edges": "smooth", "max_range": 12, "voxel_size": 0},
         {"output_scale": 0.5, "voxel_size": 0, "max_gap_px": 3, "drop_isolated": False},
     ],
 )

@@ -217,13 +217,18 @@ class CudaBackend:
         )  # fmt: skip
         self._filter("make_output", frame, inputs, model.depth_bank, 4, frame.dense)
         if finish.sharp and not model.has_quadrant_seed:
-            self._quadrants(frame).blank_ramps(space, found, model, frame.dense)
+            self.blank_ramps(frame, model)
+
+    @reporting_faults
+    def blank_ramps(self, frame: Frame, model: Model) -> None:
+        """Make the window seed's result sharp, after a survey."""
+        self._quadrants(frame).blank_ramps(frame.space, frame.returns, model, frame.dense)
 
     @reporting_faults
     def estimate_confidence(self, frame: Frame) -> None:
         """The window seed's, after the output. It takes over two planes that are done with."""
         space, found, each = frame.space, frame.returns, self.gpu.per_item
-        cells, coarse, size = space.sources, space.trust, (found.range, *space.size)
+        cells, coarse, size = space.sources, space.spare, (found.range, *space.size)
         each("sum_cells", space.pixels, found.depth, *size, cells)
         each("judge_cells", space.pixels, cells, *size, coarse)
         each("spread_confidence", space.pixels, coarse, frame.dense, *size, space.confidence)

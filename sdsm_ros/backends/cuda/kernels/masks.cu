@@ -6,9 +6,9 @@ extern "C" __global__ void clear_body(const unsigned char* body, int pixels, flo
     });
 }
 
-// `confidence`, `body` and the three results may be null. Each result is written once, and never
-// read, since it may lie in the host's memory.
-extern "C" __global__ void mask_depth(float* depth, const float* confidence,
+// `confidence`, `body` and the three results may be null. Each result is written once, since it may
+// lie in the host's memory. `metres` may be `depth`.
+extern "C" __global__ void mask_depth(const float* depth, const float* confidence,
                                       const unsigned char* body, int pixels, float near, float far,
                                       float least, float* metres, unsigned short* millimetres,
                                       float* masked_confidence) {
@@ -16,7 +16,7 @@ extern "C" __global__ void mask_depth(float* depth, const float* confidence,
         float z = depth[pixel];
         const bool wanted = z >= near && z <= far && !(body && body[pixel]);
         const float value = wanted && confidence ? confidence[pixel] : 0.f;
-        if (!wanted || value < least) depth[pixel] = z = not_a_number();
+        if (!wanted || value < least) z = not_a_number();
         if (metres) metres[pixel] = z;
         if (masked_confidence) masked_confidence[pixel] = value;
         if (millimetres) {
