@@ -26,6 +26,7 @@ from sdsm_ros.sensors.projection import Sweep
 
 Recall = Callable[[Floats, Camera | None], EarlierReturns | None]
 _DEFAULTS = OutputOptions()
+_WARM_UP_RETURNS = 25_000
 
 
 class Producer:
@@ -99,7 +100,8 @@ class Producer:
         every_step = OutputOptions(min_range=1, output_scale=0.5, encoding="16UC1")
         self(np.zeros((4, 4, 3), np.uint8), np.eye(4, dtype=np.float32), tiny, every_step)
         camera = Camera.pinhole(width, width, width / 2, height / 2, width, height)
-        rows, cols = np.mgrid[0:height:4, 0:width:4].reshape(2, -1)
+        step = max(math.isqrt(height * width // _WARM_UP_RETURNS), 4)
+        rows, cols = np.mgrid[0:height:step, 0:width:step].reshape(2, -1)
         cloud = Cloud(camera.unproject(cols, rows, np.full(len(rows), 10)))
         frame = np.zeros((height, width, 3), np.uint8), Sweep(cloud, np.eye(4)), camera
         options = replace(options, body_mask="")  # which may not fit this size

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from sdsm_ros.reporting.pictures import color_depth, depth_range
 from sdsm_ros.returns import is_return
 
+_BAND_ROWS = 32  # which keeps the intermediate arrays small
 # The upper 16 bits of a float32 are its logarithm in steps of under 1 %, so they index the colours.
 _HALVES = np.arange(1 << 16, dtype=np.uint32)
 with np.errstate(invalid="ignore"):
@@ -27,7 +28,10 @@ def preview(
         words = table.view(np.uint32).ravel().take(depth.view(np.uint32) >> 16, mode="clip")
         return words.view(np.uint8).reshape(*depth.shape, 4)
 
-    tint = cv2.cvtColor(colours(dense), cv2.COLOR_RGBA2RGB)
-    picture = np.asarray(cv2.addWeighted(rgb, 0.65, tint, 0.35, 0), np.uint8)
+    picture = np.empty(rgb.shape, np.uint8)
+    for top in range(0, len(rgb), _BAND_ROWS):
+        band = slice(top, top + _BAND_ROWS)
+        tint = cv2.cvtColor(colours(dense[band]), cv2.COLOR_RGBA2RGB)
+        cv2.addWeighted(rgb[band], 0.65, tint, 0.35, 0, picture[band])
     picture.reshape(-1, 3)[dots] = colours(returns)[:, :3]
     return picture
