@@ -9,17 +9,16 @@ from rcl_interfaces.msg import SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from sdsm_ros import Completer, Model, SdsmError, load_model
+from sdsm_ros import Completer, SdsmError, load_model
 from sdsm_ros.node.diagnostics import Diagnostics
 from sdsm_ros.node.health import Health
 from sdsm_ros.node.intake import Intake
 from sdsm_ros.node.outputs import Outputs
 from sdsm_ros.node.parameters import declare_settings
-from sdsm_ros.node.processor import Processor, prepare_model
+from sdsm_ros.node.processor import Processor
 from sdsm_ros.node.rig_topics import RigTopics
 from sdsm_ros.node.runtime import every
 from sdsm_ros.node.settings import NAMES
-from sdsm_ros.node.swapping import ModelSwap, Named
 from sdsm_ros.node.waiting import SharedRig
 from sdsm_ros.node.worker import Worker
 from sdsm_ros.returns import check_size
@@ -51,8 +50,8 @@ class DepthNode(Node):
 
     def _build(self, parts: ExitStack) -> None:
         self._settings = settings = declare_settings(self)
-        first = Named(settings.model, load_model(settings.model))
-        completer = Completer(first.model, settings.backend, settings.threads)
+        self._model = load_model(settings.model)
+        completer = Completer(self._model, settings.backend, settings.threads)
         self._health = health = Health()
         self._rig, self._epoch = SharedRig(), 0
         self._outputs = parts.enter_context(closing(Outputs(self, health)))
@@ -60,17 +59,15 @@ class DepthNode(Node):
         self._processor = Processor(
             completer, self._rig, self._outputs, health, self._rig_topics.note_frame
         )
-        prepare_model(first.model)
         self._processor.prepare(settings.height or 8, settings.width or 8, settings)
         if settings.input == "points":
             projection.warm_up()  # reception times the sweeps with it, also beside a GPU
         parts.callback(self._processor.close)
         if settings.check_calibration:
             self._processor.prepare_watch()
-        self._swap = ModelSwap(first, prepare_model, health)
         self._worker = Worker("complete")
-        for part in (self._swap, self._worker, self._rig):
-            parts.callback(part.close)
+        parts.callback(self._worker.close)
+        parts.callback(self._rig.close)  # first, as the worker may be waiting for it
         # Subscribing comes last, so a publisher that waits for it meets a node that is ready.
         self._follow_rig()
         self._intake = Intake(self, settings, self._rig, health, self._on_match)
@@ -79,13 +76,13 @@ class DepthNode(Node):
         every(self, TENDING_PERIOD_S, self._tend)
         every(self, settings.diagnostics_period, self._report)
 
-    def _wants_poses(self, model: Model) -> bool:
+    @property
+    def _wants_poses(self) -> bool:
         corrects = self._settings.input == "points" and self._settings.motion_correction
-        return corrects or model.memory.sweeps > 0
+        return corrects or self._model.memory.sweeps > 0
 
     def _follow_rig(self) -> None:
-        models = self._swap.serving.model, self._swap.wanted.model
-        self._rig_topics.follow(self._settings, any(map(self._wants_poses, models)))
+        self._rig_topics.follow(self._settings, self._wants_poses)
 
     def _on_match(self, match: Match) -> None:
         if match.epoch != self._epoch:
@@ -93,8 +90,7 @@ class DepthNode(Node):
             with self._rig.using() as rig:
                 rig.jump_back_to(match.image.stamp_ns)
             self._health.notice("time_jump", "time jumped back, so queues and history were cleared")
-        model = self._swap.serving.model
-        request = self._intake.request(match, self._wants_poses(model))
+        request, model = self._intake.request(match, self._wants_poses), self._model
         if self._worker.submit(partial(self._processor.serve, request, self._settings, model)):
             self._health.drop(
                 "overload",
@@ -129,7 +125,7 @@ class DepthNode(Node):
         return {
             "backend": completer.backend_name,
             "device": completer.device,
-            "model": self._swap.serving.name,
+            "model": self._settings.model,
             "frames_waiting": str(self._intake.waiting_sweeps + self._worker.jobs),
             "memory_fallbacks": str(self._processor.memory_fallbacks),
             **(watch.values() if watch and self._settings.check_calibration else {}),
@@ -141,16 +137,14 @@ class DepthNode(Node):
             if unset := [name for name, value in changes.items() if value is None]:
                 raise SdsmError(f"{unset[0]} needs a value")
             settings = dataclasses.replace(self._settings, **changes)
-            model = load_model(settings.model) if "model" in changes else None
+            model = load_model(settings.model) if "model" in changes else self._model
         except Exception as error:  # whatever a value or its file causes, the node goes on
             # A file's text may hold what a ROS string cannot.
             reason = str(error).replace("\0", "").encode(errors="replace").decode()
             self.get_logger().warning(f"a parameter was rejected, and nothing changed: {reason}")
             return SetParametersResult(successful=False, reason=reason)
-        self._settings = settings
+        self._settings, self._model = settings, model
         self._intake.apply(settings)
-        if model is not None:
-            self._swap.request(Named(settings.model, model))
         if not settings.check_calibration and self._processor.watch:
             self._processor.watch.clear()
         elif settings.check_calibration:

@@ -31,12 +31,6 @@ MAX_FAULTS_IN_A_ROW = 3
 _NO_POSES = "no pose arrives: remap `odometry`, or publish /tf"
 
 
-def prepare_model(model: Model) -> None:
-    """Load the kernels that a Completer does not. Any thread may call it."""
-    if model.memory.sweeps:
-        memory.warm_up()
-
-
 class Processor:
     def __init__(
         self,
@@ -53,6 +47,7 @@ class Processor:
         self.watch: CalibrationWatch | None = None
         self._rig, self._outputs, self._health, self._on_placed = rig, outputs, health, on_placed
         self._memory = memory.SweepMemory()
+        memory.warm_up()  # whatever the model: a compiler would cost a later one its frames
         self._epoch = 0
         self._faults = 0
         self._advice_due = 0.0

@@ -33,12 +33,11 @@ class Worker:
             displaced, self._waiting = self._waiting, job
             return displaced is not None
 
-    def close(self, wait: bool = True) -> None:
+    def close(self) -> None:
         with self._changed:
             self._closed = True
             self._changed.notify()
-        if wait:
-            self._thread.join()
+        self._thread.join()
 
     def _run(self) -> None:
         while True:

@@ -129,7 +129,7 @@ class Synchronizer:
         )
         # An offset moves every point along the road, so it is no remedy for a mere phase.
         if abs(offset_s - options.lidar_time_offset) < _LONGEST_DELAY_S:
-            return f"{text}, and their clocks agree: raise {named('sync_tolerance')}"
+            return f"{text}, on one clock: unless images get lost, raise {named('sync_tolerance')}"
         return (
             f"{text}, and the camera's clock is about {offset_s:.3f} s ahead: synchronise them, "
             f"or give --lidar-time-offset or lidar_time_offset:={offset_s:.3f}"

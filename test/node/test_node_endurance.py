@@ -4,8 +4,8 @@ import itertools
 import math
 import subprocess
 import sys
-import threading
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,7 +22,6 @@ from sdsm_ros import Completer, load_model
 from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.node.settings import FIXED, NAMES, Settings
 from sdsm_ros.products import Producer
-from sdsm_ros.sensors import memory
 from sdsm_ros.sensors.camera import Camera
 
 pytestmark = pytest.mark.ros
@@ -49,30 +48,37 @@ def test_the_calibration_check_is_switched_on_and_off_while_running(start, probe
     probe.until(lambda: "mount_verdict" not in probe.status())
 
 
-def test_the_old_model_serves_until_the_new_one_is_ready(start, probe, reference, monkeypatch):
-    start()
-    compiled, warm_up = threading.Event(), memory.warm_up
-    monkeypatch.setattr(memory, "warm_up", lambda: compiled.wait(120) and warm_up())
-    assert probe.set("model", "lidar16_memory").successful
-    for at in (100, 200):
-        assert_array_equal(probe.complete(RGB, SPARSE, at), reference(RGB, SPARSE))
-    probe.status(model="kitti", frames_out=2)
-    compiled.set()
-    probe.status(model="lidar16_memory")
-    expected = reference(RGB, SPARSE, load_model("lidar16_memory"))
-    assert_array_equal(probe.complete(RGB, SPARSE, 300), expected)
+SWAPS = """
+import sys
+from contextlib import ExitStack
+from numba.core import event
+from support.live_ros import *
+from sdsm_ros.node.runtime import ros_session, spinning
+from sdsm_ros.sensors.camera import Camera
+from nav_msgs.msg import Odometry
+
+with ros_session(), ExitStack() as stack:
+    probe = Probe(new_namespace(), None)
+    stack.enter_context(spinning(probe))
+    start_node(stack, None, probe, odometry_extrinsic="0 0 0 0 0 0 1", pose_wait=10)
+    probe.send("camera_info", camera_info(Camera.pinhole(30, 30, 20, 12, 40, 24)))
+    with event.install_recorder("numba:compiler_lock") as loads:
+        for number, model in enumerate(sys.argv[1:]):
+            assert probe.set("model", model).successful
+            for at_ms in range(1000 * number, 1000 * number + 300, 100):
+                if "memory" in model:
+                    probe.send("odometry", Odometry(header=header(at_ms, "odom")))
+                probe.complete(*scene(), at_ms)
+    print(len(loads.buffer), probe.status(frames_waiting=0)["memory_fallbacks"])
+"""
 
 
-def test_warming_the_memory_reaches_every_kernel_of_it():
-    code = (
-        "from sdsm_ros.sensors import memory, motion, vetting; memory.warm_up(); "
-        "found = [*vars(vetting).items(), *vars(motion).items()]; "
-        "print(*(n for n, f in found if n[0] != '_' and getattr(f, 'signatures', 0)))"
-    )
-    compiled = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"pick", "chart_current", "judge", "tally", "admit", "collect", "mark_moving"} <= {
-        *compiled
-    }
+def test_a_swapped_model_loads_no_kernel():
+    """In a process of its own, where no other test has loaded them."""
+    words = [sys.executable, "-c", SWAPS, "lidar16", DEFAULT_MODEL, "kitti_memory", "nyu_x4"]
+    folder = Path(__file__).parents[1]
+    loads, fallbacks = map(int, subprocess.check_output(words, cwd=folder, timeout=600).split())
+    assert loads == 0 and fallbacks < 2
 
 
 def test_no_value_of_any_parameter_ends_the_node(start, probe, tmp_path):
