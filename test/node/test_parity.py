@@ -32,8 +32,9 @@ from sdsm_ros.datasets.sources.street import (
     Street,
 )
 from sdsm_ros.model import Memory
-from sdsm_ros.node import intake, rig_topics, waiting
+from sdsm_ros.node import depth_node, intake, rig_topics, waiting
 from sdsm_ros.node.runtime import spinning
+from sdsm_ros.node.worker import Worker
 from sdsm_ros.replay.player import serialized
 from sdsm_ros.sensors import rigid
 
@@ -124,6 +125,16 @@ def recording(vehicle):
     return sorted(rows, key=lambda row: row[1])
 
 
+class PatientWorker(Worker):
+    """Drops no frame for overload, which a bag does not know."""
+
+    def submit(self, job):
+        with self._changed:
+            earlier = self._waiting
+            super().submit(job if earlier is None else lambda: (earlier(), job()))
+        return False
+
+
 def live_depths(contexts, rows, parameters, frames):
     """The node's clock follows the recording, so that a busy machine changes nothing."""
     now, received = SimpleNamespace(ns=rows[0][1]), Counter()
@@ -141,6 +152,7 @@ def live_depths(contexts, rows, parameters, frames):
         for module in (intake, rig_topics, waiting):
             patch.setattr(module, "time", clock)
         patch.setattr(intake, "PATIENCE_S", math.inf)
+        patch.setattr(depth_node, "Worker", PatientWorker)
         lidar = "points" if parameters["input"] == "points" else "sparse_depth"
         for owner, method, name in (
             (intake.Intake, "_on_image", "image"),
@@ -167,7 +179,7 @@ def live_depths(contexts, rows, parameters, frames):
         sent = Counter()
         for topic, at_ns, message in rows:
             set_clock(at_ns)
-            if topic in ("image", lidar):  # or the newest frame would displace one that waits
+            if topic in ("image", lidar):  # so that the frames meet the rig as it then is
                 probe.until(lambda: node._worker.jobs < 2)
             if topic in topics:
                 probe.send(topic, serialized(message))
