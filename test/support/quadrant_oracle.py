@@ -27,8 +27,7 @@ def survey(depth, reach, drop_isolated=True):
 
     def nearest_by_cone(own_x, own_y):
         dx, dy = x - own_x, y - own_y
-        upright = abs(dx) <= abs(dy)
-        cones = ~upright & (dx < 0), ~upright & (dx > 0), upright & (dy < 0), upright & (dy > 0)
+        cones = -dx > abs(dy), dx > abs(dy), -dy > abs(dx), dy > abs(dx)
         squares = np.stack([np.where(cone, dx**2 + dy**2, np.inf) for cone in cones], axis=1)
         return np.where(squares.min(axis=2) <= reach**2, squares.argmin(axis=2), -1)
 
@@ -46,7 +45,8 @@ def survey(depth, reach, drop_isolated=True):
     suspect = (steps.min(axis=1) > 2 * spacing) | (farther >= np.minimum(present.sum(axis=1), 3))
     isolated = np.zeros(len(z), bool)
     for index in np.flatnonzero(suspect) if drop_isolated and spacing else ():
-        near = min(2 * steps[index].max() + 2, reach)
+        bounded = np.where(present[index], np.minimum(steps[index], 2 * spacing), spacing)
+        near = min(2 * bounded.max() + 2, reach)
         less, more = np.sort([abs(x - x[index]), abs(y - y[index])], axis=0)
         around = (more <= near) | ((less <= 2) & (more <= min(4 * near, reach)))
         isolated[index] = (around & (abs(z - z[index]) <= 0.03 * z[index] + 0.03)).sum() == 1

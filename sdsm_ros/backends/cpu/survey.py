@@ -1,7 +1,8 @@
 """Each return's nearest neighbour in four cones, the spacing of the returns, and isolated ones.
 
 `ranks` finds a place in the list of returns: for each word of 64 pixels, a bit per return, and the
-number of returns before it. A missing neighbour has the index one past the last return.
+number of returns before it. A missing neighbour has the index one past the last return. The
+diagonals are in no cone: a return there is often the next of the same beam.
 """
 
 import numpy as np
@@ -52,7 +53,7 @@ def _nearer(
     """The key of the return `index`, which is k rows away, if it is in the cone and nearer."""
     dx = np.int64(cols[np.uintp(max(index, 0))]) - x
     key = ((dx * dx + k * k) << 32) | index
-    fits = is_there & (abs(dx) <= k) if upright else is_there
+    fits = is_there & (abs(dx) < k) if upright else is_there
     return min(best, key) if fits else best
 
 
@@ -171,7 +172,7 @@ def mark_isolated(
             present += steps > 0
             farther += (steps > 0) & (fields[DEPTH, np.uintp(neighbours[cone, own])] > behind)
             nearest = min(nearest, steps if steps else nearest)
-            widest = max(widest, steps if steps else reach)
+            widest = max(widest, min(steps, 2 * spacing) if steps else spacing)
         if spacing and (nearest > 2 * spacing or farther >= min(present, 3)):
             near = min(2 * widest + 2, reach)
             far = min(4 * near, reach)

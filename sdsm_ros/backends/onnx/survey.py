@@ -105,7 +105,7 @@ def _nearest(returns: Listing, cone: int, reach: int) -> Tensor:
     def key(other: Tensor) -> Tensor:
         dx, dy = x.at(other) - x, y.at(other) - y
         ahead = (dx if cone < UP else dy) * (1 if cone in (RIGHT, DOWN) else -1)
-        inside = ahead > abs(dy) if cone < UP else (ahead >= abs(dx)) & (ahead > 0)
+        inside = ahead > abs(dy if cone < UP else dx)
         square = (dx * dx + dy * dy).op("Min", reach**2 + 1)
         return inside.choose(square * returns.most + other, none).min(1)
 
@@ -125,7 +125,8 @@ def _isolated(returns: Listing, others: Tensor, steps: Tensor, reach: int) -> Te
     stands_out = farther >= present.as_float().sum(1).op("Min", 3.0)
     suspect = ((steps.min(1) > spacing * 2.0) | stands_out) & (spacing > 0.0)
     suspects = suspect.reshape(-1).op("NonZero").reshape(-1)
-    near = (steps.max(1) * 2.0 + 2.0).op("Min", float(reach))
+    bounded = present.choose(steps.op("Min", spacing * 2.0), spacing)
+    near = (bounded.max(1) * 2.0 + 2.0).op("Min", float(reach))
     x, y = returns.x.as_float(), returns.y.as_float()
 
     def count_supporters(turn: Tensor, counts: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model, Network
 from sdsm_ros.training.network.examples import draw_examples
 
-STEPS = 24_000  # from nothing
+STEPS = 36_000  # from nothing
 REFIT_STEPS = 4_000
 _STEPS_PER_EXAMPLE = 16
 

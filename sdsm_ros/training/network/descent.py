@@ -16,7 +16,7 @@ Layers = dict[str, Any]
 
 _FRAMES, _NODES = 4, 256  # per step
 _PEAK_RATE, _REFIT_RATE, _DECAY = 0.012, 0.002, 0.01
-_LIKELIHOOD = 0.25  # its weight beside the logarithm of the errors
+_LIKELIHOOD = 0.15  # its weight beside the logarithm of the errors
 _DIGITS = 4
 
 

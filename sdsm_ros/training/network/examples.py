@@ -20,7 +20,7 @@ from sdsm_ros.training.network.variations import Original, Task, load, vary
 
 NODES = 1024  # per example
 _LOOKED_AT = 6000
-_COLLAGE_SHARE = 0.2
+_COLLAGE_SHARE = 0.13
 _MOST_FRAMES = 64  # of each source, which bounds the memory
 
 

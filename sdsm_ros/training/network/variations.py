@@ -65,12 +65,12 @@ def vary(original: Original, random: Random) -> Task:
         task = _thinned(original, random)
         is_whole = task.sparse is original.task.sparse
         scale = 1 if is_whole or random.random() < 0.55 else _log_uniform(random, 0.6, 2.0)
-        if original.is_own_truth and random.random() < 0.4:  # a calibration that is a little off
-            shift = np.rint(random.normal(0, 0.003 * task.focal_px, 2)).astype(int)
+        if original.is_own_truth and random.random() < 0.55:  # a calibration that is a little off
+            shift = np.rint(random.normal(0, 0.004 * task.focal_px, 2)).astype(int)
             task = replace(task, rgb=np.roll(task.rgb, tuple(shift), (0, 1)))
     contrast = _log_uniform(random, 0.55, 1.2) if random.random() < 0.5 else 1.0
     rgb = cv2.convertScaleAbs(task.rgb, alpha=contrast, beta=max(60 * (1 - contrast), 0))
-    turns = int(random.integers(1, 4)) if random.random() < 0.1 else 0
+    turns = int(random.integers(1, 4)) if random.random() < 0.07 else 0
     mirror, (top, left) = random.choice([1, -1]), random.integers(2, size=2)
 
     def turned(image: Any) -> Any:
@@ -95,10 +95,11 @@ def _thinned(original: Original, random: Random) -> Task:
     on_beams = np.floor(elevation_deg / BAND_DEG + random.uniform(0, period)) % period == 0
     chances, pattern = random.random(len(returns)), random.random()
     seen = np.ones(len(returns), np.bool_)  # by the sensor that is imitated, if it had every beam
-    if pattern < 0.25:
+    if pattern < 0.2:
         kept = chances < _log_uniform(random, 0.03, 0.6)
-    elif pattern < 0.4 and original.is_own_truth:
-        seen, kept = on_beams, chances < random.uniform(0.15, 0.6)
+    elif pattern < 0.42 and original.is_own_truth:
+        seen = np.floor(elevation_deg / BAND_DEG) % random.integers(2, 6) == 0
+        kept = chances < random.uniform(0.12, 0.5)
     else:
         kept = on_beams & (chances < random.choice([1, 1, 0.5]))
     if original.is_own_truth and random.random() < 0.4:  # few beams reach the ground

@@ -55,8 +55,8 @@ extern "C" __global__ void find_neighbours(const unsigned* words, int width, int
                 const int rows = cone == UP ? y : height - 1 - y;
                 for (int dy = 1; dy <= rows && dy * dy <= least; ++dy) {
                     const int row = cone == UP ? y - dy : y + dy;
-                    offer(returns.last_in(row, x - dy, x), row);
-                    offer(returns.first_in(row, x + 1, x + dy), row);
+                    offer(returns.last_in(row, x - dy + 1, x), row);
+                    offer(returns.first_in(row, x + 1, x + dy - 1), row);
                 }
             }
             found.in[cone] = best, step[cone] = step_to(best, cone, x, y, width);
@@ -83,7 +83,8 @@ extern "C" __global__ void drop_isolated(const float* depth, const unsigned* wor
         for (int cone = 0; cone < 4; ++cone) {
             const int other = others.in[cone], step = step_to(other, cone, x, y, width);
             present += other >= 0, farther += other >= 0 && depth[other] > SUSPECT_RATIO * z;
-            shortest = min(shortest, step), longest = max(longest, step);
+            shortest = min(shortest, step);
+            longest = max(longest, other >= 0 ? min(step, 2 * spacing) : spacing);
         }
         if (!spacing || !(shortest > 2 * spacing || farther >= min(present, 3))) return;
         const auto supports = [&](int other, int, int) {

@@ -1,0 +1,56 @@
+format: 1
+description: 'Where the fit of general starts: its structure, with no weights.'
+reversible: 0.748
+gabor:
+- sigma: 1.0
+  sigma_omega: 0.0
+masks:
+- - [0.03, 0.1, 0.03]
+  - [0.1, 1.0, 0.1]
+  - [0.03, 0.1, 0.03]
+prefilter:
+  reach_x: 7
+  reach_y: 7
+  sx: 3.66
+  sy: 3.26
+  t0: 0.0012
+  tr: 0.0455
+  slope: 0.00131
+  gain: 12.0
+  threshold: 0.241
+  hard: false
+seed:
+  reach_x: 8
+  reach_y: 7
+  wx: 3.3
+  wy: 2.65
+  falloff: 4.3
+  near: 1.1
+  k: 0.009
+  follow_slope: 0.0
+  kind: quadrant
+quadrants:
+  reach: 144
+  gate: 0.01
+  contrast: 1.0
+  colour: 1.0
+  guidance: 0.01
+  surface: 0.03
+  agreement: 0.7
+amle:
+  radius: 1
+  sweeps: 1
+  kc_kx: 0.187
+  aspect: 0.73
+  relax: 0.8
+  step: steady
+memory:
+  sweeps: 0
+  weight: 0.3
+  decay: 0.8
+  reach: 3
+  width: 3.0
+sensor:
+  focal_px: 721.5377
+  density: 0.0
+training: {}
