@@ -80,6 +80,7 @@ class Diagnostics:
 
     def _values(self, now: float) -> dict[str, str]:
         intake, health = self._intake, self._health
+        described = self._describe()  # first, so a frame that ends meanwhile is in some count
         drops = health.drops + intake.pairer.drops
         counts = {
             "frames_in": intake.sweeps.count,
@@ -100,7 +101,7 @@ class Diagnostics:
             **{f"latency_p{p}_ms": health.percentile("latency_ms", p) for p in (50, 95, 99)},
         }
         return {
-            **self._describe(),
+            **described,
             **{key: str(count) for key, count in counts.items()},
             **{key: f"{figure:.2f}" for key, figure in figures.items()},
         }

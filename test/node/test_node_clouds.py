@@ -249,7 +249,7 @@ def test_no_calibration_or_pose_is_so_strange_that_the_node_fails(
         probe.send("image", image(rgb, at_ms))
         probe.send("points", cloud(points, at_ms, np.linspace(-0.02, 0.02, len(points))))
         status = probe.status(frames_in=count + 1, frames_waiting=0)
-    assert int(status["frames_out"]) + int(status["dropped_no_calibration"]) == 40, status
+    assert int(status["frames_out"]) + int(status["dropped_no_calibration"]) == 40
     assert 10 < int(status["frames_out"]) < 40
 
 
