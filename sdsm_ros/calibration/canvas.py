@@ -59,7 +59,9 @@ class Canvas:
         self._shrink = max(int(camera.focal_px * CELL + 0.3), 1)
         cols, rows, inside = self._pixels(azimuths, elevations)
         cols, rows = (np.nan_to_num((at + 0.5) / self._shrink - 0.5) for at in (cols, rows))
-        self._maps = cv2.convertMaps(cols.clip(-1, 3e4), rows.clip(-1, 3e4), cv2.CV_16SC2)
+        self._maps: tuple[Any, Any] = cv2.convertMaps(
+            cols.clip(-1, 3e4), rows.clip(-1, 3e4), cv2.CV_16SC2
+        )
         core = cv2.erode(inside.astype(np.uint8), np.ones((5, 5), np.uint8))
         self._inside = np.asarray(core, np.float32)
         self._coverage = _surroundings(self._inside) + 1e-3
@@ -76,7 +78,7 @@ class Canvas:
         for dx, dy in ((1, 0), (0, 1)):
             steps = cv2.convertScaleAbs(cv2.Sobel(lab, cv2.CV_16S, dx, dy), alpha=1 / 4)
             gradient: Any = cv2.transform(steps, _COLOUR_WEIGHTS) * self._inside
-            lively += np.count_nonzero(gradient[::4, ::4] > _NOISE)
+            lively += int(np.count_nonzero(gradient[::4, ::4] > _NOISE))
             # Foliage is all edges, so each counts for less; and a random place scores nothing.
             around = _surroundings(gradient) / self._coverage
             gradient *= self._enlarged(_COUNTS / (around + _NOISE))
@@ -85,7 +87,7 @@ class Canvas:
             blurred = cv2.GaussianBlur(gradient, (5, 5), 1.0)
             fine.append(blurred)
             coarse.append(cv2.pyrDown(blurred))
-        contrast = lively / max(2 * np.count_nonzero(self._inside[::4, ::4]), 1)
+        contrast = lively / max(2 * int(np.count_nonzero(self._inside[::4, ::4])), 1)
         return self._packed(fine, 1), self._packed(coarse, 2), contrast
 
     def _packed(self, planes: list[Any], cells: int) -> Strength:

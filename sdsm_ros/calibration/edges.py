@@ -81,7 +81,7 @@ def _lay_out(points: Floats, bounds: tuple[int, int, int, int]) -> tuple[Floats,
     seen = np.flatnonzero((x > left) & (x < right) & (y > top) & (y < bottom))
     places, points = np.stack([x[seen], y[seen]]), points.take(seen, axis=0)
     ranges = np.sqrt(np.einsum("ij,ij->i", points, points))
-    cols, rows = (places - np.float32([[left], [top]]) + (_REACH + 0.5)).astype(np.int32)
+    cols, rows = (places - np.array([[left], [top]], np.float32) + (_REACH + 0.5)).astype(np.int32)
     grid = np.full((bottom - top + 2 * _REACH + 2, right - left + 2 * _REACH + 2), -1, np.int32)
     kernels.keep_nearest(rows, cols, ranges, grid)
     kept = np.flatnonzero(grid[rows, cols] == np.arange(len(rows)))

@@ -64,14 +64,14 @@ def check_mount(
     progress: Progress = verdict.no_progress,
 ) -> MountCheck:
     """`options` are those that `dataset` was opened with."""
-    views = _views(dataset, varied_frames(dataset, frames, progress), progress)
+    views = views_of(dataset, varied_frames(dataset, frames, progress), progress)
     if not views:
         return MountCheck(Assessment(UNKNOWN, _NO_CAMERA), {})
     # Before any shift is tried: one would mend a Tx that counts twice, and hide its cause.
     best, misreading = None, None
     for candidate in _misreadings(dataset, min(views), options):
         best = best or verdict.assess([*views.values()])
-        other = _views(dataset, [*views], progress, mended(options, candidate))
+        other = views_of(dataset, [*views], progress, mended(options, candidate))
         if verdict.fits_clearly_better(found := verdict.assess([*other.values()]), best):
             best, misreading, views = found, candidate, other
     found = verdict.assess([*views.values()], verdict.EVERYTHING, progress)
@@ -81,7 +81,7 @@ def check_mount(
 def calibration_warning(dataset: Dataset) -> str | None:
     """What a quick check finds wrong with data that is about to be scored or fitted."""
     try:
-        views = _views(dataset, _spaced(len(dataset), _QUICK_FRAMES), verdict.no_progress)
+        views = views_of(dataset, _spaced(len(dataset), _QUICK_FRAMES), verdict.no_progress)
     except SdsmError:  # whoever reads the frames in earnest reports this
         return None
     found = verdict.assess([*views.values()], [TIME])
@@ -132,7 +132,7 @@ def velocity_of(dataset: Dataset, index: int, sweep: Sweep) -> Doubles | None:
 def camera_as(dataset: Dataset, index: int, options: DataOptions) -> Camera | None:
     """A frame's camera as `options` would read it. Only a bag of clouds has another reading."""
     while isinstance(dataset, Layer):
-        dataset, index = dataset.base, dataset.base_index(index)
+        index, dataset = dataset.base_index(index), dataset.base
     if not isinstance(dataset, BagDataset) or not dataset.topics.lidar_is_cloud:
         return None
     return Camera.from_info(dataset.placement(index).info, options.rectified, options.ignore_tx)
@@ -162,7 +162,7 @@ def _misreadings(dataset: Dataset, index: int, options: DataOptions) -> Iterator
             yield misreading
 
 
-def _views(
+def views_of(
     dataset: Dataset, indices: list[int], progress: Progress, reading: DataOptions | None = None
 ) -> dict[int, View]:
     viewer = Viewer()
