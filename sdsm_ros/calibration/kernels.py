@@ -12,6 +12,7 @@ from sdsm_ros.sensors.kernels import Floats
 LEFT, RIGHT, UP, DOWN = range(4)  # side ^ 1 is the opposite side, and side // 2 its axis
 _JUMP = 1.1  # the ratio of ranges across an edge
 _OWN_SURFACE = 0.03, 0.05  # the next two returns lie this close in range, which foliage does not
+_FAR_APART = 8  # cells between returns, from which few objects get three and two must do
 _DOUBTFUL = 0.6  # the weight of an edge with nothing, or something ragged, behind it
 Indices = NDArray[np.int32]
 
@@ -60,9 +61,11 @@ def find_ends(
             second = back[first]
             if first < 0 or abs(ranges[first] - own) > _OWN_SURFACE[0] * own:
                 continue
-            if second < 0 or abs(ranges[second] - own) > _OWN_SURFACE[1] * own:
-                continue
-            spacing = abs(along[second] - along[i]) / 2
+            spacing = abs(along[first] - along[i])
+            if spacing < _FAR_APART:
+                if second < 0 or abs(ranges[second] - own) > _OWN_SURFACE[1] * own:
+                    continue
+                spacing = abs(along[second] - along[i]) / 2
             gap = abs(along[behind] - along[i]) if behind >= 0 else math.inf
             if gap < 2.5 * spacing + 1 and ranges[behind] > _JUMP * own:
                 ragged = abs(ranges[onward[behind]] / ranges[behind] - 1) > 0.1

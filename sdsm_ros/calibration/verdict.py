@@ -67,6 +67,8 @@ class Assessment:
 
     @property
     def size(self) -> str:
+        if self.estimate is None:
+            return "no estimate"
         return f"{self.rotation_deg:.2f}° ± {self.uncertainty_deg:.2f}°"
 
     @property
@@ -177,10 +179,9 @@ def fits_clearly_better(other: Assessment, than: Assessment) -> bool:
 
 def _search(views: Sequence[View], start: Correction) -> Assessment:
     peak = search_wide(views, start)
-    if peak.prominence >= _LEAST_PROMINENCE and np.linalg.norm(
-        peak.correction.turn - start.turn
-    ) > math.radians(1):
-        peak = search_wide(views, peak.correction)  # centred, so that its rivals are all in reach
+    if peak.prominence >= _LEAST_PROMINENCE:
+        # Centred on the peak, all its rivals are in reach, and no coarse step straddles it.
+        peak = search_wide(views, refine(views, peak.correction)[0])
     return judge(views, peak)
 
 

@@ -151,7 +151,7 @@ def _misreadings(dataset: Dataset, index: int, options: DataOptions) -> Iterator
         return
     cols, rows = np.meshgrid(*(np.linspace(0, size, 7) for size in (camera.width, camera.height)))
     points = camera.unproject(cols.ravel(), rows.ravel(), np.full(cols.size, 3.0))
-    for option in ("rectified", "ignore_tx"):
+    for option in ("ignore_tx", "rectified"):  # the lesser change first: a raw image has no Tx
         misreading = Misreading(option, not getattr(options, option))
         try:
             other = camera_as(dataset, index, mended(options, misreading)) or camera
