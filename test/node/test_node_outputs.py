@@ -135,7 +135,7 @@ def test_sdsm_complete_as_node_writes_what_the_node_publishes(
     if importlib.util.find_spec("sensor_msgs_py"):
         kinds["points"] = PointCloud2
     live = {name: probe.listen(f"dense/{name}", kind) for name, kind in kinds.items()}
-    node = start(input="points", **chosen)
+    node = start(input="points", **{"model": None, **chosen})
     probe.until(lambda: all(node.count_subscribers(f"dense/{name}") for name in kinds))
 
     def send(topic, name, kind, number):
