@@ -9,6 +9,8 @@ from sdsm_ros.backends.finish import Finish
 from sdsm_ros.model import Model
 from sdsm_ros.returns import AUTO_GAP
 
+_WEIGHERS = 128  # threads a block: they need many registers
+
 
 class QuadrantStages:
     """For one frame size. Each step reads what the steps before it left."""
@@ -47,9 +49,9 @@ class QuadrantStages:
         )  # fmt: skip
         gpu.clear(self._queue.first(4))
         gpu.per_item("gate_nodes", self._count, *shared)
-        gpu.per_item(
-            "weigh_nodes", self._count, *shared, network, self._neighbours, self._slopes,
-            space.hidden, space.guide,
+        gpu.launch(
+            "weigh_nodes", (-(-self._count // _WEIGHERS),), (_WEIGHERS,), *shared, network,
+            self._neighbours, self._slopes, space.hidden, space.guide,
         )  # fmt: skip
         gpu.per_pixel(
             "upsample", self._size, self._nodes, space.guide, *self._size, p.guidance, surface,

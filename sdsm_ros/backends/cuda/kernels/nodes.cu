@@ -76,6 +76,7 @@ extern "C" __global__ void gate_nodes(const int* picks, const float* depth,
     });
 }
 
+// A thread per place in the queue. In a loop, compilers keep weights in registers until they spill.
 extern "C" __global__ void weigh_nodes(const int* picks, const float* depth,
                                        const ByCone<float>* toward, int width, int height,
                                        float gate, const unsigned* steps, int reach, float focal,
@@ -84,17 +85,18 @@ extern "C" __global__ void weigh_nodes(const int* picks, const float* depth,
                                        const ByCone<int>* neighbours, const ByCone<float>* slopes,
                                        const float* hidden, const float4* guide) {
     __shared__ float weights[WEIGHTS];
+    const unsigned first = blockIdx.x * blockDim.x, place = first + threadIdx.x;
+    if (first >= queue[0]) return;
     for (int index = threadIdx.x; index < WEIGHTS; index += blockDim.x)
         weights[index] = network[index];
     __syncthreads();
-    for_each_item(queue[0], [&](int place) {
-        const int index = queue[1 + place];
-        const Node node(index, picks, depth, toward, width, height);
-        const Advice advice =
-            consult(weights, node, {depth, neighbours, slopes}, hidden, guide, width, focal);
-        nodes[index] =
-            decide(node, node.opening(gate), advice, {steps, reach, focal, surface, agreement});
-    });
+    if (place >= queue[0]) return;
+    const int index = queue[1 + place];
+    const Node node(index, picks, depth, toward, width, height);
+    const Advice advice =
+        consult(weights, node, {depth, neighbours, slopes}, hidden, guide, width, focal);
+    nodes[index] =
+        decide(node, node.opening(gate), advice, {steps, reach, focal, surface, agreement});
 }
 
 // Each pixel from the nodes around it, by colour. Sharp depth takes only one surface.
