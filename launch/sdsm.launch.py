@@ -1,8 +1,10 @@
 """Start one sdsm node, or one for each of several cameras."""
 
+import atexit
 import os
 import runpy
 import sys
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -87,7 +89,7 @@ def _node(given, facts, params_file, camera):
 
     def stop_if_misconfigured(event, context):
         if arguments.was_misconfigured(event.returncode, has_been_up) and not context.is_shutdown:
-            raise RuntimeError(f"{camera or 'the'} node did not start, for the reason above")
+            raise RuntimeError(f"{camera or 'sdsm'} did not start, for the reason above")
 
     has_been_up = False
     values = {
@@ -101,7 +103,7 @@ def _node(given, facts, params_file, camera):
         executable="sdsm_node",
         name="sdsm",
         namespace=_namespace(given, camera) or None,
-        parameters=[params_file, *([typed] if typed else [])],
+        parameters=[_copy_with(params_file, values), typed] if values else [params_file],
         remappings=[(name, argument(name)) for name in arguments.TOPICS if given[name] != name],
         additional_env=facts["environment"],
         respawn=_switch(given, "respawn"),
@@ -111,6 +113,15 @@ def _node(given, facts, params_file, camera):
     )
     watch = OnProcessIO(target_action=node, on_stdout=notice_start, on_stderr=notice_start)
     return RegisterEventHandler(watch), node
+
+
+def _copy_with(params_file, values):
+    text = arguments.with_values(Path(params_file).read_text(encoding="utf-8"), values)
+    handle, copy = tempfile.mkstemp(".yaml", "sdsm_params_")
+    atexit.register(Path(copy).unlink, missing_ok=True)
+    with open(handle, "w", encoding="utf-8") as file:
+        file.write(text)
+    return copy
 
 
 def _rviz(context, camera):

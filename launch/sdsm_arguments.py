@@ -1,8 +1,10 @@
-"""How launch arguments are read. It needs only the standard library, so tests can load it."""
+"""How launch arguments are read. It does not import launch, so tests can load it."""
 
 import difflib
 import json
 import subprocess
+
+import yaml
 
 TOPICS = {
     "image": "Image or CompressedImage",
@@ -47,6 +49,29 @@ def parameter_value(name, text, default):
         return text  # a word that the node knows, or refuses
     whole = isinstance(default, int) and number.is_integer() and abs(number) < 2**53
     return int(number) if whole else number
+
+
+def with_values(text, values):
+    """A parameter file with these values wherever it sets them.
+
+    Passing them after the file is not enough: ROS prefers a block for the node by name, and keeps
+    the file's 0 against an argument's 0.1, as their types differ.
+    """
+
+    def visit(block, holds_parameters):
+        if not isinstance(block, yaml.MappingNode):
+            return
+        for index, (key, value) in enumerate(block.value):
+            if not holds_parameters:
+                visit(value, key.value == "ros__parameters")
+            elif key.value in values:
+                new = values[key.value]
+                style = '"' if isinstance(new, str) else None
+                block.value[index] = key, yaml.compose(yaml.safe_dump(new, default_style=style))
+
+    document = yaml.compose(text)  # as nodes, so that every other value keeps its spelling
+    visit(document, False)
+    return yaml.serialize(document, allow_unicode=True, width=1 << 20) if document else text
 
 
 def check_names(command_line, known, is_included):

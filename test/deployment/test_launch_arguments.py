@@ -60,6 +60,31 @@ def test_an_argument_takes_the_type_of_its_parameter(text, default, value):
     assert repr(arguments.parameter_value("name", text, default)) == repr(value)
 
 
+@pytest.mark.ros
+def test_an_argument_wins_over_every_block_and_type_of_the_parameter_file(tmp_path):
+    rclpy = pytest.importorskip("rclpy")
+    text = (
+        "/**:\n  ros__parameters: {pose_wait: 0, queue_size: 16, depth_unit: 1e-3, kept: '007'}\n"
+        "front:\n  sdsm:\n    ros__parameters: {model: kitti, extrinsic: [0, 0], rectified: true}\n"
+    )
+    values = {"pose_wait": 0.1, "queue_size": "many", "model": "1e3", "extrinsic": "1 2"}
+    values["rectified"] = False
+    file, context = tmp_path / "parameters.yaml", rclpy.Context()
+    file.write_text(arguments.with_values(text, values))
+    rclpy.init(args=["--ros-args", "--params-file", str(file)], context=context)
+    node = rclpy.create_node(
+        "sdsm",
+        namespace="front",
+        context=context,
+        automatically_declare_parameters_from_overrides=True,
+    )
+    expected = values | {"depth_unit": 0.001, "kept": "007"}
+    found = {name: node.get_parameter(name).value for name in expected}
+    node.destroy_node()
+    rclpy.shutdown(context=context)
+    assert found == expected
+
+
 def test_a_misspelt_switch_is_refused():
     with pytest.raises(ValueError, match="rectified must be true or false, not 'flase'"):
         arguments.parameter_value("rectified", "flase", True)
