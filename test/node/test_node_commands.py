@@ -25,15 +25,15 @@ from sdsm_ros.replay.summary import assess
 pytestmark = pytest.mark.ros
 
 
-def command(name, *arguments):
-    code = f"from sdsm_ros.cli.{name} import main; main()"
+def command(name, *arguments, first="pass"):
+    code = f"{first}; from sdsm_ros.cli.{name} import main; main()"
     words = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.run(words, capture_output=True, text=True, timeout=600)
 
 
-def summary_of(name, *arguments):
+def summary_of(name, *arguments, **options):
     """At rate 0 nothing is dropped, however busy the machine is."""
-    done = command(name, *arguments, "--rate", 0, "--backend", "cpu", "--json")
+    done = command(name, *arguments, "--rate", 0, "--backend", "cpu", "--json", **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -71,7 +71,8 @@ def test_a_bag_of_kitti_raw_gives_the_offline_depth(data, tmp_path):
     assert_all_came_back_equal(summary_of("replay", tmp_path / "bag"), 12)
 
 
-def test_a_bag_with_poses_on_tf_a_rolling_lidar_and_a_sweep_too_many(tmp_path):
+@pytest.mark.parametrize("first", ["pass", "import sys; sys.modules['tf2_msgs'] = None"])
+def test_a_bag_with_poses_on_tf_a_rolling_lidar_and_a_sweep_too_many(tmp_path, first):
     street, ms = Street(5, scale=0.25, rolling=True), 10**6
     mounts = {("base_link", "optical"): BODY_FROM_CAMERA, ("base_link", "lidar"): BODY_FROM_LIDAR}
     with write_bag(tmp_path / "bag") as bag:
@@ -97,7 +98,9 @@ def test_a_bag_with_poses_on_tf_a_rolling_lidar_and_a_sweep_too_many(tmp_path):
     save_model(replace(load_model("kitti"), memory=Memory(sweeps=2)), tmp_path / "model.yaml")
     parameters = {"model": str(tmp_path / "model.yaml"), "output_scale": 0.5, "encoding": "16UC1"}
     (tmp_path / "car.yaml").write_text(json.dumps({"sdsm": {"ros__parameters": parameters}}))
-    summary = summary_of("replay", tmp_path / "bag", "--params-file", tmp_path / "car.yaml")
+    summary = summary_of(
+        "replay", tmp_path / "bag", "--params-file", tmp_path / "car.yaml", first=first
+    )
     assert (summary["frames_in"], summary["frames_out"], summary["frames_equal"]) == (5, 4, 4)
     assert (summary["frames_dropped"], summary["drop_reasons"]) == (1, {"no_image": 1})
     assert (summary["truth"], summary["frames_scored"]) == ("ground truth", 4)
