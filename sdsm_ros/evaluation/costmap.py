@@ -23,6 +23,7 @@ KEPT_WITHIN_PX = 32
 _GROUND_WITHIN_M = 25
 _GROUND_BELOW_M = (1.0, 0.05)  # under a car's camera, or else under a small robot's
 _GROUND_TRIALS = 200
+_GROUND_SAMPLE, _FINALISTS = 30_000, 10
 _GROUND_SLOPE = 0.1
 _GROUND_THICKNESS_M = 0.06
 _GROUND_SHARE = 0.03  # of the points that near; a plane through fewer is chance
@@ -131,7 +132,16 @@ def _find_ground(points: NDArray[np.float64]) -> NDArray[np.float64] | None:
         triples = np.random.default_rng(0).integers(len(down), size=(_GROUND_TRIALS, 3))
         planes = (np.linalg.pinv(terms[triples], 1e-12) @ down[triples, None])[..., 0]
         planes = planes[(np.abs(planes[:, :2]) < _GROUND_SLOPE).all(axis=1)]
-        support = [np.count_nonzero(np.abs(terms @ p - down) < _GROUND_THICKNESS_M) for p in planes]
+        if stride := len(down) // _GROUND_SAMPLE:  # dense truth: a sample picks the finalists
+            rough = _support(planes, terms[:: 2 * stride].copy(), down[:: 2 * stride].copy())
+            planes = planes[np.sort(np.argsort(np.negative(rough), kind="stable")[:_FINALISTS])]
+        support = _support(planes, terms, down)
         if max(support, default=0) >= _GROUND_SHARE * len(near):
             return np.asarray(planes[np.argmax(support)])
     return None
+
+
+def _support(
+    planes: NDArray[np.float64], terms: NDArray[np.float64], down: NDArray[np.float64]
+) -> list[int]:
+    return [int(np.count_nonzero(np.abs(terms @ p - down) < _GROUND_THICKNESS_M)) for p in planes]

@@ -12,7 +12,7 @@ RANKINGS = {
     FROM_RETURNS: "confidence from the returns alone",
     BEST: "the true error, which nothing beats",
 }
-_MAX_PIXELS = 200_000
+_MAX_PIXELS = 50_000
 
 Map = NDArray[np.floating]
 Curve = NDArray[np.float64]  # RMSE and MAE in mm, a row for each of KEPT_SHARES
