@@ -18,6 +18,8 @@ def estimate_confidence(
 
     It falls where the nearby returns are few, and where their depths disagree.
     """
+    if not (isinstance(sparse, np.ndarray) and isinstance(dense, np.ndarray)):
+        raise SdsmError("sparse and dense must be NumPy arrays")
     if sparse.ndim != 2 or sparse.shape != dense.shape:
         raise SdsmError(f"sparse is {sparse.shape} and dense is {dense.shape}; both must be H×W")
     height, width = sparse.shape

@@ -19,6 +19,19 @@ def _describe(value: Any) -> str:
     return f"{'×'.join(map(str, value.shape))} {value.dtype}"
 
 
+def plain_frame(rgb: Any, sparse: Any) -> tuple[Any, Any]:
+    """Drop the axes of length 1 that tensors come with. A masked depth is no return."""
+    if isinstance(sparse, np.ma.MaskedArray):
+        sparse = sparse.filled(0)
+    while _is_array(rgb) and rgb.ndim > 3 and rgb.shape[0] == 1:
+        rgb = rgb[0]
+    if _is_array(rgb) and _is_array(sparse) and sparse.ndim > 2:
+        size = rgb.shape[:2]
+        if [n for n in sparse.shape if n != 1] == [n for n in size if n != 1]:
+            sparse = sparse.reshape(size)
+    return rgb, sparse
+
+
 def check_frame(rgb: Any, sparse: Any, earlier: EarlierReturns | None) -> EarlierReturns | None:
     """Refuse a frame that the pipeline cannot take. Return `earlier` in the kernels' types."""
     if not _is_array(rgb) or rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8:

@@ -14,7 +14,7 @@ import numpy as np
 from sdsm_ros.backends import Backend, open_backend
 from sdsm_ros.backends.finish import EDGES, Finish, finish_for
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.inputs import check_frame, check_output
+from sdsm_ros.inputs import check_frame, check_output, plain_frame
 from sdsm_ros.model import Memory, Model, Seed, Sensor, for_focal_length
 from sdsm_ros.returns import AUTO_GAP, EarlierReturns, check_size
 
@@ -109,6 +109,7 @@ class Completer:
         """
         model, backend = for_focal_length(self.model, focal_px), self._backend
         finish = finish_for(model, max_gap_px, edges, drop_isolated)
+        rgb, sparse = plain_frame(rgb, sparse)
         with self._turn:
             frame = self._upload(model, rgb, sparse, earlier, out)
             check_output(confidence, sparse, "confidence")
@@ -141,6 +142,7 @@ class Completer:
     ) -> dict[str, float]:
         """Complete a frame, waiting for each stage, and return the time that each took."""
         model, backend = for_focal_length(self.model, focal_px), self._backend
+        rgb, sparse = plain_frame(rgb, sparse)
         ends = {}
 
         def note(stage: str) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import write_text
+from sdsm_ros.files import note_input, write_text
 from sdsm_ros.model.network import Network
 from sdsm_ros.model.parameters import SECTIONS, Gabor, Mask, Model
 from sdsm_ros.model.spec import implied_values, specs
@@ -34,6 +34,7 @@ def load_model(source: str | Path) -> Model:
     path = str(_SHIPPED / f"{name}.yaml") if source in shipped_models() else name
     try:
         if _is_file(path):
+            note_input(Path(path).expanduser())
             is_onnx = path.lower().endswith(".onnx")
             content = read_limited(path, MAX_ONNX_BYTES if is_onnx else MAX_BYTES)
             return parse_model(_from_onnx(content) if is_onnx else content)

@@ -1,5 +1,6 @@
 """The public interface, on every back end."""
 
+import multiprocessing
 import os
 import shutil
 import subprocess
@@ -127,6 +128,40 @@ def test_the_focal_length_scales_the_model():
     np.testing.assert_array_equal(scaled, expected)
 
 
+@pytest.mark.parametrize("shape", [(37, 70, 1), (1, 37, 70), (1, 1, 37, 70)])
+def test_axes_of_length_one_are_dropped(shape):
+    complete = completer_on("cpu", Model()).complete
+    np.testing.assert_array_equal(complete(RGB[None], SPARSE.reshape(shape)), complete(RGB, SPARSE))
+
+
+def test_a_masked_depth_is_no_return():
+    complete = completer_on("cpu", Model()).complete
+    masked = np.ma.masked_array(np.where(SPARSE > 0, SPARSE, np.float32(7)), SPARSE == 0)
+    np.testing.assert_array_equal(complete(RGB, masked), complete(RGB, SPARSE))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_completes_frames_with_threads():
+    rgb, sparse, _ = scene(200, 320)
+    completer = completer_on("cpu", Model())
+    expected = completer.complete(rgb, sparse)
+
+    def in_child():
+        os._exit(int(not np.array_equal(completer.complete(rgb, sparse), expected)))
+
+    child = multiprocessing.get_context("fork").Process(target=in_child)
+    with completer._turn:  # as if another thread were in the middle of a frame
+        child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
+
+
+def test_a_model_of_the_wrong_type_is_refused():
+    with pytest.raises(SdsmError, match="must come from load_model"):
+        completer_on("cpu", "general")
+
+
 def listed(pixel, depth=(5, 5), age=(1, 1), slope=(0, 0)):
     return {"earlier": EarlierReturns(*map(np.array, (pixel, depth, age, slope)))}
 
@@ -188,7 +223,7 @@ def test_the_compile_cache_leaves_the_install_alone_and_notices_edits(tmp_path):
     environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": ""}
     code = (
         "import numpy as np; from sdsm_ros.backends.cpu.neighbours import judge;"
-        "judge(np.zeros(16, 'f4'), 16, 1.0, 0.5, False); print(len(judge.stats.cache_hits))"
+        "judge(np.zeros((7, 16), 'f4'), 16, 1.0, 0.5, False); print(len(judge.stats.cache_hits))"
     )
 
     def hits():
