@@ -21,7 +21,7 @@ _LEAST_PROMINENCE = 7.0  # images of other places reach 6.4
 _LEAST_PROBED_PROMINENCE = 9.0  # among the many grids of a probe, chance reaches higher
 _LEAST_LEAD = 0.8
 _ONE_SCENE_DEG = 0.2  # the error that the edges of one scene share, so that resampling misses it
-_WIDEST_SPREAD_DEG = 0.35
+_WIDEST_SPREAD_DEG = 0.45  # up to here, 1 in 148 fits of 5 to 8 frames at 16 beams was 0.4° wrong
 _BIAS_DEG = 0.15  # of wide beams, and of sweeps that are not corrected for motion
 _SURELY_TURNED_DEG = 0.25
 # How much better a score must be. One short stretch of road gains up to 1.21 from a false shift.

@@ -19,7 +19,7 @@ from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.kernels import Doubles, Floats
 from sdsm_ros.sensors.projection import Motion
 
-CORE_SHARE = 0.045
+CORE_SHARE = 0.04  # of its own thread; the threads of OpenCV add a little
 _SHORTEST_PERIOD_S = 0.3  # closer frames show the same scene
 _NOTICE = "mount"
 _SAME_MOUNT = 1e-3  # in metres and radians
