@@ -45,6 +45,14 @@ class Tracker:
         if is_due or self._has_moved(peak):
             self._judge(peak)
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the newest frame disagrees with a good mount, so that more are wanted soon."""
+        if self._judged is None or self.is_off:
+            return False
+        turn = self._peak(1).correction.turn - self._judged.correction.turn
+        return bool(self._suspicions or np.linalg.norm(turn) > _MOVED)
+
     def _peak(self, count: int) -> Peak:
         return wide_peak(self._views, Correction(), list(self._grids)[-count:])
 

@@ -20,6 +20,8 @@ from sdsm_ros.sensors.kernels import Doubles, Floats
 from sdsm_ros.sensors.projection import Motion
 
 CORE_SHARE = 0.04  # of its own thread; the threads of OpenCV add a little
+_SAVING = 0.3  # of that share, which is put by for when a knock is suspected
+_MOST_SAVED_S = 0.5
 _SHORTEST_PERIOD_S = 0.3  # closer frames show the same scene
 _NOTICE = "mount"
 _SAME_MOUNT = 1e-3  # in metres and radians
@@ -34,6 +36,7 @@ class CalibrationWatch:
         self._viewer, self._tracker = Viewer(), Tracker()
         self._rig: tuple[Camera, Doubles] | None = None
         self._due_at, self._cpu_s, self._samples = 0.0, 0.0, 0
+        self._saved_s = 0.0  # processor time that the share allowed and no sample took
 
     @property
     def is_due(self) -> bool:
@@ -73,15 +76,16 @@ class CalibrationWatch:
         copying_s = time.thread_time() - cpu
 
         def check() -> None:
-            cpu = time.thread_time()
+            cpu, is_urgent = time.thread_time(), False
             try:
                 tracker.add(viewer.view(image, camera, *sweep()))
                 self._report(tracker)
+                is_urgent = tracker.is_in_doubt
             except Exception as error:  # depth must go on, whatever becomes of its check
                 self._health.notice("mount_check", f"the calibration check failed: {error!r}")
             cost_s = time.thread_time() - cpu + copying_s
             self._cpu_s, self._samples = self._cpu_s + cost_s, self._samples + 1
-            self._due_at = now + max(cost_s / CORE_SHARE, _SHORTEST_PERIOD_S)
+            self._due_at = now + self._period_s(cost_s, is_urgent)
 
         self._worker.submit(check)
 
@@ -108,6 +112,13 @@ class CalibrationWatch:
 
     def close(self) -> None:
         self._worker.close()
+
+    def _period_s(self, cost_s: float, is_urgent: bool) -> float:
+        """Until the next sample. The sum of all costs never exceeds the share of all periods."""
+        owed_s = cost_s - self._saved_s if is_urgent else cost_s / (1 - _SAVING)
+        period_s = max(owed_s / CORE_SHARE, _SHORTEST_PERIOD_S)
+        self._saved_s = min(self._saved_s + period_s * CORE_SHARE - cost_s, _MOST_SAVED_S)
+        return period_s
 
     def _report(self, tracker: Tracker) -> None:
         with self._lock:
