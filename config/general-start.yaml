@@ -35,8 +35,8 @@ quadrants:
   contrast: 1.0
   colour: 1.0
   guidance: 0.01
-  surface: 0.03
-  agreement: 0.7
+  surface: 0.02
+  agreement: 0.75
 amle:
   radius: 1
   sweeps: 1
