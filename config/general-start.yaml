@@ -5,9 +5,9 @@ gabor:
 - sigma: 1.0
   sigma_omega: 0.0
 masks:
-- - [0.03, 0.1, 0.03]
-  - [0.1, 1.0, 0.1]
-  - [0.03, 0.1, 0.03]
+- - [0.02, 0.04, 0.02]
+  - [0.04, 1.0, 0.04]
+  - [0.02, 0.04, 0.02]
 prefilter:
   reach_x: 7
   reach_y: 7
@@ -31,10 +31,10 @@ seed:
   kind: quadrant
 quadrants:
   reach: 144
-  gate: 0.01
+  gate: 0.006
   contrast: 1.0
   colour: 1.0
-  guidance: 0.01
+  guidance: 0.05
   surface: 0.02
   agreement: 0.75
 amle:
