@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.returns import is_return
 
+WRONG_BEYOND = 0.05  # of the true depth
 DISTANCE_EDGES_M = (0, 2, 5, 10, 20, 30, 50, 80, 1000)
 DISTANCE_BANDS = list(pairwise(DISTANCE_EDGES_M))
 
@@ -29,7 +30,7 @@ def score(dense: NDArray[np.floating], truth: NDArray[np.floating]) -> Scores | 
     if not found.size:
         return None
     error_mm, inverse_per_km = 1000 * (found - expected), 1000 * (1 / found - 1 / expected)
-    wrong = float(np.mean(np.abs(found - expected) > 0.05 * expected))
+    wrong = float(np.mean(np.abs(found - expected) > WRONG_BEYOND * expected))
     return Scores(*_rms_and_mean(error_mm), *_rms_and_mean(inverse_per_km), coverage, wrong)
 
 

@@ -74,7 +74,7 @@ def _sparsification(evaluation: Evaluation) -> Iterator[str]:
     )
     for result in evaluation.scored:
         curves, charts = result.curves, []
-        for column, metric in enumerate(("RMSE", "MAE") if curves else ()):
+        for column, metric in enumerate(sparsification.MEASURES if curves else ()):
             figure = html.new_chart()
             axes = figure.subplots()
             for (name, curve), style in zip(curves.items(), ("-", "--", ":"), strict=True):
@@ -83,7 +83,7 @@ def _sparsification(evaluation: Evaluation) -> Iterator[str]:
                 axes.plot(
                     100 * (1 - sparsification.KEPT_SHARES), curve[:, column], style, label=label
                 )
-            axes.set(xlabel="pixels dropped, %", ylabel=f"{metric}, mm", ylim=(0, None))
+            axes.set(xlabel="pixels dropped, %", ylabel=metric, ylim=(0, None))
             axes.grid(alpha=0.3)
             axes.legend(fontsize="small")
             charts.append(html.chart(figure, f"Sparsification of {result.method.name}: {metric}"))

@@ -198,6 +198,7 @@ def _verdict(found: Difference) -> str:
 
 
 def _curve_record(curve: Curve, best: Curve) -> dict[str, Any]:
-    rmse_mm, mae_mm = curve.round(1).T.tolist()
-    rmse_area, mae_area = sparsification.area(curve, best).tolist()
-    return {"rmse_mm": rmse_mm, "mae_mm": mae_mm, "rmse_area": rmse_area, "mae_area": mae_area}
+    areas = sparsification.area(curve, best).tolist()
+    columns = zip(("rmse_mm", "mae_mm", "over_5_percent"), curve.round(4).T.tolist(), strict=True)
+    names = "rmse_area", "mae_area", "over_5_percent_area"
+    return dict(columns) | dict(zip(names, areas, strict=True))

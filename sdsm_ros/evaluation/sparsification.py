@@ -3,9 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.evaluation.metrics import WRONG_BEYOND
 from sdsm_ros.returns import is_return
 
 KEPT_SHARES = np.linspace(1, 0.05, 20)
+MEASURES = "RMSE, mm", "MAE, mm", "share over 5 % wrong"
 OWN, FROM_RETURNS, BEST = "model", "returns", "best"
 RANKINGS = {
     OWN: "the model's confidence",
@@ -15,7 +17,7 @@ RANKINGS = {
 _MAX_PIXELS = 50_000
 
 Map = NDArray[np.floating]
-Curve = NDArray[np.float64]  # RMSE and MAE in mm, a row for each of KEPT_SHARES
+Curve = NDArray[np.float64]  # a row for each of KEPT_SHARES, a column for each of MEASURES
 
 
 def curves(dense: Map, truth: Map, confidences: dict[str, Map]) -> dict[str, Curve]:
@@ -24,16 +26,19 @@ def curves(dense: Map, truth: Map, confidences: dict[str, Map]) -> dict[str, Cur
     # Shuffled, so that ties in a confidence are not broken by the place in the image.
     pixels = np.random.default_rng(0).permutation(scored)[:_MAX_PIXELS]
     error_mm = 1000 * np.abs(dense.flat[pixels].astype(np.float64) - truth.flat[pixels])
+    is_wrong = error_mm > 1000 * WRONG_BEYOND * truth.flat[pixels]
     doubts = {name: -confidence.flat[pixels] for name, confidence in confidences.items()}
     counts = np.maximum(np.rint(KEPT_SHARES * len(pixels)).astype(int), 1)
     found = {}
     for name, doubt in (doubts | {BEST: error_mm}).items():
-        ranked = error_mm[np.argsort(doubt, kind="stable")]
-        square, plain = (np.cumsum(ranked**power)[counts - 1] / counts for power in (2, 1))
-        found[name] = np.stack([np.sqrt(square), plain], axis=1)
+        order = np.argsort(doubt, kind="stable")
+        wrong = np.sort(is_wrong) if name == BEST else is_wrong[order]
+        terms = error_mm[order] ** 2, error_mm[order], wrong
+        square, *plain = (np.cumsum(each)[counts - 1] / counts for each in terms)
+        found[name] = np.stack([np.sqrt(square), *plain], axis=1)
     return found
 
 
 def area(curve: Curve, best: Curve) -> NDArray[np.float64]:
-    """Between the curves, for RMSE and MAE, as a share of the error of all pixels (AUSE)."""
+    """Between the curves, for each measure, as a share of the error of all pixels (AUSE)."""
     return np.asarray((curve - best).mean(axis=0) / np.maximum(curve[0], 1e-3))

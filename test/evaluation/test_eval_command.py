@@ -193,7 +193,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(sdsm, tmp_path):
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert not re.search("<script|<b>|<i>", page) and "&lt;script&gt;a" in page
     assert all(link == "data:" for link in re.findall(r'(?:src|href)="(.{5})', page))
-    assert page.count("image/jpeg") == 3 * 6 and page.count("image/svg") == 6
+    assert page.count("image/jpeg") == 3 * 6 and page.count("image/svg") == 7
     for heading in ("By distance", "Over time", "Confidence", "Worst frames", "Best frames"):
         assert f"<h2>{heading}" in page
 

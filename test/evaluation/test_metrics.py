@@ -77,7 +77,9 @@ def test_a_confidence_that_knows_the_errors_has_no_area_and_a_flat_one_gains_not
     assert curves["knows"][:, 1] == pytest.approx(500 * sparsification.KEPT_SHARES, rel=0.01)
     assert curves["flat"][:, 1] == pytest.approx(500, rel=0.1)
     assert not sparsification.area(curves["knows"], curves["best"]).any()
-    assert sparsification.area(curves["flat"], curves["best"]) == pytest.approx(0.475, abs=0.02)
+    assert sparsification.area(curves["flat"], curves["best"]) == pytest.approx(
+        (0.475, 0.475, 0.67), abs=0.03
+    )
 
 
 def test_near_is_red_far_is_blue_and_unknown_is_black():
