@@ -1,18 +1,23 @@
 """The shipped models on real frames that they were not fitted on."""
 
+import numpy as np
 import pytest
 from support.targets import completer_on
 
 from sdsm_ros import load_model
-from sdsm_ros.datasets import open_dataset
+from sdsm_ros.datasets import DataOptions, open_dataset
+from sdsm_ros.evaluation import sparsification
+from sdsm_ros.evaluation.baselines import delaunay
 from sdsm_ros.evaluation.metrics import mean_scores, score
+from sdsm_ros.evaluation.scoring import Evaluator
+from sdsm_ros.products import OutputOptions
 
 
-def scores_on(folder, model):
+def scores_on(folder, model, beams=None):
     complete = completer_on("cpu", model).complete
     return mean_scores(
         score(complete(frame.rgb, frame.sparse, focal_px=frame.focal_px), frame.truth)
-        for frame in open_dataset(folder)
+        for frame in open_dataset(folder, DataOptions(beams=beams))
     )
 
 
@@ -36,3 +41,64 @@ def test_the_scores_in_a_models_file_are_that_models(data):
     model = load_model("nyu_x4")
     recorded, scores = model.training["fitted"]["result"], scores_on(data / "nyu/train", model)
     assert [scores.rmse_mm, scores.mae_mm] == pytest.approx(list(recorded.values()), abs=0.1)
+
+
+def errors_by_folder(root, *methods):
+    """RMSE and MAE, as an array of folders for each method."""
+    found = []
+    for folder in sorted(root.iterdir()):
+        frames = [[score(each(f), f.truth) for each in methods] for f in open_dataset(folder)]
+        means = map(mean_scores, zip(*frames, strict=True))
+        found.append([(mean.rmse_mm, mean.mae_mm) for mean in means])
+    return np.array(found).swapaxes(0, 1)
+
+
+def general(grey=False):
+    complete = completer_on("cpu", load_model("general")).complete
+    return lambda f: complete(0 * f.rgb + 128 if grey else f.rgb, f.sparse, focal_px=f.focal_px)
+
+
+def geometric_mean(ratios):
+    return np.exp(np.log(ratios).mean(axis=0))
+
+
+def test_general_beats_delaunay_on_every_other_rig(data):
+    ours, theirs = errors_by_folder(data / "rigs/hidden", general(), lambda f: delaunay(f.sparse))
+    assert len(ours) == 8 and (ours < theirs).all()
+    assert (geometric_mean(ours / theirs) <= (0.85, 0.775)).all()
+
+
+def test_general_beats_delaunay_on_exact_scenes_and_gains_from_the_image(data):
+    methods = general(), general(grey=True), lambda frame: delaunay(frame.sparse)
+    ours, blind, theirs = errors_by_folder(data / "rigs/exact", *methods)
+    assert len(ours) == 4 and (geometric_mean(ours / theirs) <= (0.87, 0.74)).all()
+    assert geometric_mean(ours / blind)[1] <= 0.85
+
+
+@pytest.mark.parametrize(
+    ("beams", "rmse_mm", "mae_mm"), [(64, 850, 187), (32, 1030, 240), (16, 1280, 337)]
+)
+def test_general_on_kitti(data, beams, rmse_mm, mae_mm):
+    scores = scores_on(data / "kitti/val_selection_cropped", load_model("general"), beams)
+    assert scores.rmse_mm <= rmse_mm and scores.mae_mm <= mae_mm
+
+
+def evaluated(folder, beams=None, **options):
+    dataset, models = open_dataset(folder, DataOptions(beams=beams)), [("", load_model("general"))]
+    return Evaluator(dataset, models, "cpu", 0, with_delaunay=False, **options).run().results[0]
+
+
+@pytest.mark.parametrize(
+    ("beams", "phantom", "lost", "kept"), [(64, 0.08, 0.015, 0.9), (16, 0.18, 0.06, 0.88)]
+)
+def test_generals_sharp_depth_marks_a_true_costmap(data, beams, phantom, lost, kept):
+    options = {"outputs": OutputOptions(max_gap_px=32), "costmap_only": True}
+    cells = evaluated(data / "rigs/score/kitti_object", beams, **options).all_cells
+    assert cells.phantom_share <= phantom and cells.lost_share <= lost and cells.kept_share >= kept
+
+
+@pytest.mark.parametrize("folder", ["nuscenes_beams", "ouster64_beams"])
+def test_generals_confidence_ranks_errors_between_beams_better_than_the_returns(data, folder):
+    curves = evaluated(data / "rigs/hidden" / folder).curves
+    own, plain = (sparsification.area(curves[key], curves["best"]) for key in ("model", "returns"))
+    assert (own < plain).all()
