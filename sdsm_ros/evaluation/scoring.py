@@ -198,7 +198,8 @@ class Evaluator:
         assert products.confidence is not None
         size, nearest = frame.sparse.shape[::-1], cv2.INTER_NEAREST_EXACT
         maps = products.metres, products.confidence
-        return Output(*(np.asarray(cv2.resize(m, size, interpolation=nearest)) for m in maps))
+        resized = (cv2.resize(m, size, interpolation=nearest) for m in maps)
+        return Output(*(np.asarray(m, np.float32) for m in resized))
 
     def _baseline(self, name: str, frame: Frame, first: Depth) -> Depth:
         """An interpolation covers the pixels that the first model does."""

@@ -218,6 +218,9 @@ def seed(depth, found, guide, model, sharp=False, max_gap_px=0):
     guide, p = np.asarray(guide, np.float64), model.quadrants
     planes = nodes(depth, found, guide, model, sharp, max_gap_px)
     node_depth, node_confidence = (np.pad(plane, (0, 1)) for plane in planes)
+    doubts = np.pad(oracle.inverse(node_confidence), 1)
+    nine = np.array([oracle.shifted(doubts, *at)[1:-1, 1:-1] for at in oracle.offsets(1, 1)])
+    node_confidence = (node_confidence > 0) * (nine > 0).sum(0) / np.maximum(nine.sum(0), 1e-300)
     node_colour = np.pad(guide[::2, ::2], ((0, 1), (0, 1), (0, 0)))
     y, x = np.indices(depth.shape)
     around = np.array([[(y + dy) // 2, (x + dx) // 2] for dy in (0, 1) for dx in (0, 1)])

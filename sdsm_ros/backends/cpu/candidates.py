@@ -56,9 +56,9 @@ def pick(
                 for index in range(np.int64(starts[y]), np.int64(starts[y + 1])):
                     x = np.int64(cols[np.uintp(index)])
                     if not fields[ISOLATED, np.uintp(index)]:
-                        node, name = np.uintp((x + 1) >> 1), index ^ flip
-                        keys[0, node] = max(keys[0, node], ((lift + x) << 32) | name)
-                        keys[1, node] = max(keys[1, node], ((lift + width - x) << 32) | name)
+                        at, name = np.uintp((x + 1) >> 1), index ^ flip
+                        keys[0, at] = max(keys[0, at], ((lift + x) << 32) | name)
+                        keys[1, at] = max(keys[1, at], ((lift + width - x) << 32) | name)
             lefts, rights = picks[row, 2 * below], picks[row, 2 * below + 1]
             left = right = count ^ flip
             for node in range(np.uintp(nodes)):

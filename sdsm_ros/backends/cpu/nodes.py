@@ -47,7 +47,7 @@ from sdsm_ros.backends.cpu.simd import (
 )
 from sdsm_ros.backends.jit import inlined, kernel
 
-DEPTH_PLANE, CONFIDENCE_PLANE = range(2)
+DEPTH_PLANE, CONFIDENCE_PLANE, SHARED_CONFIDENCE_PLANE = range(3)
 EVEN_COLUMNS = np.arange(0, 2 * LANES, 2, dtype=np.float32)
 _ROWS_PER_TURN = 4
 

@@ -25,7 +25,7 @@ class QuadrantStages:
         self._ranks = np.zeros((space.height, space.width // 64 + 1, 2), np.int64)
         self._keys = np.zeros((2, 2, count + 2), np.int64)
         self.picks = np.zeros((rows, 4, -(-count // LANES) * LANES), np.int32)
-        self._nodes = aligned_zeros(rows + 1, 2, stride_for(count))
+        self._nodes = aligned_zeros(rows + 1, 3, stride_for(count))
         self._sheets = aligned_zeros(space.workers, SHEET)
         self._queues = np.zeros((space.workers, 4, LANES), np.int32)
         self._places = aligned_zeros(space.workers, 4, LANES)
@@ -79,6 +79,7 @@ class QuadrantStages:
             *tables.known_within(self.spacing, p.reach, finish.max_gap_px), self._sheets,
             self._queues, self._places, self._nodes,
         )  # fmt: skip
+        upsampling.share_doubt(top, bottom, (space.width + 1) // 2, self._nodes)
         self._run(
             upsampling.upsample, space.workers, top, bottom, self._nodes, space.guide, space.width,
             p.guidance, finish.sharp, p.surface, space.seed, self.confidence,

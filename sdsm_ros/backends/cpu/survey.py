@@ -51,7 +51,7 @@ def _nearer(
     best: int, cols: Array, index: int, x: int, k: int, is_there: bool, upright: bool
 ) -> int:
     """The key of the return `index`, which is k rows away, if it is in the cone and nearer."""
-    dx = np.int64(cols[np.uintp(max(index, 0))]) - x
+    dx = int(cols[np.uintp(max(index, 0))]) - x
     key = ((dx * dx + k * k) << 32) | index
     fits = is_there & (abs(dx) < k) if upright else is_there
     return min(best, key) if fits else best
@@ -145,7 +145,7 @@ def measure_spacing(cols: Array, fields: Array, neighbours: Array, count: int) -
 def _is_supported(
     cols: Array, fields: Array, ranks: Array, index: int, width: int, near: int, far: int
 ) -> bool:
-    x, y, z = np.int64(cols[index]), np.int64(fields[ROW, index]), fields[DEPTH, index]
+    x, y, z = int(cols[index]), int(fields[ROW, index]), fields[DEPTH, index]
     margin = np.float32(SUPPORT_SHARE) * z + np.float32(SUPPORT_M)
     for row in range(max(y - far, 0), min(y + far + 1, len(ranks))):
         k = abs(row - y)

@@ -1,6 +1,6 @@
 """From nodes to pixels. A pixel mixes the one, two or four nodes around it, by their colour."""
 
-from sdsm_ros.backends.cpu.nodes import CONFIDENCE_PLANE, DEPTH_PLANE
+from sdsm_ros.backends.cpu.nodes import CONFIDENCE_PLANE, DEPTH_PLANE, SHARED_CONFIDENCE_PLANE
 from sdsm_ros.backends.cpu.rows import PAD, replicate_ends, share_of
 from sdsm_ros.backends.cpu.simd import (
     LANES,
@@ -23,6 +23,24 @@ Colour = tuple[Vector, Vector, Vector]
 Vote = tuple[Vector, Vector, Vector]  # a node's weight, depth and confidence
 
 
+@kernel
+def share_doubt(top: int, bottom: int, count: int, nodes: Array) -> None:
+    """Give each node the mean expected error of the nine around it that are not blank.
+
+    An edge may lie a node or two from where the candidates put it.
+    """
+    for row in range(top, bottom):
+        for at in range(PAD, PAD + count + 1, LANES):
+            known, doubt = splat(0), splat(1e-30)
+            for other in range(max(row - 1, top), min(row + 2, bottom)):
+                for dx in range(-1, 2):
+                    confidence = load(nodes[other, CONFIDENCE_PLANE], at + dx)
+                    known += where(confidence > 0, 1, 0)
+                    doubt += where(confidence > 0, quick_divide(1, maximum(confidence, 1e-30)), 0)
+            is_known = load(nodes[row, CONFIDENCE_PLANE], at) > 0
+            store(nodes[row, SHARED_CONFIDENCE_PLANE], at, where(is_known, known / doubt, 0))
+
+
 @inlined
 def _colour(guide: Array, y: int, x: int) -> Colour:
     """Of every other pixel from x on."""
@@ -39,7 +57,7 @@ def _vote(own: Colour, theirs: Colour, k: float, nodes: Array, at: int) -> Vote:
     lightness, a, b = own[0] - theirs[0], own[1] - theirs[1], own[2] - theirs[2]
     weight = quick_divide(1, 1 + k * (lightness * lightness + a * a + b * b))
     depth = load(nodes[DEPTH_PLANE], at)
-    return where(depth > 0, weight, 0), depth, load(nodes[CONFIDENCE_PLANE], at)
+    return where(depth > 0, weight, 0), depth, load(nodes[SHARED_CONFIDENCE_PLANE], at)
 
 
 @inlined

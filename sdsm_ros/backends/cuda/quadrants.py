@@ -23,7 +23,7 @@ class QuadrantStages:
         self._steps = gpu.allocate(16)
         self._neighbours, self._slopes, self._toward = (space.plane(16) for _ in range(3))
         self._picks, self._nodes = gpu.allocate(16 * count), gpu.allocate(8 * count)
-        self._queue = gpu.allocate(4 + 4 * count)
+        self._queue, self._shared = gpu.allocate(4 + 4 * count), gpu.allocate(8 * count)
 
     def survey(self, found: Returns, reach: int, drop_isolated: bool) -> None:
         gpu, size = self._gpu, self._size
@@ -53,8 +53,9 @@ class QuadrantStages:
             "weigh_nodes", (-(-self._count // _WEIGHERS),), (_WEIGHERS,), *shared, network,
             self._neighbours, self._slopes, space.hidden, space.guide,
         )  # fmt: skip
+        gpu.per_item("share_doubt", self._count, self._nodes, *self._size, self._shared)
         gpu.per_pixel(
-            "upsample", self._size, self._nodes, space.guide, *self._size, p.guidance, surface,
+            "upsample", self._size, self._shared, space.guide, *self._size, p.guidance, surface,
             space.seed, space.confidence,
         )  # fmt: skip
 

@@ -67,7 +67,7 @@ class _RemovedBeams(Layer):
 
     def truth(self, index: int) -> Depth | None:
         whole = whole_sweep(self.base, index)
-        return whole and _missing_from(whole, self.base.sweep(index).sparse)
+        return _missing_from(whole, self.base.sweep(index).sparse) if whole else None
 
 
 def with_hidden_returns(dataset: Dataset, how: Hide | None) -> Dataset:

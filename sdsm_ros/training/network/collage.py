@@ -4,6 +4,7 @@ Real rigs are never quite aligned, so they alone would teach the network to igno
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -20,10 +21,10 @@ def collage(
     farthest = float(np.exp(random.uniform(np.log(2.5), np.log(90))))
     nearest = farthest / random.uniform(1.5, 3 + farthest / 10)
     rows, cols = np.indices((_HEIGHT, _WIDTH), np.float32)
-    inverse = np.full((_HEIGHT, _WIDTH), 1 / farthest, np.float32)
+    inverse: Any = np.full((_HEIGHT, _WIDTH), 1 / farthest, np.float32)
     colour = _paint(random, textures, _HEIGHT, _WIDTH)
 
-    def lay(box: tuple[slice, slice], shape: NDArray[np.bool_] | bool, surface: Depth) -> None:
+    def lay(box: tuple[slice, slice], shape: NDArray[np.bool_] | bool, surface: Any) -> None:
         seen = shape & (surface > inverse[box])
         np.copyto(inverse[box], surface, where=seen)
         np.copyto(colour[box], _paint(random, textures, *seen.shape), where=seen[..., None])
@@ -45,8 +46,8 @@ def collage(
         relief = 1 + tilt[0] * across + tilt[1] * down - abs(tilt[2]) * (across**2 + down**2)
         distance = float(np.exp(random.uniform(np.log(nearest), np.log(farthest))))
         lay(box, _outline(random, across, down), relief / distance)
-    colour = cv2.GaussianBlur(colour, (0, 0), random.uniform(0.4, 1.0))
-    return colour.clip(0, 255).astype(np.uint8), 1 / inverse
+    blurred = cv2.GaussianBlur(colour, (0, 0), random.uniform(0.4, 1.0))
+    return blurred.clip(0, 255).astype(np.uint8), 1 / inverse
 
 
 def _outline(random: np.random.Generator, across: Depth, down: Depth) -> NDArray[np.bool_]:
@@ -73,12 +74,12 @@ def _paint(
     random: np.random.Generator, textures: Sequence[Image], height: int, width: int
 ) -> NDArray[np.float32]:
     """A piece of a real image, at a random contrast, around a colour that is often dull."""
-    texture = textures[random.integers(len(textures))]
+    texture = textures[int(random.integers(len(textures)))]
     zoom = random.uniform(1, 4)
     rows = min(int(height / zoom) + 1, texture.shape[0])
     cols = min(int(width / zoom) + 1, texture.shape[1])
     top, left = (random.integers(room + 1) for room in np.subtract(texture.shape[:2], (rows, cols)))
     piece = cv2.resize(texture[top : top + rows, left : left + cols], (width, height))
     base = random.uniform(25, 220) + random.normal(0, random.uniform(0, 45), 3)
-    shades = piece - np.float32(cv2.mean(piece)[:3])
+    shades = piece - np.array(cv2.mean(piece)[:3], np.float32)
     return np.asarray(shades * np.float32(random.uniform(0.05, 1)) + np.float32(base), np.float32)

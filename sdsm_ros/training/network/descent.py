@@ -82,11 +82,11 @@ def descend(
     watch: Callable[[str, int, int], None],
 ) -> Network:
     random, is_new = np.random.default_rng(seed), start == Network()
-    layers = {name: np.float32(layer) for name, layer in start.layers.items()}
+    layers = {name: layer.astype(np.float32) for name, layer in start.layers.items()}
     if is_new:
         for name, shape in LAYERS.items():
             spread = 0.02 if name == "last" else shape[0] ** -0.5
-            layers[name] = np.float32(random.normal(0, spread, shape))
+            layers[name] = random.normal(0, spread, shape).astype(np.float32)
         layers["last"][-1, -1] = 2  # few gaps are to be bridged
     zeros = {name: np.zeros_like(layer) for name, layer in layers.items()}
     state = layers, zeros, zeros

@@ -99,6 +99,21 @@ extern "C" __global__ void weigh_nodes(const int* picks, const float* depth,
         decide(node, node.opening(gate), advice, {steps, reach, focal, surface, agreement});
 }
 
+// Gives each node the mean expected error of the nine around it that are not blank.
+extern "C" __global__ void share_doubt(const float2* nodes, int width, int height, float2* out) {
+    const int columns = (width + 1) / 2, rows = (height + 1) / 2;
+    for_each_item(columns * rows, [&](int index) {
+        const int column = index % columns, row = index / columns;
+        float known = 0.f, doubt = 0.f;
+        for (int y = max(row - 1, 0); y < min(row + 2, rows); ++y)
+            for (int x = max(column - 1, 0); x < min(column + 2, columns); ++x)
+                if (const float confidence = nodes[y * columns + x].y; confidence > 0.f)
+                    known += 1.f, doubt += 1.f / confidence;
+        const float2 own = nodes[index];
+        out[index] = make_float2(own.x, own.y > 0.f ? known / doubt : 0.f);
+    });
+}
+
 // Each pixel from the nodes around it, by colour. Sharp depth takes only one surface.
 extern "C" __global__ void upsample(const float2* nodes, const float4* guide, int width, int height,
                                     float guidance, float surface, float* seed, float* confidence) {
