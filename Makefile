@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 EXTRAS ?= ros,poses,cluster,fit,test,nvrtc,lint
+WORKERS ?= 2
 READY := $(VENV)/.ready
 
 .PHONY: demo test lint setup gpu-check
@@ -10,7 +11,7 @@ demo: $(READY)
 
 test: $(READY)
 	$(VENV)/bin/python test/support/make_tf2_msgs.py
-	$(VENV)/bin/python -m pytest $(PYTEST_ARGS)
+	$(VENV)/bin/python -m pytest -n $(WORKERS) --dist loadfile $(PYTEST_ARGS)
 
 lint: $(READY)
 	$(VENV)/bin/ruff check .

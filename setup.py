@@ -66,7 +66,7 @@ setup(
         "cluster": ["dask[distributed]"],
         "fit": ["jax"],  # sdsm_train --fit-weights
         # colcon runs pytest only if this extra names it. launch_testing's plugin stops pytest 9.
-        "test": ["pytest<9", "hypothesis", "mcap", "onnxruntime", "psutil"],
+        "test": ["pytest<9", "pytest-xdist", "hypothesis", "mcap", "onnxruntime", "psutil"],
         "nvrtc": ["nvidia-cuda-nvrtc-cu12", "cuda-bindings<13"],
         "lint": ["ruff", "mypy", "types-PyYAML"],
     },

@@ -7,7 +7,8 @@ from hypothesis import HealthCheck, settings
 # Keep DDS on loopback, in a domain of this run's own, and check fields as Humble does.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_LOCALHOST_ONLY"] = "1"
-os.environ["ROS_DOMAIN_ID"] = os.environ.get("SDSM_DOMAIN_ID") or str(20 + os.getpid() % 80)
+_DOMAIN = int(os.environ.setdefault("SDSM_DOMAIN_ID", str(20 + os.getpid() % 40 * 2)))
+os.environ["ROS_DOMAIN_ID"] = str(_DOMAIN + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]))
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 
 settings.register_profile(

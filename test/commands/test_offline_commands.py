@@ -45,7 +45,7 @@ def folder(tmp_path):
 
 
 def completed(frame, **options):
-    completer = Completer(load_model("kitti"))
+    completer = Completer(load_model("general"))
     return completer.complete(frame.rgb, frame.sparse, focal_px=frame.focal_px, **options)
 
 

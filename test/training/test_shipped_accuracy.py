@@ -76,7 +76,7 @@ def test_general_beats_delaunay_on_exact_scenes_and_gains_from_the_image(data):
 
 
 @pytest.mark.parametrize(
-    ("beams", "rmse_mm", "mae_mm"), [(64, 850, 187), (32, 1030, 240), (16, 1280, 337)]
+    ("beams", "rmse_mm", "mae_mm"), [(64, 850, 186), (32, 1030, 240), (16, 1280, 335)]
 )
 def test_general_on_kitti(data, beams, rmse_mm, mae_mm):
     scores = scores_on(data / "kitti/val_selection_cropped", load_model("general"), beams)
