@@ -17,6 +17,11 @@ from std_msgs.msg import Header
 from sdsm_ros.node.runtime import spinning
 from sdsm_ros.replay.process import GLOBAL_TOPICS
 
+try:
+    from rclpy.event_handler import PublisherEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import PublisherEventCallbacks
+
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 RELIABLE = QoSProfile(depth=50)
 BEST_EFFORT = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -131,7 +136,11 @@ class Probe(Node):
         """Start a publisher, in place of any earlier one."""
         if topic in self._senders:
             self.destroy_publisher(self._senders.pop(topic))
-        self._senders[topic] = self.create_publisher(message_type, topic, qos)
+        # The spinning thread would wait on a publisher's events, which this thread may destroy.
+        events = PublisherEventCallbacks(use_default_callbacks=False)
+        self._senders[topic] = self.create_publisher(
+            message_type, topic, qos, event_callbacks=events
+        )
 
     def connect(self, *topics):
         for topic in topics:
