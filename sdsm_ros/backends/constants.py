@@ -5,7 +5,7 @@ LEFT, RIGHT, UP, DOWN = range(4)
 
 SUSPECT_RATIO = 1.25  # a return this much nearer than its neighbours needs support
 SUPPORT_SHARE = 0.03
-SUPPORT_M = 0.03
+SUPPORT_M = 0.005
 POLE_HALF_WIDTH = 2  # support counts from four times as far within so many pixels of an axis
 
 LINE_STEPS = 4  # a power of two, so that every precision samples the same pixels

@@ -49,7 +49,7 @@ def survey(depth, reach, drop_isolated=True):
         near = min(2 * bounded.max() + 2, reach)
         less, more = np.sort([abs(x - x[index]), abs(y - y[index])], axis=0)
         around = (more <= near) | ((less <= 2) & (more <= min(4 * near, reach)))
-        isolated[index] = (around & (abs(z - z[index]) <= 0.03 * z[index] + 0.03)).sum() == 1
+        isolated[index] = (around & (abs(z - z[index]) <= 0.03 * z[index] + 0.005)).sum() == 1
     return SimpleNamespace(
         x=x, y=y, v=1 / z, neighbours=neighbours, spacing=spacing, isolated=isolated
     )
