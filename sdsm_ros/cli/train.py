@@ -124,6 +124,7 @@ def train(
 ) -> None:
     """Determine a model's structure and parameters from a few frames."""
     from sdsm_ros.training import summary, trainer
+    from sdsm_ros.training.checkpoint import Checkpoint
     from sdsm_ros.training.constraints import Constraints
     from sdsm_ros.training.fitness import Machine
     from sdsm_ros.training.progress import show_progress
@@ -154,9 +155,12 @@ def train(
     checkpoints = [folder / f"{path.name}.checkpoint" for path in paths]
     for path in (*paths[1:], *checkpoints):
         claim_output(path)
-    start = start or _default_start(constraints, costs, checkpoints[0] if resume else None)
+    saved = Checkpoint.load(checkpoints[0]) if resume and checkpoints[0].exists() else None
+    start = start or (saved.start_name if saved else _default_start(constraints, costs))
     recipe = trainer.Recipe(
-        start=_start_model(start),
+        start=saved.start
+        if saved and start == saved.start_name == DEFAULT_MODEL
+        else _start_model(start),
         start_name=start,
         constraints=constraints,
         frames=frames,
@@ -212,14 +216,8 @@ def train(
         _print_text(paths, trainings)
 
 
-def _default_start(
-    constraints: "Constraints", costs: "CostModel | None", checkpoint: Path | None
-) -> str:
+def _default_start(constraints: "Constraints", costs: "CostModel | None") -> str:
     """A command line that was written for the window seed keeps its meaning."""
-    from sdsm_ros.training.checkpoint import Checkpoint
-
-    if checkpoint and checkpoint.exists():
-        return Checkpoint.load(checkpoint).start_name
     reason = constraints.window_parameter()
     if costs and costs.seed_kind == "window":
         reason = "the cost model"

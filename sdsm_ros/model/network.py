@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from sdsm_ros.errors import SdsmError
 
+# Weights mean nothing without the inputs that they were fitted on, so other inputs get a new name.
+INPUT_SET = "quadrants-1"
 INPUTS, UNITS, OUTPUTS = 23, 16, 5
 SHARED_INPUTS = 2  # the first ones are the same for a pixel's four candidates
 COLOUR_INPUTS = 4  # the last ones
@@ -39,8 +41,14 @@ class Network:
 
     @classmethod
     def from_layers(cls, layers: Any) -> "Network":
-        if not isinstance(layers, Mapping) or set(layers) != set(LAYERS):
-            raise SdsmError(f"network must be a mapping with the keys {', '.join(LAYERS)}")
+        """`layers` may name its `inputs`. Without that, they are the first set."""
+        if isinstance(layers, Mapping) and layers.get("inputs", INPUT_SET) != INPUT_SET:
+            raise SdsmError(
+                f"network.inputs is {layers['inputs']!r}, and this release computes {INPUT_SET}; "
+                "a newer file needs a newer sdsm_ros"
+            )
+        if not isinstance(layers, Mapping) or set(layers) - {"inputs"} != set(LAYERS):
+            raise SdsmError(f"network must be a mapping with the keys inputs, {', '.join(LAYERS)}")
         weights: list[float] = []
         for name, shape in LAYERS.items():
             layer = np.array(layers[name], object)

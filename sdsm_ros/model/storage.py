@@ -10,7 +10,7 @@ from typing import Any
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import note_input, write_text
-from sdsm_ros.model.network import Network
+from sdsm_ros.model.network import INPUT_SET, Network
 from sdsm_ros.model.parameters import SECTIONS, Gabor, Mask, Model
 from sdsm_ros.model.spec import implied_values, specs
 from sdsm_ros.model.yaml_files import MAX_BYTES, dump_yaml, parse_yaml, read_limited
@@ -61,7 +61,8 @@ def dump_model(model: Model) -> str:
         "training": dict(model.training),
     }
     if model.network != Network():
-        document["network"] = {name: rows.tolist() for name, rows in model.network.layers.items()}
+        layers = {name: rows.tolist() for name, rows in model.network.layers.items()}
+        document["network"] = {"inputs": INPUT_SET, **layers}
     return dump_yaml(document)
 
 

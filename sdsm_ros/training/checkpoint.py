@@ -13,7 +13,7 @@ import numpy as np
 from sdsm_ros import __version__
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import write_text
-from sdsm_ros.model import Model, dump_model, parse_model
+from sdsm_ros.model import Model, dump_model, load_model, parse_model
 from sdsm_ros.model.yaml_files import read_limited
 from sdsm_ros.training.cost import CostModel
 from sdsm_ros.training.names import SPECS, Values
@@ -22,6 +22,7 @@ from sdsm_ros.training.swarm import Swarm
 FORMAT_VERSION = 1
 START_VALUES = "start values"
 _FIRST_DEFAULT_START = "kitti"  # of the release whose checkpoints do not name their start
+_FIRST_GENERAL = "general_v1"  # what general was, in the checkpoints that do not hold their start
 _MAX_BYTES = 100_000_000
 _ADVICE = "leave out --resume to start again"
 
@@ -44,6 +45,7 @@ class Checkpoint:
     history: list[Leader] = field(default_factory=list)  # one per generation
     start_name: str = _FIRST_DEFAULT_START  # what a command that names no start goes on with
     refitted: Model | None = None  # the start with its new network, after --fit-weights
+    start: Model | None = None  # since general may be another model by the time of resuming
     release: str | None = __version__  # that wrote it; the first one does not say
 
     def save(self, path: Path) -> None:
@@ -52,6 +54,7 @@ class Checkpoint:
             "release": __version__,
             "settings": self.settings,
             "start_name": self.start_name,
+            "start": self.start and dump_model(self.start),
             "refitted": self.refitted and dump_model(self.refitted),
             "cost_model": self.costs and asdict(self.costs),
             "history": [vars(leader) for leader in self.history],
@@ -69,7 +72,7 @@ class Checkpoint:
                     f"{FORMAT_VERSION}"
                 )
             arrays = {name: np.array(rows, np.float64) for name, rows in document["swarm"].items()}
-            refitted = document.get("refitted")
+            refitted, start = document.get("refitted"), document.get("start")
             checkpoint = cls(
                 settings=document["settings"],
                 costs=document["cost_model"] and CostModel.from_record(document["cost_model"]),
@@ -77,6 +80,7 @@ class Checkpoint:
                 history=[Leader(**leader) for leader in document["history"]],
                 start_name=str(document.get("start_name", _FIRST_DEFAULT_START)),
                 refitted=refitted and parse_model(refitted),
+                start=parse_model(start) if start else load_model(_FIRST_GENERAL),
                 release=document.get("release"),
             )
             checkpoint._check_shapes()

@@ -136,7 +136,7 @@ def train(
     if state is None:
         swarm = search.first_swarm(recipe.particles)
         costs = budget.costs if budget else None
-        state = Checkpoint(settings, costs, swarm, [], recipe.start_name, refitted)
+        state = Checkpoint(settings, costs, swarm, [], recipe.start_name, refitted, recipe.start)
 
     def generation(number: int) -> Generation:
         leader = state.history[number - 1]

@@ -1,4 +1,4 @@
-"""What the first release left with its users. It wrote `first/` itself, and that is frozen."""
+"""What the releases left with their users. Each wrote its own folder here, and that is frozen."""
 
 import importlib
 import json
@@ -13,6 +13,7 @@ import typer
 from support.targets import completer_on
 
 from sdsm_ros import SdsmError, load_model
+from sdsm_ros.cli.complete import main as sdsm_complete
 from sdsm_ros.cli.train import main as sdsm_train
 from sdsm_ros.datasets import open_dataset
 from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS
@@ -20,8 +21,8 @@ from sdsm_ros.model.spec import Spec
 from sdsm_ros.training import names, trainer
 from sdsm_ros.training.fitness import Machine
 
-FIRST = Path(__file__).with_name("first")
-FLAGS = json.loads((FIRST / "flags.json").read_text())
+FIRST, SECOND = (Path(__file__).with_name(name) for name in ("first", "second"))
+FLAGS = [json.loads((release / "flags.json").read_text()) for release in (FIRST, SECOND)]
 MEAN_DEPTH = json.loads((FIRST / "mean_depth.json").read_text())
 TRAINING = "frames --frames 1 --particles 3 --generations 6 --pull 0 --backend cpu"
 
@@ -47,7 +48,7 @@ def test_an_exported_graph_still_gives_its_model():
     assert load_model("trained.onnx") == load_model("trained.yaml")
 
 
-@pytest.mark.parametrize("command", FLAGS)
+@pytest.mark.parametrize("command", FLAGS[-1])
 def test_a_command_keeps_its_flags(command, monkeypatch):
     found = []
     monkeypatch.setattr(typer.Typer, "__call__", lambda app, *_, **__: found.append(app))
@@ -55,7 +56,16 @@ def test_a_command_keeps_its_flags(command, monkeypatch):
     importlib.import_module(f"sdsm_ros.cli.{command.removeprefix('sdsm_')}").main()
     options = typer.main.get_command(found[0]).params
     flags = {flag for option in options for flag in option.opts + option.secondary_opts}
-    assert set(FLAGS[command].split()) <= flags
+    assert {flag for release in FLAGS for flag in release.get(command, "").split()} <= flags
+
+
+def check_resuming(monkeypatch, capsys, *flags):
+    arguments = [*TRAINING.split(), "-o", "stopped.yaml", "--resume", *flags]
+    monkeypatch.setattr(sys, "argv", ["sdsm_train", *arguments])
+    with pytest.raises(SystemExit, match="0"):
+        sdsm_train()
+    assert "resuming after generation 2" in capsys.readouterr().err
+    assert load_model("stopped.yaml") == load_model("trained.yaml")
 
 
 @pytest.mark.parametrize("later", [False, True], ids=["today", "with one more parameter"])
@@ -66,13 +76,22 @@ def test_a_checkpoint_resumes_to_the_model_that_its_release_found(later, monkeyp
         flatten = names.flatten
         monkeypatch.setattr(trainer, "flatten", lambda m: flatten(m) | {"amle.damping": 0.0})
         monkeypatch.setattr("sdsm_ros.training.space.flatten", trainer.flatten)
-    arguments = [*TRAINING.split(), "-o", "stopped.yaml", "--resume"]
-    monkeypatch.setattr(sys, "argv", ["sdsm_train", *arguments])
-    with pytest.raises(SystemExit) as ending:
-        sdsm_train()
-    assert ending.value.code == 0
-    assert "resuming after generation 2" in capsys.readouterr().err
-    assert load_model("stopped.yaml") == load_model("trained.yaml")
+    check_resuming(monkeypatch, capsys)
+
+
+@pytest.mark.parametrize("start", [[], ["--start", "general"]])
+def test_a_checkpoint_of_general_resumes_after_general_has_changed(start, monkeypatch, capsys):
+    shutil.copytree(SECOND, ".", dirs_exist_ok=True)
+    monkeypatch.setattr("sdsm_ros.cli.train.load_model", lambda _: load_model("kitti"))
+    check_resuming(monkeypatch, capsys, *start)
+
+
+def test_a_released_parameter_file_is_taken_without_a_warning(monkeypatch, capsys):
+    words = "frames -o out --backend cpu --as-node --params-file", str(SECOND / "sdsm.yaml")
+    monkeypatch.setattr(sys, "argv", ["sdsm_complete", *words[0].split(), words[1]])
+    with pytest.raises(SystemExit, match="0"):
+        sdsm_complete()
+    assert "warning" not in capsys.readouterr().err
 
 
 def test_other_truth_is_refused_unless_it_is_labels_that_the_release_computed(caplog):
