@@ -11,14 +11,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.calibration.verdict import assess, no_progress
 from sdsm_ros.calibration.views import Correction
 from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.datasets.dataset import Dataset, Layer
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.mount_check import DEFAULT_FRAMES, varied_frames, views_of
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.kernels import Doubles
 
 
 class Turned(Layer):
@@ -28,7 +28,7 @@ class Turned(Layer):
         super().__init__(base)
         self._error = error
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         sweep = self.base.sweep(index)
         assert sweep.cloud is not None and sweep.camera_from_lidar is not None, "it needs clouds"
         return replace(sweep, camera_from_lidar=self._error @ sweep.camera_from_lidar)

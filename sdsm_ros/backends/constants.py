@@ -1,4 +1,7 @@
-"""The fixed numbers of the quadrant seed and of sharp edges. docs/method.md explains them."""
+"""The fixed numbers that the back ends share. docs/method.md explains those of the seed."""
+
+PINHOLE, RATIONAL, EQUIDISTANT = range(3)  # the kinds of lens
+LONGEST_SWEEP_S = 1.0
 
 # A return's neighbours, by 90° cone. A direction's opposite differs in the lowest bit.
 LEFT, RIGHT, UP, DOWN = range(4)

@@ -3,14 +3,12 @@
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.model import Bank, Gabor, Mask, Memory, Network
 from sdsm_ros.model.network import COLOUR_INPUTS, INPUTS
 from sdsm_ros.model.parameters import MAX_MEMORY_SWEEPS
 from sdsm_ros.returns import AUTO_GAP
-
-Floats = NDArray[np.float32]
 
 TRUST_FLOOR = 1e-6
 NEAR_REFERENCE_M = 20.0
@@ -97,7 +95,7 @@ def network_weights(network: Network, contrast: float, colour: float) -> Floats:
 
 
 def known_within(spacing: int, reach: int, max_gap_px: int) -> tuple[int, int]:
-    """A node is known if a candidate is within the first |dx| + |dy|, or two opposite ones are
+    """A site is known if a candidate is within the first |dx| + |dy|, or two opposite ones are
     within the second together. Only AUTO_GAP makes either matter."""
     if max_gap_px != AUTO_GAP or not spacing:
         return reach, 0

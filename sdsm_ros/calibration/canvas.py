@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.kernels import Floats
 
 CELL = math.radians(0.1)
 _WIDEST, _TALLEST = 760, 600  # cells from straight ahead

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sdsm_ros.calibration import kernels
+from sdsm_ros.arrays import Floats, Indices
+from sdsm_ros.backends.cpu import edges as kernels
 from sdsm_ros.calibration.canvas import angles_of, rays_at
-from sdsm_ros.calibration.kernels import Indices
-from sdsm_ros.sensors.kernels import Floats
 
 # Angles are in cells of 0.1°.
 _REACH = 30  # to a neighbour

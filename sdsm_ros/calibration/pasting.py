@@ -2,9 +2,9 @@
 
 import shlex
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.kernels import Doubles
 from sdsm_ros.sensors.transforms import TransformTree
 
 

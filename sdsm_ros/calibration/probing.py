@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.calibration.canvas import CELL
 from sdsm_ros.calibration.search import search_close, search_wide
 from sdsm_ros.calibration.views import Correction, View
-from sdsm_ros.sensors.kernels import Doubles
 
 TIME = 3  # 0 to 2 are x, y and z
 _RANGES = 0.6, 0.6, 0.6, 0.15  # metres or seconds that are searched on each side

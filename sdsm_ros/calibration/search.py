@@ -10,10 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sdsm_ros.arrays import Doubles, Floats, Indices
 from sdsm_ros.calibration.canvas import CELL, angles_of
-from sdsm_ros.calibration.kernels import Indices
 from sdsm_ros.calibration.views import Correction, View
-from sdsm_ros.sensors.kernels import Doubles, Floats
 
 REACH_DEG = 4.0
 _WIDE, _WIDE_STEPS = (17, 41, 48), CELL * np.array([5.0, 2, 2])

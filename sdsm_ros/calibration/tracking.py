@@ -4,11 +4,11 @@ from collections import deque
 
 import numpy as np
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.calibration import verdict
 from sdsm_ros.calibration.search import Peak, wide_peak, wide_scores
 from sdsm_ros.calibration.verdict import UNKNOWN, Assessment
 from sdsm_ros.calibration.views import Correction, View
-from sdsm_ros.sensors.kernels import Floats
 
 _WINDOW = 12
 _SHORT_WINDOWS = 3, 5  # which show a knock while the older frames still outvote it

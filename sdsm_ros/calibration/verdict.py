@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.calibration.probing import TIME, Probe, probe
 from sdsm_ros.calibration.search import REACH_DEG, Peak, refine, search_wide
 from sdsm_ros.calibration.views import Correction, View
-from sdsm_ros.sensors.kernels import Doubles
 
 GOOD, OFF, UNKNOWN = "good", "off", "unknown"
 OFF_DEG = 0.5

@@ -6,14 +6,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.calibration import kernels
+from sdsm_ros.arrays import Doubles, Floats, Indices
+from sdsm_ros.backends.cpu import edges as kernels
 from sdsm_ros.calibration.canvas import Strength, canvas_of
 from sdsm_ros.calibration.edges import Edges, find_edges, scan_roll
-from sdsm_ros.calibration.kernels import Indices
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.kernels import Doubles, Floats
 from sdsm_ros.sensors.projection import Motion, at_image_time
 
 

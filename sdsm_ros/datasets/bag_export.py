@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sdsm_ros.bags import messages
 from sdsm_ros.bags.writer import BagWriter
 from sdsm_ros.datasets.dataset import Dataset
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud
@@ -42,7 +42,7 @@ def export_frames(
     mounts: dict[tuple[str, str], bytes] = {}
     stamps = list(rising_stamps(dataset))
 
-    def load(index: int) -> tuple[NDArray[np.uint8], Sweep, NDArray[np.float32] | None]:
+    def load(index: int) -> tuple[NDArray[np.uint8], Reading, NDArray[np.float32] | None]:
         rgb, sweep = dataset.image(index), dataset.sweep(index)
         check_same_size(rgb, sweep.sparse)
         return rgb, sweep, dataset.truth(index)
@@ -74,7 +74,7 @@ def export_frames(
     return written
 
 
-def _cloud(sweep: Sweep) -> Cloud | None:
+def _cloud(sweep: Reading) -> Cloud | None:
     """The cloud as it is at the image's stamp, which it is written with."""
     if sweep.cloud is None or sweep.camera_from_lidar is None:
         return None

@@ -8,7 +8,7 @@ from copy import copy
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.datasets.frame import Frame, Sweep
+from sdsm_ros.datasets.frame import Frame, Reading
 from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.returns import is_return
@@ -50,7 +50,7 @@ class Dataset(ABC):
     def image(self, index: int) -> NDArray[np.uint8]: ...
 
     @abstractmethod
-    def sweep(self, index: int) -> Sweep: ...
+    def sweep(self, index: int) -> Reading: ...
 
     @abstractmethod
     def truth(self, index: int) -> NDArray[np.float32] | None: ...
@@ -77,7 +77,7 @@ class Dataset(ABC):
             last += 1
         return range(first, last + 1)
 
-    def earlier_sweeps(self, index: int, count: int) -> list[Sweep]:
+    def earlier_sweeps(self, index: int, count: int) -> list[Reading]:
         """Up to `count` sweeps before a frame, oldest first, from before a span too."""
         sweeps = []
         for earlier in self.run_around(index, count, 0)[:-1]:
@@ -134,7 +134,7 @@ class Layer(Dataset):
     def image(self, index: int) -> NDArray[np.uint8]:
         return self.base.image(self.base_index(index))
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         return self.base.sweep(self.base_index(index))
 
     def truth(self, index: int) -> NDArray[np.float32] | None:
@@ -165,7 +165,7 @@ class Selection(Layer):
     def __len__(self) -> int:
         return len(self.indices)
 
-    def earlier_sweeps(self, index: int, count: int) -> list[Sweep]:
+    def earlier_sweeps(self, index: int, count: int) -> list[Reading]:
         return self.base.earlier_sweeps(self.indices[index], count)
 
     def __getitem__(self, index: int) -> Frame:

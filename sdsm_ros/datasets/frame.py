@@ -33,8 +33,8 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """The LiDAR's side of a frame, which loads without the image."""
+class Reading:
+    """The LiDAR's side of a frame: its sweep as read, which loads without the image."""
 
     sparse: NDArray[np.float32]
     camera: Camera | None = None

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.calibration import verdict
 from sdsm_ros.calibration.probing import TIME
 from sdsm_ros.calibration.verdict import OFF, UNKNOWN, Assessment, Progress
 from sdsm_ros.calibration.views import View, Viewer, returns_of
 from sdsm_ros.datasets.dataset import Dataset, Layer
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.options import DataOptions
 from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.datasets.sources.bag import BagDataset
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.kernels import Doubles
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 DEFAULT_FRAMES = 30
@@ -114,7 +114,7 @@ def varied_frames(
     return sorted(indices[at] for at in picked)
 
 
-def velocity_of(dataset: Dataset, index: int, sweep: Sweep) -> Doubles | None:
+def velocity_of(dataset: Dataset, index: int, sweep: Reading) -> Doubles | None:
     """The camera's, in its own frame: linear, then angular."""
     if sweep.motion is not None:
         return np.r_[sweep.motion.linear, sweep.motion.angular]
@@ -190,7 +190,7 @@ def _spaced(total: int, count: int) -> list[int]:
     return sorted({round(at) for at in np.linspace(0, total - 1, min(count, total)).tolist()})
 
 
-def _thumbnail(sweep: Sweep) -> Doubles:
+def _thumbnail(sweep: Reading) -> Doubles:
     """The mean logarithm of depth in each of a few zones."""
     known = (sweep.sparse > 0).astype(np.float32)
     depth, share = (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sdsm_ros.bags.reader import is_bag
 from sdsm_ros.datasets.dataset import Dataset, Layer, Selection, WithoutTruth
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.image_files import IMAGE_SUFFIXES
 from sdsm_ros.datasets.layers.labels import Labelled
 from sdsm_ros.datasets.layers.odometry import Odometry, Registered
@@ -90,5 +90,5 @@ class _WithoutPoses(Layer):
         super().__init__(base)
         self.has_poses = False
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         return replace(self.base.sweep(index), pose=None)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.bags import messages
 from sdsm_ros.bags.reader import CAMERA_INFO, CLOUD
 from sdsm_ros.bags.writer import BagWriter, write_bag
@@ -21,7 +22,6 @@ from sdsm_ros.files import atomic_output, claim_output, new_folder
 from sdsm_ros.products import Products
 from sdsm_ros.products.camera_info import info_fields
 from sdsm_ros.sensors.images import MILLIMETRE
-from sdsm_ros.sensors.kernels import Floats
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 Save = Callable[[int, Frame, Products], None]  # with the frame's index in its data set

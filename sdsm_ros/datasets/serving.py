@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.datasets.dataset import Dataset
 from sdsm_ros.datasets.frame import Frame
 from sdsm_ros.datasets.skipping import surviving
@@ -11,7 +12,6 @@ from sdsm_ros.pipeline import Completer
 from sdsm_ros.products import OutputOptions, Producer, Products
 from sdsm_ros.returns import EarlierReturns
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.kernels import Floats
 from sdsm_ros.sensors.memory import SweepMemory
 from sdsm_ros.sensors.projection import Sweep
 

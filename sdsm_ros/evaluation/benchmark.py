@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.backends.cuda.device import import_cupy
-from sdsm_ros.datasets.frame import Frame, Sweep
+from sdsm_ros.datasets.frame import Frame, Reading
 from sdsm_ros.evaluation.peers import Peer
-from sdsm_ros.evaluation.timing import Job, interleave, summarise
+from sdsm_ros.evaluation.timing import Contender, interleave, summarise
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.sensors.clouds import decode_cloud
 from sdsm_ros.sensors.memory import SweepMemory
@@ -107,7 +107,7 @@ class Benchmark:
         times = interleave(jobs, self._rounds)
         return {**times, "sweeps": sweeps, "ratio": _ratio(times["with"], times["without"])}
 
-    def projection(self, sweep: Sweep) -> Result | None:
+    def projection(self, sweep: Reading) -> Result | None:
         """From a PointCloud2 message to sparse depth, in turn with the completion."""
         cloud, camera, mount = sweep.cloud, sweep.camera, sweep.camera_from_lidar
         if cloud is None or camera is None or mount is None:
@@ -131,7 +131,7 @@ class Benchmark:
     def _frame(self, index: int) -> Frame:
         return self._frames[index % len(self._frames)]
 
-    def _completing(self, frames: Sequence[Frame], completer: Completer | None = None) -> Job:
+    def _completing(self, frames: Sequence[Frame], completer: Completer | None = None) -> Contender:
         complete = (completer or self._completer).complete
 
         def job(index: int) -> Callable[[], object]:
@@ -159,7 +159,7 @@ class Benchmark:
         threads = 1 if self._on_gpu else self._threads
         source, target = np.ones((2, threads, _COPY_BYTES // threads), np.uint8)
         with ThreadPoolExecutor(threads) as pool:
-            jobs: dict[str, Job] = {
+            jobs: dict[str, Contender] = {
                 "host": lambda _: lambda: [*pool.map(np.copyto, target, source)]
             }
             if self._on_gpu:

@@ -8,7 +8,7 @@ import numpy as np
 
 Timing = dict[str, float]
 # Given the round, does any set-up and returns the call to time. A job picks its frame by round.
-Job = Callable[[int], Callable[[], object]]
+Contender = Callable[[int], Callable[[], object]]
 Name = TypeVar("Name")
 
 
@@ -17,7 +17,7 @@ def summarise(seconds: Sequence[float]) -> Timing:
     return {"median_ms": float(median), "p99_ms": float(p99)}
 
 
-def interleave(jobs: Mapping[Name, Job], rounds: int, warm_up: int = 3) -> dict[Name, Timing]:
+def interleave(jobs: Mapping[Name, Contender], rounds: int, warm_up: int = 3) -> dict[Name, Timing]:
     """Run the jobs in turn, round after round."""
     seconds: dict[Name, list[float]] = {name: [] for name in jobs}
     for index in range(warm_up + rounds):

@@ -17,7 +17,7 @@ from sdsm_ros.datasets.outputs import coloured_cloud
 from sdsm_ros.evaluation.baselines import delaunay
 from sdsm_ros.evaluation.peers import Peer
 from sdsm_ros.evaluation.release import earlier_release
-from sdsm_ros.evaluation.timing import Job, Timing, interleave
+from sdsm_ros.evaluation.timing import Contender, Timing, interleave
 from sdsm_ros.evaluation.workload import Shot
 from sdsm_ros.model import Model, load_model
 from sdsm_ros.pipeline import Completer
@@ -109,8 +109,8 @@ class _Path:
         self._completer = start(model)
         self._out, self._confidence = np.empty((2, *shots[0].frame.sparse.shape), np.float32)
 
-    def jobs(self) -> dict[str, Job]:
-        def serving(**wanted: Any) -> Job:
+    def jobs(self) -> dict[str, Contender]:
+        def serving(**wanted: Any) -> Contender:
             return lambda index: partial(self._serve, index, **wanted)
 
         def points(index: int) -> Callable[[], object]:
@@ -134,7 +134,7 @@ class _Path:
             "sharp": self.completing(self._completer, edges="sharp", confidence=self._confidence),
         }
 
-    def completing(self, completer: Completer, **keywords: Any) -> Job:
+    def completing(self, completer: Completer, **keywords: Any) -> Contender:
         def job(index: int) -> Callable[[], object]:
             f = self._shot(index).frame
             return partial(
@@ -143,7 +143,7 @@ class _Path:
 
         return job
 
-    def peer(self, fill: Any) -> Job:
+    def peer(self, fill: Any) -> Contender:
         return lambda index: partial(fill, self._shot(index).frame.sparse.copy())
 
     def describe(self, times: dict[str, Timing]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.bags import messages
 from sdsm_ros.datasets.dataset import Dataset
 from sdsm_ros.datasets.frame import Frame
@@ -14,7 +15,6 @@ from sdsm_ros.datasets.sources.kitti_calibration import nominal_mount
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.kernels import Doubles
 
 # Width, height and beams: KITTI's rig, and a 2 MP camera with a sparse LiDAR.
 RIGS = ((1216, 352, FULL_BEAMS), (1920, 1200, 16))

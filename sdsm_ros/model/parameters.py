@@ -123,7 +123,7 @@ class Quadrants(Section):
     contrast: float = _added(1.0, "Gain on the network's preferences", 0, 4, search=(0.6, 1.4))
     colour: float = _added(1.0, "Gain on the network's colour inputs", 0, 4, search=(0, 1.6))
     guidance: float = _added(
-        0.01, "Penalty on a colour difference between a pixel and its nodes", 0, 100, "1/Lab²",
+        0.01, "Penalty on a colour difference between a pixel and its sites", 0, 100, "1/Lab²",
         search=(1e-4, 1), log=True,
     )  # fmt: skip
     surface: float = _added(0.05, "Depths within this share are one surface", 0.001, 1)

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Doubles, Floats
 from sdsm_ros.calibration.pasting import as_text
 from sdsm_ros.calibration.tracking import Tracker
 from sdsm_ros.calibration.verdict import OFF
@@ -16,7 +17,6 @@ from sdsm_ros.node.health import Health
 from sdsm_ros.node.worker import Worker
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.kernels import Doubles, Floats
 from sdsm_ros.sensors.projection import Motion
 
 CORE_SHARE = 0.04  # of its own thread; the threads of OpenCV add a little

@@ -12,6 +12,7 @@ from rclpy.node import Node
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField, RegionOfInterest
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.node import BRIDGE_TRIAL
 from sdsm_ros.node.health import Health
 from sdsm_ros.node.pauses import Pauses
@@ -21,7 +22,6 @@ from sdsm_ros.products.camera_info import info_fields
 from sdsm_ros.products.producer import Recall
 from sdsm_ros.reporting.preview import preview
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.kernels import Floats
 from sdsm_ros.sensors.projection import Sweep
 
 QUEUE_DEPTH = 5

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros import BackendError, Completer, EarlierReturns, Model, SdsmError
+from sdsm_ros.arrays import Floats
 from sdsm_ros.model.advice import density_advice
 from sdsm_ros.node.calibration_watch import CalibrationWatch
 from sdsm_ros.node.health import CALIBRATION, Health
@@ -20,7 +21,6 @@ from sdsm_ros.sensors import memory
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.capture import Capture, capture, refusing
 from sdsm_ros.sensors.images import decode_color
-from sdsm_ros.sensors.kernels import Floats
 from sdsm_ros.sensors.poses import Whereabouts
 from sdsm_ros.sensors.projection import Sweep
 from sdsm_ros.sensors.rig import Refusal, Request

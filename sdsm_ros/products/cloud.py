@@ -10,10 +10,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats
+from sdsm_ros.backends.constants import PINHOLE
 from sdsm_ros.products import kernels
 from sdsm_ros.products.options import AUTO_VOXEL
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.kernels import PINHOLE, Floats
 
 # Automatic voxels have an edge of 1/32 m, which doubles at each of these depths.
 AUTO_EDGE_M = 1 / 32

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sdsm_ros.backends.cuda.backend import CudaBackend
-from sdsm_ros.backends.cuda.buffers import Frame, Staged, Workspace
+from sdsm_ros.backends.cuda.buffers import DeviceFrame, Staged, Workspace
 from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, reporting_faults
 from sdsm_ros.backends.finish import Finish, finish_for
 from sdsm_ros.model import Model, for_focal_length
@@ -126,7 +126,7 @@ class DevicePath:
         points = buffers.cloud.read(int(buffers.tally.array[2]))
         return replace(products, make_points=lambda: points)
 
-    def _sharpen(self, frame: Frame, model: Model, finish: Finish) -> None:
+    def _sharpen(self, frame: DeviceFrame, model: Model, finish: Finish) -> None:
         if model.has_quadrant_seed:
             run_stages(self._backend, frame, model, replace(finish, sharp=True))
         else:
@@ -140,7 +140,7 @@ class DevicePath:
             self._scaled = model, focal_px, for_focal_length(model, focal_px)
         return self._scaled[2]
 
-    def _upload(self, job: Job, remembers: bool) -> tuple[Frame, _Buffers, Buffer]:
+    def _upload(self, job: Job, remembers: bool) -> tuple[DeviceFrame, _Buffers, Buffer]:
         sparse = None if isinstance(job.lidar, Sweep) else job.lidar
         frame = self._backend.upload(job.rgb, sparse, job.earlier if remembers else None, None)
         if self._buffers is None or self._buffers.space is not frame.space:
@@ -151,7 +151,7 @@ class DevicePath:
             sweep = self._buffers.send_sweep(*pack_sweep(job.lidar, job.camera))
         return replace(frame, dense=self._buffers.dense), self._buffers, sweep
 
-    def _download(self, job: Job, frame: Frame, buffers: _Buffers) -> Products:
+    def _download(self, job: Job, frame: DeviceFrame, buffers: _Buffers) -> Products:
         gpu, space, is_sweep = self._gpu, frame.space, isinstance(job.lidar, Sweep)
         space.staged_depth.fetch(job.out.nbytes)
         if job.wants_confidence:

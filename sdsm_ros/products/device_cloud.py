@@ -4,12 +4,12 @@ from functools import lru_cache
 
 import numpy as np
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.backends.cuda.buffers import Workspace
 from sdsm_ros.backends.cuda.device import NULL, Buffer, Device
 from sdsm_ros.backends.cuda.source import TILE_X
 from sdsm_ros.products.cloud import AUTO_GROWTH_M, NO_GROWTH, rays_of
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.kernels import Floats
 
 
 @lru_cache(maxsize=2)

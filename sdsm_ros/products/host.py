@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.backends.cpu.backend import CpuBackend
 from sdsm_ros.model import for_focal_length
 from sdsm_ros.pipeline import Completer
@@ -13,7 +14,6 @@ from sdsm_ros.products.cloud import CloudMaker
 from sdsm_ros.products.job import Job, Products
 from sdsm_ros.returns import is_return
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.kernels import Floats
 from sdsm_ros.sensors.projection import Sweep
 
 _NO_FLOATS, _NO_FLAGS = np.empty(0, np.float32), np.empty(0, np.bool_)

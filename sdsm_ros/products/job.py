@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.products.options import OutputOptions
 from sdsm_ros.returns import EarlierReturns
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.kernels import Floats
 from sdsm_ros.sensors.projection import Sweep
 
 

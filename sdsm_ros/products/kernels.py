@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Flags, Floats
 from sdsm_ros.backends.jit import inlined, kernel
 from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
-from sdsm_ros.sensors.kernels import Flags, Floats
 
 Keys = NDArray[np.int64]
 Indices = NDArray[np.int32]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.backends.finish import WINDOW_AUTO_GAP_PX
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.inputs import check_frame
@@ -21,7 +22,6 @@ from sdsm_ros.products.scaling import Size
 from sdsm_ros.returns import AUTO_GAP, EarlierReturns
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.kernels import Floats
 from sdsm_ros.sensors.projection import Sweep
 
 Recall = Callable[[Floats, Camera | None], EarlierReturns | None]

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.products import kernels
 from sdsm_ros.returns import EarlierReturns
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.kernels import Floats
 
 Size = tuple[int, int]  # height and width
 

@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.bags import messages as bag_messages
 from sdsm_ros.datasets import DataOptions
 from sdsm_ros.datasets.skipping import surviving
@@ -21,7 +22,6 @@ from sdsm_ros.replay.recording import Recording
 from sdsm_ros.replay.scorer import Scorer
 from sdsm_ros.replay.summary import Delivery
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.kernels import Doubles
 from sdsm_ros.sensors.options import RIG_OPTIONS
 from sdsm_ros.sensors.poses import TF
 from sdsm_ros.sensors.stamps import SECOND_NS, frame_name, stamp_ns

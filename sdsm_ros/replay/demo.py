@@ -10,7 +10,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from sdsm_ros.bags import messages as bag_messages
 from sdsm_ros.datasets import Dataset, Frame
 from sdsm_ros.datasets.dataset import Layer
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.replay.player import Cue, serialized
 from sdsm_ros.reporting.pictures import Picture, color_depth, depth_range, overlay_returns
 from sdsm_ros.sensors.stamps import SECOND_NS
@@ -28,9 +28,9 @@ class AsSent(Layer):
     def image(self, index: int) -> NDArray[np.uint8]:
         return self._frames[index].rgb
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         frame = self._frames.get(index) or self.base.sweep(index)
-        return Sweep(frame.sparse, frame.camera, frame.stamp_ns, frame.pose)
+        return Reading(frame.sparse, frame.camera, frame.stamp_ns, frame.pose)
 
 
 def types_of(frames: Sequence[Frame], with_poses: bool) -> dict[str, type]:

@@ -6,6 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.calibration.search import pitch_and_yaw_scores
 from sdsm_ros.calibration.views import Correction, View, returns_of
 from sdsm_ros.datasets import DataOptions, Dataset
@@ -14,7 +15,6 @@ from sdsm_ros.reporting import html
 from sdsm_ros.reporting.mount_summary import Record, figures, headline, pastes
 from sdsm_ros.reporting.pictures import Picture, depth_range, overlay_returns
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.kernels import Floats
 
 _FRAMES_SHOWN = 3
 _DETAIL_WIDTH = 0.45  # of the focal length

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.calibration import pasting
 from sdsm_ros.calibration.probing import TIME, Probe
 from sdsm_ros.calibration.verdict import GOOD, OFF_DEG
 from sdsm_ros.datasets import DataOptions, Dataset
 from sdsm_ros.datasets.mount_check import MountCheck
-from sdsm_ros.sensors.kernels import Doubles
 
 Record = dict[str, Any]
 

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sdsm_ros.arrays import Doubles, Floats, Numbers, floats, numbers
+from sdsm_ros.backends.constants import EQUIDISTANT, PINHOLE, RATIONAL
+from sdsm_ros.backends.cpu import points as kernels
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.returns import check_size, is_return
-from sdsm_ros.sensors import kernels, rigid
-from sdsm_ros.sensors.kernels import Doubles, Floats, Numbers, floats, numbers
+from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.stamps import frame_name
 
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
-_RATIONAL, _EQUIDISTANT = (kernels.RATIONAL, 8), (kernels.EQUIDISTANT, 4)
+_RATIONAL, _EQUIDISTANT = (RATIONAL, 8), (EQUIDISTANT, 4)
 _DISTORTIONS = {  # the kind of lens, and the most coefficients that it has
     **dict.fromkeys(("plumb_bob", "rational_polynomial", "radtan", "brown_conrady"), _RATIONAL),
     **dict.fromkeys(("equidistant", "fisheye", "kannala_brandt"), _EQUIDISTANT),
@@ -170,8 +172,8 @@ class Camera:
     def lens(self) -> Numbers:
         """As the kernels take it. A fisheye with no coefficients is still a fisheye."""
         kind = _DISTORTIONS.get(self.distortion_model, _RATIONAL)[0]
-        if kind == kernels.RATIONAL and not any(self.distortion):
-            kind = kernels.PINHOLE
+        if kind == RATIONAL and not any(self.distortion):
+            kind = PINHOLE
         coefficients = (*self.distortion, *[0.0] * 8)[:8]
         limit = _turning_radius(kind, coefficients)
         return numbers([self.fx, self.fy, self.cx, self.cy, self.skew, limit, kind, *coefficients])
@@ -270,7 +272,7 @@ def _turning_radius(kind: int, d: tuple[float, ...]) -> float:
     angle = np.linspace(0, math.pi / 2, 9000, endpoint=False)
     radius = np.tan(angle)
     with np.errstate(all="ignore"):
-        if kind == kernels.EQUIDISTANT:
+        if kind == EQUIDISTANT:
             seen = angle * np.polyval([*d[3::-1], 1], angle**2)
         else:
             seen = radius * np.polyval([d[4], d[1], d[0], 1], radius**2)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors.clouds import read_layout
 from sdsm_ros.sensors.images import check_same_size, decode_depth
-from sdsm_ros.sensors.kernels import Floats
 from sdsm_ros.sensors.projection import Sweep, scan_time
 from sdsm_ros.sensors.rig import Placement, Refusal, without_calibration
 from sdsm_ros.sensors.stamps import SECOND_NS

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.backends.cpu import points as kernels
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.sensors import kernels, point_times
+from sdsm_ros.sensors import point_times
 from sdsm_ros.sensors.buffers import view_grid
 from sdsm_ros.sensors.stamps import SECOND_NS, stamp_ns
 

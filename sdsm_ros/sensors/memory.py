@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.backends.cpu.buffers import ReturnList, read_only
+from sdsm_ros.arrays import read_only
+from sdsm_ros.backends.cpu.buffers import ReturnList
 from sdsm_ros.backends.cpu.listing import DEPTH
+from sdsm_ros.backends.cpu.window import motion, vetting
 from sdsm_ros.model.parameters import MAX_MEMORY_SWEEPS
 from sdsm_ros.returns import EarlierReturns
-from sdsm_ros.sensors import motion, rigid, vetting
+from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 
 _LONGEST_PAUSE_NS = 600_000_000
@@ -32,7 +34,7 @@ class Recall:
 
 
 @dataclass(frozen=True)
-class _Sweep:
+class _Remembered:
     points: NDArray[np.float32]  # in the optical frame
     pose: NDArray[np.float64]
     stamp_ns: int
@@ -42,7 +44,7 @@ class SweepMemory:
     """Give it each frame in order. It keeps the returns that the camera saw."""
 
     def __init__(self) -> None:
-        self._sweeps: deque[_Sweep] = deque(maxlen=MAX_MEMORY_SWEEPS)  # newest first
+        self._sweeps: deque[_Remembered] = deque(maxlen=MAX_MEMORY_SWEEPS)  # newest first
         self._returns = ReturnList(0)
         self._owners = np.empty(0, np.int32)  # per pixel, the earlier return that claimed it
 
@@ -73,7 +75,7 @@ class SweepMemory:
             self.clear()
         current, kept = self._list(sparse)
         past = list(self._sweeps)[:sweeps]
-        self._sweeps.appendleft(_Sweep(camera.unproject(*kept), pose, stamp_ns))
+        self._sweeps.appendleft(_Remembered(camera.unproject(*kept), pose, stamp_ns))
         if stale:
             return Recall(None, f"the last pose is more than {_LONGEST_PAUSE_NS / 1e9} s old")
         if not past or not self._returns.count:
@@ -94,7 +96,7 @@ class SweepMemory:
 
     def _merge(
         self,
-        past: list[_Sweep],
+        past: list[_Remembered],
         camera: Camera,
         camera_from_world: NDArray[np.float64],
         current: _Returns,

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model.spec import Section, Spec, parameter, specs
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera_info import read_camera_file
-from sdsm_ros.sensors.kernels import Doubles
 
 
 class Text(Spec):

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.backends.constants import LONGEST_SWEEP_S
 from sdsm_ros.errors import SdsmError
 
-LONGEST_SWEEP_S = 1.0
 FIELD_NAMES = (
     "t", "time", "timestamp", "time_stamp", "offset_time", "time_offset", "timestamps", "times",
     "stamp", "stamps", "point_time", "point_time_offset", "relative_time", "relative_timestamp",

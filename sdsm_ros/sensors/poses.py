@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.kernels import Doubles
 from sdsm_ros.sensors.options import RigOptions, named
 from sdsm_ros.sensors.projection import Motion
 from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes, frame_name, stamp_ns

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from sdsm_ros.sensors import kernels, rigid
+from sdsm_ros.arrays import Doubles, Floats, floats, numbers
+from sdsm_ros.backends.cpu import points as kernels
+from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud, RawCloud
-from sdsm_ros.sensors.kernels import Doubles, Floats, floats, numbers
 
 _FEW_LANDED = 0.005  # a narrow camera still gets several per cent of a 360° sweep
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.camera_info import Reading, read_info
-from sdsm_ros.sensors.kernels import Doubles
 from sdsm_ros.sensors.options import RigOptions, named
 from sdsm_ros.sensors.poses import Awaited, Locator, Sensors, Whereabouts, await_tracks
 from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes, frame_name, stamp_ns

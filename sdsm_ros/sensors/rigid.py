@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sdsm_ros.arrays import Doubles, Floats, floats, numbers
+from sdsm_ros.backends.cpu import points as kernels
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.sensors import kernels
-from sdsm_ros.sensors.kernels import Doubles, Floats
 
 
 def rigid(rotation: ArrayLike, translation: ArrayLike) -> Doubles:
@@ -24,9 +24,9 @@ def inverse(matrix: Doubles) -> Doubles:
 
 
 def move(matrix: Doubles, points: ArrayLike) -> Floats:
-    source = kernels.floats(points).reshape(-1, 3)
+    source = floats(points).reshape(-1, 3)
     moved = np.empty_like(source)
-    kernels.move(kernels.numbers(matrix[:3]), source, moved)
+    kernels.move(numbers(matrix[:3]), source, moved)
     return moved
 
 

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.kernels import Doubles
 from sdsm_ros.sensors.stamps import SECOND_NS, frame_name, stamp_ns
 
 LIVE_CAPACITY = 2000

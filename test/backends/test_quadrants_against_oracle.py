@@ -98,7 +98,7 @@ def test_end_to_end(target, edges, max_gap_px, drop_isolated):
         (16, 32, 0.1),
         (17, 64, 1),
         (64, 128, 0.002),
-        (161, 321, 0.001),  # three threads, and nodes beyond every return's reach
+        (161, 321, 0.001),  # three threads, and sites beyond every return's reach
         (2, 66_001, 0.001),
     ],
 )

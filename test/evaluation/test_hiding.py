@@ -7,7 +7,7 @@ from support.training_frames import Scenes
 
 from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.datasets.dataset import Selection, WithoutTruth
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.layers.hiding import Hidden, Hide, whole_sweep, with_hidden_returns
 from sdsm_ros.datasets.layers.scan_lines import alternate_lines
 from sdsm_ros.datasets.layers.thinning import Thinned
@@ -20,7 +20,7 @@ class OneMap(Scenes):
         self._sparse = np.ascontiguousarray(sparse, np.float32)
 
     def sweep(self, index):
-        return Sweep(self._sparse)
+        return Reading(self._sparse)
 
 
 @given(st.integers(0, 999), st.integers(5, 40), st.integers(2, 7), st.booleans())

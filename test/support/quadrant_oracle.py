@@ -90,13 +90,13 @@ def describe(found):
 
 
 def look(found, shape, reach):
-    """By node and quadrant (upper left, upper right, lower left, lower right): the candidates."""
+    """By site and quadrant (upper left, upper right, lower left, lower right): the candidates."""
     y, x = (axis[::2, ::2].ravel() for axis in np.indices(shape))
 
-    def nearest_by_quadrant(node_x, node_y):
-        blocks = np.where(found.isolated, np.inf, abs(found.x - node_x) + abs(found.y - node_y))
-        order = blocks + abs(found.y - node_y) / (shape[0] + 1)  # ties go to the nearer row
-        quadrant = (found.x > node_x) + 2 * (found.y > node_y)
+    def nearest_by_quadrant(site_x, site_y):
+        blocks = np.where(found.isolated, np.inf, abs(found.x - site_x) + abs(found.y - site_y))
+        order = blocks + abs(found.y - site_y) / (shape[0] + 1)  # ties go to the nearer row
+        quadrant = (found.x > site_x) + 2 * (found.y > site_y)
         ranks = np.stack([np.where(quadrant == q, order, np.inf) for q in range(4)], axis=1)
         return np.where(ranks.min(axis=2) < reach + 1, ranks.argmin(axis=2), -1)
 
@@ -169,7 +169,7 @@ def network_outputs(c, inputs, network):
     return np.moveaxis(layer("last", np.maximum(layer("second", lower) + context, 0)), -1, 0)
 
 
-def nodes(depth, found, guide, model, sharp=False, max_gap_px=0):
+def sites(depth, found, guide, model, sharp=False, max_gap_px=0):
     """The depth and the confidence of the pixels of even row and column."""
     p, c = model.quadrants, look(found, depth.shape, model.quadrants.reach)
 
@@ -216,17 +216,17 @@ def nodes(depth, found, guide, model, sharp=False, max_gap_px=0):
 def seed(depth, found, guide, model, sharp=False, max_gap_px=0):
     """The first guess and its confidence, at every pixel. A confidence of 0 marks a blank."""
     guide, p = np.asarray(guide, np.float64), model.quadrants
-    planes = nodes(depth, found, guide, model, sharp, max_gap_px)
-    node_depth, node_confidence = (np.pad(plane, (0, 1)) for plane in planes)
-    doubts = np.pad(oracle.inverse(node_confidence), 1)
+    planes = sites(depth, found, guide, model, sharp, max_gap_px)
+    site_depth, site_confidence = (np.pad(plane, (0, 1)) for plane in planes)
+    doubts = np.pad(oracle.inverse(site_confidence), 1)
     nine = np.array([oracle.shifted(doubts, *at)[1:-1, 1:-1] for at in oracle.offsets(1, 1)])
-    node_confidence = (node_confidence > 0) * (nine > 0).sum(0) / np.maximum(nine.sum(0), 1e-300)
-    node_colour = np.pad(guide[::2, ::2], ((0, 1), (0, 1), (0, 0)))
+    site_confidence = (site_confidence > 0) * (nine > 0).sum(0) / np.maximum(nine.sum(0), 1e-300)
+    site_colour = np.pad(guide[::2, ::2], ((0, 1), (0, 1), (0, 0)))
     y, x = np.indices(depth.shape)
     around = np.array([[(y + dy) // 2, (x + dx) // 2] for dy in (0, 1) for dx in (0, 1)])
     around = around[:, 0], around[:, 1]
-    z, confidence = node_depth[around], node_confidence[around]
-    weight = (z > 0) / (1 + p.guidance * ((node_colour[around] - guide) ** 2).sum(axis=-1))
+    z, confidence = site_depth[around], site_confidence[around]
+    weight = (z > 0) / (1 + p.guidance * ((site_colour[around] - guide) ** 2).sum(axis=-1))
     if sharp:
         best = (weight * (confidence + 1e-6)).argmax(axis=0), y, x
         weight, confidence = weight * (abs(z - z[best]) <= p.surface * z[best]), confidence[best]
@@ -293,10 +293,10 @@ def without_ramps(dense, depth, model):
     p = model.quadrants
     c = look(survey(depth, p.reach, drop_isolated=False), depth.shape, p.reach)
     y, x = np.indices(depth.shape)
-    node = y // 2 * ((depth.shape[1] + 1) // 2) + x // 2
-    near = abs(1 / dense[..., None] - c.planar[node]) <= (p.surface * c.planar + 3 * c.slack)[node]
+    site = y // 2 * ((depth.shape[1] + 1) // 2) + x // 2
+    near = abs(1 / dense[..., None] - c.planar[site]) <= (p.surface * c.planar + 3 * c.slack)[site]
     measured = np.where(oracle.prefilter(depth, model.prefilter) >= 0.5, depth, np.nan)
-    return np.where((near & c.there[node]).any(axis=-1), dense, measured)
+    return np.where((near & c.there[site]).any(axis=-1), dense, measured)
 
 
 def image_of(found, values, shape):

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from sdsm_ros.datasets import Dataset
-from sdsm_ros.datasets.dataset import GROUND_TRUTH, Sweep
+from sdsm_ros.datasets.dataset import GROUND_TRUTH, Reading
 from support.targets import scene
 
 SIZE = (40, 64)
@@ -32,7 +32,7 @@ class Scenes(Dataset):
         return scene(*SIZE, index)[0]
 
     def sweep(self, index):
-        return Sweep(scene(*SIZE, index)[1])
+        return Reading(scene(*SIZE, index)[1])
 
     def truth(self, index):
         return None if index in self._unlabelled else scene(*SIZE, index)[2]

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import read_only
 from sdsm_ros.backends import tables
 from sdsm_ros.backends.cpu import amle as interpolator
 from sdsm_ros.backends.cpu import banks, listing, neighbours, pyramid, seed, sharp
-from sdsm_ros.backends.cpu.buffers import Frame, ReturnList, Workspace, read_only
+from sdsm_ros.backends.cpu.buffers import HostFrame, ReturnList, Workspace
 from sdsm_ros.backends.cpu.quadrants import QuadrantStages
 from sdsm_ros.backends.cpu.rows import PAD, aligned_zeros
 from sdsm_ros.backends.cpu.simd import LANES, Array
@@ -43,7 +44,7 @@ class CpuBackend:
         self._space: Workspace | None = None
         self._kept_spaces: dict[tuple[int, int], Workspace] = {}
 
-    def upload(self, rgb: Any, sparse: Any, earlier: EarlierReturns | None, out: Any) -> Frame:
+    def upload(self, rgb: Any, sparse: Any, earlier: EarlierReturns | None, out: Any) -> HostFrame:
         if not all(
             isinstance(a, np.ndarray) for a in (rgb, sparse, sparse if out is None else out)
         ):
@@ -53,16 +54,18 @@ class CpuBackend:
             space = self._space = self._new_space(*sparse.shape)
         dense = np.empty(sparse.shape, np.float32) if out is None else out
         rgb, sparse = read_only(rgb, np.uint8), read_only(sparse, np.float32)
-        return Frame(space, rgb, sparse, earlier, dense, space.returns, space.earlier)
+        return HostFrame(space, rgb, sparse, earlier, dense, space.returns, space.earlier)
 
-    def keep(self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None) -> Frame:
+    def keep(self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None) -> HostFrame:
         height, width = sparse.shape
         if (height, width) not in self._kept_spaces:
             self._kept_spaces[height, width] = self._new_space(height, width)
         space = self._kept_spaces[height, width]
         rgb, sparse = read_only(rgb, np.uint8), read_only(sparse, np.float32)
         dense = np.empty((height, width), np.float32)
-        frame = Frame(space, rgb, sparse, earlier, dense, ReturnList(height), ReturnList(height))
+        frame = HostFrame(
+            space, rgb, sparse, earlier, dense, ReturnList(height), ReturnList(height)
+        )
         self.returns(frame)
         frame.lab = aligned_zeros(1, height, 3, space.stride)
         banks.to_lab(rgb, frame.lab[0])
@@ -73,15 +76,15 @@ class CpuBackend:
     def replay(self, key: Hashable, stages: Callable[[], None]) -> None:
         stages()
 
-    def returns(self, frame: Frame) -> None:
+    def returns(self, frame: HostFrame) -> None:
         if frame.lab is None:
             frame.returns.read(frame.sparse)
             frame.earlier_returns.read_earlier(frame.earlier, frame.space.width)
 
-    def survey(self, frame: Frame, reach: int, drop_isolated: bool) -> None:
+    def survey(self, frame: HostFrame, reach: int, drop_isolated: bool) -> None:
         self.quadrants(frame).survey(frame, reach, drop_isolated)
 
-    def guide(self, frame: Frame, model: Model) -> None:
+    def guide(self, frame: HostFrame, model: Model) -> None:
         space, is_ring = frame.space, frame.lab is None
         table, radius, separable = tables.bank_table(model.guide_bank)
         ring = space.scratch("lab", np.float32, 2 * radius + 1, 3, space.stride)
@@ -95,7 +98,7 @@ class CpuBackend:
             is_ring, table, radius, separable, space.columns, space.row_starts, space.guide,
         )  # fmt: skip
 
-    def prefilter(self, frame: Frame, prefilter: Prefilter) -> None:
+    def prefilter(self, frame: HostFrame, prefilter: Prefilter) -> None:
         p, returns = prefilter, frame.returns
         if p.is_off:
             returns.fields[listing.TRUST, : returns.count] = 1
@@ -107,7 +110,7 @@ class CpuBackend:
         )  # fmt: skip
         neighbours.judge(returns.fields, returns.count, p.gain, p.threshold, p.hard)
 
-    def seed(self, frame: Frame, model: Model) -> None:
+    def seed(self, frame: HostFrame, model: Model) -> None:
         p, memory, space = model.seed, model.memory, frame.space
         returns, earlier = frame.returns, frame.earlier_returns
         if p.follow_slope:
@@ -140,11 +143,11 @@ class CpuBackend:
         )  # fmt: skip
         space.depth = space.seed
 
-    def quadrant_seed(self, frame: Frame, model: Model, finish: Finish) -> None:
+    def quadrant_seed(self, frame: HostFrame, model: Model, finish: Finish) -> None:
         self.quadrants(frame).seed(frame, model, finish)
         frame.space.depth = frame.space.seed
 
-    def fill(self, frame: Frame) -> None:
+    def fill(self, frame: HostFrame) -> None:
         space = frame.space
         beyond_top = space.levels[-1][0][:0]
         coarser = [level for level, _ in space.levels[1:]] + [beyond_top]
@@ -157,7 +160,7 @@ class CpuBackend:
         for fine, width, coarse, workers in reversed(steps):
             self._run(pyramid.double_into_holes, workers, coarse, width, space.columns, fine)
 
-    def amle(self, frame: Frame, model: Model, finish: Finish) -> None:
+    def amle(self, frame: HostFrame, model: Model, finish: Finish) -> None:
         space, amle, radius = frame.space, model.amle, model.amle.radius
         rows = frame.returns.rows_within(model.amle_margin)
         half = 2 * radius * (radius + 1)
@@ -175,7 +178,7 @@ class CpuBackend:
             )  # fmt: skip
             space.depth = target
 
-    def output(self, frame: Frame, model: Model, finish: Finish) -> None:
+    def output(self, frame: HostFrame, model: Model, finish: Finish) -> None:
 
         space, returns = frame.space, frame.returns
         if not returns.count:
@@ -205,14 +208,14 @@ class CpuBackend:
             self.prefilter(frame, model.prefilter)
             self.quadrants(frame).blank_ramps(frame, model)
 
-    def download(self, frame: Frame) -> Array:
+    def download(self, frame: HostFrame) -> Array:
         return frame.dense
 
-    def estimate_confidence(self, frame: Frame) -> None:
+    def estimate_confidence(self, frame: HostFrame) -> None:
 
         frame.confidence = estimate_confidence(frame.sparse, frame.dense)
 
-    def download_confidence(self, frame: Frame, out: Any) -> None:
+    def download_confidence(self, frame: HostFrame, out: Any) -> None:
         if not isinstance(out, np.ndarray):
             raise SdsmError(_NUMPY_ONLY)
         if frame.confidence is None:
@@ -220,14 +223,14 @@ class CpuBackend:
         else:
             out[:] = frame.confidence
 
-    def quadrants(self, frame: Frame) -> QuadrantStages:
+    def quadrants(self, frame: HostFrame) -> QuadrantStages:
         """Made on first use, as smooth depth from the window seed needs none of it."""
         if frame.space.quadrants is None:
             frame.space.quadrants = QuadrantStages(frame.space, self._run)
         stages: QuadrantStages = frame.space.quadrants
         return stages
 
-    def errors(self, frame: Frame) -> tuple[float, float]:
+    def errors(self, frame: HostFrame) -> tuple[float, float]:
         squares, magnitudes = listing.error_sums(frame.dense.ravel(), *frame.truth)
         count = len(frame.truth[0])
         return (squares / count) ** 0.5, magnitudes / count
@@ -235,7 +238,7 @@ class CpuBackend:
     def synchronize(self) -> None:
         """Every stage has finished when it returns."""
 
-    def inspect(self, frame: Frame, what: Intermediate) -> NDArray[np.float32]:
+    def inspect(self, frame: HostFrame, what: Intermediate) -> NDArray[np.float32]:
         space, returns = frame.space, frame.returns
         if what == "trust":
             image = np.zeros((space.height, space.width), np.float32)
@@ -264,7 +267,7 @@ class CpuBackend:
             raise
 
 
-def _band_scratch(frame: Frame, rows: int) -> tuple[Array, Array]:
+def _band_scratch(frame: HostFrame, rows: int) -> tuple[Array, Array]:
     """Room to sort the returns of that many rows."""
     space = frame.space
     size = min(rows * space.width, len(frame.returns.cols)) + LANES

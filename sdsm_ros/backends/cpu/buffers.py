@@ -14,13 +14,6 @@ from sdsm_ros.backends.tables import MAX_GABOR_RADIUS
 from sdsm_ros.returns import EarlierReturns
 
 
-def read_only(array: Array, dtype: type) -> Array:
-    """One array type for every input, so that Numba compiles each kernel once."""
-    view = np.require(array, dtype, ["C", "A", "E"]).view()
-    view.flags.writeable = False
-    return view
-
-
 class ReturnList:
     def __init__(self, height: int) -> None:
         self.starts = np.zeros(height + 1, np.int32)
@@ -86,7 +79,7 @@ class Workspace:
 
 
 @dataclass(eq=False)
-class Frame:
+class HostFrame:
     space: Workspace
     rgb: Array
     sparse: Array

@@ -1,6 +1,6 @@
-"""The nearest return in each quadrant of every node, and what those four say about the node.
+"""The nearest return in each quadrant of every site, and what those four say about the site.
 
-Nodes are the pixels of even row and column. Quadrant 0 is above and to the left, 1 above and to
+Sites are the pixels of even row and column. Quadrant 0 is above and to the left, 1 above and to
 the right, and 2 and 3 are below. Within a quadrant, the least |dx| + |dy| belongs to the greatest
 ±x ± y, so a running maximum over rows and then columns finds it.
 """
@@ -27,7 +27,7 @@ from sdsm_ros.backends.cpu.simd import (
 )
 from sdsm_ros.backends.jit import inlined, kernel
 
-# A sheet holds, for LANES nodes, a vector per quadrant for each of these.
+# A sheet holds, for LANES sites, a vector per quadrant for each of these.
 (
     DX, DY, BLOCKS, DISTANCE, PRIOR, INVERSE, HIDDEN_SHARE, RISE, SLOPE_X, SLOPE_Y, PLANAR,
     EXTENDED_RISE, BRIDGE_RISE, WEIGHT, VALUE, ERROR, FIRST_INPUT,
@@ -41,13 +41,13 @@ def pick(
     worker: int, workers: int, starts: Array, cols: Array, fields: Array, width: int, top: int,
     bottom: int, all_keys: Array, picks: Array,
 ) -> None:  # fmt: skip
-    """Fill the node rows from top to bottom. Ties go to the nearer row."""
-    height, count, nodes = len(starts) - 1, starts[-1], (width + 1) // 2
+    """Fill the site rows from top to bottom. Ties go to the nearer row."""
+    height, count, sites = len(starts) - 1, starts[-1], (width + 1) // 2
     keys = all_keys[worker]
     for below in range(worker, 2, workers):
         flip = _INDEX * below
-        for node in range(nodes + 2):
-            keys[0, node] = keys[1, node] = count ^ flip
+        for site in range(sites + 2):
+            keys[0, site] = keys[1, site] = count ^ flip
         for turn in range(bottom - top):
             row = bottom - 1 - turn if below else top + turn
             newest = 2 * row + (1 if below else -1)
@@ -61,12 +61,12 @@ def pick(
                         keys[1, at] = max(keys[1, at], ((lift + width - x) << 32) | name)
             lefts, rights = picks[row, 2 * below], picks[row, 2 * below + 1]
             left = right = count ^ flip
-            for node in range(np.uintp(nodes)):
-                mirrored = np.uintp(nodes) - node
-                left, right = max(left, keys[0, node]), max(right, keys[1, mirrored])
-                lefts[node], rights[mirrored - np.uintp(1)] = left ^ flip, right ^ flip
-            for node in range(nodes, len(lefts)):
-                lefts[node] = rights[node] = count
+            for site in range(np.uintp(sites)):
+                mirrored = np.uintp(sites) - site
+                left, right = max(left, keys[0, site]), max(right, keys[1, mirrored])
+                lefts[site], rights[mirrored - np.uintp(1)] = left ^ flip, right ^ flip
+            for site in range(sites, len(lefts)):
+                lefts[site] = rights[site] = count
 
 
 @inlined
@@ -81,7 +81,7 @@ def put(sheet: Array, name: int, quadrant: int, vector: Vector) -> None:
 
 @inlined
 def facing(cones: tuple, quadrant: int) -> tuple[Vector, Vector]:
-    """Of a number per cone, the two whose cones face the node."""
+    """Of a number per cone, the two whose cones face the site."""
     level = cones[LEFT] if quadrant & 1 else cones[RIGHT]
     return level, cones[UP] if quadrant & 2 else cones[DOWN]
 
@@ -96,7 +96,7 @@ def look(
     records: Array, picks: Array, at: int, step: int, x: Vector, y: Vector, reach: int,
     gate: float, sheet: Array,
 ) -> tuple[Vector, Vector, Vector]:  # fmt: skip
-    """Carry each candidate's plane to the node. Quadrants lie `step` apart in `picks`.
+    """Carry each candidate's plane to the site. Quadrants lie `step` apart in `picks`.
 
     Return the planes' mean inverse depth, what half a pixel changes of it, and how far the gate to
     the network is open, from 0 to 1.

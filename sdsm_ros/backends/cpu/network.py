@@ -1,4 +1,4 @@
-"""The network that weighs a node's candidates: its inputs and its layers, for LANES nodes."""
+"""The network that weighs a site's candidates: its inputs and its layers, for LANES sites."""
 
 from sdsm_ros.backends.constants import GROUND_SLOPE, LINE_STEPS
 from sdsm_ros.backends.cpu.candidates import (
@@ -56,7 +56,7 @@ def _soft(difference: Vector, half: float) -> Vector:
 def _colour_inputs(
     guide: Array, x: Vector, y: Vector, own: tuple, quadrant: int, sheet: Array
 ) -> None:
-    """Walk from the node, whose colour is `own`, to the candidate."""
+    """Walk from the site, whose colour is `own`, to the candidate."""
     dx, dy = get(sheet, DX, quadrant), get(sheet, DY, quadrant)
     last, path, steepest = own, splat(0), splat(0)
     for step in range(1, LINE_STEPS + 1):
@@ -82,7 +82,7 @@ def _partner(sheet: Array, quadrant: int, planar: Vector) -> Vector:
 
 @inlined
 def _bridge(slopes: Array, picks: Array, quadrant: int, sheet: Array) -> tuple[Vector, Vector]:
-    """Along the longer part of the way to the node: the plain slope to the neighbour ahead, and
+    """Along the longer part of the way to the site: the plain slope to the neighbour ahead, and
     1 if there is a neighbour behind that could have confirmed it."""
     dx, dy = get(sheet, DX, quadrant), get(sheet, DY, quadrant)
     plain = facing(load_fields(slopes, picks, quadrant * LANES, SLOPE), quadrant)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from sdsm_ros.backends import tables
-from sdsm_ros.backends.cpu import candidates, network, nodes, records, sharp, survey, upsampling
-from sdsm_ros.backends.cpu.buffers import Frame, Workspace
+from sdsm_ros.backends.cpu import candidates, network, records, sharp, sites, survey, upsampling
+from sdsm_ros.backends.cpu.buffers import HostFrame, Workspace
 from sdsm_ros.backends.cpu.network import SHEET
 from sdsm_ros.backends.cpu.rows import aligned_zeros, stride_for
 from sdsm_ros.backends.cpu.simd import LANES, Array
@@ -25,7 +25,7 @@ class QuadrantStages:
         self._ranks = np.zeros((space.height, space.width // 64 + 1, 2), np.int64)
         self._keys = np.zeros((2, 2, count + 2), np.int64)
         self.picks = np.zeros((rows, 4, -(-count // LANES) * LANES), np.int32)
-        self._nodes = aligned_zeros(rows + 1, 3, stride_for(count))
+        self._sites = aligned_zeros(rows + 1, 3, stride_for(count))
         self._sheets = aligned_zeros(space.workers, SHEET)
         self._queues = np.zeros((space.workers, 4, LANES), np.int32)
         self._places = aligned_zeros(space.workers, 4, LANES)
@@ -39,7 +39,7 @@ class QuadrantStages:
         self._in_order = np.arange(size, dtype=np.int32)
         self.records, self._slopes = aligned_zeros(2, size, LANES)
 
-    def survey(self, frame: Frame, reach: int, drop_isolated: bool) -> None:
+    def survey(self, frame: HostFrame, reach: int, drop_isolated: bool) -> None:
         space, count = self._space, frame.returns.count
         starts, cols, fields = frame.returns.arrays
         if count + 2 * LANES > len(self.records):
@@ -55,8 +55,8 @@ class QuadrantStages:
                 cols, fields, self._ranks, self._neighbours, count, space.width, reach, self.spacing
             )
 
-    def pick(self, frame: Frame, top: int, bottom: int) -> None:
-        """Describe the returns, and find the candidates of the node rows from top to bottom."""
+    def pick(self, frame: HostFrame, top: int, bottom: int) -> None:
+        """Describe the returns, and find the candidates of the site rows from top to bottom."""
         space, returns = self._space, frame.returns
         records.describe(
             returns.cols, returns.fields, self._neighbours, returns.count, self._in_order,
@@ -67,25 +67,25 @@ class QuadrantStages:
             self._keys, self.picks,
         )  # fmt: skip
 
-    def seed(self, frame: Frame, model: Model, finish: Finish) -> None:
+    def seed(self, frame: HostFrame, model: Model, finish: Finish) -> None:
         space, p = self._space, model.quadrants
         first, last = frame.returns.rows_within(p.reach // 2)
         top, bottom = (first + 1) // 2, (max(last, first) + 1) // 2
         self.pick(frame, top, bottom)
         self._run(
-            nodes.make_nodes, space.workers, top, bottom, self.records, self._slopes, self.picks,
+            sites.make_sites, space.workers, top, bottom, self.records, self._slopes, self.picks,
             space.guide, tables.network_weights(model.network, p.contrast, p.colour), p.reach,
             p.gate, model.sensor.focal_px, finish.sharp, p.surface, p.agreement,
             *tables.known_within(self.spacing, p.reach, finish.max_gap_px), self._sheets,
-            self._queues, self._places, self._nodes,
+            self._queues, self._places, self._sites,
         )  # fmt: skip
-        upsampling.share_doubt(top, bottom, (space.width + 1) // 2, self._nodes)
+        upsampling.share_doubt(top, bottom, (space.width + 1) // 2, self._sites)
         self._run(
-            upsampling.upsample, space.workers, top, bottom, self._nodes, space.guide, space.width,
+            upsampling.upsample, space.workers, top, bottom, self._sites, space.guide, space.width,
             p.guidance, finish.sharp, p.surface, space.seed, self.confidence,
         )  # fmt: skip
 
-    def sharp_output(self, frame: Frame, model: Model) -> None:
+    def sharp_output(self, frame: HostFrame, model: Model) -> None:
         space, returns = self._space, frame.returns
         table, _, separable = tables.bank_table(model.depth_bank)
         self._run(
@@ -94,7 +94,7 @@ class QuadrantStages:
             model.quadrants.surface, returns.low, returns.high, space.columns, frame.dense,
         )  # fmt: skip
 
-    def blank_ramps(self, frame: Frame, model: Model) -> None:
+    def blank_ramps(self, frame: HostFrame, model: Model) -> None:
         space, p = self._space, model.quadrants
         self.pick(frame, 0, len(self.picks))
         self._run(
@@ -102,8 +102,8 @@ class QuadrantStages:
             p.reach, p.surface, self._sheets, space.columns, frame.dense,
         )  # fmt: skip
 
-    def sheets(self, frame: Frame, model: Model, rows: Array, cols: Array) -> Array:
-        """For fitting: what the seed knows of some nodes, by node, name and quadrant.
+    def sheets(self, frame: HostFrame, model: Model, rows: Array, cols: Array) -> Array:
+        """For fitting: what the seed knows of some sites, by site, name and quadrant.
 
         The last name is the gate's opening.
         """
@@ -117,7 +117,7 @@ class QuadrantStages:
         found = np.empty((len(rows), *names.shape), np.float32)
         for batch, queue in enumerate(queues):
             places[0], places[1] = cols[batch], rows[batch]
-            nodes.weigh_queued(
+            sites.weigh_queued(
                 self.records, self._slopes, queue, places, self._space.guide, weights, p.reach,
                 p.gate, model.sensor.focal_px, sheet,
             )  # fmt: skip

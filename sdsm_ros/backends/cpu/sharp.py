@@ -5,7 +5,6 @@ import numpy as np
 from sdsm_ros.backends.constants import ISOLATED_CONFIDENCE, RETURN_CONFIDENCE
 from sdsm_ros.backends.cpu.candidates import PLANAR, PRIOR, SLOPE_X, SLOPE_Y, get, look
 from sdsm_ros.backends.cpu.listing import DEPTH, ISOLATED, TRUST
-from sdsm_ros.backends.cpu.nodes import EVEN_COLUMNS
 from sdsm_ros.backends.cpu.rows import PAD, clamp, replicate_ends, share_of
 from sdsm_ros.backends.cpu.simd import (
     LANES,
@@ -21,6 +20,7 @@ from sdsm_ros.backends.cpu.simd import (
     zip_high,
     zip_low,
 )
+from sdsm_ros.backends.cpu.sites import EVEN_COLUMNS
 from sdsm_ros.backends.jit import inlined, kernel
 from sdsm_ros.backends.tables import MAX_GABOR_RADIUS
 
@@ -142,7 +142,7 @@ def blank_ramps(
     worker: int, workers: int, starts: Array, cols: Array, fields: Array, records: Array,
     picks: Array, reach: int, surface: float, sheets: Array, columns: Array, dense: Array,
 ) -> None:  # fmt: skip
-    """Keep the pixels that lie on the plane of one of their node's candidates.
+    """Keep the pixels that lie on the plane of one of their site's candidates.
 
     A trusted return takes its own pixel where that is left blank, so that thin things remain.
     """

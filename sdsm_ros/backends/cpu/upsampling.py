@@ -1,6 +1,5 @@
-"""From nodes to pixels. A pixel mixes the one, two or four nodes around it, by their colour."""
+"""From sites to pixels. A pixel mixes the one, two or four sites around it, by their colour."""
 
-from sdsm_ros.backends.cpu.nodes import CONFIDENCE_PLANE, DEPTH_PLANE, SHARED_CONFIDENCE_PLANE
 from sdsm_ros.backends.cpu.rows import PAD, replicate_ends, share_of
 from sdsm_ros.backends.cpu.simd import (
     LANES,
@@ -17,28 +16,29 @@ from sdsm_ros.backends.cpu.simd import (
     zip_high,
     zip_low,
 )
+from sdsm_ros.backends.cpu.sites import CONFIDENCE_PLANE, DEPTH_PLANE, SHARED_CONFIDENCE_PLANE
 from sdsm_ros.backends.jit import inlined, kernel
 
 Colour = tuple[Vector, Vector, Vector]
-Vote = tuple[Vector, Vector, Vector]  # a node's weight, depth and confidence
+Vote = tuple[Vector, Vector, Vector]  # a site's weight, depth and confidence
 
 
 @kernel
-def share_doubt(top: int, bottom: int, count: int, nodes: Array) -> None:
-    """Give each node the mean expected error of the nine around it that are not blank.
+def share_doubt(top: int, bottom: int, count: int, sites: Array) -> None:
+    """Give each site the mean expected error of the nine around it that are not blank.
 
-    An edge may lie a node or two from where the candidates put it.
+    An edge may lie a site or two from where the candidates put it.
     """
     for row in range(top, bottom):
         for at in range(PAD, PAD + count + 1, LANES):
             known, doubt = splat(0), splat(1e-30)
             for other in range(max(row - 1, top), min(row + 2, bottom)):
                 for dx in range(-1, 2):
-                    confidence = load(nodes[other, CONFIDENCE_PLANE], at + dx)
+                    confidence = load(sites[other, CONFIDENCE_PLANE], at + dx)
                     known += where(confidence > 0, 1, 0)
                     doubt += where(confidence > 0, quick_divide(1, maximum(confidence, 1e-30)), 0)
-            is_known = load(nodes[row, CONFIDENCE_PLANE], at) > 0
-            store(nodes[row, SHARED_CONFIDENCE_PLANE], at, where(is_known, known / doubt, 0))
+            is_known = load(sites[row, CONFIDENCE_PLANE], at) > 0
+            store(sites[row, SHARED_CONFIDENCE_PLANE], at, where(is_known, known / doubt, 0))
 
 
 @inlined
@@ -53,16 +53,16 @@ def _colour(guide: Array, y: int, x: int) -> Colour:
 
 
 @inlined
-def _vote(own: Colour, theirs: Colour, k: float, nodes: Array, at: int) -> Vote:
+def _vote(own: Colour, theirs: Colour, k: float, sites: Array, at: int) -> Vote:
     lightness, a, b = own[0] - theirs[0], own[1] - theirs[1], own[2] - theirs[2]
     weight = quick_divide(1, 1 + k * (lightness * lightness + a * a + b * b))
-    depth = load(nodes[DEPTH_PLANE], at)
-    return where(depth > 0, weight, 0), depth, load(nodes[SHARED_CONFIDENCE_PLANE], at)
+    depth = load(sites[DEPTH_PLANE], at)
+    return where(depth > 0, weight, 0), depth, load(sites[SHARED_CONFIDENCE_PLANE], at)
 
 
 @inlined
 def _mix(votes: tuple[Vote, ...], sharp: bool, surface: float) -> tuple[Vector, Vector]:
-    """Sharp depth keeps to the surface of the node with the greatest weight times confidence."""
+    """Sharp depth keeps to the surface of the site with the greatest weight times confidence."""
     best, centre, chosen = splat(-1), splat(0), splat(0)
     if sharp:
         for weight, depth, confidence in votes:
@@ -87,10 +87,10 @@ def _store_pairs(row: Array, x: int, even: Vector, odd: Vector) -> None:
 
 @kernel
 def upsample(
-    worker: int, workers: int, top: int, bottom: int, nodes: Array, guide: Array, width: int,
+    worker: int, workers: int, top: int, bottom: int, sites: Array, guide: Array, width: int,
     k: float, sharp: bool, surface: float, seed: Array, confidence: Array,
 ) -> None:  # fmt: skip
-    """Only the node rows from top to bottom hold values. `nodes` has a last row of zeros."""
+    """Only the site rows from top to bottom hold values. `sites` has a last row of zeros."""
     height, count = len(seed), (width + 1) // 2
     for y in range(*share_of(height, worker, workers)):
         upper, lower = y // 2, (y + 1) // 2
@@ -99,8 +99,8 @@ def upsample(
                 store(seed[y], x, 0)
                 store(confidence[y], x, 0)
             continue
-        above = nodes[upper if upper >= top else -1]
-        below = nodes[lower if lower < bottom else -1]
+        above = sites[upper if upper >= top else -1]
+        below = sites[lower if lower < bottom else -1]
         over, under = 2 * upper, min(2 * lower, height - 1)
         for first in range(0, count, LANES):
             x, at = PAD + 2 * first, PAD + first

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.backends import tables
-from sdsm_ros.backends.cuda.buffers import Frame, Workspace
+from sdsm_ros.backends.cuda.buffers import DeviceFrame, Workspace
 from sdsm_ros.backends.cuda.device import (
     NULL,
     Buffer,
@@ -56,7 +56,9 @@ class CudaBackend:
         self.gpu.synchronize()  # a GPU that cannot run a kernel must not be chosen
 
     @reporting_faults
-    def upload(self, rgb: Any, sparse: Any, earlier: EarlierReturns | None, out: Any) -> Frame:
+    def upload(
+        self, rgb: Any, sparse: Any, earlier: EarlierReturns | None, out: Any
+    ) -> DeviceFrame:
         """With `sparse` None, the caller fills the frame's on the device."""
         gpu, space, shape = self.gpu, self._space, rgb.shape[:2]
         if shape[0] > 65535 * BLOCK_Y:
@@ -87,14 +89,16 @@ class CudaBackend:
             ]
             gpu.wait_for_caller()
         image, depth, dense = buffers
-        return Frame(space, image, depth, dense, space.returns, listed, out=out)
+        return DeviceFrame(space, image, depth, dense, space.returns, listed, out=out)
 
     @reporting_faults
-    def keep(self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None) -> Frame:
+    def keep(
+        self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None
+    ) -> DeviceFrame:
         if sparse.shape not in self._kept_spaces:
             self._kept_spaces[sparse.shape] = Workspace(self.gpu, *sparse.shape)
         space, known = self._kept_spaces[sparse.shape], is_return(truth)
-        frame = Frame(
+        frame = DeviceFrame(
             space,
             self._send(rgb),
             self._send(sparse.astype(np.float32)),
@@ -121,7 +125,7 @@ class CudaBackend:
         self._graph()
 
     @reporting_faults
-    def returns(self, frame: Frame) -> None:
+    def returns(self, frame: DeviceFrame) -> None:
         if frame.sparse is NULL:
             return
         size, found = frame.space.size, frame.returns
@@ -131,16 +135,16 @@ class CudaBackend:
         )
 
     @reporting_faults
-    def survey(self, frame: Frame, reach: int, drop_isolated: bool) -> None:
+    def survey(self, frame: DeviceFrame, reach: int, drop_isolated: bool) -> None:
         self._quadrants(frame).survey(frame.returns, reach, drop_isolated)
 
     @reporting_faults
-    def guide(self, frame: Frame, model: Model) -> None:
+    def guide(self, frame: DeviceFrame, model: Model) -> None:
         inputs = frame.rgb, self._colours
         self._filter("make_guide", frame, inputs, model.guide_bank, 12, frame.space.guide)
 
     @reporting_faults
-    def prefilter(self, frame: Frame, prefilter: Prefilter) -> None:
+    def prefilter(self, frame: DeviceFrame, prefilter: Prefilter) -> None:
         p, space, found = prefilter, frame.space, frame.returns
         self.gpu.per_return(
             "prefilter", space.size, found.depth, found.bits,
@@ -149,7 +153,7 @@ class CudaBackend:
         )  # fmt: skip
 
     @reporting_faults
-    def seed(self, frame: Frame, model: Model) -> None:
+    def seed(self, frame: DeviceFrame, model: Model) -> None:
         p, space, found = model.seed, frame.space, frame.returns
         self.gpu.per_return(
             "weigh_returns", space.size, found.depth,
@@ -165,14 +169,14 @@ class CudaBackend:
         space.depth = space.seed
 
     @reporting_faults
-    def quadrant_seed(self, frame: Frame, model: Model, finish: Finish) -> None:
+    def quadrant_seed(self, frame: DeviceFrame, model: Model, finish: Finish) -> None:
         p, space = model.quadrants, frame.space
         network = self.table("network", tables.network_weights(model.network, p.contrast, p.colour))
         self._quadrants(frame).seed(space, frame.returns, model, finish, network)
         space.depth = space.seed
 
     @reporting_faults
-    def fill(self, frame: Frame) -> None:
+    def fill(self, frame: DeviceFrame) -> None:
         space, sizes = frame.space, frame.space.level_sizes
 
         def level(index: int) -> tuple[Any, ...]:
@@ -192,7 +196,7 @@ class CudaBackend:
             move("pull_three", index)
 
     @reporting_faults
-    def amle(self, frame: Frame, model: Model, finish: Finish) -> None:
+    def amle(self, frame: DeviceFrame, model: Model, finish: Finish) -> None:
         space, amle, found = frame.space, model.amle, frame.returns
         fused = max(_AMLE_HALO // amle.radius, 1)
         for done in range(0, amle.iterations, fused):
@@ -207,7 +211,7 @@ class CudaBackend:
             space.depth = target
 
     @reporting_faults
-    def output(self, frame: Frame, model: Model, finish: Finish) -> None:
+    def output(self, frame: DeviceFrame, model: Model, finish: Finish) -> None:
         space, found, seeds = frame.space, frame.returns, (NULL, NULL)
         if model.has_quadrant_seed:
             seeds = self._quadrants(frame).usable, space.confidence
@@ -220,12 +224,12 @@ class CudaBackend:
             self.blank_ramps(frame, model)
 
     @reporting_faults
-    def blank_ramps(self, frame: Frame, model: Model) -> None:
+    def blank_ramps(self, frame: DeviceFrame, model: Model) -> None:
         """Make the window seed's result sharp, after a survey."""
         self._quadrants(frame).blank_ramps(frame.space, frame.returns, model, frame.dense)
 
     @reporting_faults
-    def estimate_confidence(self, frame: Frame) -> None:
+    def estimate_confidence(self, frame: DeviceFrame) -> None:
         """The window seed's, after the output. It takes over two planes that are done with."""
         space, found, each = frame.space, frame.returns, self.gpu.per_item
         cells, coarse, size = space.sources, space.spare, (found.range, *space.size)
@@ -234,7 +238,7 @@ class CudaBackend:
         each("spread_confidence", space.pixels, coarse, frame.dense, *size, space.confidence)
 
     @reporting_faults
-    def download(self, frame: Frame) -> Any:
+    def download(self, frame: DeviceFrame) -> Any:
         if frame.dense.owner is frame.out:
             self.gpu.synchronize()
             return frame.out
@@ -246,7 +250,7 @@ class CudaBackend:
         return out
 
     @reporting_faults
-    def download_confidence(self, frame: Frame, out: Any) -> None:
+    def download_confidence(self, frame: DeviceFrame, out: Any) -> None:
         gpu, plane = self.gpu, frame.space.confidence
         if isinstance(out, np.ndarray):
             staged = frame.space.staged_confidence
@@ -260,7 +264,7 @@ class CudaBackend:
             gpu.synchronize()
 
     @reporting_faults
-    def errors(self, frame: Frame) -> tuple[float, float]:
+    def errors(self, frame: DeviceFrame) -> tuple[float, float]:
         self.gpu.launch(
             "error_sums", (_LIST_BLOCKS,), (math.prod(_BLOCK),), frame.dense, frame.truth,
             math.prod(frame.space.shape), self._error_sums,
@@ -272,7 +276,7 @@ class CudaBackend:
     def synchronize(self) -> None:
         self.gpu.synchronize()
 
-    def inspect(self, frame: Frame, what: Intermediate) -> NDArray[np.float32]:
+    def inspect(self, frame: DeviceFrame, what: Intermediate) -> NDArray[np.float32]:
         space, read = frame.space, self.gpu.read
         if what == "guide":
             return read(space.guide, (*space.shape, 4), np.float32)[..., :3]
@@ -283,7 +287,7 @@ class CudaBackend:
         return image
 
     def _filter(
-        self, kernel: str, frame: Frame, inputs: tuple[Any, ...], bank: Bank, value_bytes: int,
+        self, kernel: str, frame: DeviceFrame, inputs: tuple[Any, ...], bank: Bank, value_bytes: int,
         target: Buffer,
     ) -> None:  # fmt: skip
         table, halo, separable = tables.bank_table(bank)
@@ -294,14 +298,14 @@ class CudaBackend:
             shared=value_bytes * cells,
         )  # fmt: skip
 
-    def _quadrants(self, frame: Frame) -> QuadrantStages:
+    def _quadrants(self, frame: DeviceFrame) -> QuadrantStages:
         """Made on first use, as smooth depth from the window seed needs none of it."""
         if frame.space.quadrants is None:
             frame.space.quadrants = QuadrantStages(self.gpu, frame.space)
         stages: QuadrantStages = frame.space.quadrants
         return stages
 
-    def _place_earlier(self, frame: Frame, model: Model) -> tuple[Buffer, Buffer, Buffer]:
+    def _place_earlier(self, frame: DeviceFrame, model: Model) -> tuple[Buffer, Buffer, Buffer]:
         if frame.earlier is NULL:
             return NULL, NULL, NULL
         m, (_, bits, sources) = model.memory, frame.space.earlier

@@ -109,7 +109,7 @@ class Workspace:
 
 
 @dataclass(frozen=True)
-class Frame:
+class DeviceFrame:
     """Two frames are equal if the same launches serve both."""
 
     space: Workspace

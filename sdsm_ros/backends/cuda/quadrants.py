@@ -22,7 +22,7 @@ class QuadrantStages:
         self.usable = space.bits()  # the returns that are not isolated
         self._steps = gpu.allocate(16)
         self._neighbours, self._slopes, self._toward = (space.plane(16) for _ in range(3))
-        self._picks, self._nodes = gpu.allocate(16 * count), gpu.allocate(8 * count)
+        self._picks, self._sites = gpu.allocate(16 * count), gpu.allocate(8 * count)
         self._queue, self._shared = gpu.allocate(4 + 4 * count), gpu.allocate(8 * count)
 
     def survey(self, found: Returns, reach: int, drop_isolated: bool) -> None:
@@ -45,35 +45,35 @@ class QuadrantStages:
         shared = (
             *self._pick(space, found, p.reach), p.gate,
             self._steps if finish.max_gap_px == AUTO_GAP else NULL, p.reach, model.sensor.focal_px,
-            surface, p.agreement, self._nodes, self._queue,
+            surface, p.agreement, self._sites, self._queue,
         )  # fmt: skip
         gpu.clear(self._queue.first(4))
-        gpu.per_item("gate_nodes", self._count, *shared)
+        gpu.per_item("gate_sites", self._count, *shared)
         gpu.launch(
-            "weigh_nodes", (-(-self._count // _WEIGHERS),), (_WEIGHERS,), *shared, network,
+            "weigh_sites", (-(-self._count // _WEIGHERS),), (_WEIGHERS,), *shared, network,
             self._neighbours, self._slopes, space.hidden, space.guide,
         )  # fmt: skip
-        gpu.per_item("share_doubt", self._count, self._nodes, *self._size, self._shared)
+        gpu.per_item("share_doubt", self._count, self._sites, *self._size, self._shared)
         gpu.per_pixel(
             "upsample", self._size, self._shared, space.guide, *self._size, p.guidance, surface,
             space.seed, space.confidence,
         )  # fmt: skip
 
     def blank_ramps(self, space: Workspace, found: Returns, model: Model, dense: Buffer) -> None:
-        nodes = self._pick(space, found, model.quadrants.reach)
+        sites = self._pick(space, found, model.quadrants.reach)
         self._gpu.per_item(
-            "blank_ramps", self._count, *nodes, model.quadrants.surface, space.trust, dense
+            "blank_ramps", self._count, *sites, model.quadrants.surface, space.trust, dense
         )
 
     def _pick(self, space: Workspace, found: Returns, reach: int) -> tuple[Any, ...]:
-        """Describe the returns and find the candidates. Return what a `Node` is made from."""
+        """Describe the returns and find the candidates. Return what a `Site` is made from."""
         gpu, size, described = self._gpu, self._size, (self._neighbours, self._slopes)
         gpu.per_return(
             "measure_slopes", size, found.depth, found.bits, self.usable, *size, *described,
             space.trust,
         )  # fmt: skip
         gpu.per_return("choose_slopes", size, self.usable, *described, *size, self._toward)
-        run = max(reach // 4, 8)  # a thread's first node may search the whole reach
+        run = max(reach // 4, 8)  # a thread's first site may search the whole reach
         gpu.launch(
             "pick_candidates", tiles(self._lattice, TILE_X, run), (TILE_X, 4), self.usable,
             found.range, *size, reach, run, self._picks,

@@ -14,7 +14,7 @@ PYRAMID_TILE = 32
 OPTIONS = ("--std=c++17", "--use_fast_math")
 
 _FILES = (
-    "common", "sweep", "returns", "survey", "banks", "seed", "candidates", "network", "nodes",
+    "common", "sweep", "returns", "survey", "banks", "seed", "candidates", "network", "sites",
     "pyramid", "amle", "output", "confidence", "masks", "cloud", "errors",
 )  # fmt: skip
 _CONSTANTS = {

@@ -18,7 +18,7 @@ def to_onnx(model: Model, height: int, width: int) -> ModelProto:
     size, graph = (height, width), Graph()
     dense = _complete(Tensor(graph, "rgb"), Tensor(graph, "sparse"), model, size)
     body = helper.make_graph(
-        [*graph.nodes, helper.make_node("Identity", [dense.name], ["depth"], "output/depth")],
+        [*graph.operations, helper.make_node("Identity", [dense.name], ["depth"], "output/depth")],
         "sdsm",
         [
             helper.make_tensor_value_info("rgb", TensorProto.UINT8, [*size, 3]),

@@ -11,7 +11,7 @@ OPSET = 17  # ScatterElements adds from 16 on
 
 class Graph:
     def __init__(self) -> None:
-        self.nodes: list[NodeProto] = []
+        self.operations: list[NodeProto] = []
         self.constants: dict[tuple[Any, ...], TensorProto] = {}
         self.stage = ""  # a prefix for names, so that a viewer or profiler shows the stages
         self._named = 0
@@ -20,7 +20,7 @@ class Graph:
         """Operands that are not tensors become constants: float32 or int64, by their own type."""
         inputs = [o.name if isinstance(o, Tensor) else self._constant(o) for o in operands]
         name = self._name(operator)
-        self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
+        self.operations.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return Tensor(self, name)
 
     def constant(self, value: Any) -> "Tensor":
@@ -30,12 +30,12 @@ class Graph:
         self, turns: "Tensor", start: "Tensor", step: Callable[["Tensor", "Tensor"], "Tensor"]
     ) -> "Tensor":
         """The float matrix that `step(turn, matrix)` leaves after a number of turns."""
-        outer, self.nodes = self.nodes, []
+        outer, self.operations = self.operations, []
         turn, going, before = (Tensor(self, self._name(n)) for n in ("turn", "going", "carried"))
         after, still_going = step(turn, before), going.op("Identity")
         info, matrix = helper.make_tensor_value_info, (TensorProto.FLOAT, [None, None])
         body = helper.make_graph(
-            self.nodes,
+            self.operations,
             self._name("body"),
             [
                 info(turn.name, TensorProto.INT64, []),
@@ -44,7 +44,7 @@ class Graph:
             ],
             [info(still_going.name, TensorProto.BOOL, []), info(after.name, *matrix)],
         )
-        self.nodes = outer
+        self.operations = outer
         return self.add("Loop", turns, turns >= 0, start, body=body)
 
     def _name(self, kind: str) -> str:

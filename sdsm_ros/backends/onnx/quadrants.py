@@ -1,7 +1,7 @@
-"""The quadrant seed's smooth depth. Tensors are nodes × quadrants, or nodes × 1.
+"""The quadrant seed's smooth depth. Tensors are sites × quadrants, or sites × 1.
 
-The nodes are the pixels of even row and column. The quadrants are upper left, upper right, lower
-left and lower right. The network runs on every node, and the gate scales what it says.
+The sites are the pixels of even row and column. The quadrants are upper left, upper right, lower
+left and lower right. The network runs on every site, and the gate scales what it says.
 """
 
 import numpy as np
@@ -133,7 +133,7 @@ def _inputs(
 
 
 def _consult(c: Candidates, inputs: list[Tensor], model: Model) -> Tensor:
-    """Nodes × quadrants × outputs."""
+    """Sites × quadrants × outputs."""
     assert len(inputs) == INPUTS
     layers, zeros = model.network.layers, c.there * 0.0
 
@@ -148,13 +148,13 @@ def _consult(c: Candidates, inputs: list[Tensor], model: Model) -> Tensor:
 
 
 def _upsample(depth: Tensor, guide: Tensor, guidance: float, size: Size) -> Tensor:
-    """Each pixel from the nodes around it, by colour."""
+    """Each pixel from the sites around it, by colour."""
     height, width = size
-    nodes = depth.reshape(1, 1, (height + 1) // 2, -1).op("Pad", [0] * 6 + [1, 1])
+    sites = depth.reshape(1, 1, (height + 1) // 2, -1).op("Pad", [0] * 6 + [1, 1])
     weighted = total = depth.graph.constant(0.0)
     for rows in ((np.arange(height) + step) // 2 for step in (0, 1)):
         for columns in ((np.arange(width) + step) // 2 for step in (0, 1)):
-            z = nodes.take(rows, 2).take(columns, 3)
+            z = sites.take(rows, 2).take(columns, 3)
             colour = guide.take(np.minimum(2 * rows, height - 1), 2)
             change = colour.take(np.minimum(2 * columns, width - 1), 3) - guide
             weight = (z > 0.0).as_float() / ((change * change).sum(0) * guidance + 1.0)

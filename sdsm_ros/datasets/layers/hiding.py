@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.datasets.dataset import Dataset, Layer
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.layers.labels import visible_returns
 from sdsm_ros.datasets.layers.scan_lines import alternate_lines, runs_down
 from sdsm_ros.datasets.layers.thinning import Thinned
@@ -35,16 +35,16 @@ class Hidden(Layer):
     def __init__(self, base: Dataset, how: Hide) -> None:
         super().__init__(base)
         self.truth_kind, self._how = HIDDEN_RETURNS, how
-        self._latest: tuple[int, Sweep, Depth] | None = None
+        self._latest: tuple[int, Reading, Depth] | None = None
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         whole, kept = self._split(index)
         return replace(whole, sparse=kept, cloud=None)
 
     def truth(self, index: int) -> Depth | None:
         return _missing_from(*self._split(index))
 
-    def _split(self, index: int) -> tuple[Sweep, Depth]:
+    def _split(self, index: int) -> tuple[Reading, Depth]:
         if self._latest is None or self._latest[0] != index:
             whole = self.base.sweep(index)
             returns = np.flatnonzero(is_return(whole.sparse))
@@ -79,7 +79,7 @@ def with_hidden_returns(dataset: Dataset, how: Hide | None) -> Dataset:
     return dataset
 
 
-def whole_sweep(dataset: Dataset, index: int) -> Sweep | None:
+def whole_sweep(dataset: Dataset, index: int) -> Reading | None:
     """The sweep before it was thinned or partly hidden, or None if it was neither."""
     found = _whole_source(dataset, index)
     return found[0].sweep(found[1]) if found else None
@@ -95,13 +95,13 @@ def _whole_source(dataset: Dataset, index: int) -> tuple[Dataset, int] | None:
     return found
 
 
-def _missing_from(whole: Sweep, kept: Depth) -> Depth | None:
+def _missing_from(whole: Reading, kept: Depth) -> Depth | None:
     visible = visible_returns(whole.sparse, whole.camera.focal_px if whole.camera else None)
     missing = visible & ~is_return(kept)
     return np.where(missing, whole.sparse, np.float32(0)) if missing.any() else None
 
 
-def _every_second_beam(sweep: Sweep) -> NDArray[np.bool_] | None:
+def _every_second_beam(sweep: Reading) -> NDArray[np.bool_] | None:
     known = is_return(sweep.sparse)
     places = np.argwhere(known)[:, ::-1].astype(np.float64)
     if sweep.camera and sweep.camera_from_lidar is not None and sweep.cloud is not None:

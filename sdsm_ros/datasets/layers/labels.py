@@ -11,15 +11,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Doubles, Floats
 from sdsm_ros.backends import Backend, open_backend
 from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS, Dataset, Layer
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.layers.odometry import Odometry
 from sdsm_ros.model import Model, Sensor, for_focal_length
 from sdsm_ros.returns import return_density
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.kernels import Doubles, Floats
 
 NEIGHBOURS = 3  # on each side
 NO_LABELS_ADVICE = (
@@ -46,7 +46,7 @@ class Labelled(Layer):
         labelled._input_sweeps = max(count, self._input_sweeps)
         return labelled
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         return self._odometry.sweep(index)  # loaded once, for its own frame and its neighbours
 
     def neighbours(self, index: int) -> dict[int, Doubles]:

@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.datasets.dataset import Dataset, Layer
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.layers.surfaces import Surfaces
 from sdsm_ros.datasets.recent import Recent
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.kernels import Doubles
 
 # On KITTI, a right pose overlaps by 0.6 to 0.9, and one that is 0.5 m or 1° off by under 0.2.
 MIN_OVERLAP = 0.45
@@ -27,11 +27,11 @@ _STARTS = [(0, 0), (0, 7), (0, 14), (0, -7), (7, 0), (-7, 0), (14, 0), (-14, 0),
 class Odometry:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
-        self._sweeps: Recent[Sweep] = Recent(9)
+        self._sweeps: Recent[Reading] = Recent(9)
         self._surfaces: Recent[Surfaces] = Recent(3)
         self._steps: Recent[Doubles | None] = Recent(16)
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         return self._sweeps.get(index, self._dataset.sweep)
 
     def step(self, index: int) -> Doubles | None:
@@ -85,7 +85,7 @@ class Registered(Layer):
         self._poses: dict[int, Doubles] = {}
         self._failed: set[int] = set()
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         first = index
         while first not in self._poses and self.follows(first):
             first -= 1

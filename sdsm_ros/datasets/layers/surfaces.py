@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Doubles, Flags, Floats, floats
 from sdsm_ros.backends.jit import kernel
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.kernels import Doubles, Flags, Floats, floats
 
 _NEAREST_M = 0.5
 _FARTHEST_M = 80.0

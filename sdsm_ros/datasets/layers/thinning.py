@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.datasets.dataset import Dataset, Layer
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.sources.kitti_calibration import nominal_mount
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.returns import is_return
@@ -24,11 +24,11 @@ class Thinned(Layer):
         super().__init__(base)
         self._beams = beams
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         return thin(self.base.sweep(index), self._beams)
 
 
-def thin(sweep: Sweep, beams: int) -> Sweep:
+def thin(sweep: Reading, beams: int) -> Reading:
     """Where the LiDAR's mount is unknown, it is taken to be KITTI's."""
     mount = nominal_mount() if sweep.camera_from_lidar is None else sweep.camera_from_lidar
     camera = sweep.camera or _kitti_camera(*sweep.sparse.shape)

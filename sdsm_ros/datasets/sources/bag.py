@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.bags.reader import Bag
 from sdsm_ros.datasets.dataset import GROUND_TRUTH, Dataset, returns_only
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.options import DataOptions
 from sdsm_ros.datasets.recent import Recent
 from sdsm_ros.datasets.sources.bag_rig import RecordedRig
@@ -72,7 +72,7 @@ class BagDataset(Dataset):
     def image(self, index: int) -> NDArray[np.uint8]:
         return decode_color(self.bag.read(self.topics.image, self._frames[index]["image"]))
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         message = self.bag.read(self.topics.lidar, self._frames[index]["sweep"])
         found = capture(message, self.placement(index, message.header.frame_id), self.depth_unit)
         placement, lidar, stamp = found.placement, found.lidar, self.stamp_of(index)
@@ -80,13 +80,13 @@ class BagDataset(Dataset):
         for text in (*placement.warnings, found.warning):
             self._warn(text)
         if not isinstance(lidar, projection.Sweep):
-            return Sweep(returns_only(lidar), camera, stamp, pose)
+            return Reading(returns_only(lidar), camera, stamp, pose)
         assert camera is not None and isinstance(lidar.cloud, RawCloud)
         cloud, mount = lidar.cloud.decode(), lidar.camera_from_lidar
         projected = projection.project_cloud(cloud, camera, mount, lidar.motion)
         if projected.warning and projected.warning != found.warning:
             self._warn(f"frame {self.name_of(index)}: {projected.warning}", "projection")
-        return Sweep(projected.sparse, camera, stamp, pose, mount, cloud, lidar.motion)
+        return Reading(projected.sparse, camera, stamp, pose, mount, cloud, lidar.motion)
 
     def truth(self, index: int) -> NDArray[np.float32] | None:
         if self.topics.truth is None:

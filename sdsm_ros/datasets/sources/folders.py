@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.datasets import image_files as files
 from sdsm_ros.datasets.dataset import GROUND_TRUTH, Dataset
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.sources.kitti_calibration import DEPTH_UNIT, nominal_mount
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import naming, visible
@@ -69,7 +69,7 @@ class Folders(Dataset):
     def image(self, index: int) -> NDArray[np.uint8]:
         return files.read_rgb(self._path("image", index))
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         path = self._path("sparse" if self.has_sparse else "truth", index)
         sparse = files.read_depth(path, self.depth_unit)
         camera = None
@@ -77,7 +77,7 @@ class Folders(Dataset):
             camera = read_intrinsics(self._path("intrinsics", index), *sparse.shape)
         name = self.name_of(index)
         mount = nominal_mount(name.endswith("_03")) if _KITTI_NAME.fullmatch(name) else None
-        return Sweep(sparse, camera, camera_from_lidar=mount)
+        return Reading(sparse, camera, camera_from_lidar=mount)
 
     def truth(self, index: int) -> NDArray[np.float32] | None:
         if not self._has("truth", index):
@@ -108,8 +108,8 @@ class FilePair(Dataset):
     def image(self, index: int) -> NDArray[np.uint8]:
         return files.read_rgb(self._image)
 
-    def sweep(self, index: int) -> Sweep:
-        return Sweep(files.read_depth(self._sparse, self.depth_unit))
+    def sweep(self, index: int) -> Reading:
+        return Reading(files.read_depth(self._sparse, self.depth_unit))
 
     def truth(self, index: int) -> None:
         return None

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.datasets import image_files as files
 from sdsm_ros.datasets.dataset import GROUND_TRUTH, Dataset
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.sources import kitti_calibration as kitti
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import visible
@@ -99,13 +99,13 @@ class Kitti(Dataset):
         track, key = self._frames[index]
         return files.read_rgb(track.images[key])
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         track, key = self._frames[index]
         calibration, cloud = track.calibration, None
         if calibration is None:
             mount = kitti.nominal_mount(track.camera == "image_03")
             sparse = files.read_depth(track.lidar[key], self.depth_unit)
-            return Sweep(sparse, None, track.stamp(key), camera_from_lidar=mount)
+            return Reading(sparse, None, track.stamp(key), camera_from_lidar=mount)
         mount = calibration.camera_from_lidar
         if track.has_scans:
             # The LiDAR triggers the camera as it passes, so there is no motion to correct.
@@ -115,7 +115,7 @@ class Kitti(Dataset):
         else:
             sparse = files.read_depth(track.lidar[key], self.depth_unit)
             camera = calibration.camera(*sparse.shape)
-        return Sweep(sparse, camera, track.stamp(key), track.pose(key), mount, cloud)
+        return Reading(sparse, camera, track.stamp(key), track.pose(key), mount, cloud)
 
     def truth(self, index: int) -> NDArray[np.float32] | None:
         track, key = self._frames[index]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.datasets import image_files as files
 from sdsm_ros.datasets.dataset import Dataset
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.sources import kitti_calibration as kitti
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors.projection import project_cloud
@@ -88,7 +88,7 @@ class KittiBenchmark(Dataset):
         part, key = self._frames[index]
         return files.read_rgb(part.images[key])
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         part, key = self._frames[index]
         sequence, pose = part.sequence, None
         if sequence is None:
@@ -99,7 +99,7 @@ class KittiBenchmark(Dataset):
         camera = calibration.camera(*files.read_size(part.images[key]))
         cloud, mount = kitti.read_scan(part.scans[key]), calibration.camera_from_lidar
         sparse = project_cloud(cloud, camera, mount).sparse
-        return Sweep(sparse, camera, self.stamp_of(index), pose, mount, cloud)
+        return Reading(sparse, camera, self.stamp_of(index), pose, mount, cloud)
 
     def truth(self, index: int) -> None:
         return None

@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import floats
+from sdsm_ros.backends.cpu.points import drop_fillers
 from sdsm_ros.datasets.image_files import read_numbers, read_text
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import naming
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import MAX_POINTS, Cloud
-from sdsm_ros.sensors.kernels import drop_fillers, floats
 from sdsm_ros.sensors.rigid import inverse, rigid
 
 DEPTH_UNIT = 1 / 256

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.datasets.dataset import GROUND_TRUTH, Dataset, Layer, returns_only
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import naming
 from sdsm_ros.returns import check_size
@@ -33,7 +33,7 @@ class Subsampled(Layer):
             raise SdsmError(f"{base.description} has no ground truth to subsample")
         self.subsample = self._step = step
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         sweep, truth = self.base.sweep(index), self.base.truth(index)
         sparse, grid = np.zeros_like(sweep.sparse), sample_grid(self._step)
         if truth is not None and truth.shape == sparse.shape:
@@ -81,8 +81,8 @@ class NyuFile(Dataset):
         with self._open() as file:
             return np.ascontiguousarray(file["images"][index].T, np.uint8)
 
-    def sweep(self, index: int) -> Sweep:
-        return Sweep(self.truth(index))
+    def sweep(self, index: int) -> Reading:
+        return Reading(self.truth(index))
 
     def truth(self, index: int) -> NDArray[np.float32]:
         with self._open() as file:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.datasets.dataset import GROUND_TRUTH, Dataset
-from sdsm_ros.datasets.frame import Sweep
+from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.layers.thinning import BAND_DEG, FULL_BEAMS
 from sdsm_ros.datasets.sources.street_scene import (
     CROSSING_CAR,
@@ -99,13 +99,13 @@ class Street(Dataset):
         rays = self._camera_rays(index)
         return np.isin(cast(*rays)[1], np.flatnonzero(rays[0][:, -1] == CROSSING_CAR))
 
-    def sweep(self, index: int) -> Sweep:
+    def sweep(self, index: int) -> Reading:
         stamp, cloud, motion = self.stamp_of(index), self._cloud(index), None
         if self._rolling:
             motion = sweep_motion(self, BODY_FROM_CAMERA, self.lidar_stamp_of(index), stamp, stamp)
         sparse = project_cloud(cloud, self.camera, CAMERA_FROM_LIDAR, motion).sparse
         pose = self.at(stamp) @ BODY_FROM_CAMERA
-        return Sweep(sparse, self.camera, stamp, pose, CAMERA_FROM_LIDAR, cloud, motion)
+        return Reading(sparse, self.camera, stamp, pose, CAMERA_FROM_LIDAR, cloud, motion)
 
     def _path(self, seconds: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
         x = self._speed * seconds

@@ -9,8 +9,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Doubles, Floats
 from sdsm_ros.backends.jit import kernel
-from sdsm_ros.sensors.kernels import Doubles, Floats
 
 PLAIN, BUILDING, GLAZED, CROSSING_CAR = range(4)
 _GROUND, _SKY = -1, -2

@@ -10,11 +10,11 @@ import numpy as np
 from sdsm_ros.backends.constants import MAX_LOGIT
 from sdsm_ros.model import Network
 from sdsm_ros.model.network import LAYERS, MAX_WEIGHT
-from sdsm_ros.training.network.examples import NODES, Examples
+from sdsm_ros.training.network.examples import SITES, Examples
 
 Layers = dict[str, Any]
 
-_FRAMES, _NODES = 4, 256  # per step
+_FRAMES, _SITES = 4, 256  # per step
 _PEAK_RATE, _REFIT_RATE, _DECAY = 0.012, 0.002, 0.01
 _LIKELIHOOD = 0.15  # its weight beside the logarithm of the errors
 _DIGITS = 4
@@ -31,12 +31,12 @@ def predict(layers: Layers, batch: Examples) -> tuple[Any, Any, Any]:
     shares = 0.5 * (batch.prior + is_there / is_there.sum(-1, keepdims=True))
     context = (shares[..., None] * lower).sum(-2, keepdims=True) @ layers["context"]
     outputs = layer("last", jax.nn.relu(layer("second", lower) + context))
-    liking, following, keeping, doubt, parting = jnp.moveaxis(outputs, -1, 0)
+    liking, flattening, extending, doubt, bridging = jnp.moveaxis(outputs, -1, 0)
     opening = batch.opening[..., None]
     weight = batch.prior * jnp.exp(jnp.clip(opening * liking, -MAX_LOGIT, MAX_LOGIT))
-    rise = batch.rise + opening * jax.nn.sigmoid(-keeping) * (batch.extended_rise - batch.rise)
-    rise *= 1 - opening * jax.nn.sigmoid(-following)
-    rise += opening * jax.nn.sigmoid(-parting) * (batch.bridge_rise - rise)
+    rise = batch.rise + opening * jax.nn.sigmoid(-extending) * (batch.extended_rise - batch.rise)
+    rise *= 1 - opening * jax.nn.sigmoid(-flattening)
+    rise += opening * jax.nn.sigmoid(-bridging) * (batch.bridge_rise - rise)
     depth = 1 / jnp.clip(batch.inverse + rise, 0.5 * batch.inverse, 2 * batch.inverse)
     error = depth * batch.error_share * jnp.exp(jnp.clip(opening * doubt, -MAX_LOGIT, MAX_LOGIT))
     return weight / weight.sum(-1, keepdims=True), depth, error
@@ -93,8 +93,8 @@ def descend(
     with jax.default_device(jax.devices("cpu")[0]):
         for step in range(steps):
             frames = random.integers(len(examples.truth), size=_FRAMES)
-            nodes = slice(first := random.integers(NODES - _NODES + 1), first + _NODES)
-            parts = [part[frames, nodes] for part in examples[:-1]]
+            sites = slice(first := random.integers(SITES - _SITES + 1), first + _SITES)
+            parts = [part[frames, sites] for part in examples[:-1]]
             batch = Examples._make([*parts, examples.gated_errors[frames]])
             done = (step + 1) / steps
             rate = (_PEAK_RATE if is_new else _REFIT_RATE) * min(done / 0.05, (1 - done) / 0.95)

@@ -1,4 +1,4 @@
-"""What the network is fitted on: nodes with a truth, with the inputs that the kernels give them."""
+"""What the network is fitted on: sites with a truth, with the inputs that the kernels give them."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -18,14 +18,14 @@ from sdsm_ros.returns import is_return
 from sdsm_ros.training.network.collage import collage
 from sdsm_ros.training.network.variations import Original, Task, load, vary
 
-NODES = 1024  # per example
+SITES = 1024  # per example
 _LOOKED_AT = 6000
 _COLLAGE_SHARE = 0.13
 _MOST_FRAMES = 64  # of each source, which bounds the memory
 
 
 class Examples(NamedTuple):
-    """The axes are example, node and quadrant, as far as each has them."""
+    """The axes are example, site and quadrant, as far as each has them."""
 
     inputs: Any  # and input
     prior: Any
@@ -36,8 +36,8 @@ class Examples(NamedTuple):
     error_share: Any
     opening: Any
     truth: Any
-    share: Any  # of the frame's truth that each node stands for
-    gated_errors: Any  # what the nodes that skip the network add to the mean square and magnitude
+    share: Any  # of the frame's truth that each site stands for
+    gated_errors: Any  # what the sites that skip the network add to the mean square and magnitude
 
 
 def draw_examples(
@@ -99,11 +99,11 @@ def _example(
         return None
     misses = np.where(prior > 0, 1 / sheets[:, names.PLANAR] - truth[:, None], 0)
     gated = (prior * misses).sum(axis=1)[~is_open]
-    # Nodes where much can go wrong are drawn more often, and count for less.
+    # Sites where much can go wrong are drawn more often, and count for less.
     stakes = np.abs(misses).max(axis=1).astype(np.float64)
     chances = is_open * (stakes + 0.5 * stakes[is_open].mean() + 1e-6)
     chances /= chances.sum()
-    drawn = random.choice(len(truth), NODES, p=chances)
+    drawn = random.choice(len(truth), SITES, p=chances)
     sheet = sheets[drawn]
     inputs = sheet[:, names.FIRST_INPUT :][:, :INPUTS].transpose(0, 2, 1).astype(np.float16)
     inputs[..., :SHARED_INPUTS] = inputs[:, :1, :SHARED_INPUTS]

@@ -74,7 +74,7 @@ def vary(original: Original, random: Random) -> Task:
     mirror, (top, left) = random.choice([1, -1]), random.integers(2, size=2)
 
     def turned(image: Any) -> Any:
-        # The crop moves other pixels onto the nodes.
+        # The crop moves other pixels onto the sites.
         return np.ascontiguousarray(np.rot90(image[top:, left:][:, ::mirror], turns))
 
     sparse, truth = (turned(depth) * np.float32(scale) for depth in (task.sparse, task.truth))

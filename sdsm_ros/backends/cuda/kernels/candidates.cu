@@ -1,7 +1,7 @@
-// The nodes, which are the pixels of even row and column, and their candidates: `look` in the
+// The sites, which are the pixels of even row and column, and their candidates: `look` in the
 // oracle. The quadrants are upper left, upper right, lower left and lower right.
 
-// A thread follows one quadrant of one column of nodes through `run` rows, away from that
+// A thread follows one quadrant of one column of sites through `run` rows, away from that
 // quadrant. Each step then has only two more rows of returns to look at. `picks` has a plane per
 // quadrant, of pixels or -1.
 extern "C" __global__ void pick_candidates(const unsigned* usable, const unsigned* range, int width,
@@ -40,7 +40,7 @@ __device__ inline int facing_y(int quadrant) { return quadrant / 2 ? UP : DOWN; 
 
 // An absent one has a prior of 0, and harmless values otherwise.
 struct Candidate {
-    int pixel = -1, dx = 0, dy = 0;  // from the return to the node
+    int pixel = -1, dx = 0, dy = 0;  // from the return to the site
     float v = 1.f, r = 0.f, prior = 0.f, slope_x = 0.f, slope_y = 0.f, rise = 0.f, planar = 1.f,
           slack = 0.f;
 
@@ -48,19 +48,19 @@ struct Candidate {
     __device__ int blocks() const { return there() ? abs(dx) + abs(dy) : 1 << 20; }
 };
 
-struct Node {
+struct Site {
     int x, y;
     Candidate c[4];
     float mean = 0.f, slack = 0.f;
 
-    __device__ __forceinline__ Node(int node, const int* picks, const float* depth,
+    __device__ __forceinline__ Site(int site, const int* picks, const float* depth,
                                     const ByCone<float>* toward, int width, int height) {
-        const int columns = (width + 1) / 2, nodes = columns * ((height + 1) / 2);
-        x = node % columns * 2, y = node / columns * 2;
+        const int columns = (width + 1) / 2, sites = columns * ((height + 1) / 2);
+        x = site % columns * 2, y = site / columns * 2;
         float total = 1e-30f;
         EACH_QUADRANT(q) {
             Candidate& one = c[q];
-            if ((one.pixel = picks[q * nodes + node]) < 0) continue;
+            if ((one.pixel = picks[q * sites + site]) < 0) continue;
             one.dx = x - one.pixel % width, one.dy = y - one.pixel / width;
             one.v = 1.f / depth[one.pixel], one.r = sqrtf(one.dx * one.dx + one.dy * one.dy);
             total += one.prior = 1.f / ((one.r + 1.f) * (one.r + 1.f));
@@ -88,18 +88,18 @@ struct Node {
     }
 };
 
-// Sharp depth from the window seed: `without_ramps` in the oracle. A thread per node.
+// Sharp depth from the window seed: `without_ramps` in the oracle. A thread per site.
 extern "C" __global__ void blank_ramps(const int* picks, const float* depth,
                                        const ByCone<float>* toward, int width, int height,
                                        float surface, const float* trust, float* dense) {
     for_each_item((width + 1) / 2 * ((height + 1) / 2), [&](int index) {
-        const Node node(index, picks, depth, toward, width, height);
-        for (int y = node.y; y < min(node.y + 2, height); ++y)
-            for (int x = node.x; x < min(node.x + 2, width); ++x) {
+        const Site site(index, picks, depth, toward, width, height);
+        for (int y = site.y; y < min(site.y + 2, height); ++y)
+            for (int x = site.x; x < min(site.x + 2, width); ++x) {
                 const float v = 1.f / dense[y * width + x];
                 bool supported = false;
                 EACH_QUADRANT(q) {
-                    const Candidate& one = node.c[q];
+                    const Candidate& one = site.c[q];
                     supported |= one.there() &&
                                  fabsf(v - one.planar) <= surface * one.planar + 3.f * one.slack;
                 }

@@ -1,5 +1,5 @@
 // The quadrant seed's network: `network_inputs` and `network_outputs` in the oracle. One thread
-// does a node's four candidates, so that each weight that it loads serves four times.
+// does a site's four candidates, so that each weight that it loads serves four times.
 
 constexpr int FIRST = 0, CONTEXT = FIRST + (INPUTS + 1) * UNITS, SECOND = CONTEXT + UNITS * UNITS;
 constexpr int LAST = SECOND + (UNITS + 1) * UNITS, WEIGHTS = LAST + (UNITS + 1) * OUTPUTS;
@@ -9,18 +9,18 @@ __device__ inline float ratio(float a, float b) {
 }
 __device__ inline float soft(float value, float half) { return value / (fabsf(value) + half); }
 
-// How the colour changes on the way from the node to a candidate.
+// How the colour changes on the way from the site to a candidate.
 struct Path {
     float lightness, chroma, total = 0.f, greatest = 0.f;
 
-    __device__ __forceinline__ Path(const Node& node, const Candidate& c, const float4* guide,
+    __device__ __forceinline__ Path(const Site& site, const Candidate& c, const float4* guide,
                                     int width) {
-        const Lab own = as_lab(guide[node.y * width + node.x]);
+        const Lab own = as_lab(guide[site.y * width + site.x]);
         Lab last = own;
 #pragma unroll
         for (int k = 1; k <= LINE_STEPS; ++k) {
-            const int x = (LINE_STEPS * node.x - k * c.dx + LINE_STEPS / 2) / LINE_STEPS;
-            const int y = (LINE_STEPS * node.y - k * c.dy + LINE_STEPS / 2) / LINE_STEPS;
+            const int x = (LINE_STEPS * site.x - k * c.dx + LINE_STEPS / 2) / LINE_STEPS;
+            const int y = (LINE_STEPS * site.y - k * c.dy + LINE_STEPS / 2) / LINE_STEPS;
             const Lab next = as_lab(guide[y * width + x]);
             const float step =
                 fabsf(next.l - last.l) + fabsf(next.a - last.a) + fabsf(next.b - last.b);
@@ -50,10 +50,10 @@ struct Advice {
     float outputs[4][OUTPUTS] = {}, extended_rise[4] = {}, bridge_rise[4] = {};  // by quadrant
 };
 
-__device__ __forceinline__ Advice consult(const float* weights, const Node& node, Survey survey,
+__device__ __forceinline__ Advice consult(const float* weights, const Site& site, Survey survey,
                                           const float* hidden, const float4* guide, int width,
                                           float focal) {
-    const Candidate* c = node.c;
+    const Candidate* c = site.c;
     Advice advice;
     float count = 0.f, s = 0.f, lower[4][UNITS], plain_slope[4] = {};
     bool has_behind[4] = {};
@@ -86,12 +86,12 @@ __device__ __forceinline__ Advice consult(const float* weights, const Node& node
         return c[other].there() ? ratio(c[other].planar, c[q].planar) : 0.f;
     };
     input([&](int) { return logf(120.f * s / focal) / 2; });
-    input([&](int) { return logf(20.f * node.mean) / 2; });
+    input([&](int) { return logf(20.f * site.mean) / 2; });
     input([&](int q) { return abs(c[q].dx) / s; });
     input([&](int q) { return abs(c[q].dy) / s; });
     input([&](int q) { return 2.f * (c[q].r + 1.f - s) / (c[q].r + 1.f + s); });
     input([&](int q) { return q < 2 ? 0.5f : -0.5f; });
-    input([&](int q) { return ratio(c[q].planar, node.mean); });
+    input([&](int q) { return ratio(c[q].planar, site.mean); });
     input([&](int q) { return partner(q, q ^ 1); });
     input([&](int q) { return partner(q, q ^ 2); });
     input([&](int q) { return ratio(c[q].planar, c[q].v); });
@@ -104,10 +104,10 @@ __device__ __forceinline__ Advice consult(const float* weights, const Node& node
     input([&](int q) { return soft(c[q].slope_y * focal, GROUND_SLOPE); });
     input([&](int q) { return soft(plain_slope[q] * focal, GROUND_SLOPE); });
     input([&](int q) { return float(!has_behind[q]); });
-    const Path paths[4] = {{node, c[0], guide, width},
-                           {node, c[1], guide, width},
-                           {node, c[2], guide, width},
-                           {node, c[3], guide, width}};
+    const Path paths[4] = {{site, c[0], guide, width},
+                           {site, c[1], guide, width},
+                           {site, c[2], guide, width},
+                           {site, c[3], guide, width}};
     input([&](int q) { return 2.f * soft(paths[q].lightness, 10.f); });
     input([&](int q) { return 2.f * soft(paths[q].chroma, 8.f); });
     input([&](int q) { return 2.f * soft(paths[q].total, 25.f); });

@@ -1,9 +1,5 @@
-// A cloud's bytes to sparse depth: the twin of sensors/kernels.py. What changes from sweep to sweep
-// lies in memory, ahead of the bytes, so that one graph serves all. products/device_sweep.py packs
-// it.
-
-constexpr int PINHOLE = 0, EQUIDISTANT = 2;
-constexpr float LONGEST_SWEEP = 1.f;
+// A cloud's bytes to sparse depth: the twin of cpu/points.py. What changes from sweep to sweep lies
+// in memory, ahead of the bytes, so that one graph serves all. sweeps.py packs it.
 
 struct Field {
     int offset, size, kind, swapped;  // `kind` is NumPy's: 'i', 'u' or 'f'. Size 0 is absent
@@ -81,7 +77,7 @@ struct alignas(16) SweepHeader {
     int count, columns, point_step, row_step;
     Field x, y, z, time;
 };
-static_assert(sizeof(SweepHeader) == 496, "as HEADER in device_sweep.py");
+static_assert(sizeof(SweepHeader) == 496, "as HEADER in sweeps.py");
 
 // `nearest` starts with every bit set, which is a NaN. Positive floats order as their bits do, so
 // the least wins in any order. `tally` starts at zero, and gets the real points and those that
@@ -104,7 +100,7 @@ extern "C" __global__ void project_sweep(const SweepHeader* sweep, int width, in
         float time = 0.f;
         if (sweep->time.size)
             time = sweep->time.read<double>(point) * sweep->time_unit - sweep->time_origin;
-        if (!(fabsf(time) <= LONGEST_SWEEP)) time = 0.f;
+        if (!(fabsf(time) <= LONGEST_SWEEP_S)) time = 0.f;
         // Doubles put a point on the pixel where the CPU does. They are slow on a Jetson, so floats
         // first rule out the many points that are far from the image.
         if (sweep->rough.project(p, time, width, height, 8.f).z == 0.f) return;

@@ -1,8 +1,8 @@
 """Where an object has left or arrived, from the verdicts on earlier returns in each zone."""
 
 from sdsm_ros.backends.cpu.simd import Array
+from sdsm_ros.backends.cpu.window.vetting import AGREES, BEHIND, IN_FRONT
 from sdsm_ros.backends.jit import inlined, kernel
-from sdsm_ros.sensors.vetting import AGREES, BEHIND, IN_FRONT
 
 # The percentage in front or behind, and the count on top of it, that show motion.
 _FAINT = (8, 6, 2)  # over 3×3 zones

@@ -1,20 +1,18 @@
-"""The loops of the check that are too slow in NumPy."""
+"""The calibration check's loops: the edges in a sweep, and how well they meet the image's."""
 
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats, Indices
 from sdsm_ros.backends.cpu.simd import LANES, load, store
 from sdsm_ros.backends.jit import kernel
-from sdsm_ros.sensors.kernels import Floats
 
 LEFT, RIGHT, UP, DOWN = range(4)  # side ^ 1 is the opposite side, and side // 2 its axis
 _JUMP = 1.1  # the ratio of ranges across an edge
 _OWN_SURFACE = 0.03, 0.05  # the next two returns lie this close in range, which foliage does not
 _FAR_APART = 8  # cells between returns, from which few objects get three and two must do
 _DOUBTFUL = 0.6  # the weight of an edge with nothing, or something ragged, behind it
-Indices = NDArray[np.int32]
 
 
 @kernel

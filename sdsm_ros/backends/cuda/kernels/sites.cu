@@ -1,7 +1,7 @@
-// The quadrant seed: `nodes` and `seed` in the oracle. A node has a depth, which is 0 for a hole,
+// The quadrant seed: `sites` and `seed` in the oracle. A site has a depth, which is 0 for a hole,
 // and a confidence, which is 0 for a blank.
 
-struct NodeRules {
+struct SiteRules {
     const unsigned* steps;  // null unless the mask follows the spacing
     int reach;
     float focal, surface, agreement;  // `surface` is 0 for smooth depth
@@ -11,9 +11,9 @@ __device__ inline float grown(float logit) {
     return expf(fminf(fmaxf(logit, -MAX_LOGIT), MAX_LOGIT));
 }
 
-__device__ __forceinline__ float2 decide(const Node& node, float opening, const Advice& advice,
-                                         NodeRules rules) {
-    const Candidate* c = node.c;
+__device__ __forceinline__ float2 decide(const Site& site, float opening, const Advice& advice,
+                                         SiteRules rules) {
+    const Candidate* c = site.c;
     float weight[4], v[4], error[4], total = 0.f;
     EACH_QUADRANT(q) {
         const float* o = advice.outputs[q];
@@ -33,7 +33,7 @@ __device__ __forceinline__ float2 decide(const Node& node, float opening, const 
         if (q && !split) break;
         float share = 0.f, sum = 0.f;
         EACH_QUADRANT(other)
-            if (!split || fabsf(v[other] - v[q]) <= rules.surface * v[q] + 2.f * node.slack)
+            if (!split || fabsf(v[other] - v[q]) <= rules.surface * v[q] + 2.f * site.slack)
                 share += weight[other], sum += weight[other] / v[other];
         const float support = c[q].there() ? share + 0.01f * weight[q] : 0.f;
         if (support > best) best = support, agreeing = share, z = sum;
@@ -52,35 +52,35 @@ __device__ __forceinline__ float2 decide(const Node& node, float opening, const 
         known = (!split || agreeing >= rules.agreement) && before_one && behind_one;
     if (const int spacing = rules.steps ? spacing_of(rules.steps) : 0) {
         const int across = min(c[0].blocks() + c[3].blocks(), c[1].blocks() + c[2].blocks());
-        known &= node.nearest() <= 3 * spacing / 4 + 2 ||
+        known &= site.nearest() <= 3 * spacing / 4 + 2 ||
                  across <= min(3 * spacing + rules.reach / 4, rules.reach);
     }
     return make_float2(z, known ? HALVING_ERROR_M / doubt : 0.f);
 }
 
-// Decides the nodes that need no network, and lists the others, in any order, after their count in
+// Decides the sites that need no network, and lists the others, in any order, after their count in
 // `queue`, which starts at zero. They are few and scattered, and would hold up every warp.
-extern "C" __global__ void gate_nodes(const int* picks, const float* depth,
+extern "C" __global__ void gate_sites(const int* picks, const float* depth,
                                       const ByCone<float>* toward, int width, int height,
                                       float gate, const unsigned* steps, int reach, float focal,
-                                      float surface, float agreement, float2* nodes,
+                                      float surface, float agreement, float2* sites,
                                       unsigned* queue) {
     for_each_item((width + 1) / 2 * ((height + 1) / 2), [&](int index) {
-        const Node node(index, picks, depth, toward, width, height);
-        if (node.nearest() > reach / 2)
-            nodes[index] = make_float2(0.f, 0.f);
-        else if (node.opening(gate) > 0.f)
+        const Site site(index, picks, depth, toward, width, height);
+        if (site.nearest() > reach / 2)
+            sites[index] = make_float2(0.f, 0.f);
+        else if (site.opening(gate) > 0.f)
             queue[1 + atomicAdd(queue, 1u)] = index;
         else
-            nodes[index] = decide(node, 0.f, {}, {steps, reach, focal, surface, agreement});
+            sites[index] = decide(site, 0.f, {}, {steps, reach, focal, surface, agreement});
     });
 }
 
 // A thread per place in the queue. In a loop, compilers keep weights in registers until they spill.
-extern "C" __global__ void weigh_nodes(const int* picks, const float* depth,
+extern "C" __global__ void weigh_sites(const int* picks, const float* depth,
                                        const ByCone<float>* toward, int width, int height,
                                        float gate, const unsigned* steps, int reach, float focal,
-                                       float surface, float agreement, float2* nodes,
+                                       float surface, float agreement, float2* sites,
                                        const unsigned* queue, const float* network,
                                        const ByCone<int>* neighbours, const ByCone<float>* slopes,
                                        const float* hidden, const float4* guide) {
@@ -92,30 +92,30 @@ extern "C" __global__ void weigh_nodes(const int* picks, const float* depth,
     __syncthreads();
     if (place >= queue[0]) return;
     const int index = queue[1 + place];
-    const Node node(index, picks, depth, toward, width, height);
+    const Site site(index, picks, depth, toward, width, height);
     const Advice advice =
-        consult(weights, node, {depth, neighbours, slopes}, hidden, guide, width, focal);
-    nodes[index] =
-        decide(node, node.opening(gate), advice, {steps, reach, focal, surface, agreement});
+        consult(weights, site, {depth, neighbours, slopes}, hidden, guide, width, focal);
+    sites[index] =
+        decide(site, site.opening(gate), advice, {steps, reach, focal, surface, agreement});
 }
 
-// Gives each node the mean expected error of the nine around it that are not blank.
-extern "C" __global__ void share_doubt(const float2* nodes, int width, int height, float2* out) {
+// Gives each site the mean expected error of the nine around it that are not blank.
+extern "C" __global__ void share_doubt(const float2* sites, int width, int height, float2* out) {
     const int columns = (width + 1) / 2, rows = (height + 1) / 2;
     for_each_item(columns * rows, [&](int index) {
         const int column = index % columns, row = index / columns;
         float known = 0.f, doubt = 0.f;
         for (int y = max(row - 1, 0); y < min(row + 2, rows); ++y)
             for (int x = max(column - 1, 0); x < min(column + 2, columns); ++x)
-                if (const float confidence = nodes[y * columns + x].y; confidence > 0.f)
+                if (const float confidence = sites[y * columns + x].y; confidence > 0.f)
                     known += 1.f, doubt += 1.f / confidence;
-        const float2 own = nodes[index];
+        const float2 own = sites[index];
         out[index] = make_float2(own.x, own.y > 0.f ? known / doubt : 0.f);
     });
 }
 
-// Each pixel from the nodes around it, by colour. Sharp depth takes only one surface.
-extern "C" __global__ void upsample(const float2* nodes, const float4* guide, int width, int height,
+// Each pixel from the sites around it, by colour. Sharp depth takes only one surface.
+extern "C" __global__ void upsample(const float2* sites, const float4* guide, int width, int height,
                                     float guidance, float surface, float* seed, float* confidence) {
     const int x = pixel_x(), y = pixel_y();
     if (x >= width || y >= height) return;
@@ -126,7 +126,7 @@ extern "C" __global__ void upsample(const float2* nodes, const float4* guide, in
         const int column = (x + q % 2) / 2, row = (y + q / 2) / 2;
         around[q] = {}, weight[q] = 0.f;
         if (2 * column < width && 2 * row < height)
-            around[q] = nodes[row * ((width + 1) / 2) + column];
+            around[q] = sites[row * ((width + 1) / 2) + column];
         if (around[q].x > 0.f)
             weight[q] =
                 1.f / (1.f + guidance * colour_distance(colour,

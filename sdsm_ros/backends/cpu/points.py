@@ -8,17 +8,11 @@ stay in registers, which lets the loops vectorise.
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Flags, Floats, Numbers
+from sdsm_ros.backends.constants import EQUIDISTANT, LONGEST_SWEEP_S, PINHOLE
 from sdsm_ros.backends.jit import inlined, kernel
 from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
-from sdsm_ros.sensors.point_times import LONGEST_SWEEP_S
-
-PINHOLE, RATIONAL, EQUIDISTANT = 0, 1, 2
-Floats = NDArray[np.float32]
-Doubles = NDArray[np.float64]
-Flags = NDArray[np.bool_]
-Numbers = tuple[float, ...]
 
 
 @inlined
@@ -150,12 +144,3 @@ def drop_fillers(points: Floats, times: Floats) -> int:
                 times[kept] = times[i] if abs(times[i]) <= LONGEST_SWEEP_S else 0
             kept += 1
     return kept
-
-
-def floats(values: object) -> Floats:
-    """The one array type that the kernels are compiled for."""
-    return np.require(np.asarray(values), np.float32, ["C", "A", "W"])
-
-
-def numbers(values: object) -> Numbers:
-    return tuple(np.asarray(values, np.float64).ravel().tolist())

@@ -1,4 +1,4 @@
-"""The depth and confidence of every node. Nodes that need the network queue up for a vector."""
+"""The depth and confidence of every site. Sites that need the network queue up for a vector."""
 
 import numpy as np
 
@@ -75,11 +75,11 @@ def _take_outputs(sheet: Array, opening: Vector, focal: float) -> None:
     weights = splat(1e-30)
     for quadrant in range(4):
         liking = _bounded_exp(opening * get(sheet, FIRST_OUTPUT, quadrant))
-        damping = quick_divide(opening, 1 + _bounded_exp(get(sheet, FIRST_OUTPUT + 1, quadrant)))
+        flattening = quick_divide(opening, 1 + _bounded_exp(get(sheet, FIRST_OUTPUT + 1, quadrant)))
         extending = quick_divide(opening, 1 + _bounded_exp(get(sheet, FIRST_OUTPUT + 2, quadrant)))
         doubt = _bounded_exp(opening * get(sheet, FIRST_OUTPUT + 3, quadrant))
         rise = get(sheet, RISE, quadrant)
-        rise = (1 - damping) * (rise + extending * (get(sheet, EXTENDED_RISE, quadrant) - rise))
+        rise = (1 - flattening) * (rise + extending * (get(sheet, EXTENDED_RISE, quadrant) - rise))
         bridging = quick_divide(opening, 1 + _bounded_exp(get(sheet, FIRST_OUTPUT + 4, quadrant)))
         rise += bridging * (get(sheet, BRIDGE_RISE, quadrant) - rise)
         weight = get(sheet, PRIOR, quadrant) * liking
@@ -122,7 +122,7 @@ def _settle(
     sheet: Array, centre: Vector, margin: Vector, sharp: bool, least_agreement: float,
     seeded: int, near: int, across: int,
 ) -> tuple[Vector, Vector]:  # fmt: skip
-    """Mix the values within `margin` of `centre`. A confidence of 0 marks a blank node."""
+    """Mix the values within `margin` of `centre`. A confidence of 0 marks a blank site."""
     agreement, depth = splat(1e-30), splat(0)
     for quadrant in range(4):
         value = get(sheet, VALUE, quadrant)
@@ -151,7 +151,7 @@ def weigh_queued(
     records: Array, slopes: Array, picks: Array, places: Array, guide: Array, weights: Array,
     reach: int, gate: float, focal: float, sheet: Array,
 ) -> None:  # fmt: skip
-    """Run the network for LANES nodes. `places` has their columns and rows, and gets two more
+    """Run the network for LANES sites. `places` has their columns and rows, and gets two more
     rows: the slack and the gate's opening."""
     x, y = load(places, 0), load(places, LANES)
     mean, slack, opening = look(records, picks, 0, LANES, x, y, reach, gate, sheet)
@@ -163,11 +163,11 @@ def weigh_queued(
 
 
 @kernel
-def make_nodes(
+def make_sites(
     worker: int, workers: int, top: int, bottom: int, records: Array, slopes: Array, picks: Array,
     guide: Array, weights: Array, reach: int, gate: float, focal: float, sharp: bool,
     surface: float, agreement: float, near: int, across: int, sheets: Array, queues: Array,
-    all_places: Array, nodes: Array,
+    all_places: Array, sites: Array,
 ) -> None:  # fmt: skip
     sheet, queue, places = sheets[worker], queues[worker], all_places[worker]
     step, seeded, queued = picks.shape[2], reach // 2, 0
@@ -183,14 +183,14 @@ def make_nodes(
                 waiting = lane_bits((opening > 0) & (nearest_blocks(sheet) <= seeded))
                 _take_priors(sheet, focal)
                 plain = _settle(sheet, x, splat(1e30), sharp, 0, seeded, near, across)
-                store(nodes[row, DEPTH_PLANE], PAD + first, plain[0])
-                store(nodes[row, CONFIDENCE_PLANE], PAD + first, plain[1])
+                store(sites[row, DEPTH_PLANE], PAD + first, plain[0])
+                store(sites[row, CONFIDENCE_PLANE], PAD + first, plain[1])
             while waiting or (row == bottom and queued):
                 while waiting and queued < LANES:
-                    node, lane = np.uintp(first + lowest_bit(waiting)), np.uintp(queued)
+                    site, lane = np.uintp(first + lowest_bit(waiting)), np.uintp(queued)
                     for quadrant in range(4):
-                        queue[quadrant, lane] = picks[row, quadrant, node]
-                    places[0, lane], places[1, lane] = 2 * np.int64(node), 2 * row
+                        queue[quadrant, lane] = picks[row, quadrant, site]
+                    places[0, lane], places[1, lane] = 2 * np.int64(site), 2 * row
                     waiting, queued = waiting & (waiting - 1), queued + 1
                 if queued < LANES and row < bottom:
                     break
@@ -209,7 +209,7 @@ def make_nodes(
                 store(places, 3 * LANES, weighed[1])
                 for done in range(LANES):
                     col = np.uintp(PAD + (np.int64(places[0, done]) >> 1))
-                    out = nodes[np.uintp(np.int64(places[1, done]) >> 1)]
+                    out = sites[np.uintp(np.int64(places[1, done]) >> 1)]
                     out[DEPTH_PLANE, col], out[CONFIDENCE_PLANE, col] = (
                         places[2, done],
                         places[3, done],

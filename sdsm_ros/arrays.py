@@ -1,0 +1,26 @@
+"""Names for kinds of array, and the one form of each that the kernels are compiled for."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.int32]
+Numbers = tuple[float, ...]
+
+
+def floats(values: object) -> Floats:
+    return np.require(np.asarray(values), np.float32, ["C", "A", "W"])
+
+
+def numbers(values: object) -> Numbers:
+    return tuple(np.asarray(values, np.float64).ravel().tolist())
+
+
+def read_only(values: NDArray[Any], dtype: type) -> NDArray[Any]:
+    view = np.require(values, dtype, ["C", "A", "E"]).view()
+    view.flags.writeable = False
+    return view
