@@ -30,7 +30,7 @@ setup(
     package_data={
         NAME: ["py.typed"],
         f"{NAME}.model": ["shipped/*.yaml"],
-        f"{NAME}.backends.cuda": ["kernels/*.cu"],
+        f"{NAME}.backends.cuda": ["kernels/*.cu", "kernels/window/*.cu"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
@@ -67,7 +67,10 @@ setup(
         "fit": ["jax"],  # sdsm_train --fit-weights
         # colcon runs pytest only if this extra names it. launch_testing's plugin stops pytest 9.
         "test": ["pytest<9", "pytest-xdist", "hypothesis", "mcap", "onnxruntime", "psutil"],
-        "nvrtc": ["nvidia-cuda-nvrtc-cu12", "cuda-bindings<13"],
+        "nvrtc": [
+            *(f"nvidia-cuda-{part}-cu12" for part in ("nvrtc", "runtime", "nvcc", "cccl")),
+            "cuda-bindings<13",
+        ],
         "lint": ["ruff", "mypy", "types-PyYAML"],
     },
     entry_points={

@@ -121,7 +121,9 @@ def check(steps: list[Step], report: Path, rehearse: bool, budget_s: float = BUD
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", help="frames to complete: a folder or a bag (default: synthetic)")
-    parser.add_argument("--rehearse", action="store_true", help="emulate the GPU; needs g++")
+    parser.add_argument(
+        "--rehearse", action="store_true", help="emulate the GPU; needs NVRTC and g++"
+    )
     parser.add_argument("-o", "--output", type=Path, default=Path("gpu-check.txt"))
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -4,8 +4,9 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from weakref import WeakSet
 
@@ -29,27 +30,12 @@ def run_stages(
     model: Model,
     finish: Finish = _PLAIN,
     after: Callable[[str], None] = lambda stage: None,
+    only: Sequence[str] = (),
 ) -> None:
-    """The paper's Fig. 1. `model.reversible` decides which bank is which."""
-    reach, by_quadrant = model.quadrants.reach, model.has_quadrant_seed
-    stages: dict[str, Callable[[], None]] = {
-        "returns": lambda: backend.returns(frame),
-        "survey": lambda: backend.survey(frame, reach, by_quadrant and finish.drop_isolated),
-        "guide": lambda: backend.guide(frame, model),  # Lab, a bank, max-pooling
-        "prefilter": lambda: backend.prefilter(frame, model.prefilter),
-        "seed": lambda: (
-            backend.quadrant_seed(frame, model, finish)
-            if by_quadrant
-            else backend.seed(frame, model)
-        ),
-        "fill": lambda: backend.fill(frame),
-        "amle": lambda: backend.amle(frame, model, finish),
-        "output": lambda: backend.output(frame, model, finish),  # the other bank
-    }
-    if not (by_quadrant or finish.sharp):
-        del stages["survey"]
-    for name, stage in stages.items():
-        stage()
+    """The paper's Fig. 1, as the model's kind of seed lists it."""
+    stages = backend.stages(frame, model, finish)
+    for name in (*(only or model.kind.stages(finish.sharp)), *["confidence"] * finish.confidence):
+        getattr(stages, name)()
         after(name)
 
 
@@ -107,22 +93,23 @@ class Completer:
         drop_isolated: with the quadrant seed, a return that no other supports does not spread.
         On the cuda back end, CuPy arrays are read in place and give a CuPy array.
         """
-        model, backend = for_focal_length(self.model, focal_px), self._backend
-        finish = finish_for(model, max_gap_px, edges, drop_isolated)
-        rgb, sparse = plain_frame(rgb, sparse)
+        model = for_focal_length(self.model, focal_px)
+        rgb, sparse, earlier = _checked(model, rgb, sparse, earlier)
+        check_output(out, sparse)
+        check_output(confidence, sparse, "confidence")
+        judged = confidence is not None
+        finish = finish_for(model, max_gap_px, edges, drop_isolated, judged, max(sparse.shape))
+        with self.turn() as backend, backend.working():
+            frame = backend.upload(rgb, sparse, earlier, out)
+            stages = partial(run_stages, backend, frame, model, finish)
+            backend.replay("depth", (frame, model, finish), stages)
+            return backend.download(frame, confidence)
+
+    @contextmanager
+    def turn(self) -> Iterator[Backend]:
+        """The back end, for one thread at a time."""
         with self._turn:
-            frame = self._upload(model, rgb, sparse, earlier, out)
-            check_output(confidence, sparse, "confidence")
-            finish = replace(finish, max_gap_px=min(finish.max_gap_px, max(sparse.shape)))
-            backend.replay(
-                (frame, model, finish), lambda: run_stages(backend, frame, model, finish)
-            )
-            dense = backend.download(frame)
-            if confidence is not None:
-                if not model.has_quadrant_seed:
-                    backend.estimate_confidence(frame)
-                backend.download_confidence(frame, confidence)
-        return dense
+            yield self._backend
 
     def warm_up(self, height: int, width: int) -> None:
         """Allocate for frames of this size, so that the first is as fast as the rest."""
@@ -141,29 +128,22 @@ class Completer:
         earlier: EarlierReturns | None = None,
     ) -> dict[str, float]:
         """Complete a frame, waiting for each stage, and return the time that each took."""
-        model, backend = for_focal_length(self.model, focal_px), self._backend
-        rgb, sparse = plain_frame(rgb, sparse)
-        ends = {}
+        model = for_focal_length(self.model, focal_px)
+        inputs = _checked(model, rgb, sparse, earlier)
+        ends: dict[str, float] = {}
 
         def note(stage: str) -> None:
             backend.synchronize()
             ends[stage] = time.perf_counter()
 
-        with self._turn:
+        with self.turn() as backend, backend.working():
             start = time.perf_counter()
-            frame = self._upload(model, rgb, sparse, earlier, None)
+            frame = backend.upload(*inputs, None)
             note("upload")
             run_stages(backend, frame, model, after=note)
             backend.download(frame)
             note("download")
         return dict(zip(ends, np.diff([start, *ends.values()]).tolist(), strict=True))
-
-    def _upload(
-        self, model: Model, rgb: Any, sparse: Any, earlier: EarlierReturns | None, out: Any
-    ) -> Any:
-        earlier = check_frame(rgb, sparse, earlier if model.memory.sweeps else None)
-        check_output(out, sparse)
-        return self._backend.upload(rgb, sparse, earlier, out)
 
     def _build_kernels(self) -> None:
         """Tiny frames that reach every kernel, so that no later model waits for a compiler."""
@@ -175,6 +155,13 @@ class Completer:
         self.model = Model(seed=Seed(kind="quadrant"), sensor=Sensor(focal_px=1))
         for edges in EDGES:
             self.complete(*frame, max_gap_px=AUTO_GAP, edges=edges, confidence=frame[1].copy())
+
+
+def _checked(
+    model: Model, rgb: Any, sparse: Any, earlier: EarlierReturns | None
+) -> tuple[Any, Any, EarlierReturns | None]:
+    rgb, sparse = plain_frame(rgb, sparse)
+    return rgb, sparse, check_frame(rgb, sparse, earlier if model.memory.sweeps else None)
 
 
 def _free_turns() -> None:

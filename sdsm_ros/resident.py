@@ -36,12 +36,14 @@ class ResidentFrames:
         for name, depth in ("ground truth", truth), ("sparse depth", sparse):
             if not is_return(depth).any():
                 raise SdsmError(f"a frame cannot be scored, as its {name} is empty")
-        self._frames.append((self._backend.keep(rgb, sparse, truth, earlier), focal_px))
+        with self._backend.working():
+            self._frames.append((self._backend.keep(rgb, sparse, truth, earlier), focal_px))
 
     def errors(self, model: Model) -> NDArray[np.float64]:
         """RMSE and MAE in metres, a row per frame."""
         errors = np.empty((len(self._frames), 2))
         for row, (frame, focal_px) in zip(errors, self._frames, strict=True):
-            run_stages(self._backend, frame, for_focal_length(model, focal_px))
-            row[:] = self._backend.errors(frame)
+            with self._backend.working():
+                run_stages(self._backend, frame, for_focal_length(model, focal_px))
+                row[:] = self._backend.errors(frame)
         return errors

@@ -21,7 +21,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# Markers whose tests may not skip, such as "ros,emulated". CI sets it.
+# With any of these in SDSM_REQUIRE, as in CI, a test may skip only for a marker that is left out.
+NEEDS = {"ros", "emulated", "nvrtc", "data", "gpu", "may_skip"}
 REQUIRED = set(filter(None, os.environ.get("SDSM_REQUIRE", "").split(",")))
 
 
@@ -40,18 +41,18 @@ def pytest_collection_modifyitems(items):
             item.add_marker("data")
 
 
+def _fail_if_unexpected(report, markers):
+    if report.skipped and REQUIRED and not markers & (NEEDS - REQUIRED):
+        report.outcome = "failed"
+        report.longrepr = f"skipped, which SDSM_REQUIRE does not allow: {report.longrepr}"
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
-    report = (yield).get_result()
-    markers = {marker.name for marker in item.iter_markers()}
-    if report.skipped and REQUIRED & ({"gpu"} & markers or markers):  # no GPU excuses the rest
-        report.outcome = "failed"
-        report.longrepr = f"skipped, although SDSM_REQUIRE asks for it: {report.longrepr}"
+    _fail_if_unexpected((yield).get_result(), {marker.name for marker in item.iter_markers()})
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_make_collect_report():
     report = (yield).get_result()
-    if report.skipped and "ros" in REQUIRED and "rclpy" in str(report.longrepr):
-        report.outcome = "failed"
-        report.longrepr = f"skipped, although SDSM_REQUIRE asks for it: {report.longrepr}"
+    _fail_if_unexpected(report, {"ros"} if "rclpy" in str(report.longrepr) else set())

@@ -1,54 +1,113 @@
-"""What the pipeline asks of a back end."""
+"""What the pipeline and the products ask of a back end."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, Literal, Protocol
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
+from sdsm_ros.arrays import Flags, Floats
 from sdsm_ros.backends.finish import Finish
-from sdsm_ros.model import Model, Prefilter
+from sdsm_ros.model import Model
 from sdsm_ros.returns import EarlierReturns
 
 Intermediate = Literal["guide", "trust", "seed", "interpolated"]
 
 
-class Backend(Protocol):
-    """Each stage reads what the stages before it left in the frame's buffers."""
+class Sighting(NamedTuple):
+    """A `Sweep` and the `Camera` that it is to be projected into."""
 
+    sweep: Any
+    camera: Any
+
+
+class Limits(NamedTuple):
+    """The pixels that a consumer wants."""
+
+    near: float
+    far: float
+    least_confidence: float
+    body: Flags | None  # true where the vehicle hides the scene
+    is_judged: bool  # the frame has a confidence
+
+
+class Tally(NamedTuple):
+    has_returns: bool
+    landed: int  # of a sweep's points
+    points: int
+
+
+@dataclass(frozen=True, eq=False)
+class Rays:
+    """The point of pixel (x, y) is origin + depth · (per_pixel[:, y or 0, x] + per_row[y])."""
+
+    per_pixel: Floats  # 3×H×W, with NaN where the lens images nothing; 3×1×W without distortion
+    per_row: Floats  # H×3
+    origin: Floats
+
+
+class Voxels(NamedTuple):
+    rays: Rays
+    edge_m: float  # 0 keeps every pixel
+    growth_m: tuple[float, ...]  # the five depths at which the edge doubles
+
+
+class Outputs(Protocol):
+    """One frame's steps before and after its stages, and the way down for their results."""
+
+    def project(self) -> None:
+        """Make the sparse depth of a frame that was uploaded as a `Sighting`."""
+
+    def clear_body(self) -> None:
+        """Take the returns on the vehicle's body out of the sparse depth."""
+
+    def deliver(self) -> None:
+        """Give `out` the depth within the limits. Confidence becomes 0 outside the range and on
+        the body. Below the least it stays, to show why."""
+
+    def limit(self) -> None:
+        """Blank the same pixels in the depth that `thin` reads."""
+
+    def thin(self, voxels: Voxels) -> None:
+        """Make a coloured point of each voxel's first pixel."""
+
+    def download(self, confidence: Floats | None) -> Tally: ...
+    def download_sparse(self) -> Floats: ...
+    def count_points(self) -> int: ...
+    def download_points(self) -> Floats: ...
+
+
+class Backend(Protocol):
     name: str
     device: str
 
-    def upload(self, rgb: Any, sparse: Any, earlier: EarlierReturns | None, out: Any) -> Any:
-        """Return a frame that is valid until the next upload, and whose result goes to `out`."""
+    def working(self) -> AbstractContextManager[Any]:
+        """Every other call is made within this, which raises the device's faults."""
+
+    def upload(
+        self, rgb: Any, lidar: Any, earlier: EarlierReturns | None, out: Any, direct: bool = True
+    ) -> Any:
+        """Return a frame that is valid until the next upload. `lidar` is sparse depth or a
+        `Sighting`. The stages write to `out` if `direct`, and otherwise `deliver` does."""
 
     def keep(self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None) -> Any:
         """Return a frame that stays valid, with the work that no parameter affects done."""
 
-    def replay(self, key: Hashable, stages: Callable[[], None]) -> None:
-        """Run `stages`, or a recording of them if they last ran under the same key."""
+    def stages(self, frame: Any, model: Model, finish: Finish) -> Any:
+        """An object with a method for each stage that the model's kind names, and `confidence`.
+        Each reads what the stages before it left in the frame's buffers."""
 
-    def returns(self, frame: Any) -> None: ...
-    def survey(self, frame: Any, reach: int, drop_isolated: bool) -> None: ...
-    def guide(self, frame: Any, model: Model) -> None: ...
-    def prefilter(self, frame: Any, prefilter: Prefilter) -> None: ...
-    def seed(self, frame: Any, model: Model) -> None: ...
-    def quadrant_seed(self, frame: Any, model: Model, finish: Finish) -> None: ...
-    def fill(self, frame: Any) -> None: ...
-    def amle(self, frame: Any, model: Model, finish: Finish) -> None: ...
-    def output(self, frame: Any, model: Model, finish: Finish) -> None: ...
-    def download(self, frame: Any) -> Any: ...
+    def outputs(self, frame: Any, limits: Limits) -> Outputs: ...
 
-    def estimate_confidence(self, frame: Any) -> None:
-        """For the window seed, which gives none of its own. After the output."""
+    def replay(self, part: str, key: Hashable, steps: Callable[[], None]) -> None:
+        """Run `steps`, or a recording of them if that part of a frame last had the same key."""
 
-    def download_confidence(self, frame: Any, out: Any) -> None:
-        """It is 0 where the depth is NaN."""
+    def download(self, frame: Any, confidence: Any = None) -> Any:
+        """The depth. The array `confidence` is filled too, with 0 where the depth is NaN."""
 
     def errors(self, frame: Any) -> tuple[float, float]:
         """RMSE and MAE in metres of a kept frame's result."""
 
     def synchronize(self) -> None: ...
 
-    def inspect(self, frame: Any, what: Intermediate) -> NDArray[np.float32]:
+    def inspect(self, frame: Any, what: Intermediate) -> Floats:
         """A host copy of what the latest stage that writes `what` left."""

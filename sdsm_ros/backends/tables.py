@@ -32,6 +32,7 @@ LINEAR_TO_WHITE_XYZ: Floats = (
     )
     / np.array([[0.95047], [1.0], [1.08883]])
 ).astype(np.float32)
+COLOUR_TABLE = np.concatenate([SRGB_TO_LINEAR, LINEAR_TO_WHITE_XYZ.ravel()])
 
 
 def gabor_taps(gabor: Gabor) -> tuple[Floats, Floats]:

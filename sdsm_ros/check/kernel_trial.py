@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sdsm_ros.calibration import views
-from sdsm_ros.datasets.layers.remembered import with_memory
+from sdsm_ros.datasets.serving import with_memory
 from sdsm_ros.datasets.sources.street import Street
 from sdsm_ros.errors import BackendError
 from sdsm_ros.model import DEFAULT_MODEL, Amle, Gabor, Memory, load_model

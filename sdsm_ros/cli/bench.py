@@ -29,7 +29,7 @@ def bench(
         Path | None, typer.Option(help="A checkout of kujason/ip_basic, to time in turn.")
     ] = None,
     release: Annotated[
-        Path | None, typer.Option(help="A checkout of sdsm_ros f14edd1, to time in turn.")
+        Path | None, typer.Option(help="A checkout of sdsm_ros, to time in turn.")
     ] = None,
     avx2: Annotated[bool, typer.Option("--avx2", help="Compile the kernels for AVX2.")] = False,
     rounds: Annotated[
@@ -85,7 +85,7 @@ def bench(
     for setup, result in zip(setups, runs, strict=True):
         messages.print(f"timing the whole path on {result['device']}")
         turns = max(rounds // 5, 1)
-        result["whole_path"] = time_whole_path(loaded, *setup, rigs, turns, peer, release)
+        result["whole_path"] = time_whole_path(model, *setup, rigs, turns, peer, release)
     height, width = frames[0].sparse.shape
     report = {
         "machine": describe_machine(),

@@ -1,18 +1,20 @@
-"""A data set's frames through the producer, in order, as the node would serve them."""
+"""A data set's frames through a stream, as the node would serve them."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
 
 from sdsm_ros.arrays import Floats
-from sdsm_ros.datasets.dataset import Dataset
-from sdsm_ros.datasets.frame import Frame
+from sdsm_ros.datasets.dataset import Dataset, Layer
+from sdsm_ros.datasets.frame import Frame, Reading
 from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.pipeline import Completer
-from sdsm_ros.products import OutputOptions, Producer, Products
-from sdsm_ros.returns import EarlierReturns
-from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.memory import SweepMemory
+from sdsm_ros.products import OutputOptions, Products
+from sdsm_ros.products.stream import Moment, Stream
+from sdsm_ros.returns import is_return
 from sdsm_ros.sensors.projection import Sweep
 
 _log = logging.getLogger(__name__)
@@ -25,13 +27,12 @@ def serve(
     options: OutputOptions,
     *,
     sweeps: int,
-    focal_px: float | None,
-    confidence: bool,
-    points: bool,
+    focal_px: float | None = None,
+    confidence: bool = False,
+    points: bool = False,
 ) -> Iterator[tuple[int, Frame, Products]]:
     """`sweeps` earlier ones are remembered. A frame without a calibration gets no points."""
-    memory, last = SweepMemory(), None
-    producer = cache(lambda: Producer(start()))  # so a bad first frame waits for no compiler
+    stream, drive = Stream(cache(start)), None  # so a bad first frame waits for no compiler
 
     def load(index: int) -> tuple[Frame, Floats | Sweep]:
         frame = dataset[index]
@@ -41,28 +42,57 @@ def serve(
                 return frame, Sweep(whole.cloud, whole.camera_from_lidar, whole.motion)
         return frame, frame.sparse
 
-    def recall(frame: Frame, sparse: Floats, camera: Camera | None) -> EarlierReturns | None:
-        found = memory.recall(sparse, camera, frame.pose, frame.stamp_ns, sweeps)
-        if found.problem:
-            _log.warning("frame %s uses one sweep, as %s", frame.name, found.problem)
-        return found.earlier
-
     for index, (frame, lidar) in surviving(dataset, load, indices):
-        if sweeps and (last is None or dataset.drive_of(last) != dataset.drive_of(index)):
-            memory.clear()
-            for before in dataset.earlier_sweeps(index, sweeps):  # from before a span
-                memory.recall(before.sparse, before.camera, before.pose, before.stamp_ns, 0)
-        last = index
-        made = producer()(
-            frame.rgb,
-            lidar,
-            frame.camera,
-            options,
-            confidence=confidence,
-            points=points and frame.camera is not None,
-            focal_px=focal_px,
-            earlier=partial(recall, frame) if sweeps else None,
-        )
+        if sweeps and frame.drive != drive:
+            _lead_up_to(index, dataset, stream, sweeps)
+        drive = frame.drive
+        made = stream.serve(
+            _moment(drive, frame), sweeps, frame.rgb, lidar, frame.camera, options,
+            confidence=confidence, points=points and frame.camera is not None, focal_px=focal_px,
+        )  # fmt: skip
+        _warn_of_one_sweep(frame, stream)
         if not made.has_returns:
             _log.warning("frame %s has no return, so it gets no depth", frame.name)
         yield index, frame, made
+
+
+def with_memory(dataset: Dataset, sweeps: int) -> Dataset:
+    """Frames with their earlier returns, in any order.
+
+    The truth is blanked wherever an input return lands: it may be made of the same sweeps.
+    """
+    return _Remembering(dataset, sweeps) if sweeps else dataset
+
+
+class _Remembering(Layer):
+    def __init__(self, base: Dataset, sweeps: int) -> None:
+        super().__init__(base.with_input_sweeps(sweeps))
+        self._sweeps = sweeps
+
+    def __getitem__(self, index: int) -> Frame:
+        index = range(len(self))[index]
+        frame, stream = self.base[index], Stream()
+        _lead_up_to(index, self.base, stream, self._sweeps)
+        earlier = stream.recall(
+            _moment(frame.drive, frame), self._sweeps, frame.sparse, frame.camera
+        )
+        _warn_of_one_sweep(frame, stream)
+        if (truth := frame.truth) is not None:
+            truth = np.where(is_return(frame.sparse), np.float32(0), truth)
+            if earlier is not None:
+                truth.flat[earlier.pixel] = 0
+        return replace(frame, truth=truth, earlier=earlier)
+
+
+def _lead_up_to(index: int, dataset: Dataset, stream: Stream, sweeps: int) -> None:
+    for before in dataset.earlier_sweeps(index, sweeps):
+        stream.recall(_moment(dataset.drive_of(index), before), 0, before.sparse, before.camera)
+
+
+def _moment(drive: str, taken: Frame | Reading) -> Moment:
+    return Moment(drive, taken.pose, taken.stamp_ns)
+
+
+def _warn_of_one_sweep(frame: Frame, stream: Stream) -> None:
+    if stream.problem:
+        _log.warning("frame %s uses one sweep, as %s", frame.name, stream.problem)

@@ -16,8 +16,8 @@ from sdsm_ros.datasets.frame import Frame, Reading
 from sdsm_ros.evaluation.peers import Peer
 from sdsm_ros.evaluation.timing import Contender, interleave, summarise
 from sdsm_ros.pipeline import Completer
+from sdsm_ros.products.stream import Moment, Stream
 from sdsm_ros.sensors.clouds import decode_cloud
-from sdsm_ros.sensors.memory import SweepMemory
 from sdsm_ros.sensors.projection import project_cloud
 
 Result = dict[str, Any]
@@ -85,22 +85,23 @@ class Benchmark:
 
     def memory(self) -> Result | None:
         """With the model's earlier sweeps against without, on consecutive frames with poses."""
-        sweeps, memory = self._completer.model.memory.sweeps, SweepMemory()
+        sweeps, stream = self._completer.model.memory.sweeps, Stream()
         if not sweeps or any(f.pose is None for f in self._frames) or len(self._frames) <= sweeps:
             return None
 
         def recall(frame: Frame) -> Any:
-            return memory.recall(frame.sparse, frame.camera, frame.pose, frame.stamp_ns, sweeps)
+            return stream.recall(
+                Moment(0, frame.pose, frame.stamp_ns), sweeps, frame.sparse, frame.camera
+            )
 
         def remembering(index: int) -> Callable[[], object]:
             at = sweeps + index % (len(self._frames) - sweeps)
-            if at == sweeps:
-                memory.clear()
+            if at == sweeps:  # time jumps back, which empties the memory
                 for earlier in self._frames[:sweeps]:
                     recall(earlier)
             f = self._frames[at]
             complete = partial(other.complete, f.rgb, f.sparse, focal_px=f.focal_px)
-            return lambda: complete(earlier=recall(f).earlier)
+            return lambda: complete(earlier=recall(f))
 
         other = Completer(self._completer.model, self._completer.backend_name, self._threads)
         jobs = {"with": remembering, "without": self._completing(self._frames[sweeps:])}

@@ -16,7 +16,7 @@ from sdsm_ros.datasets import Dataset, Frame
 from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS
 from sdsm_ros.datasets.layers.hiding import HIDDEN_RETURNS, HIDE_ADVICE, whole_sweep
 from sdsm_ros.datasets.layers.labels import NO_LABELS_ADVICE
-from sdsm_ros.datasets.layers.remembered import with_memory
+from sdsm_ros.datasets.serving import with_memory
 from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.evaluation import metrics, sparsification

@@ -33,15 +33,13 @@ LABELS = {
     "with_points": "  with points",
     "with_all": "  with both",
     "half_scale": "  at output scale ½",
-    "points": "points alone",
     "preview": "preview alone",
     "smooth": "smooth completion",
     "sharp": "sharp, with confidence",
     "kitti": "completion by kitti",
     "ip_basic": "IP-Basic",
     "delaunay": "Delaunay",
-    "released_kitti": "f14edd1: completion by kitti",
-    "released_points": "f14edd1: points alone",
+    "release": "the release's smooth completion",
 }
 # A job on the small (0) or the large (1) rig, over another, and the most that this should be.
 RATIOS = {
@@ -49,15 +47,15 @@ RATIOS = {
     "sharp with confidence ÷ smooth": ((0, "sharp"), (0, "smooth"), 1.25),
     "time per pixel, large rig ÷ small rig": ((1, "smooth"), (0, "smooth"), 1.5),
     "output scale ½ ÷ full size, large rig": ((1, "half_scale"), (1, "depth"), 0.4),
-    "points ÷ f14edd1's": ((0, "points"), (0, "released_points"), 0.35),
     "kitti ÷ IP-Basic": ((0, "kitti"), (0, "ip_basic"), None),
-    "f14edd1's kitti ÷ IP-Basic": ((0, "released_kitti"), (0, "ip_basic"), None),
+    "the model ÷ the release's": ((0, "smooth"), (0, "release"), None),
+    "the model ÷ the release's, large rig": ((1, "smooth"), (1, "release"), None),
 }
 _DELAUNAY_ROUNDS = 2
 
 
 def time_whole_path(
-    model: Model,
+    name: str,
     backend: str,
     threads: int,
     rigs: Sequence[Sequence[Shot]],
@@ -66,6 +64,7 @@ def time_whole_path(
     release: Path | None = None,
 ) -> dict[str, Any]:
     """`rigs` holds the frames of the small rig, and those of the large one."""
+    model = load_model(name)
     cv2.setNumThreads(threads)
     np.empty(30 << 20, np.uint8)  # after this, glibc keeps freed memory, as it does in the node
     paths = [_Path(partial(Completer, backend=backend, threads=threads), model, s) for s in rigs]
@@ -74,11 +73,11 @@ def time_whole_path(
     for number, path in enumerate(paths if ip_basic else ()):
         jobs[number, "ip_basic"] = path.peer(ip_basic)
     with ExitStack() as stack:
-        if release is not None:
-            frames = [shot.frame for shot in rigs[0]]
-            turn = stack.enter_context(earlier_release(release, frames, threads))
-            jobs[0, "released_kitti"] = lambda index: partial(turn, "complete", index)
-            jobs[0, "released_points"] = lambda index: partial(turn, "points", index)
+        for number, shots in enumerate(rigs if release else ()):
+            assert release is not None
+            frames = [shot.frame for shot in shots]
+            other = earlier_release(release, frames, name, backend, threads)
+            jobs[number, "release"] = stack.enter_context(other)
         times = interleave(jobs, rounds)
     slow = {(number, "delaunay"): path.peer(delaunay) for number, path in enumerate(paths)}
     times |= interleave(slow, _DELAUNAY_ROUNDS, warm_up=1)
@@ -113,10 +112,6 @@ class _Path:
         def serving(**wanted: Any) -> Contender:
             return lambda index: partial(self._serve, index, **wanted)
 
-        def points(index: int) -> Callable[[], object]:
-            made = self._serve(index, points=True, publish=False)
-            return lambda: made.points
-
         def picture(index: int) -> Callable[[], object]:
             made = self._serve(index, sparse=True)
             assert made.sparse is not None
@@ -128,7 +123,6 @@ class _Path:
             "with_points": serving(points=True),
             "with_all": serving(confidence=True, points=True),
             "half_scale": serving(options=OutputOptions(output_scale=0.5)),
-            "points": points,
             "preview": picture,
             "smooth": self.completing(self._completer),
             "sharp": self.completing(self._completer, edges="sharp", confidence=self._confidence),
@@ -164,7 +158,6 @@ class _Path:
         self,
         index: int,
         options: OutputOptions = OutputOptions(),  # noqa: B008 (it is frozen)
-        publish: bool = True,
         **wanted: bool,
     ) -> Products:
         shot, whole = self._shot(index), options.output_scale == 1
@@ -172,11 +165,10 @@ class _Path:
         frame = decode_color(shot.image_message), sweep, shot.frame.camera, options
         keywords: dict[str, Any] = {**wanted, "out": self._out if whole else None}
         made = (self._full if whole else self._half)(*frame, **keywords)
-        if publish:
-            head = shot.image_message.header
-            messages.image(head, made.depth, options.encoding)
-            if made.confidence is not None:
-                messages.image(head, made.confidence.copy(), "32FC1")
-            if made.points is not None:
-                coloured_cloud(head, made.points.copy())
+        head = shot.image_message.header
+        messages.image(head, made.depth, options.encoding)
+        if made.confidence is not None:
+            messages.image(head, made.confidence.copy(), "32FC1")
+        if made.points is not None:
+            coloured_cloud(head, made.points.copy())
         return made

@@ -21,7 +21,7 @@ def density_advice(
 ) -> str | None:
     """A warning that names a better model, if the input's density is far from the model's."""
     seen = return_density(sparse)
-    if not seen or not model.sensor.density or model.has_quadrant_seed:
+    if not seen or not model.kind.density(model):
         return None
 
     def expected(candidate: Model) -> float:

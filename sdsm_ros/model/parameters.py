@@ -6,6 +6,7 @@ from typing import Any
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model.network import Network
+from sdsm_ros.model.seeds import SEED_KINDS, SeedKind
 from sdsm_ros.model.spec import Section, Spec, parameter
 
 MAX_FILTERS = 8
@@ -101,7 +102,7 @@ class Seed(Section):
     )
     kind: str = parameter(
         "window", "The returns in a window, as set above, or the nearest in each quadrant",
-        choices=("window", "quadrant"), implied="window",
+        choices=tuple(SEED_KINDS), implied="window",
     )  # fmt: skip
 
 
@@ -202,10 +203,11 @@ class Model(Section):
             if not 1 <= len(bank) <= MAX_FILTERS:
                 raise SdsmError(f"{name} must hold 1 to {MAX_FILTERS} filters, not {len(bank)}")
             object.__setattr__(self, name, bank)
-        if self.has_quadrant_seed and self.memory.sweeps:
-            raise SdsmError("memory.sweeps must be 0 with the quadrant seed, which uses one sweep")
-        if self.has_quadrant_seed and not self.sensor.focal_px:
-            raise SdsmError("sensor.focal_px must be set with the quadrant seed")
+        self.kind.check(self)
+
+    @property
+    def kind(self) -> SeedKind:
+        return SEED_KINDS[self.seed.kind]
 
     @property
     def has_quadrant_seed(self) -> bool:
@@ -218,8 +220,7 @@ class Model(Section):
     @property
     def amle_margin(self) -> int:
         """How far above and below the returns AMLE runs: as far as their influence can travel."""
-        seeded = self.quadrants.reach // 2 + 1 if self.has_quadrant_seed else self.seed.reach_y
-        return seeded + self.amle.radius * self.amle.iterations
+        return self.kind.rows_reached(self) + self.amle.radius * self.amle.iterations
 
     @property
     def guide_bank(self) -> "Bank":

@@ -16,13 +16,10 @@ from sdsm_ros.arrays import Floats
 from sdsm_ros.node import BRIDGE_TRIAL
 from sdsm_ros.node.health import Health
 from sdsm_ros.node.pauses import Pauses
-from sdsm_ros.pipeline import Completer
-from sdsm_ros.products import OutputOptions, Producer, Products
+from sdsm_ros.products import OutputOptions, Products
 from sdsm_ros.products.camera_info import info_fields
-from sdsm_ros.products.producer import Recall
 from sdsm_ros.reporting.preview import preview
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.projection import Sweep
 
 QUEUE_DEPTH = 5
 _LIBRARIES = {"points": "sensor_msgs_py", "preview": "cv_bridge"}
@@ -63,50 +60,30 @@ class Outputs:
         self.switched_off: dict[str, str] = {}  # output → why
         self.pauses = Pauses(self._failed)
         self._depth_image, self._confidence_image = ReusedImage(), ReusedImage()
-        self._producer: Producer | None = None
         self._image_size = (0, 0)
         self._health, self._log = health, node.get_logger()
         self._bridge_trial: subprocess.Popen[str] | None = None
         self._bridge_works = False
 
-    def prepare(
-        self, completer: Completer, height: int, width: int, options: OutputOptions
-    ) -> None:
-        """Load every kernel and allocate for images of this size. Not while a frame is served."""
-        self._producer_of(completer).warm_up(height, width, options)
-        self._depth_image.pixels(*options.output_size(height, width), options.encoding)
+    def depth_pixels(self, height: int, width: int, options: OutputOptions) -> NDArray[Any]:
+        """Where the depth of an image of this size is to be written."""
+        self._image_size = height, width
+        return self._depth_image.pixels(*options.output_size(height, width), options.encoding)
 
-    def publish_depth(
-        self,
-        completer: Completer,
-        header: Any,
-        rgb: NDArray[np.uint8],
-        lidar: Floats | Sweep,
-        camera: Camera | None,
-        options: OutputOptions,
-        *,
-        earlier: Recall | None = None,
-        sparse: bool = False,
-    ) -> Products:
-        """Complete a frame and publish its depth. The result is valid until the next frame."""
+    def wanted(self, camera: Camera | None) -> dict[str, bool]:
+        """What has a subscriber, as a producer's keywords."""
         points = bool(self._points.get_subscription_count()) and "points" not in self.switched_off
         if points and camera is None:
             self._health.notice("points", "dense/points needs a valid camera_info")
-        self._image_size = rgb.shape[0], rgb.shape[1]
-        products = self._producer_of(completer)(
-            rgb,
-            lidar,
-            camera,
-            options,
-            confidence=bool(self._confidence.get_subscription_count()),
-            points=points and camera is not None,
-            sparse=sparse or self._previewing,
-            earlier=earlier,
-            out=self._depth_image.pixels(*options.output_size(*self._image_size), options.encoding),
-        )
+        return {
+            "confidence": bool(self._confidence.get_subscription_count()),
+            "points": points and camera is not None,
+            "sparse": self._previewing,
+        }
+
+    def publish_depth(self, header: Any) -> None:
         self._depth_image.message.header = header
         self._depth.publish(self._depth_image.message)
-        return products
 
     def publish_rest(self, header: Any, products: Products, info: Any | None) -> None:
         """`info` is the image's CameraInfo, or anything with its fields."""
@@ -154,11 +131,6 @@ class Outputs:
         if self._bridge_trial is not None and self._bridge_trial.poll() is None:
             self._bridge_trial.kill()
             self._bridge_trial.communicate()
-
-    def _producer_of(self, completer: Completer) -> Producer:
-        if self._producer is None or self._producer.completer is not completer:
-            self._producer = Producer(completer)
-        return self._producer
 
     @property
     def _previewing(self) -> bool:

@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros import BackendError, Completer, EarlierReturns, Model, SdsmError
-from sdsm_ros.arrays import Floats
+from sdsm_ros import BackendError, Completer, Model, SdsmError
 from sdsm_ros.model.advice import density_advice
 from sdsm_ros.node.calibration_watch import CalibrationWatch
 from sdsm_ros.node.health import CALIBRATION, Health
@@ -17,14 +16,13 @@ from sdsm_ros.node.outputs import Outputs
 from sdsm_ros.node.settings import Settings
 from sdsm_ros.node.waiting import SharedRig
 from sdsm_ros.products import Products
+from sdsm_ros.products.stream import Moment, Stream
 from sdsm_ros.sensors import memory
-from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.capture import Capture, capture, refusing
 from sdsm_ros.sensors.images import decode_color
-from sdsm_ros.sensors.poses import Whereabouts
 from sdsm_ros.sensors.projection import Sweep
-from sdsm_ros.sensors.rig import Refusal, Request
-from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes
+from sdsm_ros.sensors.rig import Placement, Refusal, Request
+from sdsm_ros.sensors.stamps import SECOND_NS
 
 ADVICE_PERIOD_S = 5.0
 MAX_FAULTS_IN_A_ROW = 3
@@ -46,9 +44,8 @@ class Processor:
         self.memory_fallbacks = 0
         self.watch: CalibrationWatch | None = None
         self._rig, self._outputs, self._health, self._on_placed = rig, outputs, health, on_placed
-        self._memory = memory.SweepMemory()
+        self._stream = Stream(lambda: self.completer)
         memory.warm_up()  # whatever the model: a compiler would cost a later one its frames
-        self._epoch = 0
         self._faults = 0
         self._advice_due = 0.0
 
@@ -56,7 +53,8 @@ class Processor:
         """Load every kernel that a frame will need, and allocate for this size."""
         self.size = (height, width)
         with suppress(BackendError):  # the first frame meets it again, and deals with it
-            self._outputs.prepare(self.completer, height, width, settings)
+            self._stream.producer.warm_up(height, width, settings)
+        self._outputs.depth_pixels(height, width, settings)
 
     def prepare_watch(self) -> None:
         """Any thread may call it."""
@@ -68,9 +66,6 @@ class Processor:
 
     def serve(self, request: Request, settings: Settings, model: Model) -> None:
         """Publish the frame or count it as dropped. Raises only when the node cannot go on."""
-        if request.match.epoch != self._epoch:
-            self._epoch = request.match.epoch
-            self._memory.clear()
         if model is not self.completer.model:
             self.completer.model, self._advice_due = model, 0.0
             self._health.withdraw("density")
@@ -98,34 +93,34 @@ class Processor:
         self._report(frame)
         frame.check_image(rgb)
         self.size = (rgb.shape[0], rgb.shape[1])
-        recall = partial(self._recall, model, placement.where, match.times)
-        if not model.memory.sweeps:
-            self._memory.clear()
-        advises = not model.has_quadrant_seed and started >= self._advice_due
-        products = self._outputs.publish_depth(
-            self.completer,
-            image.header,
-            rgb,
-            frame.lidar,
-            placement.camera,
-            settings,
-            earlier=recall if model.memory.sweeps else None,
-            sparse=advises,
-        )
-        now, self._faults = time.monotonic(), 0
-        health.output.note(match.image.stamp_ns, now)
-        health.sample("wait_ms", 1e3 * waited)
-        health.sample("compute_ms", 1e3 * (now - started - waited))
-        health.sample("latency_ms", 1e3 * (now - match.at_ns / SECOND_NS))
-        if match.times:
-            health.sample("offset_ms", (match.times.image_ns - match.times.view_ns) / 1e6)
+        wanted = self._outputs.wanted(placement.camera)
+        advises = bool(model.kind.density(model)) and started >= self._advice_due
+        wanted["sparse"] |= advises
+
+        def publish_depth() -> None:
+            if self._stream.problem:
+                self._report_one_sweep(self._stream.problem, placement, match.times is not None)
+            self._outputs.publish_depth(image.header)
+            now, self._faults = time.monotonic(), 0
+            health.output.note(match.image.stamp_ns, now)
+            health.sample("wait_ms", 1e3 * waited)
+            health.sample("compute_ms", 1e3 * (now - started - waited))
+            health.sample("latency_ms", 1e3 * (now - match.at_ns / SECOND_NS))
+            if match.times:
+                health.sample("offset_ms", (match.times.image_ns - match.times.view_ns) / 1e6)
+
+        moment = Moment(match.epoch, placement.where.pose, match.times and match.times.image_ns)
+        products = self._stream.serve(
+            moment, model.memory.sweeps, rgb, frame.lidar, placement.camera, settings,
+            out=self._outputs.depth_pixels(*self.size, settings), on_depth=publish_depth, **wanted,
+        )  # fmt: skip
         self._outputs.publish_rest(image.header, products, placement.info)
         if products.warning:
             health.notice("projection", products.warning)
         if not products.has_returns:
             health.notice("empty", "a sweep had no return in the image, so depth is all NaN")
         elif advises:
-            self._advice_due = now + ADVICE_PERIOD_S
+            self._advice_due = started + ADVICE_PERIOD_S
             self._outputs.pauses.submit("density", partial(self._advise, products, model))
         if settings.check_calibration:
             self._check_calibration(rgb, frame)
@@ -153,25 +148,13 @@ class Processor:
             outcome = "poses are not used" if placement.where.pose is None else "/tf is used"
             self._health.notice("poses", f"{outcome}, as {problem}")
 
-    def _recall(
-        self,
-        model: Model,
-        where: Whereabouts,
-        times: FrameTimes | None,
-        sparse: Floats,
-        camera: Camera | None,
-    ) -> EarlierReturns | None:
-        stamp = times.image_ns if times else None
-        recall = self._memory.recall(sparse, camera, where.pose, stamp, model.memory.sweeps)
-        problem = recall.problem
-        if camera is None:
+    def _report_one_sweep(self, problem: str, placement: Placement, has_times: bool) -> None:
+        if placement.camera is None:
             problem = "it needs camera_info"
-        elif times and where.pose is None:
-            problem = "it has no pose" if where.problem else _NO_POSES
-        if problem:
-            self.memory_fallbacks += 1
-            self._health.notice("memory", f"sweep memory fell back to one sweep: {problem}")
-        return recall.earlier
+        elif has_times and placement.where.pose is None:
+            problem = "it has no pose" if placement.where.problem else _NO_POSES
+        self.memory_fallbacks += 1
+        self._health.notice("memory", f"sweep memory fell back to one sweep: {problem}")
 
     def _advise(self, products: Products, model: Model) -> None:
         focal_px = products.camera.focal_px if products.camera else None

@@ -9,16 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.arrays import Floats
-from sdsm_ros.backends.finish import WINDOW_AUTO_GAP_PX
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.inputs import check_frame
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.products import scaling
-from sdsm_ros.products.device import DevicePath
-from sdsm_ros.products.host import HostPath, returns_of
-from sdsm_ros.products.job import Job, Products
 from sdsm_ros.products.options import OutputOptions
+from sdsm_ros.products.order import Order, Products
 from sdsm_ros.products.scaling import Size
+from sdsm_ros.products.steps import make_products
 from sdsm_ros.returns import AUTO_GAP, EarlierReturns
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
@@ -34,7 +32,6 @@ class Producer:
 
     def __init__(self, completer: Completer) -> None:
         self.completer = completer
-        self._path = (DevicePath if completer.backend_name == "cuda" else HostPath)(completer)
         self._body: tuple[Any, Any, NDArray[np.bool_]] | None = None  # mask, sizes, scaled mask
 
     def __call__(
@@ -50,6 +47,7 @@ class Producer:
         focal_px: float | None = None,
         earlier: EarlierReturns | Recall | None = None,
         out: NDArray[Any] | None = None,
+        on_depth: Callable[[], None] = lambda: None,
     ) -> Products:
         """Depth, and those of `confidence`, `points` and `sparse` that are asked for.
 
@@ -58,6 +56,7 @@ class Producer:
         earlier: for a model with memory, the returns of earlier sweeps in the image; or a function
             that gives them from the sparse image and the camera, all at the outputs' size.
         out: an array for the depth, of `options.output_size` and `options.depth_type`.
+        on_depth: is called once `out` is filled, before the work on the points.
         """
         remembered = None if callable(earlier) else earlier
         remembered = _check(rgb, lidar, camera, options, points, remembered)
@@ -69,21 +68,23 @@ class Producer:
             lidar = lidar if isinstance(lidar, Sweep) else scaling.scaled_sparse(lidar, size)
             remembered = remembered and scaling.scaled_earlier(remembered, image, size)
             focal_px = focal_px and focal_px * share
-            if gap == AUTO_GAP and not self.completer.model.has_quadrant_seed:
-                gap = WINDOW_AUTO_GAP_PX
+            gap = self.completer.model.kind.auto_gap_px if gap == AUTO_GAP else gap
             gap = gap if gap == AUTO_GAP else math.ceil(gap * share)
         body, warning = self._body_at(options, image, size), None
         if callable(earlier):
-            lidar, warning = returns_of(lidar, camera, body)
+            if isinstance(lidar, Sweep) and camera:
+                projection = lidar.project(camera)
+                lidar, warning = projection.sparse, projection.warning
+            assert not isinstance(lidar, Sweep)
+            lidar = lidar if body is None else np.where(body, np.float32(0), lidar)
             remembered = earlier(lidar, camera)
-        job = Job(
+        order = Order(
             rgb=rgb,
             lidar=lidar,
             camera=camera,
             focal_px=camera.focal_px if camera else focal_px,
             earlier=remembered,
             body=body,
-            edges=self._edges(options),
             max_gap_px=gap,
             options=options,
             wants_confidence=confidence,
@@ -91,7 +92,7 @@ class Producer:
             wants_sparse=sparse,
             out=_checked_out(out, size, options),
         )
-        products = self._path.run(job)
+        products = make_products(self.completer, order, on_depth)
         return replace(products, warning=warning) if warning else products
 
     def warm_up(self, height: int, width: int, options: OutputOptions = _DEFAULTS) -> None:
@@ -105,13 +106,8 @@ class Producer:
         cloud = Cloud(camera.unproject(cols, rows, np.full(len(rows), 10)))
         frame = np.zeros((height, width, 3), np.uint8), Sweep(cloud, np.eye(4)), camera
         options = replace(options, body_mask="")  # which may not fit this size
-        self(*frame, options, confidence=True, points=True).points  # noqa: B018
+        self(*frame, options, confidence=True, points=True)
         self(*frame, options)
-
-    def _edges(self, options: OutputOptions) -> str:
-        if options.edges != "auto":
-            return options.edges
-        return "sharp" if self.completer.model.has_quadrant_seed else "smooth"
 
     def _body_at(self, options: OutputOptions, image: Size, size: Size) -> NDArray[np.bool_] | None:
         if (body := options.body) is None:

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.arrays import Floats
+from sdsm_ros.arrays import Floats, read_only
+from sdsm_ros.backends.cpu.masks import shrink_returns
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.products import kernels
 from sdsm_ros.returns import EarlierReturns
 from sdsm_ros.sensors.camera import Camera
 
@@ -29,7 +29,7 @@ def scaled_image(rgb: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:
 def scaled_sparse(sparse: Floats, size: Size) -> Floats:
     """The nearest return of each pixel, so that no obstacle gives way to its background."""
     scaled = np.zeros(size, np.float32)
-    kernels.shrink_returns(kernels.readable(sparse, np.float32), scaled)
+    shrink_returns(read_only(sparse, np.float32), scaled)
     return scaled
 
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros import Completer, SdsmError
 from sdsm_ros.datasets import Dataset, Frame
-from sdsm_ros.datasets.layers.remembered import with_memory
-from sdsm_ros.datasets.serving import serve
+from sdsm_ros.datasets.serving import serve, with_memory
 from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
 from sdsm_ros.products import OutputOptions
 from sdsm_ros.replay.recording import Recording
@@ -61,9 +60,8 @@ def beside_offline(
     dataset = with_memory(dataset, sweeps)  # for a truth without the remembered returns
     for _, run in groupby(enumerate(sorted(stamps)), key=lambda pair: pair[1] - pair[0]):
         indices = (index for _, index in run)
-        wanted: dict[str, Any] = {"focal_px": None, "confidence": False, "points": False}
         for index, frame, made in serve(
-            dataset, indices, lambda: completer, options, sweeps=sweeps, **wanted
+            dataset, indices, lambda: completer, options, sweeps=sweeps
         ):
             yield Result(frame, recording[stamps[index]], made.metres)
 

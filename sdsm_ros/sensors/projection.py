@@ -41,6 +41,15 @@ class Sweep:
     def decoded(self) -> Cloud:
         return self.cloud.decode() if isinstance(self.cloud, RawCloud) else self.cloud
 
+    @property
+    def raw(self) -> RawCloud:
+        if isinstance(cloud := self.cloud, RawCloud):
+            return cloud
+        columns = [cloud.points] if cloud.times is None else [cloud.points, cloud.times]
+        values = np.ascontiguousarray(np.column_stack(columns), np.float32)
+        grid = values.view([(name, np.float32) for name in "xyzt"[: values.shape[1]]])
+        return RawCloud(grid.reshape(1, -1), values.view(np.uint8).ravel(), time_unit=1.0)
+
     def kinematics(self) -> tuple[Doubles, Doubles, Doubles]:
         """The LiDAR's linear and angular velocity in its own frame, and camera_from_points."""
         motion, mount = self.motion, self.camera_from_lidar

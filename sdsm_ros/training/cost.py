@@ -23,10 +23,8 @@ _OFF_AT = (("seed.follow_slope", 0.0), ("quadrants.gate", 1.0), ("prefilter.thre
 
 def work(model: Model) -> dict[str, dict[str, float]]:
     """By stage, the amounts of work that its time is a weighted sum of."""
-    prefilter, seed, amle, memory = model.prefilter, model.seed, model.amle, model.memory
+    prefilter, amle = model.prefilter, model.amle
     prefilter_rows = 0 if prefilter.is_off else 2 * prefilter.reach_y + 1
-    rows, columns = 2 * seed.reach_y + 1, 2 * seed.reach_x + 1
-    window = not model.has_quadrant_seed
     neighbours = (2 * amle.radius + 1) ** 2 - 1
     stages: dict[str, dict[str, float]] = {
         "guide": _bank_work(model.guide_bank),
@@ -34,18 +32,7 @@ def work(model: Model) -> dict[str, dict[str, float]]:
             "rows": prefilter_rows,
             "window": prefilter_rows * (2 * prefilter.reach_x + 1),
         },
-        "seed": {
-            "rows": rows,
-            "window": rows * columns,
-            "vectors": rows * -(-columns // 16),  # a CPU pays for whole vectors of columns
-            "slope_window": rows * columns * (seed.follow_slope > 0),
-            "memory_rows": memory.sweeps * (2 * memory.reach + 1),
-            "memory_window": memory.sweeps * (2 * memory.reach + 1) ** 2,
-        }
-        if window
-        # The share of the pixels that need the network falls slowly as the gate widens.
-        else {"network": model.quadrants.gate**-0.5},
-        "fill": {"holes": window / (rows * columns)},
+        **_SEED_WORK[model.seed.kind](model),
         "amle": {
             "sweeps": amle.sweeps,
             "distances": neighbours * (amle.sweeps > 0),
@@ -58,6 +45,30 @@ def work(model: Model) -> dict[str, dict[str, float]]:
         "other": {},
     }
     return {stage: {"fixed": 1, **amounts} for stage, amounts in stages.items()}
+
+
+def _window_work(model: Model) -> dict[str, dict[str, float]]:
+    seed, memory = model.seed, model.memory
+    rows, columns = 2 * seed.reach_y + 1, 2 * seed.reach_x + 1
+    return {
+        "seed": {
+            "rows": rows,
+            "window": rows * columns,
+            "vectors": rows * -(-columns // 16),  # a CPU pays for whole vectors of columns
+            "slope_window": rows * columns * (seed.follow_slope > 0),
+            "memory_rows": memory.sweeps * (2 * memory.reach + 1),
+            "memory_window": memory.sweeps * (2 * memory.reach + 1) ** 2,
+        },
+        "fill": {"holes": 1 / (rows * columns)},
+    }
+
+
+def _quadrant_work(model: Model) -> dict[str, dict[str, float]]:
+    """The share of the sites that need the network falls slowly as the gate widens."""
+    return {"seed": {"network": model.quadrants.gate**-0.5}, "fill": {}}
+
+
+_SEED_WORK = {"window": _window_work, "quadrant": _quadrant_work}
 
 
 def _bank_work(bank: Bank) -> dict[str, float]:

@@ -97,12 +97,11 @@ def matching(pattern: str) -> list[str]:
 
 
 def describe_structure(model: Model) -> str:
-    window = f"seed ±{model.seed.reach_x}×±{model.seed.reach_y}"
     parts = [
         "Gabor first" if model.gabor_first else "masks first",
         f"{len(model.gabor)} Gabor",
         f"{len(model.masks)} mask{'s' * (len(model.masks) > 1)}",
-        "quadrant seed" if model.has_quadrant_seed else window,
+        model.kind.describe(model),
         f"radius {model.amle.radius}",
         f"{model.amle.iterations} iteration{'s' * (model.amle.iterations != 1)}",
     ]

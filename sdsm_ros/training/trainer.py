@@ -13,7 +13,7 @@ from sdsm_ros import __version__
 from sdsm_ros.datasets import Dataset, Frame
 from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS
 from sdsm_ros.datasets.layers.hiding import HIDDEN_CAVEAT, HIDDEN_RETURNS
-from sdsm_ros.datasets.layers.remembered import with_memory
+from sdsm_ros.datasets.serving import with_memory
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model, Sensor
 from sdsm_ros.model.advice import density_advice
@@ -211,7 +211,7 @@ def _settings(recipe: Recipe, space: SearchSpace, frames: Sequence[Frame]) -> di
         "search space": " ".join(f"{axis.name}={axis.low}:{axis.high}" for axis in space.axes),
         START_VALUES: " ".join(f"{name}={value}" for name, value in start.items()),
         # None is what a checkpoint without the key means.
-        "start weights": weights.hexdigest() if model.has_quadrant_seed else None,
+        "start weights": weights.hexdigest() if model.kind.has_weights else None,
         "use of --fit-weights": f"{recipe.fit_steps} steps" if recipe.fit_weights else None,
     }
 

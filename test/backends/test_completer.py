@@ -150,7 +150,7 @@ def test_a_forked_process_completes_frames_with_threads():
         os._exit(int(not np.array_equal(completer.complete(rgb, sparse), expected)))
 
     child = multiprocessing.get_context("fork").Process(target=in_child)
-    with completer._turn:  # as if another thread were in the middle of a frame
+    with completer.turn():  # as if another thread were in the middle of a frame
         child.start()
     child.join(60)
     child.kill()
@@ -222,7 +222,7 @@ def test_the_compile_cache_leaves_the_install_alone_and_notices_edits(tmp_path):
     shutil.copytree(Path(sdsm_ros.__file__).parent, install / "sdsm_ros", ignore=ignore)
     environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": ""}
     code = (
-        "import numpy as np; from sdsm_ros.backends.cpu.neighbours import judge;"
+        "import numpy as np; from sdsm_ros.backends.cpu.prefilter import judge;"
         "judge(np.zeros((7, 16), 'f4'), 16, 1.0, 0.5, False); print(len(judge.stats.cache_hits))"
     )
 

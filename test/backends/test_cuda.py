@@ -1,7 +1,9 @@
 """What is particular to the CUDA back end."""
 
+import logging
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -20,6 +22,8 @@ from sdsm_ros import BackendError, Completer, SdsmError, load_model
 from sdsm_ros.backends.cuda.source import OPTIONS, kernel_names, kernel_source
 from sdsm_ros.backends.cupy_advice import why_cupy_is_missing
 from sdsm_ros.model import Amle, Gabor, Memory, Model, Seed
+from sdsm_ros.products import Producer
+from sdsm_ros.resident import ResidentFrames
 
 BUSY = Model(
     gabor=[Gabor(), Gabor(1, 1)],
@@ -60,7 +64,7 @@ def test_a_replayed_graph_sees_new_frames_and_new_models(target):
             expected = completer_on("cpu", model).complete(rgb, sparse, **options)
             dense = completer_on(target, model).complete(rgb, sparse, **options)
             np.testing.assert_allclose(dense, expected, rtol=1e-4, atol=1e-3)
-        assert completer_on(target, model)._backend._graph is not None
+        assert completer_on(target, model)._backend.gpu._graphs["depth"][1] is not None
 
 
 @pytest.mark.parametrize("target", CUDA_TARGETS)
@@ -149,6 +153,39 @@ def test_a_fault_is_an_error_and_never_a_result():
         completer.complete(rgb, sparse, out=out)
     assert not out.any()
     np.testing.assert_array_equal(completer.complete(rgb, sparse), expected)
+
+
+@pytest.mark.emulated
+def test_without_graphs_kernels_start_one_by_one_after_one_warning(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("sdsm_ros"), "propagate", True)
+    with emulated_cupy() as cupy:
+        completer = Completer(Model(), "cuda")
+    cupy.capture_fault = RuntimeError("cudaErrorStreamCaptureUnsupported")
+    for seed in range(4):
+        rgb, sparse, _ = scene(20, 30, seed)
+        expected = completer_on("emulated", Model()).complete(rgb, sparse)
+        np.testing.assert_array_equal(completer.complete(rgb, sparse), expected)
+    assert caplog.text.count("cudaErrorStreamCaptureUnsupported") == 1
+
+
+@pytest.mark.emulated
+def test_any_thread_works_on_the_chosen_gpu_and_keeps_its_own():
+    rgb, sparse, truth = scene(20, 30)
+    with emulated_cupy() as cupy:
+        cupy.cuda.runtime.setDevice(1)
+        completer, frames = Completer(Model(), "cuda"), ResidentFrames("cuda")
+
+    def work():
+        frames.add(rgb, sparse, truth)
+        frames.errors(Model())
+        completer.stage_seconds(rgb, sparse)
+        Producer(completer).warm_up(8, 8)
+        return completer.complete(rgb, sparse), cupy.device
+
+    with ThreadPoolExecutor(1) as pool:
+        dense, device = pool.submit(work).result()
+    np.testing.assert_array_equal(dense, completer.complete(rgb, sparse))
+    assert (device, cupy.device) == (0, 1)
 
 
 @pytest.mark.emulated

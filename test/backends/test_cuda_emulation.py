@@ -23,7 +23,8 @@ pytestmark = pytest.mark.emulated
 )
 def test_the_emulation_catches_faulty_kernels(body, complaint):
     with emulated_cupy() as cupy:
-        code = f'extern "C" __global__ void faulty(float* out) {{ {body} }}'
+        code = "extern __shared__ float shared_memory[];"
+        code += f'extern "C" __global__ void faulty(float* out) {{ {body} }}'
         kernel, memory = cupy.RawModule(code, ()).get_function("faulty"), cupy.cuda.Memory(8)
         stream = cupy.cuda.Stream(non_blocking=True)
         kernel((1,), (4,), (np.uint64(memory.ptr),), shared_mem=8, stream=stream)

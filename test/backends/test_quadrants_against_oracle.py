@@ -47,9 +47,8 @@ def check_stages(target, model, rgb, sparse, finish, least=0.999):
         if stage in leaves:
             got[stage] = backend.inspect(frame, leaves[stage]).astype(np.float64)
 
-    run_stages(backend, frame, model, finish, after=look)
-    got["output"], confidence = backend.download(frame), np.empty_like(sparse)
-    backend.download_confidence(frame, confidence)
+    run_stages(backend, frame, model, replace(finish, confidence=True), after=look)
+    got["output"] = backend.download(frame, confidence := np.empty_like(sparse))
     depth, asked = oracle.returns(sparse), (finish.sharp, finish.max_gap_px)
     found = quadrant_oracle.survey(depth, model.quadrants.reach, finish.drop_isolated)
     trust, guide = backend.inspect(frame, "trust").astype(np.float64), got["guide"]

@@ -24,9 +24,12 @@ def is_installed(package):
     return any(Path(prefix, "share", package).is_dir() for prefix in PREFIXES)
 
 
-pytestmark = pytest.mark.skipif(
-    not shutil.which("ros2") or not is_installed("sdsm_ros"), reason="needs a sourced workspace"
-)
+pytestmark = [
+    pytest.mark.may_skip,
+    pytest.mark.skipif(
+        not shutil.which("ros2") or not is_installed("sdsm_ros"), reason="needs a sourced workspace"
+    ),
+]
 
 
 class Launch:

@@ -2,11 +2,13 @@
 
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from support.targets import CUDA_TARGETS, running_on
 
+import sdsm_ros
 from sdsm_ros import Completer, SdsmError, load_model
 from sdsm_ros.cli.bench import main
 from sdsm_ros.datasets.sources.street import Street
@@ -34,6 +36,7 @@ def test_the_command_writes_json_with_the_peers_ratio(tmp_path, monkeypatch, cap
         "--span 0:2 --rounds 3 --quick --backend cpu --threads 2 --model lidar16_memory --beams 16"
     )
     paths = ["--ip-basic", str(tmp_path), "-o", str(tmp_path.parent / "result.json")]
+    paths += ["--release", str(Path(sdsm_ros.__file__).parents[1])]
     monkeypatch.setattr(workload, "RIGS", ((152, 44, 64), (240, 150, 16)))
     monkeypatch.setattr(benchmark, "_COPY_BYTES", 1 << 20)
     monkeypatch.setattr(sys, "argv", ["sdsm_bench", *arguments.split(), *paths])
@@ -52,7 +55,7 @@ def test_the_command_writes_json_with_the_peers_ratio(tmp_path, monkeypatch, cap
     times = [rig["times"]["smooth"]["median_ms"] for rig in (small, large)]
     expected = pytest.approx(times[1] / (240 * 150) / (times[0] / (152 * 44)))
     assert ratios["time per pixel, large rig ÷ small rig"]["ratio"] == expected
-    assert len(ratios) == 5 and all(name in text for name in ratios)
+    assert len(ratios) == 7 and all(name in text for name in ratios)
 
 
 def test_a_resized_shot_keeps_its_returns_on_their_surfaces():
@@ -87,5 +90,5 @@ def test_a_gpu_is_also_timed_with_its_own_arrays(target, monkeypatch):
 def test_a_wrong_checkout_is_named(tmp_path):
     with pytest.raises(SdsmError, match=r"depth_map_utils\.py is missing"):
         load_ip_basic(tmp_path)
-    with pytest.raises(SdsmError, match=r"views\.py is missing"):
+    with pytest.raises(SdsmError, match=r"kitti\.yaml is missing"):
         check_release(tmp_path)

@@ -112,9 +112,7 @@ def test_a_damaged_file_gives_a_model_or_our_error(at, length, junk):
 
 def test_shipped_models_load_and_an_unknown_name_lists_them():
     assert all(load_model(name).description for name in shipped_models())
-    with pytest.raises(
-        SdsmError, match=r"neither a file nor a shipped model \(general, gen"
-    ):
+    with pytest.raises(SdsmError, match=r"neither a file nor a shipped model \(general, gen"):
         load_model("kitty")
 
 

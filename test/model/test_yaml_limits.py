@@ -68,6 +68,7 @@ def test_a_path_that_cannot_be_read_is_refused_with_its_cause(tmp_path):
             load_model(path)
 
 
+@pytest.mark.may_skip
 @pytest.mark.skipif(os.geteuid() == 0, reason="root reads every folder")
 def test_an_unreadable_folder_is_named_as_such(tmp_path):
     (tmp_path / "locked").mkdir(mode=0)

@@ -1,9 +1,22 @@
+import sys
 from contextlib import ExitStack
 from functools import partial
 
 import pytest
+from support.stand_ins import stand_in_where_missing
 
 from sdsm_ros import Completer, load_model
+
+
+@pytest.fixture(scope="module")
+def libraries():
+    """Those that build dense/points and dense/preview. Afterwards, no test meets a stand-in."""
+    with pytest.MonkeyPatch.context() as patch:
+        stand_in_where_missing(patch)
+        yield
+    for name, module in list(sys.modules.items()):
+        if name.startswith(("cv_bridge", "sensor_msgs_py")) and "stand_ins" in repr(module):
+            del sys.modules[name]
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """The outputs beside dense/depth, and that sdsm_complete writes the same."""
 
-import importlib.util
 import sys
 import threading
 
@@ -13,6 +12,8 @@ from sdsm_ros.bags.reader import Bag
 from sdsm_ros.node import pauses
 from sdsm_ros.reporting.preview import preview
 from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.clouds import decode_cloud
+from sdsm_ros.sensors.images import decode_color, decode_depth
 
 CAMERA = Camera.pinhole(300, 300, 20, 12, 40, 24)
 
@@ -78,27 +79,25 @@ def test_a_broken_library_turns_only_its_output_off(
     assert log.count("because cv_bridge") == log.count("because sensor_msgs_py") == 1
 
 
-# No `ros` marker below: no registry has sensor_msgs_py or ROS 2's cv_bridge, so these may skip.
-def test_points_read_back_through_sensor_msgs_py(start, probe):
-    reader = pytest.importorskip("sensor_msgs_py.point_cloud2")
+@pytest.mark.ros
+def test_points_arrive_with_their_places_and_colours(libraries, start, probe):
     rgb, sparse, clouds, _ = serve_views(start, probe, lambda clouds, _: clouds)
-    points = reader.read_points(clouds[0])
+    points = decode_cloud(clouds[0]).points
     assert clouds[0].header.frame_id == "camera_optical" and len(points) == 24 * 40
-    np.testing.assert_allclose([points[85][name] for name in "xyz"], [-0.3, -0.2, 6], rtol=1e-5)
-    assert points["rgb"][85].tobytes()[:3] == rgb[2, 5, ::-1].tobytes()
+    np.testing.assert_allclose(points[85], [-0.3, -0.2, 6], rtol=1e-5)
+    (offset,) = (field.offset for field in clouds[0].fields if field.name == "rgb")
+    colour = clouds[0].data[85 * clouds[0].point_step + offset :][:3]
+    assert colour.tobytes() == rgb[2, 5, ::-1].tobytes()
     probe.send_frame(rgb, 0 * sparse, 10**7)
     assert probe.answer(10**7, clouds).width == 0
 
 
-def test_the_preview_reads_back_through_cv_bridge(start, probe):
-    if np.lib.NumpyVersion(np.__version__) >= "2.0.0":
-        pytest.skip("cv_bridge needs NumPy 1")
-    bridge = pytest.importorskip("cv_bridge").CvBridge()
+@pytest.mark.ros
+def test_the_preview_arrives(libraries, start, probe):
     rgb, sparse, _, previews = serve_views(start, probe, lambda _, previews: previews)
-    dense = bridge.imgmsg_to_cv2(probe.depths[0])
     assert previews[0].header.frame_id == "camera_optical" and previews[0].encoding == "rgb8"
-    found = bridge.imgmsg_to_cv2(previews[0])
-    np.testing.assert_array_equal(found, preview(rgb, sparse, dense))
+    expected = preview(rgb, sparse, decode_depth(probe.depths[0]))
+    np.testing.assert_array_equal(decode_color(previews[0]), expected)
 
 
 @pytest.mark.ros
@@ -111,7 +110,7 @@ def test_the_preview_reads_back_through_cv_bridge(start, probe):
     ],
 )
 def test_sdsm_complete_as_node_writes_what_the_node_publishes(
-    start, probe, chosen, tmp_path, monkeypatch
+    libraries, start, probe, chosen, tmp_path, monkeypatch
 ):
     from rclpy.serialization import deserialize_message
     from sensor_msgs.msg import CameraInfo, Image, PointCloud2
@@ -131,9 +130,7 @@ def test_sdsm_complete_as_node_writes_what_the_node_publishes(
     with pytest.raises(SystemExit, match="0"):
         main()
 
-    kinds = {"depth": Image, "camera_info": CameraInfo, "confidence": Image}
-    if importlib.util.find_spec("sensor_msgs_py"):
-        kinds["points"] = PointCloud2
+    kinds = {"depth": Image, "camera_info": CameraInfo, "confidence": Image, "points": PointCloud2}
     live = {name: probe.listen(f"dense/{name}", kind) for name, kind in kinds.items()}
     node = start(input="points", **{"model": None, **chosen})
     probe.until(lambda: all(node.count_subscribers(f"dense/{name}") for name in kinds))

@@ -23,7 +23,7 @@ from support.sample_data import write_records
 from sdsm_ros import load_model, save_model
 from sdsm_ros.bags import messages
 from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets.layers.remembered import with_memory
+from sdsm_ros.datasets.serving import with_memory
 from sdsm_ros.datasets.sources.street import (
     BODY_FROM_CAMERA,
     BODY_FROM_LIDAR,

@@ -10,12 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import exact_scenes as scenes
 from support import sample_messages
+from support.clouds import cloud_of
 from support.model_strategies import quadrant_model
 from support.targets import CUDA_TARGETS, completer_on, earlier_returns, emulated_cupy
 
 from sdsm_ros import BackendError, Completer
 from sdsm_ros.model import Memory, Model
-from sdsm_ros.products import OutputOptions, Producer, cloud, device
+from sdsm_ros.products import OutputOptions, Producer, steps
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud, read_layout
 from sdsm_ros.sensors.projection import Motion, Sweep
@@ -189,11 +190,10 @@ def test_the_window_seeds_confidence_at_any_size_and_density(target, height, wid
 def test_the_cloud_is_the_one_that_the_host_makes_of_that_depth(
     target, lens, voxel_size, most, monkeypatch
 ):
-    for module in cloud, device:
-        monkeypatch.setattr(module, "MOST_AUTO_POINTS", most)
+    monkeypatch.setattr(steps, "MOST_AUTO_POINTS", most)
     camera, options = LENSES[lens], OutputOptions(edges="sharp", voxel_size=voxel_size)
     made = producer_on(target, Model())(view().rgb, view().sweep, camera, options, points=True)
-    expected = cloud.CloudMaker()(made.depth, view().rgb, camera, voxel_size)
+    expected = cloud_of(made.depth, view().rgb, camera, voxel_size)
     assert len(expected) > 10
     np.testing.assert_allclose(made.points[:, :3], expected[:, :3], rtol=1e-6, atol=1e-6)
     assert (made.points.view(np.uint32) == expected.view(np.uint32))[:, 3].all()
@@ -223,7 +223,7 @@ def test_neither_the_order_of_threads_nor_mapped_memory_changes_a_bit():
 
 @pytest.mark.emulated
 @pytest.mark.parametrize("wanted", [{}, EVERYTHING])
-def test_inputs_go_up_once_one_graph_runs_and_only_what_is_wanted_comes_down(wanted, monkeypatch):
+def test_inputs_go_up_once_graphs_run_and_only_what_is_wanted_comes_down(wanted, monkeypatch):
     with emulated_cupy() as cupy:
         producer = Producer(Completer(MODELS["quadrant"], "cuda"))
     monkeypatch.setattr("sdsm_ros.sensors.clouds.RawCloud.decode", None)
@@ -234,9 +234,13 @@ def test_inputs_go_up_once_one_graph_runs_and_only_what_is_wanted_comes_down(wan
         cupy.allocations = 0
         made = producer(view().rgb, Sweep(raw, mount), SMALL, **wanted)
     assert cupy.moved("up") == [view().rgb.nbytes, 496 + raw.data.size]
-    assert cupy.log[2] == "graph" and cupy.log.count("graph") == 1 and cupy.allocations == 0
+    assert (
+        cupy.log[2] == "graph"
+        and cupy.log.count("graph") == 1 + bool(wanted)
+        and cupy.allocations == 0
+    )
     results = [getattr(made, name).nbytes for name in ("depth", *wanted)]
-    assert sorted(cupy.moved("down")) == sorted([4, 12, *results])
+    assert sorted(cupy.moved("down")) == sorted([4, 8, *[16] * bool(wanted), *results])
 
 
 @pytest.mark.emulated

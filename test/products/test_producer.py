@@ -9,10 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import exact_scenes as scenes
+from support.clouds import cloud_of
 
 from sdsm_ros import Completer, EarlierReturns, SdsmError, load_model
 from sdsm_ros.model import DEFAULT_MODEL
-from sdsm_ros.products import OutputOptions, Producer, cloud, scaling
+from sdsm_ros.products import OutputOptions, Producer, scaling
 from sdsm_ros.products.camera_info import info_fields
 from sdsm_ros.sensors.camera import Camera
 
@@ -55,6 +56,17 @@ def test_only_what_is_asked_for_is_made(view, producer):
     assert made.confidence is made.points is made.sparse is None and made.has_returns
     empty = producer(view.rgb, 0 * view.sparse, view.camera, points=True)
     assert empty.points.shape == (0, 4) and not empty.has_returns
+
+
+def test_depth_is_announced_first_and_no_later_frame_changes_the_points(view, producer):
+    out, seen, options = np.zeros((96, 160), np.float32), [], OutputOptions(edges="smooth")
+    frame = view.rgb, (sparse := view.sparse.copy()), view.camera, options
+    expected = producer(*frame, points=True).points.copy()
+    made = producer(*frame, points=True, out=out, on_depth=lambda: seen.append(out.copy()))
+    np.testing.assert_array_equal(seen, [made.depth])
+    sparse *= 2
+    producer(*frame, points=True)
+    np.testing.assert_array_equal(made.points, expected)
 
 
 def test_the_window_seed_keeps_its_smooth_depth_and_has_sharp_points(view):
@@ -165,7 +177,7 @@ def test_camera_info_describes_the_scaled_camera(rectified):
 @pytest.mark.parametrize("voxel", [0, 0.25, 3.0])
 def test_the_cloud_is_the_first_pixel_of_each_voxel(view, camera, voxel):
     depth = np.where(view.truth > 0, view.truth * np.float32(1.00123), np.float32(np.nan))
-    every = cloud.CloudMaker()(depth, view.rgb, camera, 0)
+    every = cloud_of(depth, view.rgb, camera, 0)
     places = camera.points_of(depth)
     reached = np.isfinite(places[:, 0])
     np.testing.assert_allclose(every[:, :3], places[reached], atol=1e-4)
@@ -174,15 +186,13 @@ def test_the_cloud_is_the_first_pixel_of_each_voxel(view, camera, voxel):
     if voxel:
         cells = np.floor(every[:, :3] * np.float32(1 / voxel)).astype(int)
         first = np.sort(np.unique(cells, axis=0, return_index=True)[1])
-        np.testing.assert_array_equal(
-            cloud.CloudMaker()(depth, view.rgb, camera, voxel), every[first]
-        )
+        np.testing.assert_array_equal(cloud_of(depth, view.rgb, camera, voxel), every[first])
 
 
 def test_the_default_cloud_is_bounded_whatever_the_depth():
     camera = Camera.pinhole(200, 200, 320, 200, 640, 400)
     depth = np.random.default_rng(0).uniform(1, 90, (400, 640)).astype(np.float32)
-    points = cloud.CloudMaker()(depth, np.zeros((400, 640, 3), np.uint8), camera, -1)
+    points = cloud_of(depth, np.zeros((400, 640, 3), np.uint8), camera, -1)
     assert len(points) > 8000 and points.nbytes <= 1 << 20
 
 

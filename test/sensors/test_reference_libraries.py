@@ -6,6 +6,7 @@ import pytest
 from sdsm_ros.sensors.clouds import decode_cloud
 from sdsm_ros.sensors.images import decode_color, decode_depth
 
+pytestmark = pytest.mark.may_skip
 RANDOM = np.random.default_rng(0)
 
 

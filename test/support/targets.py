@@ -23,11 +23,16 @@ def cupy_replaced(module):
         yield module
 
 
+def skip_without_emulation():
+    pytest.importorskip("cuda.bindings.nvrtc")
+    if not shutil.which("g++"):
+        pytest.skip("g++ is not installed")
+
+
 def emulated_cupy(**options):
     from support.cuda_emulation import EmulatedCupy
 
-    if not shutil.which("g++"):
-        pytest.skip("g++ is not installed")
+    skip_without_emulation()
     return cupy_replaced(EmulatedCupy(**options))
 
 

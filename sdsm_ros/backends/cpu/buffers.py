@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from sdsm_ros.backends.cpu import listing
-from sdsm_ros.backends.cpu.neighbours import BUCKET_BITS
+from sdsm_ros.backends.cpu.prefilter import BUCKET_BITS
 from sdsm_ros.backends.cpu.rows import aligned_zeros, stride_for
 from sdsm_ros.backends.cpu.simd import LANES, Array
+from sdsm_ros.backends.interface import Sighting
 from sdsm_ros.backends.tables import MAX_GABOR_RADIUS
 from sdsm_ros.returns import EarlierReturns
 
@@ -67,15 +68,20 @@ class Workspace:
         self.per_bucket = np.zeros((workers, (self.width >> BUCKET_BITS) + 3), np.int32)
         self.returns, self.earlier = ReturnList(self.height), ReturnList(self.height)
         self.quadrants: Any = None
-        self._scratch: dict[str, Array] = {}
+        self._arrays: dict[str, Array] = {}
+
+    def array(self, name: str, dtype: type, *shape: int) -> Array:
+        """Memory that is kept from frame to frame, and grows as needed. It starts as zeros."""
+        words = math.prod(shape) * np.dtype(dtype).itemsize // 4
+        if name not in self._arrays or len(self._arrays[name]) < words:
+            self._arrays[name] = aligned_zeros(words)
+        return self._arrays[name][:words].view(dtype).reshape(shape)
 
     def scratch(self, name: str, dtype: type, *shape: int) -> Array:
-        """Per-worker memory whose size depends on the model. It starts as zeros."""
-        size = self.workers * math.prod(shape)
-        words = size * np.dtype(dtype).itemsize // 4
-        if name not in self._scratch or len(self._scratch[name]) < words:
-            self._scratch[name] = aligned_zeros(words)
-        return self._scratch[name][:words].view(dtype).reshape(self.workers, *shape)
+        return self.array(name, dtype, self.workers, *shape)
+
+    def plane(self, name: str) -> Array:
+        return self.array(name, np.float32, self.height, self.width)
 
 
 @dataclass(eq=False)
@@ -87,6 +93,7 @@ class HostFrame:
     dense: Array
     returns: ReturnList
     earlier_returns: ReturnList
-    confidence: Array = None  # the window seed's, if it was asked for
+    out: Array = None
+    sighting: Sighting | None = None  # what `sparse` is yet to be made from
     lab: Array = None  # kept frames only, as is the truth
     truth: tuple[Array, Array] = (None, None)  # flat indices and depths

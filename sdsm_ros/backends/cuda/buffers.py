@@ -55,6 +55,7 @@ class Workspace:
         self.depth = self.seed  # whichever of the last two holds the latest result
         self.hidden = self.spare  # from the prefilter to the seed, which is before AMLE needs it
         self.quadrants: Any = None
+        self._sweep: Staged | None = None
         self.level_sizes = [self.size]
         while len(self.level_sizes) < 4 or self.level_sizes[-3] != (1, 1):
             width, height = (width + 1) // 2, (height + 1) // 2
@@ -84,7 +85,7 @@ class Workspace:
 
     @cached_property
     def staged_confidence(self) -> Staged:
-        return self._touched_once()
+        return Staged(self._device, self.shape, np.float32)
 
     def _touched_once(self) -> Staged:
         """An integrated GPU shares the host's memory but does not cache it, so it addresses in
@@ -92,9 +93,36 @@ class Workspace:
         """
         return Staged(self._device, self.shape, np.float32, self._device.is_integrated)
 
-    @cached_property
+    @property
     def confidence(self) -> Buffer:
+        return self.staged_confidence.on_device
+
+    @cached_property
+    def dense(self) -> Buffer:
+        """For depth that more kernels are to read."""
         return self.plane(4)
+
+    @cached_property
+    def tally(self) -> Staged:
+        """A sweep's real points, those that land, the greatest depth, and the points made."""
+        return Staged(self._device, (4,), np.uint32)
+
+    @cached_property
+    def cloud(self) -> tuple[Buffer, ...]:
+        """The voxels' table, each pixel's slot, the picked ones, their count by row, the points."""
+        table = self._device.allocate(4 * (self.pixels + self.pixels // 4 + 1))
+        counts = self._device.allocate(4 * self.shape[0])
+        return table, self.plane(4), self.bits(), counts, self.plane(16)
+
+    def send_sweep(self, header: bytes, data: Any) -> Buffer:
+        size = len(header) + len(data)
+        if self._sweep is None or self._sweep.array.size < size:
+            # With room to spare, as sweeps differ in length and a new buffer needs a new graph.
+            self._sweep = Staged(self._device, (max(size + size // 2, 8 * self.pixels),), np.uint8)
+        self._sweep.array[: len(header)] = np.frombuffer(header, np.uint8)
+        self._sweep.array[len(header) : size] = data
+        self._sweep.send(size)
+        return self._sweep.on_device
 
     @cached_property
     def projected(self) -> Buffer:
@@ -118,6 +146,7 @@ class DeviceFrame:
     dense: Buffer
     returns: Returns
     earlier: Buffer = NULL
+    sweep: Buffer = NULL  # what `sparse` is yet to be made from
     truth: Buffer = NULL
     truth_count: int = 0
     out: Any = field(default=None, compare=False)

@@ -1,13 +1,13 @@
 """Every call to CuPy: memory, launches and graphs on one stream."""
 
-import functools
+import logging
 import os
 import weakref
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,24 +24,20 @@ from sdsm_ros.backends.cupy_advice import why_cupy_is_missing
 from sdsm_ros.errors import BackendError, SdsmError
 
 _Result = TypeVar("_Result")
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_log = logging.getLogger(__name__)
 _MOST_BLOCKS = 256  # of a kernel that strides over a list
 
 
-def reporting_faults(function: _Function) -> _Function:
+@contextmanager
+def reporting_faults() -> Iterator[None]:
     """Turn CuPy's errors, which share no base class, into BackendError."""
-
-    @functools.wraps(function)
-    def guarded(*arguments: Any, **keywords: Any) -> Any:
-        try:
-            return function(*arguments, **keywords)
-        except SdsmError:
-            raise
-        except Exception as error:
-            cause = " ".join(str(error).split())[:400]
-            raise BackendError(f"{type(error).__name__}: {cause}") from error
-
-    return cast(_Function, guarded)
+    try:
+        yield
+    except SdsmError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:400]
+        raise BackendError(f"{type(error).__name__}: {cause}") from error
 
 
 def despite_the_cache(action: Callable[[], _Result]) -> _Result:
@@ -111,17 +107,32 @@ class Device:
 
     def __init__(self, cupy: Any) -> None:
         self._cupy, self._runtime = cupy, cupy.cuda.runtime
-        properties = self._runtime.getDeviceProperties(self._runtime.getDevice())
+        self._number = self._runtime.getDevice()
+        properties = self._runtime.getDeviceProperties(self._number)
         self.name: str = properties["name"].decode()
         self.is_integrated = bool(properties["integrated"])
         self._stream = cupy.cuda.Stream(non_blocking=True)
         self._in_use: list[Any] = []
+        self._tables: dict[str, tuple[NDArray[Any], Buffer]] = {}
+        self._graphs: dict[str, tuple[Hashable, Callable[[], None] | None]] = {}
+        self._can_record = True
         weakref.finalize(self, _drain, self._stream, self._in_use).atexit = False
         source = kernel_source()
         module = cupy.RawModule(code=source, options=OPTIONS)
         self._kernels = despite_the_cache(
             lambda: {name: module.get_function(name) for name in kernel_names(source)}
         )
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """Each thread has its own current GPU, and a new thread's is the first."""
+        with reporting_faults():
+            callers = self._runtime.getDevice()
+            self._runtime.setDevice(self._number)
+            try:
+                yield
+            finally:
+                self._runtime.setDevice(callers)
 
     def allocate(self, size: int) -> Buffer:
         memory = self._cupy.cuda.Memory(size)  # not pooled, so that a change of size frees it
@@ -139,6 +150,22 @@ class Device:
         if size and source.address != target.address:
             self._in_use += source, target
             self._runtime.memcpyAsync(target.address, source.address, size, kind, self._stream.ptr)
+
+    def send(self, array: NDArray[Any], buffer: Buffer = NULL) -> Buffer:
+        """A copy on the GPU, in `buffer` if it fits."""
+        buffer = buffer if buffer.size >= array.nbytes else self.allocate(array.nbytes)
+        self.copy(host_buffer(np.ascontiguousarray(array)), buffer)
+        return buffer
+
+    def table(self, name: str, values: NDArray[Any]) -> Buffer:
+        """The table on the GPU, sent only when it has changed."""
+        sent, buffer = self._tables.get(name, (np.empty(0), NULL))
+        if sent is not values and not np.array_equal(sent, values):
+            if buffer is not NULL:
+                self.forget_graphs()  # which rely on the old table
+            buffer = self.send(values, buffer)
+        self._tables[name] = values, buffer
+        return buffer
 
     def clear(self, buffer: Buffer, byte: int = 0) -> None:
         self._in_use.append(buffer)
@@ -175,7 +202,26 @@ class Device:
         threads = TILE_X * BLOCK_Y
         self.launch(name, (min(-(-count // threads), _MOST_BLOCKS),), (threads,), *values)
 
-    def record(self, launches: Callable[[], None]) -> Callable[[], None]:
+    def replay(self, part: str, key: Hashable, launches: Callable[[], None]) -> None:
+        """The first run under a key sends its tables. The second is recorded as a graph."""
+        last_key, graph = self._graphs.pop(part, (None, None))
+        if key != last_key:
+            graph = None
+        elif graph is None and self._can_record:
+            try:
+                graph = self._record(launches)
+            except Exception as error:
+                self._can_record = False
+                _log.warning(
+                    "no CUDA graph can be recorded, so kernels start one by one: %s", error
+                )
+        (graph or launches)()
+        self._graphs[part] = key, graph
+
+    def forget_graphs(self) -> None:
+        self._graphs.clear()
+
+    def _record(self, launches: Callable[[], None]) -> Callable[[], None]:
         """Capture launches in a graph, without running them, and return what runs it."""
         before = len(self._in_use)
         self._stream.begin_capture()

@@ -14,8 +14,9 @@ PYRAMID_TILE = 32
 OPTIONS = ("--std=c++17", "--use_fast_math")
 
 _FILES = (
-    "common", "sweep", "returns", "survey", "banks", "seed", "candidates", "network", "sites",
-    "pyramid", "amle", "output", "confidence", "masks", "cloud", "errors",
+    "common", "sweep", "returns", "survey", "banks", "candidates", "network", "sites", "pyramid",
+    "amle", "output", "masks", "cloud", "errors",
+    "window/sources", "window/seed", "window/ramps", "window/confidence",
 )  # fmt: skip
 _CONSTANTS = {
     **{name: value for name, value in vars(constants).items() if name.isupper()},

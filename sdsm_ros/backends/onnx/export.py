@@ -4,9 +4,10 @@ from onnx import ModelProto, TensorProto, helper
 
 from sdsm_ros import __version__
 from sdsm_ros.backends import tables
-from sdsm_ros.backends.onnx import images, quadrants, windows
+from sdsm_ros.backends.onnx import images, prefilter, quadrants
 from sdsm_ros.backends.onnx.graph import OPSET, Graph, Tensor
 from sdsm_ros.backends.onnx.survey import survey
+from sdsm_ros.backends.onnx.window import seed as window
 from sdsm_ros.model import Model, dump_model
 from sdsm_ros.model.storage import ONNX_METADATA_KEY
 from sdsm_ros.returns import check_size
@@ -43,12 +44,12 @@ def _complete(rgb: Tensor, sparse: Tensor, model: Model, size: images.Size) -> T
     graph = rgb.graph
     graph.stage = "returns"
     depth = images.returns(sparse, size)
-    returns = windows.Returns(depth, model, size)
+    returns = prefilter.Returns(depth, model, size)
     graph.stage = "guide"
     guide = images.bank(images.lab(rgb, size), model.guide_bank)
     graph.stage = "prefilter"
-    hidden = windows.hidden_shares(returns, model.prefilter)
-    flat_trust = windows.prefilter(returns, hidden, model.prefilter)
+    hidden = prefilter.hidden_shares(returns, model.prefilter)
+    flat_trust = prefilter.prefilter(returns, hidden, model.prefilter)
     trust = returns.image(flat_trust)
     if model.has_quadrant_seed:
         graph.stage = "survey"
@@ -59,7 +60,7 @@ def _complete(rgb: Tensor, sparse: Tensor, model: Model, size: images.Size) -> T
         first_guess = quadrants.seed(found, found.returns.padded(hidden, 0.0), guide, model)
     else:
         graph.stage = "seed"
-        first_guess = windows.seed(returns, flat_trust, guide, model)
+        first_guess = window.seed(returns, flat_trust, guide, model)
     graph.stage = "fill"
     u = images.fill(first_guess, size)
     graph.stage = "amle"

@@ -17,6 +17,7 @@ from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS, Dataset, Layer
 from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.layers.odometry import Odometry
 from sdsm_ros.model import Model, Sensor, for_focal_length
+from sdsm_ros.pipeline import run_stages
 from sdsm_ros.returns import return_density
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
@@ -106,8 +107,8 @@ def visible_returns(sparse: Floats, focal_px: float | None) -> NDArray[np.bool_]
     """The returns that the pipeline's prefilter, at fixed values, does not find hidden."""
     backend = _backend()
     frame = backend.upload(np.zeros((*sparse.shape, 3), np.uint8), sparse, None, None)
-    backend.returns(frame)
-    backend.prefilter(frame, for_focal_length(_SEE_THROUGH, focal_px).prefilter)
+    model = for_focal_length(_SEE_THROUGH, focal_px)
+    run_stages(backend, frame, model, only=("returns", "prefilter"))
     return backend.inspect(frame, "trust") > 0.5
 
 

@@ -9,11 +9,13 @@ import numpy as np
 from sdsm_ros.backends.constants import ERROR_PER_RADIAN, ERROR_SHARE
 from sdsm_ros.backends.cpu import candidates as names
 from sdsm_ros.backends.cpu.backend import CpuBackend
+from sdsm_ros.backends.cpu.quadrants import QuadrantStages
 from sdsm_ros.backends.finish import Finish
 from sdsm_ros.datasets.dataset import Dataset
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model, for_focal_length
 from sdsm_ros.model.network import INPUTS, SHARED_INPUTS
+from sdsm_ros.pipeline import run_stages
 from sdsm_ros.returns import is_return
 from sdsm_ros.training.network.collage import collage
 from sdsm_ros.training.network.variations import Original, Task, load, vary
@@ -84,14 +86,12 @@ def _example(
         return None
     model = for_focal_length(model, task.focal_px)
     frame = backend.upload(task.rgb, task.sparse, None, None)
-    backend.returns(frame)
-    backend.survey(frame, model.quadrants.reach, Finish().drop_isolated)
-    backend.guide(frame, model)
-    backend.prefilter(frame, model.prefilter)
+    order = model.kind.stages(sharp=False)
+    run_stages(backend, frame, model, only=order[: order.index("seed")])
     top, bottom = frame.returns.rows_within(model.quadrants.reach // 2)
     some = random.permutation(np.flatnonzero((rows >= top) & (rows < bottom)))[:_LOOKED_AT]
     rows, cols = rows[some], cols[some]
-    sheets = backend.quadrants(frame).sheets(frame, model, rows, cols)
+    sheets = QuadrantStages(backend.run, frame, model, Finish()).sheets(rows, cols)
     is_seeded = sheets[:, names.BLOCKS].min(axis=1) <= model.quadrants.reach // 2
     sheets, truth = sheets[is_seeded], task.truth[rows, cols][is_seeded]
     is_open, prior = sheets[:, -1, 0] > 0, sheets[:, names.PRIOR]

@@ -1,4 +1,4 @@
-"""A stand-in for the part of CuPy that the back end calls. It runs the real .cu source with g++.
+"""A stand-in for the part of CuPy that the back end calls. It runs NVRTC's code for an Orin.
 
 It is as late as a GPU may be: a copy or a launch runs only when its stream is synchronised, and
 fails if memory that it uses has been freed, or its source on the host rewritten, by then.
@@ -6,45 +6,25 @@ fails if memory that it uses has been freed, or its source on the host rewritten
 
 import ctypes
 import functools
-import hashlib
-import os
-import subprocess
 import sys
-from pathlib import Path
+import threading
 from types import SimpleNamespace
 
 import numpy as np
 
-from sdsm_ros.backends.cuda.source import kernel_names
 from support.cuda_emulation.memory import Allocations, DeviceArray, Memory
-
-_HEADER = Path(__file__).with_name("grid.h")
-FLAGS = ["-std=c++17", "-O2", "-shared", "-fPIC", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE"]
-
-
-def as_cpp(source):
-    exports = "".join(f"EXPORT({name})\n" for name in kernel_names(source))
-    return f"{_HEADER.read_text()}\n{source}\n{exports}".encode()
-
-
-@functools.cache
-def build(source):
-    code = as_cpp(source)
-    digest = hashlib.sha256(code + repr((FLAGS, os.uname().machine)).encode()).hexdigest()
-    library = _HEADER.with_name("__pycache__") / f"kernels-{digest[:16]}.so"
-    if not library.exists():
-        library.parent.mkdir(exist_ok=True)
-        draft = library.with_suffix(f".{os.getpid()}")
-        subprocess.run(["g++", *FLAGS, "-x", "c++", "-", "-o", draft], input=code, check=True)
-        draft.replace(library)
-    return ctypes.CDLL(str(library))
+from support.cuda_emulation.ptx.running import compiled
 
 
 class Stream:
     def __init__(self, cupy):
         self.ptr, self.pending, self.captured, self._cupy = id(self), [], None, cupy
+        self._device = cupy.device
 
     def enqueue(self, entry, action):
+        assert self._cupy.device == self._device, (
+            "the stream's GPU is not this thread's current one"
+        )
         (self.pending if self.captured is None else self.captured).append((entry, action))
 
     def synchronize(self):
@@ -69,6 +49,8 @@ class Stream:
 
     def end_capture(self):
         steps, self.captured = self.captured, None
+        if self._cupy.capture_fault:
+            raise self._cupy.capture_fault
         return SimpleNamespace(
             launch=lambda stream: stream.pending.extend([("graph", int), *steps])
         )
@@ -81,6 +63,9 @@ class EmulatedCupy:
         self.backwards = False
         self.counting = False  # log the kernels, and do not run them
         self.fault = None  # raised by the next synchronisation
+        self.capture_fault = None  # raised by the end of each capture
+        self.counts = []  # each kernel that ran, with what it issued and moved
+        self._thread = threading.local()
         self.log = []  # what ran: "graph", kernel names, and ("up" | "down" | "set", bytes)
         self.allocations = 0
         self.memory = Allocations()
@@ -93,7 +78,8 @@ class EmulatedCupy:
             PinnedMemory=lambda size, flags: self._allocate(size, on_host=True),
             PinnedMemoryPointer=lambda memory, offset: memory.view(offset),
             runtime=SimpleNamespace(
-                getDevice=lambda: 0,
+                getDevice=lambda: self.device,
+                setDevice=functools.partial(setattr, self._thread, "device"),
                 getDeviceProperties=lambda _: {"name": b"emulated GPU", "integrated": integrated},
                 hostAllocMapped=2,
                 memcpyDefault=4,
@@ -102,6 +88,10 @@ class EmulatedCupy:
             ),
         )
 
+    @property
+    def device(self):
+        return getattr(self._thread, "device", 0)
+
     def launched(self):
         return [entry for entry in self.log if isinstance(entry, str) and entry != "graph"]
 
@@ -109,8 +99,8 @@ class EmulatedCupy:
         return [entry[1] for entry in self.log if entry[0] == direction]
 
     def RawModule(self, code, options):
-        library = build(code)
-        return SimpleNamespace(get_function=lambda name: self._kernel(library, name))
+        source = code, tuple(options)
+        return SimpleNamespace(get_function=lambda name: functools.partial(self._run, source, name))
 
     def asarray(self, array):
         if isinstance(array, DeviceArray):
@@ -170,25 +160,17 @@ class EmulatedCupy:
 
         self._streams[stream].enqueue(("set", size), run)
 
-    def _kernel(self, library, name):
-        entry = getattr(library, f"launch_{name}")
-        entry.restype = ctypes.c_char_p
+    def _run(self, source, name, grid, block, arguments, shared_mem, stream):
+        values = [np.array(argument) for argument in arguments]
+        used = [self.memory.claim(int(v), 0) for v in values if v.dtype == np.uint64 and v]
 
-        def launch(grid, block, arguments, shared_mem, stream):
-            values = [np.array(argument) for argument in arguments]
-            used = [self.memory.claim(int(v), 0) for v in values if v.dtype == np.uint64 and v]
+        def run():
+            for claim in used:
+                claim.check(f"an argument of {name}")
+            if not self.counting:
+                kernel, held = compiled(*source).kernel(name), self.memory.held()
+                live = [(memory.ptr, memory.size) for memory in held]
+                counts = kernel.run(grid, block, values, shared_mem, live, {}, self.backwards)
+                self.counts.append((kernel, counts))
 
-            def run():
-                for claim in used:
-                    claim.check(f"an argument of {name}")
-                if self.counting:
-                    return
-                shape = (ctypes.c_uint * 5)(*(*grid, 1)[:2], *(*block, 1)[:2], shared_mem)
-                pointers = (ctypes.c_void_p * len(values))(*(v.ctypes.data for v in values))
-                kinds = "".join(value.dtype.kind for value in values).encode()
-                if error := entry(shape, pointers, kinds, self.backwards):
-                    raise RuntimeError(f"{name}: {error.decode()}")
-
-            stream.enqueue(name, run)
-
-        return launch
+        stream.enqueue(name, run)

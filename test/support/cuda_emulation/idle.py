@@ -21,6 +21,7 @@ def idle_cupy():
     )
     runtime = SimpleNamespace(
         getDevice=lambda: 0,
+        setDevice=_nothing,
         getDeviceProperties=lambda _: {"name": b"emulated GPU that idles", "integrated": True},
         hostAllocMapped=2,
         memcpyDefault=4,

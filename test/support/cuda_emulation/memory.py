@@ -62,6 +62,9 @@ class Allocations:
         self._live.add(memory)
         return memory
 
+    def held(self):
+        return list(self._live)
+
     def device_bytes(self):
         return sum(memory.size for memory in self._live if not memory.on_host)
 

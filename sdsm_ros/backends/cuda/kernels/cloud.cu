@@ -1,4 +1,4 @@
-// Depth as a coloured cloud, with the first pixel of each voxel: the twin of products/cloud.py.
+// Depth as a coloured cloud, with the first pixel of each voxel: the twin of cpu/voxels.py.
 
 constexpr unsigned NO_PIXEL = ~0u;
 constexpr unsigned long long NO_VOXEL = ~0ull;

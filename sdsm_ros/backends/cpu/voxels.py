@@ -1,4 +1,4 @@
-"""The loops over pixels that follow the completion."""
+"""Depth as a coloured cloud, with the first pixel of each voxel."""
 
 import math
 from typing import Any
@@ -6,67 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.arrays import Flags, Floats
+from sdsm_ros.arrays import Floats, Indices
 from sdsm_ros.backends.jit import inlined, kernel
-from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
 
 Keys = NDArray[np.int64]
-Indices = NDArray[np.int32]
 NO_VOXEL = -1
 _AXIS_BITS = 20
 _AXIS_MASK = (1 << _AXIS_BITS) - 1
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)
-_MOST_MILLIMETRES = 65535
-
-
-def readable(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
-    """The one array type that a kernel's input is compiled for."""
-    view = np.require(values, dtype, ["C", "A"]).view()
-    view.flags.writeable = False
-    return view
-
-
-@kernel
-def shrink_returns(sparse: Floats, scaled: Floats) -> None:
-    (height, width), (rows, cols) = sparse.shape, scaled.shape
-    low, high = np.float32(MIN_DEPTH_M), np.float32(MAX_DEPTH_M)
-    for y in range(height):
-        source, target = sparse[y], scaled[(2 * y + 1) * rows // (2 * height)]
-        for start in range(0, width, 32):
-            part, found = source[start : start + 32], 0
-            for i in range(len(part)):  # vectorised, and most parts are empty
-                found += part[i] >= low
-            for i in range(len(part) if found else 0):
-                if low <= part[i] <= high:
-                    col = (2 * (start + i) + 1) * cols // (2 * width)
-                    if target[col] == 0 or part[i] < target[col]:
-                        target[col] = part[i]
-
-
-@kernel
-def blank(
-    depth: Floats, confidence: Floats, body: Flags, near: float, far: float, least: float
-) -> None:
-    """Flat arrays; `confidence` and `body` may be empty.
-
-    Confidence becomes 0 outside the range and on the body. Below `least` it stays, to show why.
-    """
-    for i in range(len(depth)):
-        depth[i] = depth[i] if (depth[i] >= near) & (depth[i] <= far) else np.float32(math.nan)
-    for i in range(len(body)):
-        depth[i] = np.float32(math.nan) if body[i] else depth[i]
-    for i in range(len(confidence)):
-        value = np.float32(0) if math.isnan(depth[i]) else confidence[i]
-        confidence[i] = value
-        depth[i] = np.float32(math.nan) if value < least else depth[i]
-
-
-@kernel
-def to_millimetres(depth: Floats, counts: NDArray[np.uint16]) -> None:
-    """Flat arrays. What 16 bits cannot hold becomes 0, as NaN does."""
-    for i in range(len(depth)):
-        count = np.rint(depth[i] * np.float32(1000))
-        counts[i] = np.int32(count if count <= _MOST_MILLIMETRES else np.float32(0))
 
 
 @inlined

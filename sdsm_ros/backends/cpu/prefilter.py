@@ -1,11 +1,11 @@
-"""What each return learns from the returns around it: the prefilter, and the surface's slope.
+"""The prefilter: how far each return is hidden behind the returns around it.
 
 A band of rows lists its returns by column. A window's candidates are then one run of that list.
 """
 
 import numpy as np
 
-from sdsm_ros.backends.cpu.listing import DEPTH, HIDDEN, SLOPE, TRUST
+from sdsm_ros.backends.cpu.listing import DEPTH, HIDDEN, TRUST
 from sdsm_ros.backends.cpu.maths import exp
 from sdsm_ros.backends.cpu.simd import (
     LANES,
@@ -24,11 +24,11 @@ from sdsm_ros.backends.tables import TRUST_FLOOR
 
 BAND = 8
 BUCKET_BITS = 1  # columns are sorted in pairs
-_COL, _ROW, _INVERSE, _TRUST = range(4)
+BAND_COL, BAND_ROW, BAND_INVERSE, BAND_TRUST = range(4)
 
 
 @inlined
-def _list_band(
+def list_band(
     starts: Array, cols: Array, fields: Array, top: int, reach: int, before: Array, band: Array
 ) -> None:
     """Counting-sort the returns within `reach` rows of a band. `before` then counts, for each
@@ -51,14 +51,14 @@ def _list_band(
             own = np.uintp((x >> BUCKET_BITS) + 1)
             place = np.uintp(before[own])
             before[own] += 1
-            band[_COL, place], band[_ROW, place] = x, y
-            band[_INVERSE, place], band[_TRUST, place] = np.float32(1) / z, trust
+            band[BAND_COL, place], band[BAND_ROW, place] = x, y
+            band[BAND_INVERSE, place], band[BAND_TRUST, place] = np.float32(1) / z, trust
     for field in range(len(band)):
         store(band[field], count, -1e4)  # outside every window
 
 
 @inlined
-def _candidates(before: Array, col: int, reach: int) -> tuple[int, int]:
+def window_of(before: Array, col: int, reach: int) -> tuple[int, int]:
     first = max(col - reach, 0) >> BUCKET_BITS
     last = min(((col + reach) >> BUCKET_BITS) + 1, len(before) - 1)
     return before[np.uintp(first)], before[np.uintp(last)]
@@ -70,20 +70,19 @@ def measure_hidden(
     reach_y: int, sx: float, sy: float, t0: float, tr: float, slope: float, befores: Array,
     bands: Array,
 ) -> None:  # fmt: skip
-
     before, band = befores[worker], bands[worker]
     across, down = splat(-0.5 / sx**2), splat(-0.5 / sy**2)
-    xs, ys, vs = band[_COL], band[_ROW], band[_INVERSE]
+    xs, ys, vs = band[BAND_COL], band[BAND_ROW], band[BAND_INVERSE]
     for y in range(len(starts) - 1):
         if y // BAND % workers != worker:
             continue
         if y % BAND == 0:
-            _list_band(starts, cols, fields, y, reach_y, before, band)
+            list_band(starts, cols, fields, y, reach_y, before, band)
         for index in range(np.uintp(starts[y]), np.uintp(starts[y + 1])):
             x, v = splat(cols[index]), splat(np.float32(1) / fields[DEPTH, index])
             level_margin = t0 + tr * v
             covered, weights = splat(0), splat(0)
-            first, last = _candidates(before, cols[index], reach_x)
+            first, last = window_of(before, cols[index], reach_x)
             for other in range(first, last, LANES):
                 dx, dy = load(xs, other) - x, load(ys, other) - y
                 exponent = across * (dx * dx) + down * (dy * dy)
@@ -102,45 +101,3 @@ def judge(fields: Array, count: int, gain: float, threshold: float, hard: bool) 
         soft = 1 / (1 + exp(gain * (hidden - threshold)))
         verdict = where(hidden <= threshold, 1, 0) if hard else soft
         store(fields[TRUST], index, maximum(verdict, TRUST_FLOOR))
-
-
-@kernel
-def measure_slopes(
-    worker: int, workers: int, starts: Array, cols: Array, fields: Array, reach_x: int,
-    reach_y: int, steepest: float, follow: float, befores: Array, bands: Array,
-) -> None:  # fmt: skip
-    before, band = befores[worker], bands[worker]
-    xs, ys, vs, trusts = band[_COL], band[_ROW], band[_INVERSE], band[_TRUST]
-    same_beam = reach_y // 4
-    for y in range(len(starts) - 1):
-        if y // BAND % workers != worker:
-            continue
-        if y % BAND == 0:
-            _list_band(starts, cols, fields, y, 2 * reach_y, before, band)
-        for index in range(np.uintp(starts[y]), np.uintp(starts[y + 1])):
-            x, v = splat(cols[index]), splat(np.float32(1) / fields[DEPTH, index])
-            rise_above = rise_below = above = below = splat(0)
-            first, last = _candidates(before, cols[index], reach_x)
-            for other in range(first, last, LANES):
-                dx, dy = load(xs, other) - x, load(ys, other) - y
-                distance = dx * dx + dy * dy
-                # One division serves the weight and the rise. No lane that counts has dy = 0.
-                shared = 1 / (distance * distance * dy + 1e-20)
-                w = load(trusts, other) * shared * dy
-                rise = (load(vs, other) - v) * (shared * (distance * distance))
-                inside = (dx * dx <= reach_x**2) & (dy * dy <= 4 * reach_y**2)
-                is_above, is_below = inside & (dy < -same_beam), inside & (dy > same_beam)
-                part = w * minimum(maximum(rise, 0), steepest)
-                rise_above, above = (
-                    rise_above + where(is_above, part, 0),
-                    above + where(is_above, w, 0),
-                )
-                rise_below, below = (
-                    rise_below + where(is_below, part, 0),
-                    below + where(is_below, w, 0),
-                )
-            least = np.float32(np.inf)
-            for rises, weights in (rise_above, above), (rise_below, below):
-                weight = total(weights)
-                least = min(least, total(rises) / weight) if weight > 0 else least
-            fields[SLOPE, index] = follow * least if least < np.inf else 0

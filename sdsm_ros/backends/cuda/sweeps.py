@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.clouds import Cloud, RawCloud
-from sdsm_ros.sensors.projection import Sweep
+from sdsm_ros.backends.interface import Sighting
 
 HEADER = struct.Struct("=2d33d33f4i16i4x")
 _NO_FIELD = (0, 0, 0, 0)
 
 
-def pack_sweep(sweep: Sweep, camera: Camera) -> tuple[bytes, NDArray[np.uint8]]:
-    cloud = sweep.cloud if isinstance(sweep.cloud, RawCloud) else _as_raw(sweep.cloud)
-    grid, (linear, angular, camera_from_points) = cloud.grid, sweep.kinematics()
+def pack_sweep(sighting: Sighting) -> tuple[bytes, NDArray[np.uint8]]:
+    sweep, camera = sighting
+    cloud, (linear, angular, camera_from_points) = sweep.raw, sweep.kinematics()
+    grid = cloud.grid
     geometry = [*linear, *angular, *camera.matrix(camera_from_points)[:3].flat, *camera.lens]
     fields = [_field(grid.dtype, name) for name in grid.dtype.names or ()]
     if len(fields) == 3 or sweep.motion is None:
@@ -35,10 +34,3 @@ def _field(point: np.dtype[Any], name: str) -> tuple[int, int, int, int]:
     assert point.fields is not None
     dtype, offset = point.fields[name][:2]
     return offset, dtype.itemsize, ord(dtype.kind), not dtype.isnative
-
-
-def _as_raw(cloud: Cloud) -> RawCloud:
-    values = cloud.points if cloud.times is None else np.column_stack([cloud.points, cloud.times])
-    values = np.ascontiguousarray(values, np.float32)
-    grid = values.view([(name, np.float32) for name in "xyzt"[: values.shape[1]]]).reshape(1, -1)
-    return RawCloud(grid=grid, data=values.view(np.uint8).ravel(), time_unit=1.0, time_origin=0.0)

@@ -1,8 +1,6 @@
-"""One frame's work, as the host and the device both take it, and its result."""
+"""What is asked for of one frame, and what comes of it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ from sdsm_ros.sensors.projection import Sweep
 
 
 @dataclass(frozen=True)
-class Job:
+class Order:
     """Everything is checked, and at the outputs' size."""
 
     rgb: NDArray[np.uint8]
@@ -25,7 +23,6 @@ class Job:
     focal_px: float | None
     earlier: EarlierReturns | None
     body: NDArray[np.bool_] | None  # takes out returns before the completion, and pixels after it
-    edges: str  # of the depth: sharp or smooth. Points always come from sharp depth
     max_gap_px: int
     options: OutputOptions
     wants_confidence: bool
@@ -45,16 +42,8 @@ class Products:
     sparse: Floats | None  # the returns that were completed
     has_returns: bool
     warning: str | None  # about the projection of a cloud
-    make_points: Callable[[], Floats] | None = None
-
-    @cached_property
-    def points(self) -> Floats | None:
-        """N×4: x, y and z in the optical frame, and the colour packed as PCL and RViz expect.
-
-        They may be made when first read, so that depth need not wait. The frame's image and `out`
-        must be unchanged until then.
-        """
-        return self.make_points() if self.make_points else None
+    # N×4: x, y and z in the optical frame, and the colour packed as PCL and RViz expect.
+    points: Floats | None = None
 
     @property
     def metres(self) -> Floats:

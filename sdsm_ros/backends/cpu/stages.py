@@ -1,0 +1,113 @@
+"""The stages that both kinds of seed share on the CPU."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sdsm_ros.backends import tables
+from sdsm_ros.backends.cpu import amle as interpolator
+from sdsm_ros.backends.cpu import banks, listing, prefilter, pyramid
+from sdsm_ros.backends.cpu.buffers import HostFrame
+from sdsm_ros.backends.cpu.simd import LANES, Array
+from sdsm_ros.backends.finish import Finish
+from sdsm_ros.model import Model
+
+Run = Callable[..., None]  # a kernel, the number of workers, and the kernel's arguments
+PIXELS_PER_THREAD = 16_000  # below this, waking a thread costs more than it saves
+_WAVEFRONT_BYTES = 1 << 20  # the fused iterations' weights should stay in cache
+
+
+class Stages:
+    surface = 0.0  # the share of a depth within which AMLE stays, or 0 for no limit
+
+    def __init__(self, run: Run, frame: HostFrame, model: Model, finish: Finish) -> None:
+        self.run, self.frame, self.model, self.finish = run, frame, model, finish
+        self.space, self.found = frame.space, frame.returns
+
+    def returns(self) -> None:
+        if self.frame.lab is None:
+            self.found.read(self.frame.sparse)
+            self.frame.earlier_returns.read_earlier(self.frame.earlier, self.space.width)
+
+    def guide(self) -> None:
+        frame, model, space, is_ring = self.frame, self.model, self.space, self.frame.lab is None
+        table, radius, separable = tables.bank_table(model.guide_bank)
+        ring = space.scratch("lab", np.float32, 2 * radius + 1, 3, space.stride)
+        # No stage reads the guide in other rows, which on a road are mostly sky.
+        top, bottom = frame.returns.rows_within(model.amle_margin + model.amle.radius)
+        if frame.earlier is not None:
+            first, last = frame.earlier_returns.rows_within(model.memory.reach)
+            top, bottom = min(top, first), max(bottom, last)
+        self.run(
+            banks.make_guide, space.workers, top, bottom, frame.rgb, ring if is_ring else frame.lab,
+            is_ring, table, radius, separable, space.columns, space.row_starts, space.guide,
+        )  # fmt: skip
+
+    def prefilter(self) -> None:
+        p, found = self.model.prefilter, self.found
+        if p.is_off:
+            found.fields[listing.TRUST, : found.count] = 1
+            found.fields[listing.HIDDEN, : found.count] = 0
+            return
+        self.run(
+            prefilter.measure_hidden, self.space.workers, *found.arrays, p.reach_x, p.reach_y,
+            p.sx, p.sy, p.t0, p.tr, p.slope, *self._band_scratch(2 * p.reach_y),
+        )  # fmt: skip
+        prefilter.judge(found.fields, found.count, p.gain, p.threshold, p.hard)
+
+    def fill(self) -> None:
+        space = self.space
+        beyond_top = space.levels[-1][0][:0]
+        coarser = [level for level, _ in space.levels[1:]] + [beyond_top]
+        steps = [
+            (
+                fine,
+                width,
+                coarse,
+                min(len(fine) * width // (8 * PIXELS_PER_THREAD) or 1, space.workers),
+            )
+            for (fine, width), coarse in zip(space.levels, coarser, strict=True)
+        ]
+        for fine, width, coarse, workers in steps[:-1]:
+            self.run(pyramid.halve, workers, fine, width, space.columns, coarse)
+        for fine, width, coarse, workers in reversed(steps):
+            self.run(pyramid.double_into_holes, workers, coarse, width, space.columns, fine)
+
+    def amle(self) -> None:
+        space, amle, radius = self.space, self.model.amle, self.model.amle.radius
+        rows = self.found.rows_within(self.model.amle_margin)
+        half = 2 * radius * (radius + 1)
+        fused = max(_WAVEFRONT_BYTES // (4 * space.stride * half * radius), 3)
+        for done in range(0, amle.iterations, fused):
+            iterations = min(fused, amle.iterations - done)
+            target = space.spare if space.depth is space.seed else space.seed
+            self.run(
+                interpolator.iterate, space.workers, space.depth, space.guide,
+                *self.found.arrays, space.width, radius, amle.kc_kx, amle.aspect, amle.relax,
+                amle.step == "steady", self.surface, *rows,
+                space.scratch("weights", np.float32, iterations * radius + 1, half, space.stride),
+                space.scratch("rings", np.float32, iterations - 1, 2 * radius + 1, space.stride),
+                space.scratch("links", np.intp, 2 * half, 2), target,
+            )  # fmt: skip
+            space.depth = target
+
+    def output(self) -> None:
+        found, dense, gap = self.found, self.frame.dense, self.finish.max_gap_px
+        if not found.count:
+            dense[:] = np.nan
+            return
+        self._second_bank()
+        if gap > 0:
+            listing.mask_gaps(found.starts, found.cols, gap, self.space.per_column, dense)
+
+    def _second_bank(self) -> None:
+        space, bank = self.space, tables.bank_table(self.model.depth_bank)
+        self.run(
+            banks.make_output, space.workers, space.depth, *bank, self.found.low, self.found.high,
+            space.columns, space.row_starts, self.frame.dense,
+        )  # fmt: skip
+
+    def _band_scratch(self, rows: int) -> tuple[Array, Array]:
+        """Room to sort the returns of a band, and of that many more rows."""
+        size = min((prefilter.BAND + rows) * self.space.width, len(self.found.cols)) + LANES
+        return self.space.per_bucket, self.space.scratch("band", np.float32, 4, size)

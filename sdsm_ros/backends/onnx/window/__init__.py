@@ -1,0 +1,1 @@
+"""The window seed. Released models rely on it, so it is frozen."""

@@ -1,0 +1,65 @@
+"""The two kinds of seed. Each answers for its own stages, limits and defaults."""
+
+from typing import TYPE_CHECKING
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.returns import AUTO_GAP
+
+if TYPE_CHECKING:
+    from sdsm_ros.model.parameters import Model
+
+# The paper's Fig. 1. The guide is Lab, a bank and max-pooling, and the output is the other bank.
+_FROM_THE_GUIDE_ON = ("guide", "prefilter", "seed", "fill", "amle", "output")
+
+
+class QuadrantSeed:
+    """The nearest return in each quadrant, weighed by a network. It suits any spacing."""
+
+    edges, auto_gap_px, has_weights = "sharp", AUTO_GAP, True
+    sharpening = ("survey", *_FROM_THE_GUIDE_ON)  # what turns smooth depth into sharp depth
+    rejudges = True  # that gives another confidence
+
+    def stages(self, sharp: bool) -> tuple[str, ...]:
+        return "returns", *self.sharpening
+
+    def check(self, model: "Model") -> None:
+        if model.memory.sweeps:
+            raise SdsmError("memory.sweeps must be 0 with the quadrant seed, which uses one sweep")
+        if not model.sensor.focal_px:
+            raise SdsmError("sensor.focal_px must be set with the quadrant seed")
+
+    def rows_reached(self, model: "Model") -> int:
+        return model.quadrants.reach // 2 + 1
+
+    def density(self, model: "Model") -> float:
+        """The density of returns that the model was made for, or 0 for any."""
+        return 0.0
+
+    def describe(self, model: "Model") -> str:
+        return "quadrant seed"
+
+
+class WindowSeed:
+    """The returns in a window, which is tuned to one spacing. It is frozen."""
+
+    edges, auto_gap_px, has_weights = "smooth", 32, False
+    sharpening, rejudges = ("unramp",), False
+
+    def stages(self, sharp: bool) -> tuple[str, ...]:
+        return "returns", *_FROM_THE_GUIDE_ON, *self.sharpening * sharp
+
+    def check(self, model: "Model") -> None:
+        """It goes with any other section."""
+
+    def rows_reached(self, model: "Model") -> int:
+        return model.seed.reach_y
+
+    def density(self, model: "Model") -> float:
+        return model.sensor.density
+
+    def describe(self, model: "Model") -> str:
+        return f"seed ±{model.seed.reach_x}×±{model.seed.reach_y}"
+
+
+SeedKind = WindowSeed | QuadrantSeed
+SEED_KINDS: dict[str, SeedKind] = {"window": WindowSeed(), "quadrant": QuadrantSeed()}

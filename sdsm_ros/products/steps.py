@@ -1,0 +1,71 @@
+"""The output policy: the steps from a frame to its products, on any back end."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from sdsm_ros.backends.finish import finish_for
+from sdsm_ros.backends.interface import Limits, Sighting
+from sdsm_ros.model import for_focal_length
+from sdsm_ros.pipeline import Completer, run_stages
+from sdsm_ros.products.cloud import MOST_AUTO_POINTS, voxels_for
+from sdsm_ros.products.options import AUTO_VOXEL
+from sdsm_ros.products.order import Order, Products
+from sdsm_ros.sensors.projection import Sweep, landing_warning
+
+
+def make_products(completer: Completer, order: Order, on_depth: Callable[[], None]) -> Products:
+    """Depth comes first, and `on_depth` hears of it before any work on the cloud."""
+    model, options = for_focal_length(completer.model, order.focal_px), order.options
+    camera, body, out = order.camera, order.body, order.out
+    edges = model.kind.edges if options.edges == "auto" else options.edges
+    judged = order.wants_confidence or options.min_confidence > 0
+    finish = finish_for(
+        model, order.max_gap_px, edges, options.drop_isolated, judged, max(out.shape)
+    )
+    bounds = options.min_range, options.max_range or math.inf, options.min_confidence
+    is_limited = bounds != (0, math.inf, 0) or body is not None
+    direct = out.dtype == np.float32 and not (is_limited or order.wants_points)
+    is_sweep = isinstance(order.lidar, Sweep)
+    lidar = Sighting(order.lidar, camera) if is_sweep else order.lidar
+    confidence = np.empty(out.shape, np.float32) if order.wants_confidence else None
+
+    def make_depth() -> None:
+        if is_sweep:
+            outputs.project()
+        if body is not None:
+            outputs.clear_body()
+        run_stages(backend, frame, model, finish)
+        if not direct:
+            outputs.deliver()
+
+    def make_points() -> None:
+        if not finish.sharp:  # smooth depth would hang a curtain behind each object
+            sharp = replace(finish, sharp=True, confidence=judged and model.kind.rejudges)
+            run_stages(backend, frame, model, sharp, only=model.kind.sharpening)
+        if is_limited:
+            outputs.limit()
+        outputs.thin(voxels)
+
+    with completer.turn() as backend:
+        with backend.working():
+            earlier = order.earlier if model.memory.sweeps else None
+            frame = backend.upload(order.rgb, lidar, earlier, out, direct)
+            outputs = backend.outputs(frame, Limits(*bounds, body, judged))
+            key = frame, model, finish, bounds, body is None, out.dtype
+            backend.replay("depth", key, make_depth)
+            tally = outputs.download(confidence)
+        on_depth()
+        with backend.working():
+            sparse, points = outputs.download_sparse() if order.wants_sparse else None, None
+            if order.wants_points and camera:
+                voxels = voxels_for(camera, options.voxel_size)
+                backend.replay("points", (key, voxels), make_points)
+                most = MOST_AUTO_POINTS if options.voxel_size == AUTO_VOXEL else math.inf
+                while outputs.count_points() > most:
+                    outputs.thin(voxels := voxels._replace(edge_m=2 * voxels.edge_m))
+                points = outputs.download_points()
+    warning = landing_warning(tally.landed, tally.points, camera) if is_sweep and camera else None
+    return Products(out, confidence, camera, order.rgb, sparse, tally.has_returns, warning, points)
