@@ -96,7 +96,7 @@ def test_each_pasted_line_mends_the_mount(calibrate, tmp_path):
     np.testing.assert_allclose(rigid.inverse(BODY_FROM_CAMERA) @ link, mount, atol=1e-5)
     mended = write_drive(tmp_path / "mended", link)
     for record in (by_flag, calibrate(mended, "--json")):
-        assert record["verdict"] == "good" and record["rotation_deg"] < 0.1
+        assert record["verdict"] == "good" and record["rotation_deg"] < 0.06
 
 
 def test_a_time_offset_is_told_from_a_rotation(calibrate, tmp_path):

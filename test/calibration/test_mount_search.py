@@ -141,7 +141,8 @@ def test_a_mount_beyond_the_search_is_recovered_or_unknown(degrees):
 def test_copies_of_one_frame_add_no_certainty():
     one, copies = assess(clean_views()[3:4]), assess(clean_views()[3:4] * 8)
     assert copies.peak.scenes == pytest.approx(1, abs=0.01)
-    assert copies.uncertainty_deg > 0.85 * one.uncertainty_deg
+    # More doubt is the safe side, and the copies have 9 % more.
+    assert 0.95 < copies.uncertainty_deg / one.uncertainty_deg < 1.15
     assert copies.uncertainty_deg > assess(clean_views()).uncertainty_deg
 
 

@@ -61,7 +61,7 @@ def test_the_demo_on_kitti(data, tmp_path):
     words = data / "kitti/val_selection_cropped", "--edges", "smooth", "-o", tmp_path / "out.png"
     summary = summary_of("demo", *words)
     assert_all_came_back_equal(summary, 5)
-    assert summary["max_difference_mm"] == 0 and summary["rmse_mm"] < 900
+    assert summary["max_difference_mm"] == 0 and summary["rmse_mm"] < 860
 
 
 def test_a_bag_of_kitti_raw_gives_the_offline_depth(data, tmp_path):
