@@ -38,13 +38,18 @@ def check_frame(rgb: Any, sparse: Any, earlier: EarlierReturns | None) -> Earlie
         raise SdsmError(f"rgb must be an H×W×3 uint8 array, not {_describe(rgb)}")
     if not _is_array(sparse) or sparse.ndim != 2 or sparse.dtype.kind != "f":
         raise SdsmError(f"sparse must be an H×W float array of metres, not {_describe(sparse)}")
-    (height, width), (depth_height, depth_width) = rgb.shape[:2], sparse.shape
-    if (height, width) != sparse.shape:
-        raise SdsmError(
-            f"the image is {width}×{height} but the depth is {depth_width}×{depth_height}"
-        )
+    check_same_size(rgb, sparse)
+    height, width = sparse.shape
     check_size(height, width)
     return None if earlier is None else _checked_earlier(earlier, height * width)
+
+
+def check_same_size(rgb: Any, depth: Any, what: str = "depth") -> None:
+    if rgb.shape[:2] != depth.shape:
+        raise SdsmError(
+            f"the image is {rgb.shape[1]}×{rgb.shape[0]}, "
+            f"but the {what} is {depth.shape[1]}×{depth.shape[0]}"
+        )
 
 
 def check_output(out: Any, sparse: Any, name: str = "out") -> None:

@@ -3,14 +3,12 @@
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from sdsm_ros.arrays import Flags, Floats
 from sdsm_ros.backends.finish import Finish
 from sdsm_ros.model import Model
 from sdsm_ros.returns import EarlierReturns
-
-Intermediate = Literal["guide", "trust", "seed", "interpolated"]
 
 
 class Sighting(NamedTuple):
@@ -108,6 +106,3 @@ class Backend(Protocol):
         """RMSE and MAE in metres of a kept frame's result."""
 
     def synchronize(self) -> None: ...
-
-    def inspect(self, frame: Any, what: Intermediate) -> Floats:
-        """A host copy of what the latest stage that writes `what` left."""

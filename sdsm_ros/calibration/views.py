@@ -13,7 +13,7 @@ from sdsm_ros.calibration.edges import Edges, find_edges, scan_roll
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.projection import Motion, at_image_time
+from sdsm_ros.sensors.projection import Motion, Sweep
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def returns_of(
 ) -> tuple[Floats, Doubles | None]:
     """A sweep's points in the optical frame, and where the LiDAR stood if that is known."""
     if cloud is not None and mount is not None:
-        points, matrix = at_image_time(cloud, mount, motion)
+        points, matrix = Sweep(cloud, mount, motion).at_image_time()
         return rigid.move(matrix, points), matrix[:3, 3]
     assert sparse is not None
     return camera.points_of(sparse), None if mount is None else mount[:3, 3]

@@ -10,9 +10,9 @@ from sdsm_ros.bags.writer import BagWriter
 from sdsm_ros.datasets.dataset import Dataset
 from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.skipping import surviving
+from sdsm_ros.inputs import check_same_size
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.images import check_same_size
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 _BODY, _LIDAR, _WORLD = "base_link", "lidar", "odom"

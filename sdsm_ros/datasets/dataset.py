@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from sdsm_ros.datasets.frame import Frame, Reading
 from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.inputs import check_same_size
 from sdsm_ros.returns import is_return
-from sdsm_ros.sensors.images import check_same_size
 from sdsm_ros.sensors.transforms import TransformTree
 
 GROUND_TRUTH = "ground truth"

@@ -10,7 +10,7 @@ from sdsm_ros.returns import EarlierReturns
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.projection import Motion, at_image_time
+from sdsm_ros.sensors.projection import Motion, Sweep
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Reading:
     def points(self) -> NDArray[np.float32]:
         """The whole sweep, in the camera's optical frame at the image's stamp."""
         if self.cloud is not None and self.camera_from_lidar is not None:
-            points, matrix = at_image_time(self.cloud, self.camera_from_lidar, self.motion)
+            points, matrix = Sweep(self.cloud, self.camera_from_lidar, self.motion).at_image_time()
             return rigid.move(matrix, points)
         assert self.camera is not None
         points = self.camera.points_of(self.sparse)

@@ -9,8 +9,8 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.confidence import estimate_confidence
 from sdsm_ros.datasets import Dataset, Frame
 from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS
@@ -40,7 +40,6 @@ from sdsm_ros.products.options import NAMES
 from sdsm_ros.returns import is_return
 
 FILLED = OutputOptions(edges="smooth", max_gap_px=0)
-Depth = NDArray[np.float32]
 
 _NO_TRUTH = {
     NEIGHBOURING_SWEEPS: "the vehicle stands still, or the neighbouring sweeps do not overlap",
@@ -54,8 +53,8 @@ _log = logging.getLogger(__name__)
 class Output:
     """Of one method, at the image's size."""
 
-    depth: Depth
-    confidence: Depth | None = None
+    depth: Floats
+    confidence: Floats | None = None
 
 
 def usable_sweeps(name: str, model: Model, dataset: Dataset) -> int:
@@ -201,7 +200,7 @@ class Evaluator:
         resized = (cv2.resize(m, size, interpolation=nearest) for m in maps)
         return Output(*(np.asarray(m, np.float32) for m in resized))
 
-    def _baseline(self, name: str, frame: Frame, first: Depth) -> Depth:
+    def _baseline(self, name: str, frame: Frame, first: Floats) -> Floats:
         """An interpolation covers the pixels that the first model does."""
         if name == LIDAR_ALONE:
             return frame.sparse
@@ -251,7 +250,7 @@ def _unwrapped(outcome: str | list[Measures] | SdsmError) -> str | list[Measures
     return outcome
 
 
-def _curves(output: Output, sparse: Depth, truth: Depth) -> dict[str, sparsification.Curve]:
+def _curves(output: Output, sparse: Floats, truth: Floats) -> dict[str, sparsification.Curve]:
     if output.confidence is None:
         return {}
     confidences = {

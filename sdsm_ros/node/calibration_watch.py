@@ -32,7 +32,7 @@ class CalibrationWatch:
 
     def __init__(self, health: Health) -> None:
         warm_up()  # here, because a compiler in the other thread would hold frames up
-        self._health, self._worker, self._lock = health, Worker(), threading.Lock()
+        self._health, self._worker, self._lock = health, Worker("background"), threading.Lock()
         self._viewer, self._tracker = Viewer(), Tracker()
         self._rig: tuple[Camera, Doubles] | None = None
         self._due_at, self._cpu_s, self._samples = 0.0, 0.0, 0

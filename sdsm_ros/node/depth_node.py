@@ -148,6 +148,6 @@ class DepthNode(Node):
         if not settings.check_calibration and self._processor.watch:
             self._processor.watch.clear()
         elif settings.check_calibration:
-            self._outputs.pauses.submit("the calibration check", self._processor.prepare_watch)
+            self._outputs.pauses.submit(self._processor.prepare_watch, "the calibration check")
         self._follow_rig()
         return SetParametersResult(successful=True)

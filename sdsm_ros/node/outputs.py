@@ -15,7 +15,7 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField, RegionOf
 from sdsm_ros.arrays import Floats
 from sdsm_ros.node import BRIDGE_TRIAL
 from sdsm_ros.node.health import Health
-from sdsm_ros.node.pauses import Pauses
+from sdsm_ros.node.worker import Worker
 from sdsm_ros.products import OutputOptions, Products
 from sdsm_ros.products.camera_info import info_fields
 from sdsm_ros.reporting.preview import preview
@@ -58,7 +58,7 @@ class Outputs:
         self._points = advertise(PointCloud2, "points")
         self._preview = advertise(Image, "preview")
         self.switched_off: dict[str, str] = {}  # output → why
-        self.pauses = Pauses(self._failed)
+        self.pauses = Worker("pauses", self._failed)  # for what only people look at
         self._depth_image, self._confidence_image = ReusedImage(), ReusedImage()
         self._image_size = (0, 0)
         self._health, self._log = health, node.get_logger()
@@ -105,7 +105,7 @@ class Outputs:
             self._confidence.publish(self._confidence_image.message)
         if products.sparse is not None and self._previewing:
             frame = products.rgb, products.sparse, products.metres.copy()  # the buffer is reused
-            self.pauses.submit("preview", partial(self._publish_preview, header, *frame))
+            self.pauses.submit(partial(self._publish_preview, header, *frame), "preview")
 
     def try_libraries(self) -> None:
         """Start or finish the trial of cv_bridge, without waiting for it."""

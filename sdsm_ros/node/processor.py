@@ -69,7 +69,7 @@ class Processor:
         if model is not self.completer.model:
             self.completer.model, self._advice_due = model, 0.0
             self._health.withdraw("density")
-        with self._outputs.pauses.serving():
+        with self._outputs.pauses.held():
             try:
                 self._serve(request, settings, model)
             except BackendError as error:
@@ -121,7 +121,7 @@ class Processor:
             health.notice("empty", "a sweep had no return in the image, so depth is all NaN")
         elif advises:
             self._advice_due = started + ADVICE_PERIOD_S
-            self._outputs.pauses.submit("density", partial(self._advise, products, model))
+            self._outputs.pauses.submit(partial(self._advise, products, model), "density")
         if settings.check_calibration:
             self._check_calibration(rgb, frame)
 

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from sdsm_ros.arrays import Floats
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.inputs import check_same_size
 from sdsm_ros.sensors.clouds import read_layout
-from sdsm_ros.sensors.images import check_same_size, decode_depth
+from sdsm_ros.sensors.images import decode_depth
 from sdsm_ros.sensors.projection import Sweep, scan_time
 from sdsm_ros.sensors.rig import Placement, Refusal, without_calibration
 from sdsm_ros.sensors.stamps import SECOND_NS

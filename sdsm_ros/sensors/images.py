@@ -124,14 +124,6 @@ def _video_refusal(codec: str) -> str:
     )
 
 
-def check_same_size(rgb: NDArray[Any], depth: NDArray[Any], what: str = "depth") -> None:
-    if rgb.shape[:2] != depth.shape:
-        raise SdsmError(
-            f"the image is {rgb.shape[1]}×{rgb.shape[0]}, "
-            f"but the {what} is {depth.shape[1]}×{depth.shape[0]}"
-        )
-
-
 def to_rgb(pixels: NDArray[Any], layout: str | None = None, bits: int = 16) -> NDArray[np.uint8]:
     """8- or 16-bit pixels to RGB. With no layout, they are as OpenCV decodes a file."""
     channels = pixels.shape[2] if pixels.ndim == 3 else 1

@@ -80,12 +80,6 @@ def project_cloud(
     return Sweep(cloud, camera_from_lidar, motion).project(camera)
 
 
-def at_image_time(
-    cloud: Cloud, camera_from_lidar: Doubles, motion: Motion | None
-) -> tuple[Floats, Doubles]:
-    return Sweep(cloud, camera_from_lidar, motion).at_image_time()
-
-
 def landing_warning(landed: int, points: int, camera: Camera) -> str | None:
     if not points:
         return "the cloud has no points"

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import oracle
+from support.intermediates import intermediate
 from support.model_strategies import models
 from support.targets import TARGETS, completer_on, earlier_returns, scene, share_agreeing
 
@@ -52,12 +53,12 @@ def check_stages(target, model, rgb, sparse, earlier=None, max_gap_px=0, least=0
     backend = completer_on(target, model)._backend
     frame = backend.upload(rgb, sparse, earlier, None)
     leaves = {"guide": "guide", "prefilter": "trust", "seed": "seed", "fill": "seed"}
-    leaves["amle"] = "interpolated"
+    leaves["amle"] = "depth"
     got = {}
 
     def look(stage):
         if stage in leaves:
-            got[stage] = backend.inspect(frame, leaves[stage]).astype(np.float64)
+            got[stage] = intermediate(backend, frame, leaves[stage])
 
     run_stages(backend, frame, model, Finish(max_gap_px), after=look)
     got["output"] = backend.download(frame)

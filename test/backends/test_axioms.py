@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.intermediates import intermediate
 from support.targets import TARGETS, completer_on, scene
 
 from sdsm_ros.model import Amle, Gabor, Model, Prefilter, Seed
@@ -38,7 +39,7 @@ def interpolate(target, amle, rgb, sparse):
     backend = completer_on(target, model)._backend
     frame = backend.upload(rgb, sparse, None, None)
     run_stages(backend, frame, model)
-    return backend.inspect(frame, "interpolated")
+    return intermediate(backend, frame, "depth")
 
 
 @quick

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import oracle, quadrant_oracle
+from support.intermediates import intermediate
 from support.model_strategies import models, quadrant_model, with_quadrant_seed
 from support.targets import TARGETS, completer_on, scene, share_agreeing
 
@@ -40,18 +41,18 @@ def check_stages(target, model, rgb, sparse, finish, least=0.999):
     """Each stage against the oracle run on the back end's own input to that stage."""
     backend = completer_on(target, model)._backend
     frame = backend.upload(rgb, sparse, None, None)
-    leaves = {"guide": "guide", "seed": "seed", "fill": "seed", "amle": "interpolated"}
+    leaves = {"guide": "guide", "seed": "seed", "fill": "seed", "amle": "depth"}
     got = {}
 
     def look(stage):
         if stage in leaves:
-            got[stage] = backend.inspect(frame, leaves[stage]).astype(np.float64)
+            got[stage] = intermediate(backend, frame, leaves[stage])
 
     run_stages(backend, frame, model, replace(finish, confidence=True), after=look)
     got["output"] = backend.download(frame, confidence := np.empty_like(sparse))
     depth, asked = oracle.returns(sparse), (finish.sharp, finish.max_gap_px)
     found = quadrant_oracle.survey(depth, model.quadrants.reach, finish.drop_isolated)
-    trust, guide = backend.inspect(frame, "trust").astype(np.float64), got["guide"]
+    trust, guide = intermediate(backend, frame, "trust"), got["guide"]
     assert (trust[found.y, found.x][found.isolated] == np.float32(1e-6)).all()
     seed, certainty = quadrant_oracle.seed(depth, found, guide, model, *asked)
     amle = quadrant_oracle.sharp_amle if finish.sharp else oracle.amle

@@ -28,7 +28,7 @@ def test_a_cloud_goes_to_the_gpu_unread_and_graphs_make_all_outputs(
 ):
     with emulated_cupy() as cupy:
         extrinsic = rigid.to_values(CAMERA_FROM_LIDAR)
-        start(input="points", extrinsic=extrinsic, backend="cuda", model=DEFAULT_MODEL)
+        node = start(input="points", extrinsic=extrinsic, backend="cuda", model=DEFAULT_MODEL)
     monkeypatch.setattr(RawCloud, "decode", None)
     clouds, confidences = (
         probe.listen("dense/points", PointCloud2),
@@ -43,6 +43,7 @@ def test_a_cloud_goes_to_the_gpu_unread_and_graphs_make_all_outputs(
         probe.send("image", image(rgb := STREET.image(index), at_ms))
         probe.send("points", message)
         depth = pixels_of(probe.answer(at_ms))
+        probe.until(lambda: not node._worker.jobs)
     assert cupy.moved("up") == [rgb.nbytes, 496 + len(message.data)]
     assert cupy.log[2] == "graph" and cupy.launched()[0] == "project_sweep"
     expected = Producer(Completer(load_model(DEFAULT_MODEL), "cpu"))(

@@ -9,7 +9,7 @@ import pytest
 from support.sample_data import small_street, street_records, write_records
 
 from sdsm_ros.bags.reader import Bag
-from sdsm_ros.node import pauses
+from sdsm_ros.node import worker
 from sdsm_ros.reporting.preview import preview
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import decode_cloud
@@ -19,22 +19,22 @@ CAMERA = Camera.pinhole(300, 300, 20, 12, 40, 24)
 
 
 def test_work_for_the_eyes_waits_for_a_pause_and_only_the_newest_is_done(monkeypatch):
-    monkeypatch.setattr(pauses, "LONGEST_WAIT_S", 60)
+    monkeypatch.setattr(worker, "LONGEST_HOLD_S", 60)
     done, failed, finished = [], [], threading.Event()
-    thread = pauses.Pauses(lambda name, error: failed.append((name, type(error))))
-    with thread.serving():
+    thread = worker.Worker("", lambda name, error: failed.append((name, type(error))))
+    with thread.held():
         for number in range(3):
-            thread.submit("preview", lambda number=number: done.append(number))
-        thread.submit("broken", lambda: 1 / 0)
-        thread.submit("last", finished.set)
+            thread.submit(lambda number=number: done.append(number), "preview")
+        thread.submit(lambda: 1 / 0, "broken")
+        thread.submit(finished.set, "last")
         assert not finished.wait(0.1) and not done
     assert finished.wait(60)
     assert done == [2] and failed == [("broken", ZeroDivisionError)]
 
-    monkeypatch.setattr(pauses, "LONGEST_WAIT_S", 0.01)
+    monkeypatch.setattr(worker, "LONGEST_HOLD_S", 0.01)
     finished.clear()
-    with thread.serving():  # a node that never pauses
-        thread.submit("preview", finished.set)
+    with thread.held():  # a node that never pauses
+        thread.submit(finished.set, "preview")
         assert finished.wait(60)
     thread.close()
 

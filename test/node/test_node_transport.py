@@ -16,9 +16,11 @@ from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import Image, PointCloud2
 from support.live_ros import BEST_EFFORT, ERROR, RELIABLE, WARN, image, pixels_of, scene, stamp_ms
 
-from sdsm_ros import BackendError, Completer
+from sdsm_ros import BackendError
+from sdsm_ros.backends.cpu.outputs import HostOutputs
 from sdsm_ros.node import CONFIGURATION_ERROR
 from sdsm_ros.node.following import FollowedTopic
+from sdsm_ros.products import Producer
 from sdsm_ros.replay.process import node_process
 
 pytestmark = pytest.mark.ros
@@ -111,7 +113,7 @@ def test_a_looping_bag_resumes_and_one_late_message_is_no_jump(start, probe):
 
 def test_reception_goes_on_during_compute_and_the_newest_pair_wins(start, probe, monkeypatch):
     start()
-    release, complete = threading.Event(), Completer.complete
+    release, complete = threading.Event(), Producer.__call__
 
     def held(*arguments, **options):
         release.wait(60)
@@ -119,7 +121,7 @@ def test_reception_goes_on_during_compute_and_the_newest_pair_wins(start, probe,
 
     probe.complete(RGB, SPARSE, 0)
     probe.status(frames_waiting=0)
-    monkeypatch.setattr(Completer, "complete", held)
+    monkeypatch.setattr(Producer, "__call__", held)
     for count in range(1, 7):
         probe.send_frame(RGB, SPARSE, 100 * count)
     probe.status("faster", frames_in=7, frames_out=1, dropped_overload=4, frames_waiting=2)
@@ -154,17 +156,17 @@ def test_a_topic_of_the_wrong_type_is_named(start, probe):
 
 def break_the_back_end(monkeypatch, times):
     """The next frames fail after spoiling their output, as a CUDA fault might."""
-    complete, broken = Completer.complete, []
+    download, broken = HostOutputs.download, []
 
-    def faulty(self, rgb, sparse, **options):
-        if options.get("out") is not None and len(broken) < times:
-            broken.append(self)
-            options["out"][:] = 123
+    def faulty(self, confidence):
+        if len(broken) < times:
+            broken.append(self._space)
+            self._frame.out[:] = 123
             raise BackendError("an illegal memory access was encountered")
-        assert self not in broken, "a back end that failed was used again"
-        return complete(self, rgb, sparse, **options)
+        assert self._space not in broken, "a back end that failed was used again"
+        return download(self, confidence)
 
-    monkeypatch.setattr(Completer, "complete", faulty)
+    monkeypatch.setattr(HostOutputs, "download", faulty)
 
 
 def test_a_back_end_fault_costs_one_frame(start, probe, reference, monkeypatch):

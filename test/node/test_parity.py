@@ -130,7 +130,7 @@ class PatientWorker(Worker):
 
     def submit(self, job):
         with self._changed:
-            earlier = self._waiting
+            earlier = self._waiting.get("")
             super().submit(job if earlier is None else lambda: (earlier(), job()))
         return False
 

@@ -9,7 +9,7 @@ from sdsm_ros.bags.messages import transforms
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.poses import sweep_motion
-from sdsm_ros.sensors.projection import at_image_time
+from sdsm_ros.sensors.projection import Sweep
 from sdsm_ros.sensors.transforms import PoseTrack, TransformTree
 
 MS = 1_000_000
@@ -99,7 +99,7 @@ def test_each_point_is_moved_from_its_own_time_to_the_image_s():
     )
     motion = sweep_motion(track, body_from_camera, 0, 60 * MS, 50 * MS)
     mount = rigid.inverse(body_from_camera) @ body_from_lidar
-    points, matrix = at_image_time(Cloud(seen, times), mount, motion)
+    points, matrix = Sweep(Cloud(seen, times), mount, motion).at_image_time()
     expected = (rigid.inverse(body(0.06) @ body_from_camera) @ world)[:3]
     assert np.abs(rigid.move(mount, seen) - expected).max() > 0.5
     assert np.abs(rigid.move(matrix, points) - expected).max() < 0.005

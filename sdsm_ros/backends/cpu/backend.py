@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from sdsm_ros.arrays import Floats, read_only
+from sdsm_ros.arrays import read_only
 from sdsm_ros.backends.cpu import banks, listing
 from sdsm_ros.backends.cpu.buffers import HostFrame, ReturnList, Workspace
 from sdsm_ros.backends.cpu.outputs import HostOutputs
 from sdsm_ros.backends.cpu.quadrants import QuadrantStages
-from sdsm_ros.backends.cpu.rows import PAD, aligned_zeros
+from sdsm_ros.backends.cpu.rows import aligned_zeros
 from sdsm_ros.backends.cpu.stages import PIXELS_PER_THREAD, Stages
 from sdsm_ros.backends.cpu.window.stages import WindowStages
 from sdsm_ros.backends.finish import Finish
-from sdsm_ros.backends.interface import Intermediate, Limits, Sighting
+from sdsm_ros.backends.interface import Limits, Sighting
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model
 from sdsm_ros.returns import EarlierReturns, is_return
@@ -100,15 +100,6 @@ class CpuBackend:
 
     def synchronize(self) -> None:
         """Every stage has finished when it returns."""
-
-    def inspect(self, frame: HostFrame, what: Intermediate) -> Floats:
-        space, returns = frame.space, frame.returns
-        if what == "trust":
-            image = np.zeros((space.height, space.width), np.float32)
-            image[is_return(frame.sparse)] = returns.fields[listing.TRUST, : returns.count]
-            return image
-        planes = {"guide": space.guide, "seed": space.seed, "interpolated": space.depth}[what]
-        return np.moveaxis(planes[..., PAD : PAD + space.width], -1, 1).copy()
 
     def _new_space(self, height: int, width: int) -> Workspace:
         return Workspace(height, width, min(height * width // PIXELS_PER_THREAD or 1, self.threads))

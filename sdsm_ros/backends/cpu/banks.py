@@ -9,6 +9,7 @@ from sdsm_ros.backends.cpu.simd import (
     Array,
     Vector,
     load,
+    magnitude,
     maximum,
     minimum,
     prefetch,
@@ -54,54 +55,61 @@ def _lab_row(rgb: Array, lab: Array, upcoming: Array) -> None:
 
 
 @inlined
-def _gabor_row(
-    source: Array, rows: Array, taps: Array, radius: int, column: Array, out: Array, width: int,
-    pool: bool,
-) -> None:  # fmt: skip
-    """Two vectors a turn, which halves the cost of looping over the taps."""
-    for x in range(PAD, PAD + width, 2 * LANES):
-        at, tap = rows[MAX_GABOR_RADIUS] + x, taps[_DOWN]
-        left, right = tap * load(source, at), tap * load(source, at + LANES)
-        for d in range(1, radius + 1):
-            above, below = rows[np.uintp(MAX_GABOR_RADIUS - d)] + x, rows[MAX_GABOR_RADIUS + d] + x
-            left += taps[_DOWN + d] * (load(source, above) + load(source, below))
-            right += taps[_DOWN + d] * (load(source, above + LANES) + load(source, below + LANES))
-        store(column, x, left)
-        store(column, x + LANES, right)
-    replicate_ends(column, width)
-    for x in range(PAD, PAD + width, 2 * LANES):
-        left, right = taps[0] * load(column, x), taps[0] * load(column, x + LANES)
-        for d in range(1, radius + 1):
-            left += taps[d] * (load(column, x - d) + load(column, x + d))
-            right += taps[d] * (load(column, x + LANES - d) + load(column, x + LANES + d))
-        store(out, x, maximum(left, load(out, x)) if pool else left)
-        store(out, x + LANES, maximum(right, load(out, x + LANES)) if pool else right)
+def _tap(source: Array, at: int, centre: Vector, surface: float) -> Vector:
+    """With a `surface`, a tap on another one counts as the centre."""
+    value = load(source, at)
+    return where(magnitude(value - centre) <= surface * centre, value, centre) if surface else value
 
 
 @inlined
-def _mask_row(source: Array, rows: Array, taps: Array, out: Array, width: int, pool: bool) -> None:
+def _gabor_row(
+    source: Array, rows: Array, taps: Array, radius: int, surface: float, column: Array, out: Array,
+    width: int, pool: bool,
+) -> None:  # fmt: skip
     for x in range(PAD, PAD + width, LANES):
-        value = splat(0)
-        for row in range(3):
-            at = rows[MAX_GABOR_RADIUS - 1 + row] + x
-            left, middle, right = load(source, at - 1), load(source, at), load(source, at + 1)
-            value += taps[3 * row] * left + taps[3 * row + 1] * middle + taps[3 * row + 2] * right
+        centre = load(source, rows[MAX_GABOR_RADIUS] + x)
+        value = taps[_DOWN] * centre
+        for d in range(1, radius + 1):
+            above = _tap(source, rows[np.uintp(MAX_GABOR_RADIUS - d)] + x, centre, surface)
+            below = _tap(source, rows[MAX_GABOR_RADIUS + d] + x, centre, surface)
+            value += taps[_DOWN + d] * (above + below)
+        store(column, x, value)
+    replicate_ends(column, width)
+    for x in range(PAD, PAD + width, LANES):
+        centre = load(column, x)
+        value = taps[0] * centre
+        for d in range(1, radius + 1):
+            left, right = _tap(column, x - d, centre, surface), _tap(column, x + d, centre, surface)
+            value += taps[d] * (left + right)
+        store(out, x, maximum(value, load(out, x)) if pool else value)
+
+
+@inlined
+def _mask_row(
+    source: Array, rows: Array, taps: Array, surface: float, out: Array, width: int, pool: bool
+) -> None:
+    for x in range(PAD, PAD + width, LANES):
+        value, centre = splat(0), load(source, rows[MAX_GABOR_RADIUS] + x)
+        for tap in range(9):
+            at = rows[MAX_GABOR_RADIUS - 1 + tap // 3] + x + tap % 3 - 1
+            value += taps[tap] * _tap(source, at, centre, surface)
         store(out, x, maximum(value, load(out, x)) if pool else value)
 
 
 @inlined
 def _bank_row(
-    source: Array, rows: Array, table: Array, separable: bool, column: Array, out: Array, width: int
-) -> None:
+    source: Array, rows: Array, table: Array, separable: bool, surface: float, column: Array,
+    out: Array, width: int,
+) -> None:  # fmt: skip
     """Filter the rows of `source` that start at the flat indices `rows`, and pool into `out`."""
     for index in range(len(table)):
         taps = table[index]
         if not separable:
-            _mask_row(source, rows, taps, out, width, index > 0)
+            _mask_row(source, rows, taps, surface, out, width, index > 0)
         elif taps[-1] == 4:  # a constant radius unrolls the usual case
-            _gabor_row(source, rows, taps, 4, column, out, width, index > 0)
+            _gabor_row(source, rows, taps, 4, surface, column, out, width, index > 0)
         else:
-            _gabor_row(source, rows, taps, int(taps[-1]), column, out, width, index > 0)
+            _gabor_row(source, rows, taps, int(taps[-1]), surface, column, out, width, index > 0)
 
 
 @kernel
@@ -130,21 +138,24 @@ def make_guide(
             rows[MAX_GABOR_RADIUS + d] = clamp(y + d, height) % len(source) * 3 * stride
         for channel in range(3):
             out = guide[y, channel]
-            _bank_row(source[0, channel], rows, table, separable, columns[worker, 0], out, width)
+            _bank_row(source[0, channel], rows, table, separable, 0, columns[worker, 0], out, width)
             replicate_ends(out, width)
 
 
 @kernel
 def make_output(
     worker: int, workers: int, depth: Array, table: Array, radius: int, separable: bool,
-    low: float, high: float, columns: Array, starts: Array, dense: Array,
+    surface: float, low: float, high: float, columns: Array, starts: Array, dense: Array,
 ) -> None:  # fmt: skip
     height, width = dense.shape
     rows, pooled = starts[worker], columns[worker, 1]
     for y in range(*share_of(height, worker, workers)):
         for d in range(-radius, radius + 1):
             rows[MAX_GABOR_RADIUS + d] = clamp(y + d, height) * depth.shape[1]
-        _bank_row(depth, rows, table, separable, columns[worker, 0], pooled, width)
+        if surface:
+            _bank_row(depth, rows, table, separable, surface, columns[worker, 0], pooled, width)
+        else:  # compiled without the test of each tap
+            _bank_row(depth, rows, table, separable, 0, columns[worker, 0], pooled, width)
         whole = width - width % LANES
         for x in range(0, whole, LANES):
             prefetch(depth, (y + radius + 1) * depth.shape[1] + PAD + x)

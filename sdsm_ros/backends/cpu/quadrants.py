@@ -96,18 +96,13 @@ class QuadrantStages(Stages):
         sharp.copy_confidence(self.own.confidence, self.frame.dense, self.space.plane("confidence"))
 
     def _second_bank(self) -> None:
-        space, found = self.space, self.found
-        if not self.finish.sharp:
-            super()._second_bank()
-            if self.finish.max_gap_px == AUTO_GAP:
-                sharp.blank_unknown(self.own.confidence, self.frame.dense)
-            return
-        table, _, separable = tables.bank_table(self.model.depth_bank)
-        self.run(
-            sharp.make_sharp_output, space.workers, space.depth, self.own.confidence,
-            *found.rows_within(self.model.amle_margin), *found.arrays, table, separable,
-            self.surface, found.low, found.high, space.columns, self.frame.dense,
-        )  # fmt: skip
+        super()._second_bank()
+        if self.finish.sharp or self.finish.max_gap_px == AUTO_GAP:
+            sharp.blank_unknown(self.own.confidence, self.frame.dense)
+        if self.finish.sharp:
+            sharp.keep_returns(
+                *self.found.arrays, self.surface, self.frame.dense, self.own.confidence
+            )
 
     def sheets(self, rows: Array, cols: Array) -> Array:
         """For fitting: what the seed knows of some sites, by site, name and quadrant.

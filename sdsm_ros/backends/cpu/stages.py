@@ -18,7 +18,7 @@ _WAVEFRONT_BYTES = 1 << 20  # the fused iterations' weights should stay in cache
 
 
 class Stages:
-    surface = 0.0  # the share of a depth within which AMLE stays, or 0 for no limit
+    surface = 0.0  # the share of a depth within which AMLE and the second bank stay; 0 is no limit
 
     def __init__(self, run: Run, frame: HostFrame, model: Model, finish: Finish) -> None:
         self.run, self.frame, self.model, self.finish = run, frame, model, finish
@@ -103,8 +103,8 @@ class Stages:
     def _second_bank(self) -> None:
         space, bank = self.space, tables.bank_table(self.model.depth_bank)
         self.run(
-            banks.make_output, space.workers, space.depth, *bank, self.found.low, self.found.high,
-            space.columns, space.row_starts, self.frame.dense,
+            banks.make_output, space.workers, space.depth, *bank, self.surface, self.found.low,
+            self.found.high, space.columns, space.row_starts, self.frame.dense,
         )  # fmt: skip
 
     def _band_scratch(self, rows: int) -> tuple[Array, Array]:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.arrays import Floats
 from sdsm_ros.backends.cuda.buffers import DeviceFrame, Workspace
 from sdsm_ros.backends.cuda.device import NULL, Device, import_cupy, reporting_faults
 from sdsm_ros.backends.cuda.outputs import DeviceOutputs, download
@@ -19,7 +18,7 @@ from sdsm_ros.backends.cuda.stages import Stages, index_returns
 from sdsm_ros.backends.cuda.sweeps import pack_sweep
 from sdsm_ros.backends.cuda.window.stages import WindowStages
 from sdsm_ros.backends.finish import Finish
-from sdsm_ros.backends.interface import Intermediate, Limits, Sighting
+from sdsm_ros.backends.interface import Limits, Sighting
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model
 from sdsm_ros.returns import EarlierReturns, is_return
@@ -117,16 +116,6 @@ class CudaBackend:
 
     def synchronize(self) -> None:
         self.gpu.synchronize()
-
-    def inspect(self, frame: DeviceFrame, what: Intermediate) -> Floats:
-        space, read = frame.space, self.gpu.read
-        if what == "guide":
-            return read(space.guide, (*space.shape, 4), np.float32)[..., :3]
-        plane = {"trust": space.trust, "seed": space.seed, "interpolated": space.depth}
-        image = read(plane[what], space.shape, np.float32)
-        if what == "trust":  # written at the returns only
-            image[read(frame.returns.depth, space.shape, np.float32) == 0] = 0
-        return image
 
 
 def _packed(earlier: EarlierReturns) -> NDArray[np.int32]:

@@ -7,6 +7,7 @@ from enum import Enum
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.datasets.dataset import Dataset, Layer
 from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.layers.labels import visible_returns
@@ -21,7 +22,6 @@ HIDDEN_CAVEAT = (
     "The truth is returns that were hidden from the input. That measures how well wider gaps than "
     "the sensor's own are filled: it ranks models, and overstates the error of the whole scan."
 )
-Depth = NDArray[np.float32]
 
 
 class Hide(str, Enum):
@@ -35,16 +35,16 @@ class Hidden(Layer):
     def __init__(self, base: Dataset, how: Hide) -> None:
         super().__init__(base)
         self.truth_kind, self._how = HIDDEN_RETURNS, how
-        self._latest: tuple[int, Reading, Depth] | None = None
+        self._latest: tuple[int, Reading, Floats] | None = None
 
     def sweep(self, index: int) -> Reading:
         whole, kept = self._split(index)
         return replace(whole, sparse=kept, cloud=None)
 
-    def truth(self, index: int) -> Depth | None:
+    def truth(self, index: int) -> Floats | None:
         return _missing_from(*self._split(index))
 
-    def _split(self, index: int) -> tuple[Reading, Depth]:
+    def _split(self, index: int) -> tuple[Reading, Floats]:
         if self._latest is None or self._latest[0] != index:
             whole = self.base.sweep(index)
             returns = np.flatnonzero(is_return(whole.sparse))
@@ -65,7 +65,7 @@ class _RemovedBeams(Layer):
         super().__init__(base)
         self.truth_kind = HIDDEN_RETURNS
 
-    def truth(self, index: int) -> Depth | None:
+    def truth(self, index: int) -> Floats | None:
         whole = whole_sweep(self.base, index)
         return _missing_from(whole, self.base.sweep(index).sparse) if whole else None
 
@@ -95,7 +95,7 @@ def _whole_source(dataset: Dataset, index: int) -> tuple[Dataset, int] | None:
     return found
 
 
-def _missing_from(whole: Reading, kept: Depth) -> Depth | None:
+def _missing_from(whole: Reading, kept: Floats) -> Floats | None:
     visible = visible_returns(whole.sparse, whole.camera.focal_px if whole.camera else None)
     missing = visible & ~is_return(kept)
     return np.where(missing, whole.sparse, np.float32(0)) if missing.any() else None

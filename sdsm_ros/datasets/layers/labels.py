@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.arrays import Doubles, Floats
-from sdsm_ros.backends import Backend, open_backend
+from sdsm_ros.backends.cpu.backend import CpuBackend
+from sdsm_ros.backends.cpu.listing import TRUST
 from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS, Dataset, Layer
 from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.layers.odometry import Odometry
 from sdsm_ros.model import Model, Sensor, for_focal_length
 from sdsm_ros.pipeline import run_stages
-from sdsm_ros.returns import return_density
+from sdsm_ros.returns import is_return, return_density
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 
@@ -31,6 +32,7 @@ _STANDING_M = 0.05  # nearer than this, a sweep repeats the frame's own scan lin
 _MIN_LABELS = 100
 _SLACK = 0.03
 # A stricter prefilter also strips the background beside edges, and training then fattens objects.
+_backend = cache(CpuBackend)
 _SEE_THROUGH = Model(sensor=Sensor(focal_px=720))
 
 
@@ -105,13 +107,10 @@ def _depth_bounds(sparse: Floats) -> tuple[Floats, Floats]:
 
 def visible_returns(sparse: Floats, focal_px: float | None) -> NDArray[np.bool_]:
     """The returns that the pipeline's prefilter, at fixed values, does not find hidden."""
-    backend = _backend()
+    backend = _backend(1)
     frame = backend.upload(np.zeros((*sparse.shape, 3), np.uint8), sparse, None, None)
     model = for_focal_length(_SEE_THROUGH, focal_px)
     run_stages(backend, frame, model, only=("returns", "prefilter"))
-    return backend.inspect(frame, "trust") > 0.5
-
-
-@cache
-def _backend() -> Backend:
-    return open_backend("cpu", 1)[0]
+    visible = is_return(sparse)
+    visible[visible] = frame.returns.fields[TRUST, : frame.returns.count] > 0.5
+    return visible

@@ -10,14 +10,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats
+
 Image = NDArray[np.uint8]
-Depth = NDArray[np.float32]
 _HEIGHT, _WIDTH = 384, 512
 
 
 def collage(
     random: np.random.Generator, textures: Sequence[Image], focal_px: float
-) -> tuple[Image, Depth]:
+) -> tuple[Image, Floats]:
     farthest = float(np.exp(random.uniform(np.log(2.5), np.log(90))))
     nearest = farthest / random.uniform(1.5, 3 + farthest / 10)
     rows, cols = np.indices((_HEIGHT, _WIDTH), np.float32)
@@ -50,7 +51,7 @@ def collage(
     return blurred.clip(0, 255).astype(np.uint8), 1 / inverse
 
 
-def _outline(random: np.random.Generator, across: Depth, down: Depth) -> NDArray[np.bool_]:
+def _outline(random: np.random.Generator, across: Floats, down: Floats) -> NDArray[np.bool_]:
     """An ellipse, a box, a bar, a frame or a blob, within ±1."""
     turn = random.normal(0, 0.05) if random.random() < 0.55 else random.uniform(0, np.pi)
     u, v = across * np.cos(turn) + down * np.sin(turn), down * np.cos(turn) - across * np.sin(turn)

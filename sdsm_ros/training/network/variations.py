@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.datasets.dataset import Dataset
 from sdsm_ros.datasets.layers.labels import visible_returns
 from sdsm_ros.datasets.layers.thinning import BAND_DEG
@@ -15,15 +16,14 @@ from sdsm_ros.returns import is_return
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 
-Depth = NDArray[np.float32]
 Random = np.random.Generator
 
 
 @dataclass(frozen=True)
 class Task:
     rgb: NDArray[np.uint8]
-    sparse: Depth
-    truth: Depth
+    sparse: Floats
+    truth: Floats
     focal_px: float
 
 
@@ -108,7 +108,7 @@ def _thinned(original: Original, random: Random) -> Task:
         patches = cv2.resize(random.random((6, 24)), task.sparse.shape[::-1]).flat[returns]
         seen &= patches > random.uniform(0.25, 0.5)
 
-    def only(depth: Depth, chosen: NDArray[np.bool_]) -> Depth:
+    def only(depth: Floats, chosen: NDArray[np.bool_]) -> Floats:
         part = np.zeros_like(depth)
         part.flat[returns[chosen]] = depth.flat[returns[chosen]]
         return part
@@ -117,7 +117,7 @@ def _thinned(original: Original, random: Random) -> Task:
     return replace(task, sparse=only(task.sparse, seen & kept), truth=truth)
 
 
-def _drawn_scan(truth: Depth, focal_px: float, random: Random) -> Depth:
+def _drawn_scan(truth: Floats, focal_px: float, random: Random) -> Floats:
     """Curved scan lines, or scattered returns, with a little noise."""
     height, width = truth.shape
     if random.random() < 0.4:
