@@ -4,10 +4,11 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
 import numpy as np
@@ -17,6 +18,7 @@ from sdsm_ros.backends.finish import EDGES, Finish, finish_for
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.inputs import check_frame, check_output, plain_frame
 from sdsm_ros.model import Memory, Model, Seed, Sensor, for_focal_length
+from sdsm_ros.model.lattice import SteadyPitch, pitch_of, step_for
 from sdsm_ros.returns import AUTO_GAP, EarlierReturns, check_size
 
 _log = logging.getLogger(__name__)
@@ -28,15 +30,52 @@ def run_stages(
     backend: Backend,
     frame: Any,
     model: Model,
-    finish: Finish = _PLAIN,
-    after: Callable[[str], None] = lambda stage: None,
-    only: Sequence[str] = (),
+    finish: Finish,
+    names: Sequence[str],
+    after: Callable[[str], None] | None = None,
 ) -> None:
-    """The paper's Fig. 1, as the model's kind of seed lists it."""
     stages = backend.stages(frame, model, finish)
-    for name in (*(only or model.kind.stages(finish.sharp)), *["confidence"] * finish.confidence):
+    for name in names:
         getattr(stages, name)()
-        after(name)
+        if after:
+            after(name)
+
+
+class Extras(NamedTuple):
+    """A caller's own steps around the stages. They are the same whenever `key` is."""
+
+    key: Hashable = None
+    first: Callable[[], None] = lambda: None
+    last: Callable[[], None] = lambda: None
+
+
+def complete_frame(
+    backend: Backend,
+    frame: Any,
+    model: Model,
+    finish: Finish = _PLAIN,
+    steady: Callable[[float], float] = lambda pitch: pitch,
+    extras: Extras = Extras(),  # noqa: B008 (it is a tuple)
+    after: Callable[[str], None] | None = None,
+) -> Finish:
+    """The paper's Fig. 1, as the model's kind of seed lists it. Returns `finish` with its step."""
+
+    def on_returns() -> None:
+        extras.first()
+        run_stages(backend, frame, model, finish, model.kind.on_returns, after)
+
+    def on_image() -> None:
+        names = *model.kind.on_image(finish.sharp), *["confidence"] * finish.confidence
+        run_stages(backend, frame, model, finish, names, after)
+        extras.last()
+
+    watched = object() if after else None  # a recording would not call `after`
+    backend.replay("returns", (frame, model, finish, extras.key, watched), on_returns)
+    backend.upload_image(frame)  # a GPU is at work meanwhile
+    if model.kind.lattice(model) and not finish.step:
+        finish = replace(finish, step=step_for(model, steady(pitch_of(*backend.spacings(frame)))))
+    backend.replay("image", (frame, model, finish, extras.key, watched), on_image)
+    return finish
 
 
 class Completer:
@@ -65,7 +104,12 @@ class Completer:
     def model(self, model: Model) -> None:
         if not isinstance(model, Model):
             raise SdsmError(f"model must come from load_model, and not be {model!r}")
-        self._model = model
+        self._model, self._pitch, self.step = model, SteadyPitch(), 0
+
+    @property
+    def pitch(self) -> float:
+        """Of the rig's returns, in pixels. It is 0 until a frame has run on a lattice."""
+        return self._pitch.value
 
     def complete(
         self,
@@ -101,8 +145,7 @@ class Completer:
         finish = finish_for(model, max_gap_px, edges, drop_isolated, judged, max(sparse.shape))
         with self.turn() as backend, backend.working():
             frame = backend.upload(rgb, sparse, earlier, out)
-            stages = partial(run_stages, backend, frame, model, finish)
-            backend.replay("depth", (frame, model, finish), stages)
+            self.run(frame, model, finish, sparse.shape)
             return backend.download(frame, confidence)
 
     @contextmanager
@@ -110,6 +153,15 @@ class Completer:
         """The back end, for one thread at a time."""
         with self._turn:
             yield self._backend
+
+    def run(
+        self, frame: Any, model: Model, finish: Finish, shape: tuple[int, ...], **options: Any
+    ) -> Finish:
+        """Within a turn: complete an uploaded frame, at the step that this rig's frames have."""
+        steady = partial(self._pitch, (shape, model.sensor.focal_px))
+        finish = complete_frame(self._backend, frame, model, finish, steady, **options)
+        self.step = finish.step
+        return finish
 
     def warm_up(self, height: int, width: int) -> None:
         """Allocate for frames of this size, so that the first is as fast as the rest."""
@@ -140,7 +192,7 @@ class Completer:
             start = time.perf_counter()
             frame = backend.upload(*inputs, None)
             note("upload")
-            run_stages(backend, frame, model, after=note)
+            self.run(frame, model, _PLAIN, inputs[1].shape, after=note)
             backend.download(frame)
             note("download")
         return dict(zip(ends, np.diff([start, *ends.values()]).tolist(), strict=True))

@@ -9,7 +9,7 @@ from sdsm_ros.backends import open_backend
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.inputs import check_frame
 from sdsm_ros.model import Model, for_focal_length
-from sdsm_ros.pipeline import run_stages
+from sdsm_ros.pipeline import complete_frame
 from sdsm_ros.returns import EarlierReturns, is_return
 
 
@@ -44,6 +44,6 @@ class ResidentFrames:
         errors = np.empty((len(self._frames), 2))
         for row, (frame, focal_px) in zip(errors, self._frames, strict=True):
             with self._backend.working():
-                run_stages(self._backend, frame, for_focal_length(model, focal_px))
+                complete_frame(self._backend, frame, for_focal_length(model, focal_px))
                 row[:] = self._backend.errors(frame)
         return errors

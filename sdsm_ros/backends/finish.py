@@ -1,4 +1,4 @@
-"""What a caller asks of one completion, besides the model."""
+"""What decides one completion, besides the frame and the model."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -17,6 +17,13 @@ class Finish:
     sharp: bool = False
     drop_isolated: bool = True
     confidence: bool = False
+    step: int = 0  # of the lattice; 0 runs the stages on every pixel
+
+    @property
+    def skips_far_sites(self) -> bool:
+        """On a lattice, those far beyond the automatic mask are left to the fill. Sharp depth
+        with another mask would be blank there."""
+        return self.step > 0 and (self.max_gap_px == AUTO_GAP or not self.sharp)
 
 
 def finish_for(

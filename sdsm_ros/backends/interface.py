@@ -1,6 +1,6 @@
 """What the pipeline and the products ask of a back end."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -87,12 +87,18 @@ class Backend(Protocol):
         """Return a frame that is valid until the next upload. `lidar` is sparse depth or a
         `Sighting`. The stages write to `out` if `direct`, and otherwise `deliver` does."""
 
+    def upload_image(self, frame: Any) -> None:
+        """The rest of `upload`, which the stages on the returns need not wait for."""
+
     def keep(self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None) -> Any:
         """Return a frame that stays valid, with the work that no parameter affects done."""
 
     def stages(self, frame: Any, model: Model, finish: Finish) -> Any:
         """An object with a method for each stage that the model's kind names, and `confidence`.
         Each reads what the stages before it left in the frame's buffers."""
+
+    def spacings(self, frame: Any) -> Sequence[int]:
+        """After a survey: the sum and the count of the steps between returns, across and down."""
 
     def outputs(self, frame: Any, limits: Limits) -> Outputs: ...
 

@@ -1,5 +1,6 @@
 """The constants and look-up tables that every back end derives from a model."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -8,7 +9,6 @@ from sdsm_ros.arrays import Floats
 from sdsm_ros.model import Bank, Gabor, Mask, Memory, Network
 from sdsm_ros.model.network import COLOUR_INPUTS, INPUTS
 from sdsm_ros.model.parameters import MAX_MEMORY_SWEEPS
-from sdsm_ros.returns import AUTO_GAP
 
 TRUST_FLOOR = 1e-6
 NEAR_REFERENCE_M = 20.0
@@ -95,9 +95,20 @@ def network_weights(network: Network, contrast: float, colour: float) -> Floats:
     return np.concatenate([layer.ravel() for layer in layers.values()]).astype(np.float32)
 
 
-def known_within(spacing: int, reach: int, max_gap_px: int) -> tuple[int, int]:
+def spacing_of(spacings: Sequence[int]) -> int:
+    """The mean step to the nearer neighbour, rounded up, along the axis where it is greater."""
+    return max(-(-spacings[at] // max(spacings[at + 1], 1)) for at in (0, 2))
+
+
+def known_within(spacing: int, reach: int, is_masked: bool) -> tuple[int, int]:
     """A site is known if a candidate is within the first |dx| + |dy|, or two opposite ones are
-    within the second together. Only AUTO_GAP makes either matter."""
-    if max_gap_px != AUTO_GAP or not spacing:
+    within the second together."""
+    if not (is_masked and spacing):
         return reach, 0
     return 3 * spacing // 4 + 2, min(3 * spacing + reach // 4, reach)
+
+
+def seeded_within(spacing: int, reach: int, skips_far_sites: bool) -> tuple[int, int]:
+    """The same two limits for the sites that are not left to the fill."""
+    near, across = known_within(spacing, reach, skips_far_sites)
+    return 3 * near, across

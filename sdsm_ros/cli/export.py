@@ -22,6 +22,10 @@ def export(
     focal_px: Annotated[
         float | None, typer.Option(help="Scale the model's sizes to this focal length in pixels.")
     ] = None,
+    step: Annotated[
+        int | None,
+        typer.Option(help="The lattice's step in pixels. Default: by each frame's returns."),
+    ] = None,
 ) -> None:
     """Write the whole pipeline as an ONNX graph for one image size."""
     from sdsm_ros.backends.onnx.export import to_onnx
@@ -31,7 +35,7 @@ def export(
     scaled = for_focal_length(load_model(model), focal_px)
     if scaled.memory.sweeps:
         _log.warning("the graph takes one sweep, so it leaves out this model's sweep memory")
-    exported = to_onnx(scaled, height, width)
+    exported = to_onnx(scaled, height, width, step)
     with atomic_output(output) as draft:
         draft.write_bytes(exported.SerializeToString())
     print(f"Wrote {output} for {width}×{height} images")

@@ -148,6 +148,7 @@ def train(
         ranges=ranges or (),
         only=only or (),
         memory=memory,
+        budget=budget_ms is not None,
     )
     costs = _costs_of(cost_model) if cost_model else None
     paths = [output, *(output.with_stem(f"{output.stem}.fold{n + 1}") for n in range(1, folds))]

@@ -63,5 +63,13 @@ class Network:
         parts = np.split(np.array(self.weights, np.float64), ends[:-1])
         return {name: part.reshape(LAYERS[name]) for name, part in zip(LAYERS, parts, strict=True)}
 
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self.weights)
+
+    def __hash__(self) -> int:
+        """Each frame looks its model up in several caches."""
+        return self._hash
+
     def __repr__(self) -> str:
         return f"Network({WEIGHTS} weights)"

@@ -129,6 +129,10 @@ class Quadrants(Section):
     )  # fmt: skip
     surface: float = _added(0.05, "Depths within this share are one surface", 0.001, 1)
     agreement: float = _added(0.6, "Sharp depth is NaN where less of the weight agrees", 0, 1)
+    lattice: float = _added(
+        0.0, "The lattice's step, as a share of the returns' pitch; 0 works on every pixel",
+        0, 10, search=(0.15, 1.5), log=True,
+    )  # fmt: skip
 
 
 @dataclass(frozen=True)

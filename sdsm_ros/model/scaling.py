@@ -26,13 +26,13 @@ def for_focal_length(model: Model, focal_px: float | None) -> Model:
 @lru_cache(maxsize=16)
 def _scaled_sections(model: Model, focal_px: float) -> dict[str, Any]:
     ratio = focal_px / model.sensor.focal_px
-    sections = {name: _scaled(getattr(model, name), ratio) for name in SECTIONS}
+    sections = {name: scaled(getattr(model, name), ratio) for name in SECTIONS}
     density = min(model.sensor.density / ratio**2, 1)
     sections["sensor"] = replace(model.sensor, focal_px=focal_px, density=density)
-    return {**sections, "gabor": tuple(_scaled(gabor, ratio) for gabor in model.gabor)}
+    return {**sections, "gabor": tuple(scaled(gabor, ratio) for gabor in model.gabor)}
 
 
-def _scaled(section: Any, ratio: float) -> Any:
+def scaled(section: Any, ratio: float) -> Any:
     changes = {}
     for name, spec in specs(section).items():
         if spec.focal_power:

@@ -8,19 +8,24 @@ from sdsm_ros.returns import AUTO_GAP
 if TYPE_CHECKING:
     from sdsm_ros.model.parameters import Model
 
-# The paper's Fig. 1. The guide is Lab, a bank and max-pooling, and the output is the other bank.
-_FROM_THE_GUIDE_ON = ("guide", "prefilter", "seed", "fill", "amle", "output")
+# The paper's Fig. 1 is a kind's stages `on_returns`, and then those `on_image`. The guide is Lab, a
+# bank and max-pooling, and the output is the other bank.
+_ON_IMAGE = ("guide", "seed", "fill", "amle", "output")
 
 
 class QuadrantSeed:
     """The nearest return in each quadrant, weighed by a network. It suits any spacing."""
 
     edges, auto_gap_px, has_weights = "sharp", AUTO_GAP, True
-    sharpening = ("survey", *_FROM_THE_GUIDE_ON)  # what turns smooth depth into sharp depth
+    on_returns = ("returns", "survey", "prefilter")
+    sharpening = _ON_IMAGE[1:]  # what turns smooth depth into sharp depth
     rejudges = True  # that gives another confidence
 
-    def stages(self, sharp: bool) -> tuple[str, ...]:
-        return "returns", *self.sharpening
+    def on_image(self, sharp: bool) -> tuple[str, ...]:
+        return _ON_IMAGE
+
+    def lattice(self, model: "Model") -> float:
+        return model.quadrants.lattice
 
     def check(self, model: "Model") -> None:
         if model.memory.sweeps:
@@ -36,17 +41,21 @@ class QuadrantSeed:
         return 0.0
 
     def describe(self, model: "Model") -> str:
-        return "quadrant seed"
+        share = self.lattice(model)
+        return f"quadrant seed, lattice {share:g}" if share else "quadrant seed"
 
 
 class WindowSeed:
     """The returns in a window, which is tuned to one spacing. It is frozen."""
 
     edges, auto_gap_px, has_weights = "smooth", 32, False
-    sharpening, rejudges = ("unramp",), False
+    on_returns, sharpening, rejudges = ("returns", "prefilter"), ("unramp",), False
 
-    def stages(self, sharp: bool) -> tuple[str, ...]:
-        return "returns", *_FROM_THE_GUIDE_ON, *self.sharpening * sharp
+    def on_image(self, sharp: bool) -> tuple[str, ...]:
+        return *_ON_IMAGE, *self.sharpening * sharp
+
+    def lattice(self, model: "Model") -> float:
+        return 0.0
 
     def check(self, model: "Model") -> None:
         """It goes with any other section."""

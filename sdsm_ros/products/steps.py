@@ -9,7 +9,7 @@ import numpy as np
 from sdsm_ros.backends.finish import finish_for
 from sdsm_ros.backends.interface import Limits, Sighting
 from sdsm_ros.model import for_focal_length
-from sdsm_ros.pipeline import Completer, run_stages
+from sdsm_ros.pipeline import Completer, Extras, run_stages
 from sdsm_ros.products.cloud import MOST_AUTO_POINTS, voxels_for
 from sdsm_ros.products.options import AUTO_VOXEL
 from sdsm_ros.products.order import Order, Products
@@ -32,19 +32,20 @@ def make_products(completer: Completer, order: Order, on_depth: Callable[[], Non
     lidar = Sighting(order.lidar, camera) if is_sweep else order.lidar
     confidence = np.empty(out.shape, np.float32) if order.wants_confidence else None
 
-    def make_depth() -> None:
+    def take_returns() -> None:
         if is_sweep:
             outputs.project()
         if body is not None:
             outputs.clear_body()
-        run_stages(backend, frame, model, finish)
+
+    def deliver() -> None:
         if not direct:
             outputs.deliver()
 
     def make_points() -> None:
         if not finish.sharp:  # smooth depth would hang a curtain behind each object
-            sharp = replace(finish, sharp=True, confidence=judged and model.kind.rejudges)
-            run_stages(backend, frame, model, sharp, only=model.kind.sharpening)
+            again = *model.kind.sharpening, *["confidence"] * (judged and model.kind.rejudges)
+            run_stages(backend, frame, model, replace(finish, sharp=True), again)
         if is_limited:
             outputs.limit()
         outputs.thin(voxels)
@@ -54,15 +55,15 @@ def make_products(completer: Completer, order: Order, on_depth: Callable[[], Non
             earlier = order.earlier if model.memory.sweeps else None
             frame = backend.upload(order.rgb, lidar, earlier, out, direct)
             outputs = backend.outputs(frame, Limits(*bounds, body, judged))
-            key = frame, model, finish, bounds, body is None, out.dtype
-            backend.replay("depth", key, make_depth)
+            extras = Extras((bounds, body is None, out.dtype), take_returns, deliver)
+            finish = completer.run(frame, model, finish, out.shape, extras=extras)
             tally = outputs.download(confidence)
         on_depth()
         with backend.working():
             sparse, points = outputs.download_sparse() if order.wants_sparse else None, None
             if order.wants_points and camera:
                 voxels = voxels_for(camera, options.voxel_size)
-                backend.replay("points", (key, voxels), make_points)
+                backend.replay("points", (frame, model, finish, extras.key, voxels), make_points)
                 most = MOST_AUTO_POINTS if options.voxel_size == AUTO_VOXEL else math.inf
                 while outputs.count_points() > most:
                     outputs.thin(voxels := voxels._replace(edge_m=2 * voxels.edge_m))

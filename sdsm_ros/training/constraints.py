@@ -7,7 +7,7 @@ from typing import Any
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model
-from sdsm_ros.training.names import SPECS, Values, matching, seed_kind_of
+from sdsm_ros.training.names import LATTICE, SPECS, Values, matching, seed_kind_of
 
 PAPER_SPACE: Values = {
     "prefilter.hard": True,
@@ -40,6 +40,7 @@ class Constraints:
         ranges: Sequence[str] = (),
         only: Sequence[str] = (),
         memory: bool = False,
+        budget: bool = False,
     ) -> "Constraints":
         """A pin overrides a range, and both override the paper's space and `only`."""
         limits = dict(pair for text in ranges for pair in _parse_range(text))
@@ -49,7 +50,8 @@ class Constraints:
             chosen = {name for pattern in only for name in matching(pattern)}
         named = [*pinned, *limits, *sorted(chosen), *matching("memory") * memory]
         if not only:
-            chosen = set(SPECS) - set(matching("memory"))
+            # A finer lattice is nearly always better, so only a budget makes it a choice.
+            chosen = set(SPECS) - {*matching("memory"), *[LATTICE] * (not budget)}
         if memory:
             chosen |= set(matching("memory"))
         searched = tuple(

@@ -9,10 +9,13 @@ import numpy as np
 
 from sdsm_ros.datasets.frame import Frame
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.model import Bank, Gabor, Model
+from sdsm_ros.model import Bank, Gabor, Model, for_focal_length
+from sdsm_ros.model.lattice import step_for
 from sdsm_ros.pipeline import Completer
-from sdsm_ros.training.space import Points, SearchSpace
+from sdsm_ros.training.names import LATTICE
+from sdsm_ros.training.space import Points, SearchSpace, readable
 
+Sampling = tuple[float | None, float]  # the timed frame's focal length, and its returns' pitch
 _PROBES = 32
 _REPEATS = 5
 _SHRINK_STEPS = 20
@@ -21,8 +24,26 @@ _SIZES = (".count", ".sigma", ".reach", ".reach_x", ".reach_y", ".radius", ".swe
 _OFF_AT = (("seed.follow_slope", 0.0), ("quadrants.gate", 1.0), ("prefilter.threshold", 1.0))
 
 
-def work(model: Model) -> dict[str, dict[str, float]]:
-    """By stage, the amounts of work that its time is a weighted sum of."""
+def work(model: Model, sampling: Sampling | None = None) -> dict[str, dict[str, float]]:
+    """By stage, the amounts of work that its time is a weighted sum of.
+
+    Work on a lattice has prices of its own, and falls with the square of the step. Prices
+    that know no `sampling` take every model at its cost without a lattice.
+    """
+    if sampling is None:
+        return _work_on_pixels(model)
+    focal_px, pitch = sampling
+    step = step_for(for_focal_length(model, focal_px), pitch)
+    share, stages = step and step**-2, _work_on_pixels(model)
+    for stage in model.kind.on_image(sharp=False):
+        amounts = stages[stage]
+        stages[stage] = {name: amount * (not step) for name, amount in amounts.items()}
+        stages[stage] |= {f"{name}_on_sites": amount * share for name, amount in amounts.items()}
+        stages[stage]["resampling"] = step > 0
+    return stages
+
+
+def _work_on_pixels(model: Model) -> dict[str, dict[str, float]]:
     prefilter, amle = model.prefilter, model.amle
     prefilter_rows = 0 if prefilter.is_off else 2 * prefilter.reach_y + 1
     neighbours = (2 * amle.radius + 1) ** 2 - 1
@@ -86,6 +107,7 @@ class CostModel:
     measured_on: str
     prices_ms: dict[str, dict[str, float]]  # per unit of `work`; what is missing is free
     seed_kind: str = "window"  # of the models that were timed
+    sampling: Sampling | None = None  # without it, no lattice was timed
 
     @classmethod
     def from_record(cls, record: Any) -> "CostModel":
@@ -94,26 +116,35 @@ class CostModel:
                 stage: {name: float(price) for name, price in priced.items()}
                 for stage, priced in record["prices_ms"].items()
             }
-            return cls(str(record["measured_on"]), prices, str(record.get("seed_kind", "window")))
+            sampling = None
+            if record.get("sampling"):
+                focal_px, pitch = record["sampling"]
+                sampling = focal_px and float(focal_px), float(pitch)
+            kind = str(record.get("seed_kind", "window"))
+            return cls(str(record["measured_on"]), prices, kind, sampling)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise SdsmError("it holds no cost model; training with --budget-ms adds one") from error
 
     @classmethod
     def fit(
-        cls, models: Sequence[Model], stage_ms: Sequence[dict[str, float]], measured_on: str
+        cls,
+        models: Sequence[Model],
+        stage_ms: Sequence[dict[str, float]],
+        measured_on: str,
+        sampling: Sampling | None = None,
     ) -> "CostModel":
-        works, prices = [work(model) for model in models], {}
+        works, prices = [work(model, sampling) for model in models], {}
         for stage, amounts in works[0].items():
             table = np.array([list(each[stage].values()) for each in works], np.float64)
             fitted = _non_negative_fit(table, np.array([each[stage] for each in stage_ms]))
             named = zip(amounts, fitted, strict=True)
             prices[stage] = {name: float(f"{price:.4g}") for name, price in named if price}
-        return cls(measured_on, prices, models[0].seed.kind)
+        return cls(measured_on, prices, models[0].seed.kind, sampling)
 
     def ms(self, model: Model) -> float:
         return sum(
             amount * self.prices_ms.get(stage, {}).get(name, 0)
-            for stage, amounts in work(model).items()
+            for stage, amounts in work(model, self.sampling).items()
             for name, amount in amounts.items()
         )
 
@@ -157,13 +188,14 @@ def measure_costs(completer: Completer, space: SearchSpace, frame: Frame) -> Cos
         points.append(_without(space, point, probe % (len(_OFF_AT) + 1)))
     models = [space.model(point) for point in points]
     stages = list(work(models[0]))
-    timings = np.zeros((_REPEATS, len(models), len(stages)))
+    timings, pitch = np.zeros((_REPEATS, len(models), len(stages))), 0.0
     for repeat in timings:  # in rounds, so that a busy moment spoils one sample of many models
         for row, model in zip(repeat, models, strict=True):
             completer.model = model
             seconds = completer.stage_seconds(
                 frame.rgb, frame.sparse, focal_px=frame.focal_px, earlier=frame.earlier
             )
+            pitch = completer.pitch or pitch
             for stage, value in seconds.items():
                 row[stages.index(stage if stage in stages else "other")] += value * 1e3
     stage_ms = timings.min(axis=0)
@@ -177,6 +209,7 @@ def measure_costs(completer: Completer, space: SearchSpace, frame: Frame) -> Cos
         models,
         [dict(zip(stages, row, strict=True)) for row in stage_ms],
         f"the {completer.backend_name} back end at {width}×{height}",
+        (frame.focal_px, readable(pitch)) if pitch else None,
     )
 
 
@@ -204,7 +237,10 @@ def _without(space: SearchSpace, point: Points, count: int) -> Points:
 
 def _shrunk(space: SearchSpace, point: Points, share: float) -> Points:
     sizes = [axis.name.endswith(_SIZES) for axis in space.axes]
-    return np.where(sizes, point * share, point)
+    lattice = [axis.name == LATTICE for axis in space.axes]  # which shrinks as its step grows
+    return np.where(
+        sizes, point * share, np.where(lattice, point + (1 - point) * (1 - share), point)
+    )
 
 
 def _non_negative_fit(table: Points, times: Points) -> Points:

@@ -12,6 +12,7 @@ from sdsm_ros.model.spec import Spec, specs
 
 Values = dict[str, Any]
 
+LATTICE = "quadrants.lattice"
 _SLOTS = range(MAX_FILTERS)
 SPECS: dict[str, Spec] = {
     **specs(Model),

@@ -16,7 +16,7 @@ from support.targets import TARGETS, completer_on, earlier_returns, scene, share
 from sdsm_ros import load_model
 from sdsm_ros.backends.finish import Finish
 from sdsm_ros.model import Amle, Gabor, Mask, Memory, Model, Prefilter, Seed
-from sdsm_ros.pipeline import run_stages
+from sdsm_ros.pipeline import complete_frame
 
 pytestmark = pytest.mark.parametrize("target", TARGETS)
 
@@ -60,7 +60,7 @@ def check_stages(target, model, rgb, sparse, earlier=None, max_gap_px=0, least=0
         if stage in leaves:
             got[stage] = intermediate(backend, frame, leaves[stage])
 
-    run_stages(backend, frame, model, Finish(max_gap_px), after=look)
+    complete_frame(backend, frame, model, Finish(max_gap_px), after=look)
     got["output"] = backend.download(frame)
     depth, guide, trust = oracle.returns(sparse), got["guide"], got["prefilter"]
     used = oracle.rows_near_returns(depth, model.amle_margin + model.amle.radius)

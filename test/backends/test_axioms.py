@@ -8,7 +8,7 @@ from support.intermediates import intermediate
 from support.targets import TARGETS, completer_on, scene
 
 from sdsm_ros.model import Amle, Gabor, Model, Prefilter, Seed
-from sdsm_ros.pipeline import run_stages
+from sdsm_ros.pipeline import complete_frame
 
 pytestmark = pytest.mark.parametrize("target", TARGETS)
 quick = settings(max_examples=15)
@@ -38,7 +38,7 @@ def interpolate(target, amle, rgb, sparse):
     )
     backend = completer_on(target, model)._backend
     frame = backend.upload(rgb, sparse, None, None)
-    run_stages(backend, frame, model)
+    complete_frame(backend, frame, model)
     return intermediate(backend, frame, "depth")
 
 

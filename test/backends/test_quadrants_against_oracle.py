@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from support import oracle, quadrant_oracle
 from support.intermediates import intermediate
 from support.model_strategies import models, quadrant_model, with_quadrant_seed
-from support.targets import TARGETS, completer_on, scene, share_agreeing
+from support.targets import TARGETS, completer_on, scene, share_agreeing, with_dust
 
 from sdsm_ros.backends.finish import Finish
 from sdsm_ros.model import Amle, Gabor, Mask, Model, Prefilter, Quadrants
-from sdsm_ros.pipeline import run_stages
+from sdsm_ros.pipeline import complete_frame
 from sdsm_ros.returns import AUTO_GAP
 
 pytestmark = pytest.mark.parametrize("target", TARGETS)
@@ -31,12 +31,6 @@ MODELS = {
 }
 
 
-def with_dust(sparse, seed=0):
-    rng = np.random.default_rng(seed)
-    dust = rng.random(sparse.shape) < 0.002
-    return np.where(dust, rng.uniform(1, 3, sparse.shape), sparse).astype(np.float32)
-
-
 def check_stages(target, model, rgb, sparse, finish, least=0.999):
     """Each stage against the oracle run on the back end's own input to that stage."""
     backend = completer_on(target, model)._backend
@@ -48,7 +42,7 @@ def check_stages(target, model, rgb, sparse, finish, least=0.999):
         if stage in leaves:
             got[stage] = intermediate(backend, frame, leaves[stage])
 
-    run_stages(backend, frame, model, replace(finish, confidence=True), after=look)
+    complete_frame(backend, frame, model, replace(finish, confidence=True), after=look)
     got["output"] = backend.download(frame, confidence := np.empty_like(sparse))
     depth, asked = oracle.returns(sparse), (finish.sharp, finish.max_gap_px)
     found = quadrant_oracle.survey(depth, model.quadrants.reach, finish.drop_isolated)

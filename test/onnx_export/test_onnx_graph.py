@@ -14,7 +14,7 @@ from support import quadrant_oracle
 from support.model_strategies import models, quadrant_model, with_quadrant_seed
 from support.targets import completer_on, scene, share_agreeing
 
-from sdsm_ros import load_model
+from sdsm_ros import SdsmError, load_model
 from sdsm_ros.backends.onnx.export import to_onnx
 from sdsm_ros.datasets import open_dataset
 from sdsm_ros.evaluation.metrics import score
@@ -100,7 +100,11 @@ def test_the_quadrant_seed_matches_for_any_model_and_size(model, height, width, 
     assert share_agreeing(*both(model, rgb, sparse)) >= 0.99
 
 
-@pytest.mark.parametrize("model", [MODELS["slope"], quadrant_model()], ids=["window", "quadrant"])
+@pytest.mark.parametrize(
+    "model",
+    [MODELS["slope"], quadrant_model(), quadrant_model(1)],
+    ids=["window", "quadrant", "lattice"],
+)
 def test_one_graph_serves_no_return_one_return_and_a_dense_input(model):
     rgb, _, truth = scene(9, 14)
     exported = to_onnx(model, 9, 14)
@@ -108,11 +112,27 @@ def test_one_graph_serves_no_return_one_return_and_a_dense_input(model):
     sparse[0, :6] = np.nan, np.inf, -np.inf, -3, 0.005, 1001
     assert np.isnan(run_graph(exported, rgb, sparse)).all()
     sparse[5, 5] = 7
-    assert (run_graph(exported, rgb, sparse) == 7).all()
+    np.testing.assert_allclose(run_graph(exported, rgb, sparse), 7, rtol=1e-7)
     assert share_agreeing(*both(model, rgb, truth)) == 1
 
 
-@pytest.mark.parametrize("name", ["general", "kitti", "kitti_paper"])
+def test_one_graph_takes_the_step_that_suits_each_frame_unless_it_is_given_one():
+    model, steps = quadrant_model(0.8, gabor=[Gabor(3)]), []
+    exported = to_onnx(model, 71, 133)
+    for density in 0.3, 0.02, 0.004:
+        rgb, sparse, _ = scene(71, 133, density=density)
+        completer = completer_on("cpu", model)
+        expected = completer.complete(rgb, sparse)
+        assert share_agreeing(run_graph(exported, rgb, sparse), expected) >= 0.999
+        steps.append(completer.step)
+    assert len(set(steps)) == 3
+    finest = completer_on("cpu", quadrant_model(0.01, gabor=[Gabor(3)])).complete(rgb, sparse)
+    assert share_agreeing(run_graph(to_onnx(model, 71, 133, step=2), rgb, sparse), finest) >= 0.999
+    with pytest.raises(SdsmError, match="the step is 5, and this model takes 2, 3, 4, 6, 8, 12"):
+        to_onnx(model, 71, 133, step=5)
+
+
+@pytest.mark.parametrize("name", ["general", "general_v1", "kitti", "kitti_paper"])
 def test_shipped_models_score_the_same_on_a_real_frame(data, name):
     frame = open_dataset(data / "kitti/val_selection_cropped")[0]
     model = load_model(name)

@@ -34,7 +34,7 @@ LENSES = {
     "ideal fisheye": replace(SMALL, distortion_model="equidistant"),
 }
 MOTION = Motion(rigid(TURN, (0.1, 0, -0.3)), np.array([0.5, 0, 13]), np.array([0.1, 0.6, 0]))
-MODELS = {"quadrant": quadrant_model(), "window": Model()}
+MODELS = {"quadrant": quadrant_model(), "lattice": quadrant_model(0.5), "window": Model()}
 EVERYTHING = {"confidence": True, "points": True, "sparse": True}
 
 

@@ -42,17 +42,18 @@ def models(cap=math.inf):
     )
 
 
-def with_quadrant_seed(model, seed=0):
+def with_quadrant_seed(model, seed=0, lattice=0.0):
     """With random weights, so that every input of the network matters."""
     weights = np.random.default_rng(seed).normal(0, 0.3, WEIGHTS)
     return replace(
         model,
         seed=Seed(kind="quadrant"),
+        quadrants=replace(model.quadrants, lattice=lattice),
         memory=Memory(),
         sensor=Sensor(focal_px=700),
         network=Network(tuple(weights.tolist())),
     )
 
 
-def quadrant_model(**sections):
-    return with_quadrant_seed(Model(**sections))
+def quadrant_model(lattice=0.0, **sections):
+    return with_quadrant_seed(Model(**sections), lattice=lattice)

@@ -35,10 +35,14 @@ def survey(depth, reach, drop_isolated=True):
     present = neighbours >= 0
     steps = np.c_[x[neighbours[:, :2]] - x[:, None], y[neighbours[:, 2:]] - y[:, None]]
     steps = np.where(present, abs(steps), np.inf)
-    spacing = 0
+    means = []
     for nearer in steps[:, :2].min(axis=1), steps[:, 2:].min(axis=1):
         if np.isfinite(nearer).any():
-            spacing = max(spacing, int(np.ceil(nearer[np.isfinite(nearer)].mean())))
+            means.append(nearer[np.isfinite(nearer)].mean())
+    spacing, pitch = (
+        int(np.ceil(max(means, default=0))),
+        np.sqrt(means[0] * means[-1]) if means else 0,
+    )
 
     single = z.astype(np.float32)  # depths of 1/256 m often lie exactly on these limits
     farther = (present & (single[neighbours] > np.float32(1.25) * single[:, None])).sum(axis=1)
@@ -51,7 +55,7 @@ def survey(depth, reach, drop_isolated=True):
         around = (more <= near) | ((less <= 2) & (more <= min(4 * near, reach)))
         isolated[index] = (around & (abs(z - z[index]) <= 0.03 * z[index] + 0.005)).sum() == 1
     return SimpleNamespace(
-        x=x, y=y, v=1 / z, neighbours=neighbours, spacing=spacing, isolated=isolated
+        x=x, y=y, v=1 / z, neighbours=neighbours, spacing=spacing, pitch=pitch, isolated=isolated
     )
 
 
@@ -89,9 +93,9 @@ def describe(found):
     return np.where(there, toward, extended), extended, slope, ratio(theirs, v), there
 
 
-def look(found, shape, reach):
+def look(found, shape, reach, step=2):
     """By site and quadrant (upper left, upper right, lower left, lower right): the candidates."""
-    y, x = (axis[::2, ::2].ravel() for axis in np.indices(shape))
+    y, x = (axis[::step, ::step].ravel() for axis in np.indices(shape))
 
     def nearest_by_quadrant(site_x, site_y):
         blocks = np.where(found.isolated, np.inf, abs(found.x - site_x) + abs(found.y - site_y))
@@ -121,15 +125,19 @@ def look(found, shape, reach):
     return c
 
 
-def network_inputs(c, mean, hidden, guide, model):
-    focal, count = model.sensor.focal_px, np.maximum(c.there.sum(axis=1, keepdims=True), 1)
-    s = c.r.sum(axis=1, keepdims=True) / count + 0.5
-    line = np.array(
+def colours_on_the_way(c, guide):
+    """From each site to each candidate, in five samples."""
+    return np.array(
         [
             guide[(c.y - k / 4 * c.dy + 0.5).astype(int), (c.x - k / 4 * c.dx + 0.5).astype(int)]
             for k in range(5)
         ]
     )
+
+
+def network_inputs(c, mean, hidden, line, model):
+    focal, count = model.sensor.focal_px, np.maximum(c.there.sum(axis=1, keepdims=True), 1)
+    s = c.r.sum(axis=1, keepdims=True) / count + 0.5
     ends, steps = abs(line[-1] - line[0]), abs(np.diff(line, axis=0)).sum(axis=-1)
     colours = [
         soft(ends[..., 0], 10),
@@ -169,9 +177,17 @@ def network_outputs(c, inputs, network):
     return np.moveaxis(layer("last", np.maximum(layer("second", lower) + context, 0)), -1, 0)
 
 
-def sites(depth, found, guide, model, sharp=False, max_gap_px=0):
-    """The depth and the confidence of the pixels of even row and column."""
-    p, c = model.quadrants, look(found, depth.shape, model.quadrants.reach)
+def is_near(c, found, reach, times=1):
+    """The automatic mask."""
+    across = (c.blocks + c.blocks[:, ::-1]).min(axis=1)
+    is_spanned = across <= min(3 * found.spacing + reach // 4, reach)
+    near = times * (3 * found.spacing // 4 + 2)
+    return (c.blocks.min(axis=1) <= near) | is_spanned | (not found.spacing)
+
+
+def sites(depth, found, c, line, model, sharp=False, max_gap_px=0):
+    """The depth and the confidence of each site, in a row."""
+    p = model.quadrants
 
     def mix(weight, values):
         total = np.maximum(weight.sum(axis=1, keepdims=True), 1e-300)
@@ -184,7 +200,7 @@ def sites(depth, found, guide, model, sharp=False, max_gap_px=0):
     apart = (c.there * abs(c.planar - mean)).max(axis=1, keepdims=True)
     opening = np.clip(2 * apart / (p.gate * mean + slack) - 2, 0, 1)
     hidden = oracle.hidden_shares(depth, model.prefilter)[found.y, found.x]
-    o = network_outputs(c, network_inputs(c, mean, hidden, guide, model), model.network)
+    o = network_outputs(c, network_inputs(c, mean, hidden, line, model), model.network)
     weight = c.prior * grown(opening * p.contrast * o[0])
     weight /= np.maximum(weight.sum(axis=1, keepdims=True), 1e-300)
     rise = c.rise + opening / (1 + grown(o[2])) * (c.extended_rise - c.rise)
@@ -204,23 +220,26 @@ def sites(depth, found, guide, model, sharp=False, max_gap_px=0):
         confidence *= (counted.sum(axis=1) >= p.agreement) | (opening[:, 0] == 0)
         confidence *= (c.there & (z * c.v <= 1.02)).any(axis=1)
         confidence *= (c.there & (z * c.v >= 1 / 1.02)).any(axis=1)
-    nearest = c.blocks.min(axis=1)
-    if max_gap_px == AUTO_GAP and found.spacing:
-        across = (c.blocks + c.blocks[:, ::-1]).min(axis=1)
-        widest = min(3 * found.spacing + p.reach // 4, p.reach)
-        confidence *= (nearest <= 3 * found.spacing // 4 + 2) | (across <= widest)
-    seeded = nearest <= p.reach // 2
-    return ((seeded * plane).reshape(depth[::2, ::2].shape) for plane in (z[:, 0], confidence))
+    if max_gap_px == AUTO_GAP:
+        confidence *= is_near(c, found, p.reach)
+    return (c.blocks.min(axis=1) <= p.reach // 2) * np.array([z[:, 0], confidence])
+
+
+def shared_confidence(confidence):
+    doubts = np.pad(oracle.inverse(confidence), 1)
+    nine = np.array([oracle.shifted(doubts, *at)[1:-1, 1:-1] for at in oracle.offsets(1, 1)])
+    return (confidence > 0) * (nine > 0).sum(0) / np.maximum(nine.sum(0), 1e-300)
 
 
 def seed(depth, found, guide, model, sharp=False, max_gap_px=0):
     """The first guess and its confidence, at every pixel. A confidence of 0 marks a blank."""
     guide, p = np.asarray(guide, np.float64), model.quadrants
-    planes = sites(depth, found, guide, model, sharp, max_gap_px)
-    site_depth, site_confidence = (np.pad(plane, (0, 1)) for plane in planes)
-    doubts = np.pad(oracle.inverse(site_confidence), 1)
-    nine = np.array([oracle.shifted(doubts, *at)[1:-1, 1:-1] for at in oracle.offsets(1, 1)])
-    site_confidence = (site_confidence > 0) * (nine > 0).sum(0) / np.maximum(nine.sum(0), 1e-300)
+    c = look(found, depth.shape, p.reach)
+    planes = sites(depth, found, c, colours_on_the_way(c, guide), model, sharp, max_gap_px)
+    site_depth, site_confidence = (
+        np.pad(plane.reshape(depth[::2, ::2].shape), (0, 1)) for plane in planes
+    )
+    site_confidence = shared_confidence(site_confidence)
     site_colour = np.pad(guide[::2, ::2], ((0, 1), (0, 1), (0, 0)))
     y, x = np.indices(depth.shape)
     around = np.array([[(y + dy) // 2, (x + dx) // 2] for dy in (0, 1) for dx in (0, 1)])

@@ -89,6 +89,12 @@ def scene(height, width, seed=0, density=0.07):
     return rgb, sparse, depth.astype(np.float32)
 
 
+def with_dust(sparse, seed=0):
+    rng = np.random.default_rng(seed)
+    dust = rng.random(sparse.shape) < 0.002
+    return np.where(dust, rng.uniform(1, 3, sparse.shape), sparse).astype(np.float32)
+
+
 def earlier_returns(truth, seed=0):
     rng = np.random.default_rng(seed)
     pixel = np.flatnonzero(rng.random(truth.size) < 0.1).astype(np.int32)

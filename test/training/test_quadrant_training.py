@@ -1,10 +1,11 @@
-from dataclasses import replace
+import json
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
 from support.training_frames import Scenes
 
-from sdsm_ros import SdsmError, load_model
+from sdsm_ros import SdsmError, load_model, save_model
 from sdsm_ros.datasets.layers.hiding import Hidden, Hide
 from sdsm_ros.model import Network, Seed, Sensor
 from sdsm_ros.training import trainer
@@ -70,6 +71,29 @@ def test_a_budget_opens_the_gate_when_shrinking_is_not_enough_and_needs_this_see
     assert tiny.quadrants.gate > START.quadrants.gate and costs.ms(tiny) <= 6
     with pytest.raises(SdsmError, match="timed with the window seed"):
         Budget(8, replace(costs, seed_kind="window")).check(space)
+
+
+def test_only_a_budget_searches_the_lattice_and_widens_its_step_until_it_fits():
+    assert "quadrants.lattice" in searched(budget=True) - searched()
+    start = replace(START, quadrants=replace(START.quadrants, lattice=0.25))
+    prices = {"seed": {"fixed": 99, "fixed_on_sites": 64, "resampling": 1}}
+    costs = CostModel("paper", prices, "quadrant", (None, 10.0))
+    space = SearchSpace(start, start.sensor, Constraints.parse(budget=True))
+    assert (costs.ms(START), costs.ms(start)) == (99, 17)
+    assert costs.ms(space.model(Budget(6, costs).enforce(space, space.origin))) == 5
+    assert CostModel.from_record(json.loads(json.dumps(asdict(costs)))) == costs
+
+
+def test_a_budget_times_the_lattice_with_the_frames_pitch(train, tmp_path):
+    recipe = replace(
+        RECIPE, constraints=Constraints.parse(budget=True), budget_ms=1e4, generations=1
+    )
+    costs = train(recipe).budget.costs
+    assert costs.sampling[1] > 1
+    save_model(replace(START, training={"cost_model": asdict(costs)}), tmp_path / "timed.yaml")
+    assert (
+        CostModel.from_record(load_model(tmp_path / "timed.yaml").training["cost_model"]) == costs
+    )
 
 
 @pytest.mark.parametrize(("scored", "left"), [(3, 6), (None, 2)])

@@ -1,7 +1,7 @@
 """Frames on the CPU, where each kernel runs once per worker thread."""
 
 import os
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from typing import Any
@@ -10,11 +10,12 @@ import numpy as np
 
 from sdsm_ros.arrays import read_only
 from sdsm_ros.backends.cpu import banks, listing
-from sdsm_ros.backends.cpu.buffers import HostFrame, ReturnList, Workspace
+from sdsm_ros.backends.cpu.buffers import PIXELS_PER_THREAD, HostFrame, ReturnList, Workspace
+from sdsm_ros.backends.cpu.lattice import LatticeStages
 from sdsm_ros.backends.cpu.outputs import HostOutputs
 from sdsm_ros.backends.cpu.quadrants import QuadrantStages
 from sdsm_ros.backends.cpu.rows import aligned_zeros
-from sdsm_ros.backends.cpu.stages import PIXELS_PER_THREAD, Stages
+from sdsm_ros.backends.cpu.stages import Stages
 from sdsm_ros.backends.cpu.window.stages import WindowStages
 from sdsm_ros.backends.finish import Finish
 from sdsm_ros.backends.interface import Limits, Sighting
@@ -60,6 +61,9 @@ class CpuBackend:
             sighting,
         )  # fmt: skip
 
+    def upload_image(self, frame: HostFrame) -> None:
+        """It is read where it lies."""
+
     def keep(self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None) -> HostFrame:
         height, width = sparse.shape
         if (height, width) not in self._kept_spaces:
@@ -78,7 +82,12 @@ class CpuBackend:
         return frame
 
     def stages(self, frame: HostFrame, model: Model, finish: Finish) -> Stages:
-        return _STAGES[model.seed.kind](self.run, frame, model, finish)
+        return (LatticeStages if finish.step else _STAGES[model.seed.kind])(
+            self.run, frame, model, finish
+        )
+
+    def spacings(self, frame: HostFrame) -> Sequence[int]:
+        return frame.space.spacings
 
     def outputs(self, frame: HostFrame, limits: Limits) -> HostOutputs:
         return HostOutputs(frame, limits)

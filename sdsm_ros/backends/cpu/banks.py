@@ -31,6 +31,17 @@ def _lab_curve(red: Vector, green: Vector, blue: Vector, axis: int) -> Vector:
 
 
 @inlined
+def lab_of(red: Vector, green: Vector, blue: Vector) -> tuple[Vector, Vector, Vector]:
+    """From linear light."""
+    fx, fy, fz = (
+        _lab_curve(red, green, blue, 0),
+        _lab_curve(red, green, blue, 1),
+        _lab_curve(red, green, blue, 2),
+    )
+    return 116 * fy - 16, 500 * (fx - fy), 200 * (fy - fz)
+
+
+@inlined
 def _lab_row(rgb: Array, lab: Array, upcoming: Array) -> None:
     """`upcoming` is the caller's next output, which is fetched while this computes."""
     width = len(rgb)
@@ -42,14 +53,11 @@ def _lab_row(rgb: Array, lab: Array, upcoming: Array) -> None:
     for channel in range(3):
         store(lab[channel], PAD + width, 0)
     for x in range(0, width, LANES):
-        red, green, blue = load(first, x), load(second, x), load(third, x)
+        colour = lab_of(load(first, x), load(second, x), load(third, x))
         for channel in range(3):
             prefetch(upcoming[channel], PAD + x)
+            store(lab[channel], PAD + x, colour[channel])
         prefetch(rgb, 3 * (width + x))
-        fy = _lab_curve(red, green, blue, 1)
-        store(first, x, 116 * fy - 16)
-        store(second, x, 500 * (_lab_curve(red, green, blue, 0) - fy))
-        store(third, x, 200 * (fy - _lab_curve(red, green, blue, 2)))
     for channel in range(3):
         replicate_ends(lab[channel], width)
 

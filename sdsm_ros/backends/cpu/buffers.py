@@ -14,6 +14,8 @@ from sdsm_ros.backends.interface import Sighting
 from sdsm_ros.backends.tables import MAX_GABOR_RADIUS
 from sdsm_ros.returns import EarlierReturns
 
+PIXELS_PER_THREAD = 16_000  # below this, waking a thread costs more than it saves
+
 
 class ReturnList:
     def __init__(self, height: int) -> None:
@@ -68,14 +70,27 @@ class Workspace:
         self.per_bucket = np.zeros((workers, (self.width >> BUCKET_BITS) + 3), np.int32)
         self.returns, self.earlier = ReturnList(self.height), ReturnList(self.height)
         self.quadrants: Any = None
-        self._arrays: dict[str, Array] = {}
+        self.spacings = (0, 0, 0, 0)
+        self._lattices: dict[int, Workspace] = {}
+        self._arrays: dict[str, tuple[Array, Array]] = {}
+
+    def lattice(self, step: int) -> "Workspace":
+        """In which each site is a pixel."""
+        if step not in self._lattices:
+            height, width = -(-self.height // step), -(-self.width // step)
+            workers = min(height * width // PIXELS_PER_THREAD or 1, self.workers)
+            self._lattices[step] = Workspace(height, width, workers)
+        return self._lattices[step]
 
     def array(self, name: str, dtype: type, *shape: int) -> Array:
         """Memory that is kept from frame to frame, and grows as needed. It starts as zeros."""
-        words = math.prod(shape) * np.dtype(dtype).itemsize // 4
-        if name not in self._arrays or len(self._arrays[name]) < words:
-            self._arrays[name] = aligned_zeros(words)
-        return self._arrays[name][:words].view(dtype).reshape(shape)
+        memory, view = self._arrays.get(name, ((), None))
+        if view is None or view.shape != shape:
+            words = -(-math.prod(shape) * np.dtype(dtype).itemsize // 4)
+            memory = memory if view is not None and len(memory) >= words else aligned_zeros(words)
+            view = memory[:words].view(dtype)[: math.prod(shape)].reshape(shape)
+            self._arrays[name] = memory, view
+        return view
 
     def scratch(self, name: str, dtype: type, *shape: int) -> Array:
         return self.array(name, dtype, self.workers, *shape)

@@ -1,8 +1,8 @@
 """The nearest return in each quadrant of every site, and what those four say about the site.
 
-Sites are the pixels of even row and column. Quadrant 0 is above and to the left, 1 above and to
-the right, and 2 and 3 are below. Within a quadrant, the least |dx| + |dy| belongs to the greatest
-±x ± y, so a running maximum over rows and then columns finds it.
+Sites are the pixels whose row and column are multiples of the step. Quadrant 0 is above and to the
+left, 1 above and to the right, and 2 and 3 are below. Within a quadrant, the least |dx| + |dy|
+belongs to the greatest ±x ± y, so a running maximum over rows and then columns finds it.
 """
 
 import numpy as np
@@ -38,11 +38,11 @@ _INDEX = (1 << 32) - 1
 
 @kernel
 def pick(
-    worker: int, workers: int, starts: Array, cols: Array, fields: Array, width: int, top: int,
-    bottom: int, all_keys: Array, picks: Array,
+    worker: int, workers: int, starts: Array, cols: Array, fields: Array, width: int, step: int,
+    top: int, bottom: int, all_keys: Array, picks: Array,
 ) -> None:  # fmt: skip
     """Fill the site rows from top to bottom. Ties go to the nearer row."""
-    height, count, sites = len(starts) - 1, starts[-1], (width + 1) // 2
+    height, count, sites = len(starts) - 1, starts[-1], (width + step - 1) // step
     keys = all_keys[worker]
     for below in range(worker, 2, workers):
         flip = _INDEX * below
@@ -50,13 +50,16 @@ def pick(
             keys[0, site] = keys[1, site] = count ^ flip
         for turn in range(bottom - top):
             row = bottom - 1 - turn if below else top + turn
-            newest = 2 * row + (1 if below else -1)
-            for y in range(max(newest, 0), min(newest + 2, height)):
+            newest = step * row + 1 - (0 if below else step)
+            for y in range(max(newest, 0), min(newest + step, height)):
                 lift = height - y if below else y + 1
                 for index in range(np.int64(starts[y]), np.int64(starts[y + 1])):
                     x = np.int64(cols[np.uintp(index)])
                     if not fields[ISOLATED, np.uintp(index)]:
-                        at, name = np.uintp((x + 1) >> 1), index ^ flip
+                        at, name = (
+                            np.uintp(np.uint32(x + step - 1) // np.uint32(step)),
+                            index ^ flip,
+                        )
                         keys[0, at] = max(keys[0, at], ((lift + x) << 32) | name)
                         keys[1, at] = max(keys[1, at], ((lift + width - x) << 32) | name)
             lefts, rights = picks[row, 2 * below], picks[row, 2 * below + 1]

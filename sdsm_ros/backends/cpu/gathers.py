@@ -7,6 +7,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from sdsm_ros.backends.cpu.simd import FLOATS, INTS, LANES, floats, intrinsic, shuffle
 
@@ -42,11 +43,37 @@ def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
     ]
 
 
-def _four_floats(context: Any, builder: Any, kind: Any, table: Any, row: Any, field: Any) -> Any:
-    """A pointer into a table whose rows are LANES floats."""
-    at = builder.add(builder.mul(row, _INDEX(LANES)), field)
-    start = builder.gep(_data(context, builder, kind, table), [at])
+def _four_floats(builder: Any, data: Any, row: Any, size: int, field: Any) -> Any:
+    """A pointer into a table whose rows are `size` floats."""
+    start = builder.gep(data, [builder.add(builder.mul(row, _INDEX(size)), field)])
     return builder.bitcast(start, _FOUR.as_pointer())
+
+
+def _gather(builder: Any, data: Any, rows: list[Any], size: int, field: Any) -> list[Any]:
+    def record(lane: int) -> Any:
+        row = builder.zext(rows[lane], _INDEX)
+        return builder.load(_four_floats(builder, data, row, size, field), align=4)
+
+    def joined(lane: int) -> Any:
+        low = _lanes(builder, record(lane), record(lane + 4), range(8))
+        high = _lanes(builder, record(lane + 8), record(lane + 12), range(8))
+        return _lanes(builder, low, high, range(LANES))
+
+    return _transposed(builder, [joined(lane) for lane in range(4)])
+
+
+def _scatter(size: int) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = _data(context, builder, signature.args[0], values[0])
+        fields = [builder.extract_value(values[3], index) for index in range(4)]
+        for lane, records in enumerate(_transposed(builder, fields)):
+            for quarter in range(0, LANES, 4):
+                row = builder.add(values[1], _INDEX(quarter + lane))
+                record = _lanes(builder, records, records, range(quarter, quarter + 4))
+                builder.store(record, _four_floats(builder, data, row, size, values[2]), align=4)
+        return context.get_dummy_value()
+
+    return generate
 
 
 @intrinsic
@@ -56,18 +83,10 @@ def load_fields(_: Any, table: Any, rows: Any, at: Any, field: Any) -> Any:
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         names = builder.gep(_data(context, builder, rows, values[1]), [values[2]])
-
-        def record(lane: int) -> Any:
-            row = builder.zext(builder.load(builder.gep(names, [_INDEX(lane)])), _INDEX)
-            place = _four_floats(context, builder, table, values[0], row, values[3])
-            return builder.load(place, align=4)
-
-        def joined(lane: int) -> Any:
-            low = _lanes(builder, record(lane), record(lane + 4), range(8))
-            high = _lanes(builder, record(lane + 8), record(lane + 12), range(8))
-            return _lanes(builder, low, high, range(LANES))
-
-        fields = _transposed(builder, [joined(lane) for lane in range(4)])
+        named = [builder.load(builder.gep(names, [_INDEX(lane)])) for lane in range(LANES)]
+        fields = _gather(
+            builder, _data(context, builder, table, values[0]), named, LANES, values[3]
+        )
         return context.make_tuple(builder, result, fields)
 
     return result(table, rows, types.int64, types.int64), generate
@@ -76,43 +95,50 @@ def load_fields(_: Any, table: Any, rows: Any, at: Any, field: Any) -> Any:
 @intrinsic
 def store_fields(_: Any, table: Any, first: Any, field: Any, vectors: Any) -> Any:
     """The reverse of `load_fields`, for the LANES rows from `first` on."""
-
-    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        fields = [builder.extract_value(values[3], index) for index in range(4)]
-        for lane, records in enumerate(_transposed(builder, fields)):
-            for quarter in range(0, LANES, 4):
-                row = builder.add(values[1], _INDEX(quarter + lane))
-                place = _four_floats(context, builder, table, values[0], row, values[2])
-                record = _lanes(builder, records, records, range(quarter, quarter + 4))
-                builder.store(record, place, align=4)
-        return context.get_dummy_value()
-
-    return types.none(table, types.int64, types.int64, vectors), generate
+    return types.none(table, types.int64, types.int64, vectors), _scatter(LANES)
 
 
 @intrinsic
-def load_colours(_: Any, guide: Any, stride: Any, rows: Any, cols: Any) -> Any:
-    """The three planes of the guide at rows and columns that are rounded down."""
+def store_colours(_: Any, colours: Any, first: Any, field: Any, vectors: Any) -> Any:
+    """The same for a table with rows of four."""
+    return types.none(colours, types.int64, types.int64, vectors), _scatter(4)
+
+
+@intrinsic
+def load_colours(_: Any, colours: Any, width: Any, rows: Any, cols: Any) -> Any:
+    """From an H×W×4 image, at rows and columns that are rounded down."""
     result = types.UniTuple(floats, 3)
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        data, step = _data(context, builder, guide, values[0]), values[1]
-        row_step = builder.trunc(builder.mul(step, _INDEX(3)), _WORD)
-        spread = builder.insert_element(INTS(ir.Undefined), row_step, _WORD(0))
-        places = builder.add(
-            builder.mul(
-                builder.fptosi(values[2], INTS), shuffle(builder, spread, spread, [0] * LANES)
-            ),
-            builder.fptosi(values[3], INTS),
+        one = builder.insert_element(INTS(ir.Undefined), builder.trunc(values[1], _WORD), _WORD(0))
+        starts = builder.mul(
+            builder.fptosi(values[2], INTS), shuffle(builder, one, one, [0] * LANES)
         )
-        starts = [builder.gep(data, [builder.mul(step, _INDEX(plane))]) for plane in range(3)]
-        planes = [FLOATS(ir.Undefined)] * 3
-        for lane in map(_WORD, range(LANES)):
-            at = builder.zext(builder.extract_element(places, lane), _INDEX)
-            planes = [
-                builder.insert_element(plane, builder.load(builder.gep(start, [at])), lane)
-                for plane, start in zip(planes, starts, strict=True)
-            ]
-        return context.make_tuple(builder, result, planes)
+        # Through memory, as a load is cheaper than taking a lane out of a register.
+        places = cgutils.alloca_once(builder, INTS)
+        builder.store(builder.add(starts, builder.fptosi(values[3], INTS)), places)
+        words = builder.bitcast(places, _WORD.as_pointer())
+        pixels = [
+            builder.load_atomic(builder.gep(words, [_INDEX(lane)]), "monotonic", 4)
+            for lane in range(LANES)
+        ]
+        fields = _gather(builder, _data(context, builder, colours, values[0]), pixels, 4, _INDEX(0))
+        return context.make_tuple(builder, result, fields[:3])
 
-    return result(guide, types.int64, rows, cols), generate
+    return result(colours, types.int64, rows, cols), generate
+
+
+@intrinsic
+def load_rgb(_: Any, pixels: Any, at: Any) -> Any:
+    """The red, green and blue of LANES pixels, whose bytes start at flat `at`."""
+    result = types.UniTuple(floats, 3)
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        start = builder.gep(_data(context, builder, pixels, values[0]), [values[1]])
+        kind = ir.VectorType(ir.IntType(8), 3 * LANES)
+        mixed = builder.load(builder.bitcast(start, kind.as_pointer()), align=1)
+        channels = (_lanes(builder, mixed, mixed, range(first, 3 * LANES, 3)) for first in range(3))
+        levels = [builder.sitofp(builder.zext(channel, INTS), FLOATS) for channel in channels]
+        return context.make_tuple(builder, result, levels)
+
+    return result(pixels, types.int64), generate

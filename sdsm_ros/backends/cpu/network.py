@@ -22,8 +22,7 @@ from sdsm_ros.backends.cpu.candidates import (
 )
 from sdsm_ros.backends.cpu.gathers import load_colours, load_fields
 from sdsm_ros.backends.cpu.maths import log
-from sdsm_ros.backends.cpu.records import EXTENDED, PRESENT, RATIO, SLOPE, ratio
-from sdsm_ros.backends.cpu.rows import PAD
+from sdsm_ros.backends.cpu.records import COLOUR, EXTENDED, PRESENT, RATIO, SLOPE, ratio
 from sdsm_ros.backends.cpu.simd import (
     LANES,
     Array,
@@ -32,11 +31,13 @@ from sdsm_ros.backends.cpu.simd import (
     maximum,
     quick_divide,
     splat,
+    spread,
     where,
 )
 from sdsm_ros.backends.jit import inlined
 from sdsm_ros.model.network import COLOUR_INPUTS, INPUTS, OUTPUTS, SHARED_INPUTS, UNITS
 
+Guide = tuple[Array, int]  # rows of Lab in groups of four floats, and the pixels between samples
 # The rest of a sheet. What the candidates share is kept in quadrant 0's place.
 FIRST_OUTPUT = FIRST_INPUT + INPUTS
 _COMMON, _MEAN, _LOWER, _UPPER = (FIRST_OUTPUT + OUTPUTS + UNITS * n for n in range(4))
@@ -53,17 +54,24 @@ def _soft(difference: Vector, half: float) -> Vector:
 
 
 @inlined
+def _colour_at(guide: Guide, x: Vector, y: Vector) -> tuple:
+    """At the guide's nearest sample. An eighth of a pixel keeps every precision off the ties."""
+    colours, step = guide
+    row, col = (y + (0.5 * step + 0.125)) * (1 / step), (x + (0.5 * step + 0.125)) * (1 / step)
+    return load_colours(colours, colours.shape[1], row, col)
+
+
+@inlined
 def _colour_inputs(
-    guide: Array, x: Vector, y: Vector, own: tuple, quadrant: int, sheet: Array
+    guide: Guide, x: Vector, y: Vector, own: tuple, theirs: tuple, quadrant: int, sheet: Array
 ) -> None:
-    """Walk from the site, whose colour is `own`, to the candidate."""
-    dx, dy = get(sheet, DX, quadrant), get(sheet, DY, quadrant)
+    """Walk from the site's colour to the candidate's, over samples that lie between the two."""
+    dx, dy, back = get(sheet, DX, quadrant), get(sheet, DY, quadrant), 0.5 * (guide[1] - 1)
+    x, y = x + (-back if quadrant & 1 else back), y + (-back if quadrant & 2 else back)
     last, path, steepest = own, splat(0), splat(0)
     for step in range(1, LINE_STEPS + 1):
         share = step / LINE_STEPS
-        here = load_colours(
-            guide[0, 0, PAD:], guide.shape[2], y - share * dy + 0.5, x - share * dx + 0.5
-        )
+        here = _colour_at(guide, x - share * dx, y - share * dy) if step < LINE_STEPS else theirs
         change = magnitude(here[0] - last[0]) + magnitude(here[1] - last[1])
         change += magnitude(here[2] - last[2])
         last, path, steepest = here, path + change, maximum(steepest, change)
@@ -99,7 +107,7 @@ def _bridge(slopes: Array, picks: Array, quadrant: int, sheet: Array) -> tuple[V
 
 @inlined
 def gather_inputs(
-    records: Array, slopes: Array, picks: Array, guide: Array, x: Vector, y: Vector, mean: Vector,
+    records: Array, slopes: Array, picks: Array, guide: Guide, x: Vector, y: Vector, mean: Vector,
     focal: float, sheet: Array,
 ) -> None:  # fmt: skip
     """Add the inputs to a sheet that `look` has filled. `picks` holds LANES per quadrant."""
@@ -111,7 +119,7 @@ def gather_inputs(
     per_scale = quick_divide(1, scale)
     put(sheet, FIRST_INPUT, 0, 0.5 * log(scale * (120 / focal)))
     put(sheet, FIRST_INPUT + 1, 0, 0.5 * log(20 * mean))
-    own = load_colours(guide[0, 0, PAD:], guide.shape[2], y, x)
+    own = _colour_at(guide, x, y)
     for quadrant in range(4):
         dx, dy = get(sheet, DX, quadrant), get(sheet, DY, quadrant)
         inverse, planar = get(sheet, INVERSE, quadrant), get(sheet, PLANAR, quadrant)
@@ -143,56 +151,56 @@ def gather_inputs(
         )
         for index in range(len(inputs)):
             put(sheet, FIRST_INPUT + SHARED_INPUTS + index, quadrant, inputs[index])
-        _colour_inputs(guide, x, y, own, quadrant, sheet)
-
-
-@inlined
-def _add_products(
-    sums: tuple, sheet: Array, name: int, quadrant: int, count: int, weights: Array, at: int,
-    step: int,
-) -> tuple:  # fmt: skip
-    """Four units at a time, which fits the registers of every vector width."""
-    a, b, c, d = sums
-    for index in range(count):
-        value, row = get(sheet, name + index, quadrant), weights[at + index * step :]
-        a, b, c, d = a + value * row[0], b + value * row[1], c + value * row[2], d + value * row[3]
-    return a, b, c, d
-
-
-@inlined
-def _biases(weights: Array, at: int) -> tuple:
-    return (
-        splat(weights[at]),
-        splat(weights[at + 1]),
-        splat(weights[at + 2]),
-        splat(weights[at + 3]),
-    )
+        theirs = load_fields(slopes, picks, quadrant * LANES, COLOUR)[:3]
+        _colour_inputs(guide, x, y, own, theirs, quadrant, sheet)
 
 
 @inlined
 def _layer(
     sheet: Array, shared: int, shared_count: int, shared_at: int, own: int, own_count: int,
-    own_at: int, weights: Array, out: int,
+    own_at: int, units: int, weights: Array, least: float, out: int,
 ) -> None:  # fmt: skip
-    """A layer's biases follow the weights of its own inputs."""
-    for unit in range(0, UNITS, 4):
-        common = _biases(weights, own_at + own_count * UNITS + unit)
-        common = _add_products(
-            common, sheet, shared, 0, shared_count, weights, shared_at + unit, UNITS
-        )
-        for quadrant in range(4):
-            sums = _add_products(
-                common, sheet, own, quadrant, own_count, weights, own_at + unit, UNITS
-            )
-            for index in range(4):
-                put(sheet, out + unit + index, quadrant, maximum(sums[index], 0))
+    """Two units of two candidates at a time, which suits every vector width.
+
+    A layer's biases follow the weights of its own inputs.
+    """
+    for pair in range(0, units, 2):
+        unit = min(pair, units - 2)
+        at = own_at + own_count * units + unit
+        first, second = spread(weights, at), spread(weights, at + 1)
+        for index in range(shared_count):
+            value, at = get(sheet, shared + index, 0), shared_at + index * units + unit
+            first += value * spread(weights, at)
+            second += value * spread(weights, at + 1)
+        for quadrant in range(0, 4, 2):
+            a, b, c, d = first, first, second, second
+            for index in range(own_count):
+                at = own_at + index * units + unit
+                one, other = (
+                    get(sheet, own + index, quadrant),
+                    get(sheet, own + index, quadrant + 1),
+                )
+                w, next_w = spread(weights, at), spread(weights, at + 1)
+                a, b, c, d = a + w * one, b + w * other, c + next_w * one, d + next_w * other
+            for place, value in enumerate((a, b, c, d)):
+                put(sheet, out + unit + (place >> 1), quadrant + (place & 1), maximum(value, least))
 
 
 @inlined
 def evaluate(weights: Array, sheet: Array) -> None:
     own, own_count = FIRST_INPUT + SHARED_INPUTS, INPUTS - SHARED_INPUTS
     _layer(
-        sheet, FIRST_INPUT, SHARED_INPUTS, 0, own, own_count, SHARED_INPUTS * UNITS, weights, _LOWER
+        sheet,
+        FIRST_INPUT,
+        SHARED_INPUTS,
+        0,
+        own,
+        own_count,
+        SHARED_INPUTS * UNITS,
+        UNITS,
+        weights,
+        0,
+        _LOWER,
     )
     present = splat(0)
     for quadrant in range(4):
@@ -206,12 +214,5 @@ def evaluate(weights: Array, sheet: Array) -> None:
         for quadrant in range(4):
             mean += get(sheet, _COMMON, quadrant) * get(sheet, _LOWER + unit, quadrant)
         put(sheet, _MEAN + unit, 0, mean)
-    _layer(sheet, _MEAN, UNITS, _CONTEXT, _LOWER, UNITS, _SECOND, weights, _UPPER)
-    for quadrant in range(4):
-        for index in range(OUTPUTS):
-            output = splat(weights[_LAST + UNITS * OUTPUTS + index])
-            for unit in range(UNITS):
-                output += (
-                    get(sheet, _UPPER + unit, quadrant) * weights[_LAST + unit * OUTPUTS + index]
-                )
-            put(sheet, FIRST_OUTPUT + index, quadrant, output)
+    _layer(sheet, _MEAN, UNITS, _CONTEXT, _LOWER, UNITS, _SECOND, UNITS, weights, 0, _UPPER)
+    _layer(sheet, 0, 0, 0, _UPPER, UNITS, _LAST, OUTPUTS, weights, -1e30, FIRST_OUTPUT)

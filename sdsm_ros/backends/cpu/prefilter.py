@@ -10,6 +10,7 @@ from sdsm_ros.backends.cpu.maths import exp
 from sdsm_ros.backends.cpu.simd import (
     LANES,
     Array,
+    lane_bits,
     load,
     maximum,
     minimum,
@@ -81,8 +82,15 @@ def measure_hidden(
         for index in range(np.uintp(starts[y]), np.uintp(starts[y + 1])):
             x, v = splat(cols[index]), splat(np.float32(1) / fields[DEPTH, index])
             level_margin = t0 + tr * v
-            covered, weights = splat(0), splat(0)
+            covered, weights, is_behind = splat(0), splat(0), 0
             first, last = window_of(before, cols[index], reach_x)
+            for other in range(first, last, LANES):  # most returns have nothing in front
+                dy = load(ys, other) - y
+                is_nearer = load(vs, other) - v > level_margin + slope * maximum(dy, 0)
+                is_behind |= lane_bits(is_nearer & (dy * dy <= reach_y**2))
+            if not is_behind:
+                fields[HIDDEN, index] = 0
+                continue
             for other in range(first, last, LANES):
                 dx, dy = load(xs, other) - x, load(ys, other) - y
                 exponent = across * (dx * dx) + down * (dy * dy)

@@ -7,12 +7,14 @@ table, `slopes`, has two more for each cone, which only the network needs.
 import numpy as np
 
 from sdsm_ros.backends.constants import DOWN, LEFT, RIGHT, UP
-from sdsm_ros.backends.cpu.gathers import load_fields, store_fields
+from sdsm_ros.backends.cpu.gathers import load_fields, store_colours, store_fields
 from sdsm_ros.backends.cpu.listing import DEPTH, HIDDEN, ISOLATED, ROW, TRUST
+from sdsm_ros.backends.cpu.rows import PAD
 from sdsm_ros.backends.cpu.simd import (
     LANES,
     Array,
     Vector,
+    load,
     magnitude,
     maximum,
     minimum,
@@ -27,6 +29,7 @@ TOWARD = 4  # the slope towards a neighbour, as far as another step confirms it
 EXTENDED = 8  # the slope that the two steps behind the return agree on
 RATIO = 12  # the neighbour's depth against the return's
 SLOPE, PRESENT = 0, 4  # in `slopes`: the plain slope to the neighbour, and 1 if there is one
+COLOUR = 8  # in `slopes` too: the return's own, in Lab
 NOWHERE = -1e6  # the column of a return that is missing or isolated
 
 
@@ -37,7 +40,7 @@ def ratio(first: Vector, second: Vector) -> Vector:
 
 
 @inlined
-def _lesser(first: Vector, second: Vector) -> Vector:
+def lesser(first: Vector, second: Vector) -> Vector:
     """The one nearer to 0, or 0 if their signs differ."""
     return maximum(minimum(first, second), minimum(maximum(first, second), 0))
 
@@ -64,9 +67,9 @@ def _confirmed(
     """The cone's TOWARD and EXTENDED."""
     own, opposite, present = steps[cone], steps[cone ^ 1], presence[cone]
     ahead, behind = cone * neighbours.shape[1] + first, (cone ^ 1) * neighbours.shape[1] + first
-    onward = _lesser(own, load_fields(slopes, neighbours, ahead, SLOPE)[cone])
-    extended = _lesser(opposite, load_fields(slopes, neighbours, behind, SLOPE)[cone ^ 1])
-    through = _lesser(own, opposite)
+    onward = lesser(own, load_fields(slopes, neighbours, ahead, SLOPE)[cone])
+    extended = lesser(opposite, load_fields(slopes, neighbours, behind, SLOPE)[cone ^ 1])
+    through = lesser(own, opposite)
     toward = where(magnitude(onward) > magnitude(through), onward, through)
     return where(present > 0, toward, extended), extended
 
@@ -95,8 +98,8 @@ def describe(
         up = _step(records, neighbours, UP, first, own)
         down = _step(records, neighbours, DOWN, first, own)
         # A neighbour lies off its axis, so a first guess at the other axis's slope is taken out.
-        level = _lesser(_slope(left, v, 0), _slope(right, v, 0))
-        upright = _lesser(_slope(up, v, 0), _slope(down, v, 0))
+        level = lesser(_slope(left, v, 0), _slope(right, v, 0))
+        upright = lesser(_slope(up, v, 0), _slope(down, v, 0))
         sideways = _slope(left, v, upright), _slope(right, v, upright)
         store_fields(
             slopes, first, SLOPE, (*sideways, _slope(up, v, level), _slope(down, v, level))
@@ -113,3 +116,20 @@ def describe(
         down = _confirmed(slopes, neighbours, first, DOWN, steps, presence)
         store_fields(records, first, TOWARD, (left[0], right[0], up[0], down[0]))
         store_fields(records, first, EXTENDED, (left[1], right[1], up[1], down[1]))
+
+
+@kernel
+def take_colours(cols: Array, fields: Array, count: int, guide: Array, slopes: Array) -> None:
+    for index in range(np.uintp(count)):
+        y, x = np.uintp(fields[ROW, index]), np.uintp(PAD + cols[index])
+        for channel in range(3):
+            slopes[index, COLOUR + channel] = guide[y, channel, x]
+
+
+@kernel
+def interleave(top: int, bottom: int, guide: Array, colours: Array) -> None:
+    """So that a scattered colour is one load."""
+    for y in range(top, bottom):
+        for x in range(0, colours.shape[1], LANES):
+            lightness, a = load(guide[y, 0], PAD + x), load(guide[y, 1], PAD + x)
+            store_colours(colours[y], x, 0, (lightness, a, load(guide[y, 2], PAD + x), a))

@@ -12,6 +12,7 @@ from sdsm_ros.backends.cpu.simd import LANES, Array, store
 from sdsm_ros.backends.jit import inlined
 
 PAD = 2 * LANES
+LANE = np.arange(LANES, dtype=np.float32)
 
 
 def stride_for(width: int) -> int:

@@ -110,6 +110,19 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def spread(_: Any, array: Any, index: Any) -> Any:
+    """The float at a flat index, in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        place = builder.bitcast(
+            _pointer(context, builder, signature, values), ir.FloatType().as_pointer()
+        )
+        return _broadcast(context, builder, types.float32, builder.load(place))
+
+    return floats(array, index), generate
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         stored = _broadcast(context, builder, signature.args[2], values[2])

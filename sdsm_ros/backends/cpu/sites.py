@@ -28,8 +28,8 @@ from sdsm_ros.backends.cpu.candidates import (
     put,
 )
 from sdsm_ros.backends.cpu.maths import exp
-from sdsm_ros.backends.cpu.network import FIRST_OUTPUT, evaluate, gather_inputs
-from sdsm_ros.backends.cpu.rows import PAD
+from sdsm_ros.backends.cpu.network import FIRST_OUTPUT, Guide, evaluate, gather_inputs
+from sdsm_ros.backends.cpu.rows import LANE, PAD
 from sdsm_ros.backends.cpu.simd import (
     LANES,
     Array,
@@ -48,7 +48,6 @@ from sdsm_ros.backends.cpu.simd import (
 from sdsm_ros.backends.jit import inlined, kernel
 
 DEPTH_PLANE, CONFIDENCE_PLANE, SHARED_CONFIDENCE_PLANE = range(3)
-EVEN_COLUMNS = np.arange(0, 2 * LANES, 2, dtype=np.float32)
 _ROWS_PER_TURN = 4
 
 
@@ -118,9 +117,18 @@ def _is_among_candidates(sheet: Array, depth: Vector) -> Vector:
 
 
 @inlined
+def _is_within(sheet: Array, limits: tuple[int, int], farthest: int) -> Vector:
+    falling = get(sheet, BLOCKS, 0) + get(sheet, BLOCKS, 3)
+    rising, nearest = get(sheet, BLOCKS, 1) + get(sheet, BLOCKS, 2), nearest_blocks(sheet)
+    return ((nearest <= limits[0]) | (minimum(falling, rising) <= limits[1])) & (
+        nearest <= farthest
+    )
+
+
+@inlined
 def _settle(
     sheet: Array, centre: Vector, margin: Vector, sharp: bool, least_agreement: float,
-    seeded: int, near: int, across: int,
+    known: tuple[int, int], reach: int,
 ) -> tuple[Vector, Vector]:  # fmt: skip
     """Mix the values within `margin` of `centre`. A confidence of 0 marks a blank site."""
     agreement, depth = splat(1e-30), splat(0)
@@ -139,16 +147,12 @@ def _settle(
     if sharp:
         is_sure = (agreement >= least_agreement) & _is_among_candidates(sheet, depth)
         confidence = where(is_sure, confidence, 0)
-    nearest = nearest_blocks(sheet)
-    falling = get(sheet, BLOCKS, 0) + get(sheet, BLOCKS, 3)
-    rising = get(sheet, BLOCKS, 1) + get(sheet, BLOCKS, 2)
-    is_known = ((nearest <= near) | (minimum(falling, rising) <= across)) & (nearest <= seeded)
-    return where(nearest <= seeded, depth, 0), where(is_known, confidence, 0)
+    return depth, where(_is_within(sheet, known, reach // 2), confidence, 0)
 
 
 @kernel
 def weigh_queued(
-    records: Array, slopes: Array, picks: Array, places: Array, guide: Array, weights: Array,
+    records: Array, slopes: Array, picks: Array, places: Array, guide: Guide, weights: Array,
     reach: int, gate: float, focal: float, sheet: Array,
 ) -> None:  # fmt: skip
     """Run the network for LANES sites. `places` has their columns and rows, and gets two more
@@ -164,33 +168,35 @@ def weigh_queued(
 
 @kernel
 def make_sites(
-    worker: int, workers: int, top: int, bottom: int, records: Array, slopes: Array, picks: Array,
-    guide: Array, weights: Array, reach: int, gate: float, focal: float, sharp: bool,
-    surface: float, agreement: float, near: int, across: int, sheets: Array, queues: Array,
-    all_places: Array, sites: Array,
+    worker: int, workers: int, step: int, top: int, bottom: int, records: Array, slopes: Array,
+    picks: Array, guide: Guide, weights: Array, reach: int, gate: float, focal: float, sharp: bool,
+    surface: float, agreement: float, known: tuple[int, int],
+    seeded: tuple[int, int], sheets: Array, queues: Array, all_places: Array, sites: Array,
 ) -> None:  # fmt: skip
     sheet, queue, places = sheets[worker], queues[worker], all_places[worker]
-    step, seeded, queued = picks.shape[2], reach // 2, 0
+    stride, queued = picks.shape[2], 0
     for row in range(top, bottom + 1):
         if row < bottom and row // _ROWS_PER_TURN % workers != worker:
             continue
-        for first in range(0, step if row < bottom else 1, LANES):
+        for first in range(0, stride if row < bottom else 1, LANES):
             waiting = 0
             if row < bottom:
-                x, y = load(EVEN_COLUMNS, 0) + 2 * first, splat(2 * row)
-                at = 4 * row * step + first
-                _, _, opening = look(records, picks, at, step, x, y, reach, gate, sheet)
-                waiting = lane_bits((opening > 0) & (nearest_blocks(sheet) <= seeded))
-                _take_priors(sheet, focal)
-                plain = _settle(sheet, x, splat(1e30), sharp, 0, seeded, near, across)
-                store(sites[row, DEPTH_PLANE], PAD + first, plain[0])
-                store(sites[row, CONFIDENCE_PLANE], PAD + first, plain[1])
+                x, y = (load(LANE, 0) + first) * step, splat(step * row)
+                at = 4 * row * stride + first
+                _, _, opening = look(records, picks, at, stride, x, y, reach, gate, sheet)
+                is_seeded, plain = _is_within(sheet, seeded, reach // 2), (x, x)
+                waiting = lane_bits(is_seeded & (opening > 0))
+                if waiting != lane_bits(is_seeded):
+                    _take_priors(sheet, focal)
+                    plain = _settle(sheet, x, splat(1e30), sharp, 0, known, reach)
+                store(sites[row, DEPTH_PLANE], PAD + first, where(is_seeded, plain[0], 0))
+                store(sites[row, CONFIDENCE_PLANE], PAD + first, where(is_seeded, plain[1], 0))
             while waiting or (row == bottom and queued):
                 while waiting and queued < LANES:
                     site, lane = np.uintp(first + lowest_bit(waiting)), np.uintp(queued)
                     for quadrant in range(4):
                         queue[quadrant, lane] = picks[row, quadrant, site]
-                    places[0, lane], places[1, lane] = 2 * np.int64(site), 2 * row
+                    places[0, lane], places[1, lane] = step * np.int64(site), step * row
                     waiting, queued = waiting & (waiting - 1), queued + 1
                 if queued < LANES and row < bottom:
                     break
@@ -204,12 +210,12 @@ def make_sites(
                 centre, margin = splat(0), splat(1e30)
                 if sharp:
                     centre, margin = _best_surface(sheet, load(places, 2 * LANES), surface)
-                weighed = _settle(sheet, centre, margin, sharp, agreement, seeded, near, across)
+                weighed = _settle(sheet, centre, margin, sharp, agreement, known, reach)
                 store(places, 2 * LANES, weighed[0])
                 store(places, 3 * LANES, weighed[1])
                 for done in range(LANES):
-                    col = np.uintp(PAD + (np.int64(places[0, done]) >> 1))
-                    out = sites[np.uintp(np.int64(places[1, done]) >> 1)]
+                    col = np.uintp(PAD + np.uint32(places[0, done]) // np.uint32(step))
+                    out = sites[np.uint32(places[1, done]) // np.uint32(step)]
                     out[DEPTH_PLANE, col], out[CONFIDENCE_PLANE, col] = (
                         places[2, done],
                         places[3, done],

@@ -5,15 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from sdsm_ros.backends import tables
+from sdsm_ros.backends.constants import PREFILTER_SPACINGS
 from sdsm_ros.backends.cpu import amle as interpolator
 from sdsm_ros.backends.cpu import banks, listing, prefilter, pyramid
-from sdsm_ros.backends.cpu.buffers import HostFrame
+from sdsm_ros.backends.cpu.buffers import PIXELS_PER_THREAD, HostFrame
 from sdsm_ros.backends.cpu.simd import LANES, Array
 from sdsm_ros.backends.finish import Finish
 from sdsm_ros.model import Model
 
 Run = Callable[..., None]  # a kernel, the number of workers, and the kernel's arguments
-PIXELS_PER_THREAD = 16_000  # below this, waking a thread costs more than it saves
 _WAVEFRONT_BYTES = 1 << 20  # the fused iterations' weights should stay in cache
 
 
@@ -30,14 +30,18 @@ class Stages:
             self.frame.earlier_returns.read_earlier(self.frame.earlier, self.space.width)
 
     def guide(self) -> None:
-        frame, model, space, is_ring = self.frame, self.model, self.space, self.frame.lab is None
-        table, radius, separable = tables.bank_table(model.guide_bank)
-        ring = space.scratch("lab", np.float32, 2 * radius + 1, 3, space.stride)
+        frame, model = self.frame, self.model
         # No stage reads the guide in other rows, which on a road are mostly sky.
         top, bottom = frame.returns.rows_within(model.amle_margin + model.amle.radius)
         if frame.earlier is not None:
             first, last = frame.earlier_returns.rows_within(model.memory.reach)
             top, bottom = min(top, first), max(bottom, last)
+        self.guide_rows(top, bottom)
+
+    def guide_rows(self, top: int, bottom: int) -> None:
+        frame, space, is_ring = self.frame, self.space, self.frame.lab is None
+        table, radius, separable = tables.bank_table(self.model.guide_bank)
+        ring = space.scratch("lab", np.float32, 2 * radius + 1, 3, space.stride)
         self.run(
             banks.make_guide, space.workers, top, bottom, frame.rgb, ring if is_ring else frame.lab,
             is_ring, table, radius, separable, space.columns, space.row_starts, space.guide,
@@ -49,9 +53,13 @@ class Stages:
             found.fields[listing.TRUST, : found.count] = 1
             found.fields[listing.HIDDEN, : found.count] = 0
             return
+        reach_x, reach_y = p.reach_x, p.reach_y
+        if self.model.kind.lattice(self.model):
+            most = PREFILTER_SPACINGS * tables.spacing_of(self.space.spacings)
+            reach_x, reach_y = min(reach_x, most), min(reach_y, most)
         self.run(
-            prefilter.measure_hidden, self.space.workers, *found.arrays, p.reach_x, p.reach_y,
-            p.sx, p.sy, p.t0, p.tr, p.slope, *self._band_scratch(2 * p.reach_y),
+            prefilter.measure_hidden, self.space.workers, *found.arrays, reach_x, reach_y, p.sx,
+            p.sy, p.t0, p.tr, p.slope, *self._band_scratch(2 * reach_y),
         )  # fmt: skip
         prefilter.judge(found.fields, found.count, p.gain, p.threshold, p.hard)
 

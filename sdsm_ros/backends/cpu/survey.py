@@ -127,18 +127,17 @@ def _steps(cols: Array, fields: Array, neighbours: Array, count: int, index: int
 
 
 @kernel
-def measure_spacing(cols: Array, fields: Array, neighbours: Array, count: int) -> int:
-    """The mean step to the nearer neighbour, rounded up, along the axis where it is greater."""
-    spacing = 0
-    for cone in LEFT, UP:
-        total = counted = 0
-        for index in range(np.uintp(count)):
-            one = _steps(cols, fields, neighbours, count, index, cone)
-            other = _steps(cols, fields, neighbours, count, index, cone + 1)
-            total += min(one, other) if one and other else one + other
-            counted += one + other > 0
-        spacing = max(spacing, (total + counted - 1) // counted if counted else 0)
-    return spacing
+def sum_steps(
+    cols: Array, fields: Array, neighbours: Array, count: int, cone: int
+) -> tuple[int, int]:
+    """The sum and the count of the steps to the nearer neighbour, in this cone or its opposite."""
+    total = counted = 0
+    for index in range(np.uintp(count)):
+        one = _steps(cols, fields, neighbours, count, index, cone)
+        other = _steps(cols, fields, neighbours, count, index, cone + 1)
+        total += min(one, other) if one and other else one + other
+        counted += one + other > 0
+    return total, counted
 
 
 @inlined

@@ -1,7 +1,7 @@
 """Frames on a GPU: their way up and down."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.backends.cuda.buffers import DeviceFrame, Workspace
 from sdsm_ros.backends.cuda.device import NULL, Device, import_cupy, reporting_faults
+from sdsm_ros.backends.cuda.lattice import LatticeStages
 from sdsm_ros.backends.cuda.outputs import DeviceOutputs, download
 from sdsm_ros.backends.cuda.quadrants import QuadrantStages
 from sdsm_ros.backends.cuda.source import BLOCK_Y, TILE_X
@@ -55,16 +56,16 @@ class CudaBackend:
             self._space = space = None
             space = self._space = Workspace(gpu, *shape)
         listed = NULL if earlier is None else gpu.send(_packed(earlier), space.earlier[0])
-        sweep = NULL
+        sweep, pending = NULL, None
         if isinstance(rgb, np.ndarray) and isinstance(lidar, np.ndarray | Sighting):
             if not isinstance(out, np.ndarray | None):
                 raise SdsmError("out must be a NumPy array, as the inputs are")
-            image = space.staged_rgb.holding(rgb)
+            image, pending = space.staged_rgb.on_device, rgb
             if isinstance(lidar, Sighting):
-                sparse, sweep = space.projected, space.send_sweep(*pack_sweep(lidar))
+                sparse, sweep = space.returns.depth, space.send_sweep(*pack_sweep(lidar))
             else:
                 sparse = space.staged_sparse.holding(lidar)
-            dense = space.staged_depth.on_device if direct else space.dense
+            dense = space.staged_depth.on_device if direct else space.named("dense", 4)
         else:
             if isinstance(out, np.ndarray):
                 raise SdsmError("out must be a CuPy array, as an input is")
@@ -72,7 +73,13 @@ class CudaBackend:
             image = gpu.borrow(rgb, np.uint8)
             sparse, dense = (gpu.borrow(array, np.float32) for array in (lidar, out))
             gpu.wait_for_caller()
-        return DeviceFrame(space, image, sparse, dense, space.returns, listed, sweep, out=out)
+        return DeviceFrame(
+            space, image, sparse, dense, space.returns, listed, sweep, out=out, image=pending
+        )
+
+    def upload_image(self, frame: DeviceFrame) -> None:
+        if frame.image is not None:
+            frame.space.staged_rgb.holding(frame.image)
 
     def keep(
         self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None
@@ -95,7 +102,12 @@ class CudaBackend:
         return replace(frame, sparse=NULL)
 
     def stages(self, frame: DeviceFrame, model: Model, finish: Finish) -> Stages:
-        return _STAGES[model.seed.kind](self.gpu, frame, model, finish)
+        return (LatticeStages if finish.step else _STAGES[model.seed.kind])(
+            self.gpu, frame, model, finish
+        )
+
+    def spacings(self, frame: DeviceFrame) -> Sequence[int]:
+        return list(self.gpu.read(frame.space.quadrants.steps, (4,), np.uint32).tolist())
 
     def outputs(self, frame: DeviceFrame, limits: Limits) -> DeviceOutputs:
         return DeviceOutputs(self.gpu, frame, limits)

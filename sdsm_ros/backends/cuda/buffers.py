@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, host_buffer
+from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, host_buffer, tiles
 from sdsm_ros.backends.cuda.source import TILE_X
 
 
@@ -17,7 +17,7 @@ class Returns:
 
     depth: Buffer
     bits: Buffer
-    range: Buffer
+    list: Buffer
 
 
 class Staged:
@@ -49,13 +49,12 @@ class Workspace:
     def __init__(self, device: Device, height: int, width: int) -> None:
         self._device, self.shape, self.size = device, (height, width), (width, height)
         self.pixels = height * width
-        self.returns = self.new_returns()
-        self.guide, self.sources = self.plane(16), self.plane(16)
-        self.trust, self.seed, self.spare = self.plane(4), self.plane(4), self.plane(4)
-        self.depth = self.seed  # whichever of the last two holds the latest result
-        self.hidden = self.spare  # from the prefilter to the seed, which is before AMLE needs it
+        self.seed, self.spare = self.plane(4), self.plane(4)
+        self.depth = self.seed  # whichever of the two holds the latest result
         self.quadrants: Any = None
         self._sweep: Staged | None = None
+        self._buffers: dict[str, Buffer] = {}
+        self._lattices: dict[int, Workspace] = {}
         self.level_sizes = [self.size]
         while len(self.level_sizes) < 4 or self.level_sizes[-3] != (1, 1):
             width, height = (width + 1) // 2, (height + 1) // 2
@@ -65,11 +64,35 @@ class Workspace:
     def plane(self, pixel_bytes: int) -> Buffer:
         return self._device.allocate(self.pixels * pixel_bytes)
 
+    def named(self, name: str, pixel_bytes: int, more: int = 0) -> Buffer:
+        """A plane that is made on first use, as only some models and outputs need it."""
+        if name not in self._buffers:
+            self._buffers[name] = self._device.allocate(self.pixels * pixel_bytes + more)
+        return self._buffers[name]
+
+    def lattice(self, step: int) -> "Workspace":
+        """In which each site is a pixel."""
+        if step not in self._lattices:
+            self._lattices[step] = Workspace(self._device, *tiles(self.shape, step, step))
+        return self._lattices[step]
+
+    @property
+    def guide(self) -> Buffer:
+        return self.named("guide", 16)
+
+    @property
+    def trust(self) -> Buffer:
+        return self.named("trust", 4)
+
+    @cached_property
+    def returns(self) -> Returns:
+        return self.new_returns()
+
     def bits(self) -> Buffer:
         return self._device.allocate(4 * self.shape[0] * -(-self.shape[1] // TILE_X))
 
     def new_returns(self) -> Returns:
-        return Returns(self.plane(4), self.bits(), self._device.allocate(20))
+        return Returns(self.plane(4), self.bits(), self._device.allocate(20 + 4 * self.pixels))
 
     @cached_property
     def staged_rgb(self) -> Staged:
@@ -98,11 +121,6 @@ class Workspace:
         return self.staged_confidence.on_device
 
     @cached_property
-    def dense(self) -> Buffer:
-        """For depth that more kernels are to read."""
-        return self.plane(4)
-
-    @cached_property
     def tally(self) -> Staged:
         """A sweep's real points, those that land, the greatest depth, and the points made."""
         return Staged(self._device, (4,), np.uint32)
@@ -125,11 +143,6 @@ class Workspace:
         return self._sweep.on_device
 
     @cached_property
-    def projected(self) -> Buffer:
-        """For sparse depth that is made on the device."""
-        return self.plane(4)
-
-    @cached_property
     def earlier(self) -> tuple[Buffer, Buffer, Buffer]:
         """For the list of earlier returns, their bits, and what the seed needs of each."""
         capacity = self.pixels
@@ -150,3 +163,4 @@ class DeviceFrame:
     truth: Buffer = NULL
     truth_count: int = 0
     out: Any = field(default=None, compare=False)
+    image: Any = field(default=None, compare=False)  # on the host, if `rgb` is yet to get it

@@ -16,7 +16,6 @@ from sdsm_ros.backends.cuda.source import (
     BLOCK_Y,
     OPTIONS,
     TILE_X,
-    TILE_Y,
     kernel_names,
     kernel_source,
 )
@@ -192,10 +191,6 @@ class Device:
     def per_pixel(self, name: str, size: tuple[int, int], *values: Any) -> None:
         """Launch a thread for each pixel of an image of this width and height."""
         self.launch(name, tiles(size, TILE_X, BLOCK_Y), (TILE_X, BLOCK_Y), *values)
-
-    def per_return(self, name: str, size: tuple[int, int], *values: Any) -> None:
-        """Launch a block for each tile, with about as many threads as a tile has returns."""
-        self.launch(name, tiles(size, TILE_X, TILE_Y), (TILE_X, 2), *values)
 
     def per_item(self, name: str, count: int, *values: Any) -> None:
         """Launch a kernel that strides over a list. It need not hold `count` items."""

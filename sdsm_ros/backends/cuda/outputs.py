@@ -82,13 +82,14 @@ class DeviceOutputs:
 
     def download(self, confidence: Floats | None) -> Tally:
         self._tally.fetch(8)
-        self._gpu.copy(self._frame.returns.range.first(4), self._tally.on_host.after(8))
+        self._gpu.copy(self._frame.returns.list.first(4), self._tally.on_host.after(8))
         download(self._gpu, self._frame, confidence)
         points, landed, farthest, _ = self._tally.array.tolist()
         return Tally(farthest > 0, landed, points)
 
     def download_sparse(self) -> Floats:
-        return self._gpu.read(self._frame.returns.depth, self._space.shape, np.float32)
+        sparse = self._gpu.read(self._frame.returns.depth, self._space.shape, np.float32)
+        return np.fmax(sparse, 0, out=sparse)
 
     def count_points(self) -> int:
         self._tally.fetch()

@@ -15,7 +15,7 @@ OPTIONS = ("--std=c++17", "--use_fast_math")
 
 _FILES = (
     "common", "sweep", "returns", "survey", "banks", "candidates", "network", "sites", "pyramid",
-    "amle", "output", "masks", "cloud", "errors",
+    "amle", "output", "lattice", "masks", "cloud", "errors",
     "window/sources", "window/seed", "window/ramps", "window/confidence",
 )  # fmt: skip
 _CONSTANTS = {

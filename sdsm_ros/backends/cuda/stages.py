@@ -10,7 +10,7 @@ from sdsm_ros.backends.cuda.source import BLOCK_Y, PYRAMID_TILE, TILE_X, TILE_Y
 from sdsm_ros.backends.finish import Finish
 from sdsm_ros.model import Bank, Model
 
-_BLOCK = (TILE_X, BLOCK_Y)
+BLOCK = (TILE_X, BLOCK_Y)
 _ONE_BLOCK_PIXELS = 8192  # a pyramid level small enough for one block
 _AMLE_HALO = 4  # beyond this, redundant work in the halo costs more than another launch
 
@@ -21,8 +21,11 @@ def _tile_cells(halo: int) -> int:
 
 def index_returns(gpu: Device, frame: DeviceFrame) -> None:
     size, found = frame.space.size, frame.returns
-    gpu.clear(found.range)
-    gpu.per_pixel("index_returns", size, frame.sparse, *size, found.depth, found.bits, found.range)
+    gpu.clear(found.list.first(20))
+    gpu.launch(
+        "index_returns", tiles(size, 32 * TILE_X, BLOCK_Y), BLOCK, frame.sparse, *size, found.depth,
+        found.bits, found.list,
+    )  # fmt: skip
 
 
 class Stages:
@@ -31,25 +34,32 @@ class Stages:
     def __init__(self, gpu: Device, frame: DeviceFrame, model: Model, finish: Finish) -> None:
         self.gpu, self.frame, self.model, self.finish = gpu, frame, model, finish
         self.space, self.found = frame.space, frame.returns
+        self.planes, self.sized = frame.space, model  # what the banks, the fill and AMLE work on
+
+    def per_return(self, kernel: str, *values: Any) -> None:
+        self.gpu.per_item(kernel, self.space.pixels // 16 + 1, self.found.list, *values)
 
     def returns(self) -> None:
         if self.frame.sparse is not NULL:
             index_returns(self.gpu, self.frame)
 
-    def guide(self) -> None:
-        inputs = self.frame.rgb, self.gpu.table("colours", tables.COLOUR_TABLE)
-        self._filter("make_guide", inputs, self.model.guide_bank, 12, self.space.guide)
-
-    def prefilter(self) -> None:
+    def prefilter(self, steps: Buffer = NULL) -> None:
         p, space, found = self.model.prefilter, self.space, self.found
-        self.gpu.per_return(
-            "prefilter", space.size, found.depth, found.bits,
-            *space.size, p.reach_x, p.reach_y, p.sx, p.sy, p.t0, p.tr, p.slope, p.gain, p.threshold,
-            p.hard, p.is_off, space.trust, space.hidden,
+        self.per_return(
+            "prefilter", found.depth, found.bits, *space.size, steps, p.reach_x, p.reach_y, p.sx,
+            p.sy, p.t0, p.tr, p.slope, p.gain, p.threshold, p.hard, p.is_off, space.trust,
+            space.named("hidden", 4),
         )  # fmt: skip
 
+    def guide(self) -> None:
+        self._first_bank(self.frame.rgb, 3)
+
+    def _first_bank(self, rgb: Buffer, pixel_bytes: int) -> None:
+        inputs = rgb, pixel_bytes, self.gpu.table("colours", tables.COLOUR_TABLE)
+        self._filter("make_guide", inputs, self.sized.guide_bank, 12, self.planes.guide)
+
     def fill(self) -> None:
-        space, sizes = self.space, self.space.level_sizes
+        space, sizes = self.planes, self.planes.level_sizes
 
         def level(index: int) -> tuple[Any, ...]:
             cells = space.cells.after(8 * sum(w * h for w, h in sizes[1:index]))
@@ -57,7 +67,7 @@ class Stages:
 
         def move(kernel: str, index: int) -> None:
             grid = tiles(sizes[index], PYRAMID_TILE, PYRAMID_TILE)
-            self.gpu.launch(kernel, grid, _BLOCK, *level(index))
+            self.gpu.launch(kernel, grid, BLOCK, *level(index))
 
         top = 0
         while math.prod(sizes[top]) > _ONE_BLOCK_PIXELS:
@@ -68,14 +78,18 @@ class Stages:
             move("pull_three", index)
 
     def amle(self) -> None:
-        space, amle, found = self.space, self.model.amle, self.found
+        self._iterate(self.found.depth, self.space.trust)
+
+    def _iterate(self, known: Buffer, trust: Buffer) -> None:
+        space, amle = self.planes, self.sized.amle
         fused = max(_AMLE_HALO // amle.radius, 1)
         for done in range(0, amle.iterations, fused):
             iterations = min(fused, amle.iterations - done)
             target = space.spare if space.depth is space.seed else space.seed
             self.gpu.launch(
-                "amle_iterate", tiles(space.size, TILE_X, TILE_Y), _BLOCK, space.depth, space.guide,
-                found.depth, space.trust, found.range, self.model.amle_margin, *space.size,
+                "amle_iterate", tiles(space.size, TILE_X, TILE_Y), BLOCK, space.depth, space.guide,
+                known, trust, self.found.list, self.finish.step or 1, self.sized.amle_margin,
+                *space.size,
                 amle.radius, iterations, amle.kc_kx, amle.aspect, amle.relax, amle.step == "steady",
                 self.surface, target, shared=20 * _tile_cells(iterations * amle.radius),
             )  # fmt: skip
@@ -84,7 +98,7 @@ class Stages:
     def _second_bank(self, usable: Buffer, confidence: Buffer) -> None:
         space, found = self.space, self.found
         inputs = (
-            space.depth, found.depth, space.trust, found.bits, found.range, self.finish.max_gap_px,
+            space.depth, found.depth, space.trust, found.bits, found.list, self.finish.max_gap_px,
             self.surface, usable, confidence,
         )  # fmt: skip
         self._filter("make_output", inputs, self.model.depth_bank, 4, self.frame.dense)
@@ -95,7 +109,7 @@ class Stages:
         table, halo, separable = tables.bank_table(bank)
         cells = _tile_cells(halo) + separable * (TILE_X + 2 * halo) * TILE_Y
         self.gpu.launch(
-            kernel, tiles(self.space.size, TILE_X, TILE_Y), _BLOCK, *inputs, *self.space.size,
+            kernel, tiles(self.planes.size, TILE_X, TILE_Y), BLOCK, *inputs, *self.planes.size,
             self.gpu.table(kernel, table), len(bank), halo, separable, target,
             shared=value_bytes * cells,
         )  # fmt: skip

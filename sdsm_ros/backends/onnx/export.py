@@ -4,20 +4,32 @@ from onnx import ModelProto, TensorProto, helper
 
 from sdsm_ros import __version__
 from sdsm_ros.backends import tables
-from sdsm_ros.backends.onnx import images, prefilter, quadrants
+from sdsm_ros.backends.constants import PREFILTER_SPACINGS
+from sdsm_ros.backends.onnx import images, lattice, prefilter, quadrants
 from sdsm_ros.backends.onnx.graph import OPSET, Graph, Tensor
 from sdsm_ros.backends.onnx.survey import survey
 from sdsm_ros.backends.onnx.window import seed as window
+from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model, dump_model
+from sdsm_ros.model.lattice import steps_of
 from sdsm_ros.model.storage import ONNX_METADATA_KEY
 from sdsm_ros.returns import check_size
 
 
-def to_onnx(model: Model, height: int, width: int) -> ModelProto:
-    """Inputs `rgb` (H×W×3 uint8) and `sparse` (H×W float32), output `depth` (H×W float32)."""
+def to_onnx(model: Model, height: int, width: int, step: int | None = None) -> ModelProto:
+    """Inputs `rgb` (H×W×3 uint8) and `sparse` (H×W float32), output `depth` (H×W float32).
+
+    A model with a lattice takes `step`, or without one, the step that suits each frame.
+    """
     check_size(height, width)
+    steps = steps_of(model) if model.kind.lattice(model) else []
+    if step is not None and step not in steps:
+        allowed = ", ".join(map(str, steps)) or "none, as it has no lattice"
+        raise SdsmError(f"the step is {step}, and this model takes {allowed}")
     size, graph = (height, width), Graph()
-    dense = _complete(Tensor(graph, "rgb"), Tensor(graph, "sparse"), model, size)
+    dense = _complete(
+        Tensor(graph, "rgb"), Tensor(graph, "sparse"), model, size, [step] if step else steps
+    )
     body = helper.make_graph(
         [*graph.operations, helper.make_node("Identity", [dense.name], ["depth"], "output/depth")],
         "sdsm",
@@ -40,26 +52,44 @@ def to_onnx(model: Model, height: int, width: int) -> ModelProto:
     return exported
 
 
-def _complete(rgb: Tensor, sparse: Tensor, model: Model, size: images.Size) -> Tensor:
+def _complete(
+    rgb: Tensor, sparse: Tensor, model: Model, size: images.Size, steps: list[int]
+) -> Tensor:
     graph = rgb.graph
     graph.stage = "returns"
-    depth = images.returns(sparse, size)
+    depth, levels = images.returns(sparse, size), images.levels_of(rgb, size)
     returns = prefilter.Returns(depth, model, size)
-    graph.stage = "guide"
-    guide = images.bank(images.lab(rgb, size), model.guide_bank)
+    graph.stage = "survey"
+    found = (
+        survey(depth, model.quadrants.reach, size) if "survey" in model.kind.on_returns else None
+    )
     graph.stage = "prefilter"
-    hidden = prefilter.hidden_shares(returns, model.prefilter)
+    most = found.spacing * float(PREFILTER_SPACINGS) if found and steps else None
+    hidden = prefilter.hidden_shares(returns, model.prefilter, most)
     flat_trust = prefilter.prefilter(returns, hidden, model.prefilter)
     trust = returns.image(flat_trust)
-    if model.has_quadrant_seed:
-        graph.stage = "survey"
-        found = survey(depth, model.quadrants.reach, size)
+    if found:
         isolated = found.returns.image(found.isolated.as_float()) > 0.0
         trust = isolated.choose(tables.TRUST_FLOOR, trust)
-        graph.stage = "seed"
-        first_guess = quadrants.seed(found, found.returns.padded(hidden, 0.0), guide, model)
+        hidden = found.returns.padded(hidden, 0.0)
+
+    def at_a_step(steps: list[int]) -> Tensor:
+        assert found is not None
+        if len(steps) > 1:
+            fits = (found.pitch * model.quadrants.lattice >= float(steps[1])).reshape(1)
+            return graph.either(fits, lambda: at_a_step(steps[1:]), lambda: at_a_step(steps[:1]))
+        u = lattice.complete(found, hidden, levels, depth, model, steps[0])
+        u = images.clamp_to_returns(u, depth)
+        return (u * (trust * -1.0 + 1.0) + trust * depth).reshape(*size)
+
+    if steps:
+        return at_a_step(steps)
+    graph.stage = "guide"
+    guide = images.bank(images.lab(levels, size), model.guide_bank)
+    graph.stage = "seed"
+    if found:
+        first_guess = quadrants.seed(found, hidden, guide, model)
     else:
-        graph.stage = "seed"
         first_guess = window.seed(returns, flat_trust, guide, model)
     graph.stage = "fill"
     u = images.fill(first_guess, size)

@@ -47,6 +47,18 @@ class Graph:
         self.operations = outer
         return self.add("Loop", turns, turns >= 0, start, body=body)
 
+    def either(
+        self, condition: "Tensor", chosen: Callable[[], "Tensor"], otherwise: Callable[[], "Tensor"]
+    ) -> "Tensor":
+        """The float matrix that one of two functions makes. Only that one runs."""
+        outer, branches = self.operations, {}
+        for name, make in ("then_branch", chosen), ("else_branch", otherwise):
+            self.operations = []
+            result = helper.make_tensor_value_info(make().name, TensorProto.FLOAT, [None, None])
+            branches[name] = helper.make_graph(self.operations, self._name(name), [], [result])
+        self.operations = outer
+        return self.add("If", condition, **branches)
+
     def _name(self, kind: str) -> str:
         self._named += 1
         return f"{self.stage}/{kind}_{self._named}"

@@ -22,9 +22,12 @@ def returns(sparse: Tensor, size: Size) -> Tensor:
     return valid.choose(sparse, 0.0).reshape(1, 1, *size)
 
 
-def lab(rgb: Tensor, size: Size) -> Tensor:
-    graph = rgb.graph
-    levels = rgb.op("Transpose", perm=(2, 0, 1)).op("Cast", to=TensorProto.INT32).reshape(3, -1)
+def levels_of(rgb: Tensor, size: Size) -> Tensor:
+    return rgb.op("Transpose", perm=(2, 0, 1)).as_float().reshape(3, 1, *size)
+
+
+def lab(levels: Tensor, size: Size) -> Tensor:
+    graph, levels = levels.graph, levels.op("Cast", to=TensorProto.INT32).reshape(3, -1)
     linear = graph.add("Gather", tables.SRGB_TO_LINEAR, levels)
     t = graph.add("MatMul", tables.LINEAR_TO_WHITE_XYZ, linear)
     f = (t > (6 / 29) ** 3).choose(t ** (1 / 3), t / (3 * (6 / 29) ** 2) + 4 / 29)
@@ -34,9 +37,9 @@ def lab(rgb: Tensor, size: Size) -> Tensor:
 def bank(image: Tensor, filters: Bank) -> Tensor:
     def response(item: Gabor | Mask) -> Tensor:
         if isinstance(item, Mask):
-            return _correlate(image, tables.mask_taps(item))
+            return correlate(image, tables.mask_taps(item))
         across, down = tables.gabor_taps(item)
-        return _correlate(_correlate(image, across[None]), down[:, None])
+        return correlate(correlate(image, across[None]), down[:, None])
 
     return image.graph.add("Max", *map(response, filters))
 
@@ -95,7 +98,7 @@ def _replicate(image: Tensor, rows: int, columns: int) -> Tensor:
     return image.op("Pad", [0, 0, rows, columns] * 2, mode="edge") if rows or columns else image
 
 
-def _correlate(image: Tensor, taps: NDArray[np.floating], stride: int = 1) -> Tensor:
+def correlate(image: Tensor, taps: NDArray[np.floating], stride: int = 1) -> Tensor:
     padded = _replicate(image, taps.shape[0] // 2, taps.shape[1] // 2)
     return padded.op("Conv", taps[None, None], strides=(stride, stride))
 
@@ -105,7 +108,7 @@ def _push_pull(value_and_mask: Tensor, size: Size) -> Tensor:
     if size != (1, 1):
         taps = np.outer(_BINOMIAL, _BINOMIAL)
         half_size = (size[0] + 1) // 2, (size[1] + 1) // 2
-        half = _push_pull(_correlate(value_and_mask, taps, stride=2), half_size)
+        half = _push_pull(correlate(value_and_mask, taps, stride=2), half_size)
         doubled = _replicate(half, 1, 1).op("ConvTranspose", 4 * taps[None, None], strides=(2, 2))
         coarse = doubled.op("Slice", [4, 4], [4 + size[0], 4 + size[1]], [2, 3])
     return value_and_mask.take([0]).divided_where_positive(value_and_mask.take([1]), coarse)

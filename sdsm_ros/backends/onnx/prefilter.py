@@ -46,7 +46,8 @@ class Returns:
             yield dx, dy, self.index + (dy * self._padded[1] + dx)
 
 
-def hidden_shares(returns: Returns, p: Prefilter) -> Tensor:
+def hidden_shares(returns: Returns, p: Prefilter, most: Tensor | None = None) -> Tensor:
+    """`most` bounds the window's reach."""
     if p.is_off:
         return returns.depth * 0.0
     v = returns.inverse.take(returns.index)
@@ -56,6 +57,8 @@ def hidden_shares(returns: Returns, p: Prefilter) -> Tensor:
             (dx != 0) | (dy != 0)
         )
         w = returns.present.take(there) * gaussian
+        if most:
+            w = w * (most >= np.maximum(abs(dx), abs(dy)).astype(float)).as_float()
         margin = v * p.tr + (p.t0 + p.slope * max(dy, 0))
         nearer = ((returns.inverse.take(there) - v) / margin - 1.0).op("Clip", 0.0, 1.0)
         covered, total = covered + (w * nearer).sum(1), total + w.sum(1)

@@ -1,8 +1,10 @@
 """The quadrant seed's smooth depth. Tensors are sites × quadrants, or sites × 1.
 
-The sites are the pixels of even row and column. The quadrants are upper left, upper right, lower
-left and lower right. The network runs on every site, and the gate scales what it says.
+The quadrants are upper left, upper right, lower left and lower right. The network runs on every
+site, and the gate scales what it says.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,19 +22,22 @@ _FACING = np.array([RIGHT, LEFT, RIGHT, LEFT]), np.array([DOWN, DOWN, UP, UP])
 class Candidates:
     """An absent one has a prior of 0, and harmless values otherwise."""
 
-    def __init__(self, found: Survey, reach: int) -> None:
+    def __init__(self, found: Survey, reach: int, step: int) -> None:
         returns, graph = found.returns, found.isolated.graph
         height, width = returns.size
-        columns, rows = graph.add("Range", 0, width, 2), graph.add("Range", 0, height, 2)
+        columns, rows = graph.add("Range", 0, width, step), graph.add("Range", 0, height, step)
         rows = rows.reshape(-1, 1)
         self.x, self.y = (axis.reshape(-1, 1) for axis in (columns + rows * 0, rows + columns * 0))
         usable = Listing(returns.image((~found.isolated).as_float()), returns.size)
-        picks = graph.add("Concat", *(_pick(usable, columns, q, reach) for q in range(4)), axis=1)
+        picks = graph.add(
+            "Concat", *(_pick(usable, columns, q, reach, step) for q in range(4)), axis=1
+        )
         dx, dy = self.x - usable.x.at(picks), self.y - usable.y.at(picks)
         self.blocks = abs(dx) + abs(dy)
         there = self.blocks <= reach
         self.there = there.as_float()
-        self.index = there.choose(returns.rank.take(usable.pixel.at(picks)), 0)
+        self.pixel = there.choose(usable.pixel.at(picks), 0)
+        self.index = there.choose(returns.rank.take(self.pixel), 0)
         self.dx, self.dy = dx.as_float() * self.there, dy.as_float() * self.there
         self.v = returns.z.at(self.index).reciprocal()
         self.r = (self.dx * self.dx + self.dy * self.dy).op("Sqrt")
@@ -55,12 +60,23 @@ class Candidates:
         return by_cone.at(self.index * 4 + cones)
 
 
+class Colours(NamedTuple):
+    guide: Tensor
+    step: int  # the pixels between the guide's samples
+    of_returns: Tensor  # an image of the frame's size
+
+
 def seed(found: Survey, hidden: Tensor, guide: Tensor, model: Model) -> Tensor:
     """The first guess as an image, with 0 in the holes. `hidden` is by return."""
-    p, c, size = model.quadrants, Candidates(found, model.quadrants.reach), found.returns.size
+    depth = on_sites(found, hidden, Colours(guide, 1, guide), model)
+    return _upsample(depth, guide, model.quadrants.guidance, found.returns.size)
+
+
+def on_sites(found: Survey, hidden: Tensor, colours: Colours, model: Model) -> Tensor:
+    p, c = model.quadrants, Candidates(found, model.quadrants.reach, max(colours.step, 2))
     apart = (c.there * abs(c.planar - c.mean)).max(1)
     opening = (apart * 2.0 / (c.mean * p.gate + c.slack) - 2.0).clip(0.0, 1.0)
-    outputs = _consult(c, _inputs(c, found, hidden, guide, model), model)
+    outputs = _consult(c, _inputs(c, found, hidden, colours, model), model)
     preference = outputs.take(0, axis=2)
     flattening, extending, bridging = (
         opening / (_grown(outputs.take(o, axis=2)) + 1.0) for o in (1, 2, 4)
@@ -69,11 +85,17 @@ def seed(found: Survey, hidden: Tensor, guide: Tensor, model: Model) -> Tensor:
     rise = c.rise + extending * (c.extended_rise - c.rise)
     rise = rise - flattening * rise
     v = _moved(c.v, rise + bridging * (c.bridge_rise - rise))
-    depth = (c.blocks.min(1) <= p.reach // 2).choose((weight / v).sum(1), 0.0)
-    return _upsample(depth, guide, p.guidance, size)
+    is_seeded = c.blocks.min(1) <= p.reach // 2
+    if colours.step > 1:
+        spacing = found.spacing.as_whole()
+        across = (c.blocks + c.blocks.take([3, 2, 1, 0], 1)).min(1)
+        is_near = c.blocks.min(1) <= (spacing * 3 / 4 + 2) * 3
+        is_spanned = across <= (spacing * 3 + p.reach // 4).op("Min", p.reach)
+        is_seeded = is_seeded & (is_near | is_spanned | (spacing <= 0))
+    return is_seeded.choose((weight / v).sum(1), 0.0)
 
 
-def _pick(usable: Listing, columns: Tensor, quadrant: int, reach: int) -> Tensor:
+def _pick(usable: Listing, columns: Tensor, quadrant: int, reach: int, step: int) -> Tensor:
     """The nearest by |dx| + |dy| has the greatest ±x ± y, which is a running maximum over rows."""
     (height, width), is_right, is_below = usable.size, quadrant % 2, quadrant // 2
     every = np.arange(height + 1)  # the last is outside the image, and so has no return
@@ -85,22 +107,26 @@ def _pick(usable: Listing, columns: Tensor, quadrant: int, reach: int) -> Tensor
     key = y.op("Equal", rows).choose(score * usable.most + tie, is_below * (usable.most - 1))
     for shift in 2 ** np.arange(min(reach, height).bit_length()):
         key = key.op("Max", key.take(np.clip(every + (shift if is_below else -shift), 0, height)))
-    best = key.take(np.arange(0, height, 2) + is_below).reshape(-1, 1) % usable.most
+    best = key.take(np.arange(0, height, step) + is_below).reshape(-1, 1) % usable.most
     return best * -1 + (usable.most - 1) if is_below else best
 
 
 def _inputs(
-    c: Candidates, found: Survey, hidden: Tensor, guide: Tensor, model: Model
+    c: Candidates, found: Survey, hidden: Tensor, image: Colours, model: Model
 ) -> list[Tensor]:
-    focal, width, steps = model.sensor.focal_px, found.returns.size[1], constants.LINE_STEPS
-    s = c.r.sum(1) / c.there.sum(1).op("Max", 1.0) + 0.5
-    line = []
-    for share in np.arange(steps + 1) / steps:
+    focal, steps, (guide, step, of_returns) = model.sensor.focal_px, constants.LINE_STEPS, image
+    s, line = c.r.sum(1) / c.there.sum(1).op("Max", 1.0) + 0.5, []
+    towards = np.array([[1, -1, 1, -1], [1, 1, -1, -1]]) * (step - 1) / 2
+    for share in np.arange(steps) / steps:
         x, y = (
-            (own.as_float() - away * share + 0.5).as_whole()
-            for own, away in ((c.x, c.dx), (c.y, c.dy))
+            (
+                (own.as_float() - away * share + (back * (share > 0) + step / 2 + 0.125))
+                / float(step)
+            ).as_whole()
+            for own, away, back in zip((c.x, c.y), (c.dx, c.dy), towards, strict=True)
         )
-        line.append(guide.reshape(3, -1).take(y * width + x, axis=1))
+        line.append(guide.reshape(3, -1).take(y * -(-found.returns.size[1] // step) + x, axis=1))
+    line.append(of_returns.reshape(3, -1).take(c.pixel, axis=1))
     ends = abs(line[-1] - line[0])
     changes = guide.graph.add(
         "Concat", *(abs(line[k + 1] - line[k]).sum(0) for k in range(steps)), axis=0

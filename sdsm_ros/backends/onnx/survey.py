@@ -57,6 +57,8 @@ class Survey:
     plain: Tensor  # the slope to the neighbour, which no third return need confirm
     ratios: Tensor
     present: Tensor  # 1 where there is a neighbour
+    spacing: Tensor
+    pitch: Tensor
 
 
 def survey(depth: Tensor, reach: int, size: Size) -> Survey:
@@ -64,7 +66,9 @@ def survey(depth: Tensor, reach: int, size: Size) -> Survey:
     others = depth.graph.add("Concat", *(_nearest(returns, c, reach) for c in range(4)), axis=1)
     dx, dy = ((axis.at(others) - axis).as_float() for axis in (returns.x, returns.y))
     along, across = dx * _IS_LEVEL + dy * (1 - _IS_LEVEL), dy * _IS_LEVEL + dx * (1 - _IS_LEVEL)
-    isolated = _isolated(returns, others, (others > 0).choose(abs(along), float(FAR)), reach)
+    steps = (others > 0).choose(abs(along), float(FAR))
+    spacing, pitch = _spacing_and_pitch(steps, reach)
+    isolated = _isolated(returns, others, steps, spacing, reach)
     there = (others > 0) & ~isolated.at(others) & ~isolated
     z, along, across = returns.z, there.choose(along, 1.0), there.choose(across, 0.0)
     theirs = there.choose(z.at(others), z)
@@ -76,7 +80,17 @@ def survey(depth: Tensor, reach: int, size: Size) -> Survey:
     onward = lesser(slope, slope.op("GatherElements", others))
     through, extended = lesser(slope, slope.take(_OPPOSITE, 1)), onward.take(_OPPOSITE, 1)
     toward = there.choose((abs(onward) > abs(through)).choose(onward, through), extended)
-    return Survey(returns, isolated, toward, extended, slope, ratio(z, theirs), there.as_float())
+    return Survey(
+        returns,
+        isolated,
+        toward,
+        extended,
+        slope,
+        ratio(z, theirs),
+        there.as_float(),
+        spacing,
+        pitch,
+    )
 
 
 def lesser(a: Tensor, b: Tensor) -> Tensor:
@@ -115,12 +129,19 @@ def _nearest(returns: Listing, cone: int, reach: int) -> Tensor:
     return (least >= none).choose(0, least % returns.most)
 
 
-def _isolated(returns: Listing, others: Tensor, steps: Tensor, reach: int) -> Tensor:
-    graph, z, present = others.graph, returns.z, others > 0
+def _spacing_and_pitch(steps: Tensor, reach: int) -> tuple[Tensor, Tensor]:
     nearer = steps.reshape(-1, 2, 2).min(2).reshape(-1, 2).as_whole()
     counted = (nearer <= reach).as_whole()
     total, count = (nearer * counted).sum(0), counted.sum(0).op("Max", 1)
-    spacing = ((total + count - 1) / count).max(1).as_float()
+    means = total.as_float() / count.as_float()
+    product = (means.min(1) > 0.0).choose(means.min(1), means.max(1)) * means.max(1)
+    return ((total + count - 1) / count).max(1).as_float(), product.op("Sqrt")
+
+
+def _isolated(
+    returns: Listing, others: Tensor, steps: Tensor, spacing: Tensor, reach: int
+) -> Tensor:
+    graph, z, present = others.graph, returns.z, others > 0
     farther = (present & (z.at(others) > z * constants.SUSPECT_RATIO)).as_float().sum(1)
     stands_out = farther >= present.as_float().sum(1).op("Min", 3.0)
     suspect = ((steps.min(1) > spacing * 2.0) | stands_out) & (spacing > 0.0)

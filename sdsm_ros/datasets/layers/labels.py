@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from sdsm_ros.arrays import Doubles, Floats
 from sdsm_ros.backends.cpu.backend import CpuBackend
 from sdsm_ros.backends.cpu.listing import TRUST
+from sdsm_ros.backends.finish import Finish
 from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS, Dataset, Layer
 from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.layers.odometry import Odometry
@@ -110,7 +111,7 @@ def visible_returns(sparse: Floats, focal_px: float | None) -> NDArray[np.bool_]
     backend = _backend(1)
     frame = backend.upload(np.zeros((*sparse.shape, 3), np.uint8), sparse, None, None)
     model = for_focal_length(_SEE_THROUGH, focal_px)
-    run_stages(backend, frame, model, only=("returns", "prefilter"))
+    run_stages(backend, frame, model, Finish(), model.kind.on_returns)
     visible = is_return(sparse)
     visible[visible] = frame.returns.fields[TRUST, : frame.returns.count] > 0.5
     return visible

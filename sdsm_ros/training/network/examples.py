@@ -14,6 +14,7 @@ from sdsm_ros.backends.finish import Finish
 from sdsm_ros.datasets.dataset import Dataset
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model, for_focal_length
+from sdsm_ros.model.lattice import pitch_of, step_for
 from sdsm_ros.model.network import INPUTS, SHARED_INPUTS
 from sdsm_ros.pipeline import run_stages
 from sdsm_ros.returns import is_return
@@ -81,17 +82,20 @@ def draw_examples(
 def _example(
     backend: CpuBackend, model: Model, task: Task, random: np.random.Generator
 ) -> Examples | None:
-    rows, cols = (2 * axis for axis in np.nonzero(is_return(task.truth[::2, ::2])))
-    if not len(rows) or not is_return(task.sparse).any():
+    if not is_return(task.sparse).any():
         return None
     model = for_focal_length(model, task.focal_px)
     frame = backend.upload(task.rgb, task.sparse, None, None)
-    order = model.kind.stages(sharp=False)
-    run_stages(backend, frame, model, only=order[: order.index("seed")])
-    top, bottom = frame.returns.rows_within(model.quadrants.reach // 2)
+    run_stages(backend, frame, model, Finish(), model.kind.on_returns)
+    finish = Finish(step=step_for(model, pitch_of(*backend.spacings(frame))))
+    order = model.kind.on_image(sharp=False)
+    run_stages(backend, frame, model, finish, order[: order.index("seed")])
+    stages = QuadrantStages(backend.run, frame, model, finish)
+    step, (top, bottom) = stages.step, stages.rows_reached()
+    rows, cols = (step * axis for axis in np.nonzero(is_return(task.truth[::step, ::step])))
     some = random.permutation(np.flatnonzero((rows >= top) & (rows < bottom)))[:_LOOKED_AT]
     rows, cols = rows[some], cols[some]
-    sheets = QuadrantStages(backend.run, frame, model, Finish()).sheets(rows, cols)
+    sheets = stages.sheets(rows, cols)
     is_seeded = sheets[:, names.BLOCKS].min(axis=1) <= model.quadrants.reach // 2
     sheets, truth = sheets[is_seeded], task.truth[rows, cols][is_seeded]
     is_open, prior = sheets[:, -1, 0] > 0, sheets[:, names.PRIOR]

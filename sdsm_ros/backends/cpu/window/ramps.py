@@ -4,7 +4,7 @@ import numpy as np
 
 from sdsm_ros.backends.cpu.candidates import PLANAR, PRIOR, SLOPE_X, SLOPE_Y, get, look
 from sdsm_ros.backends.cpu.listing import DEPTH, TRUST
-from sdsm_ros.backends.cpu.rows import share_of
+from sdsm_ros.backends.cpu.rows import LANE, share_of
 from sdsm_ros.backends.cpu.simd import (
     LANES,
     Array,
@@ -17,7 +17,6 @@ from sdsm_ros.backends.cpu.simd import (
     zip_high,
     zip_low,
 )
-from sdsm_ros.backends.cpu.sites import EVEN_COLUMNS
 from sdsm_ros.backends.jit import inlined, kernel
 
 
@@ -52,7 +51,7 @@ def blank_ramps(
             for col in range(width):
                 rows[line, col] = dense[2 * row + line, col]
         for first in range(0, (width + 1) // 2, LANES):
-            x = load(EVEN_COLUMNS, 0) + 2 * first
+            x = 2 * (load(LANE, 0) + first)
             look(records, picks, 4 * row * step + first, step, x, splat(2 * row), reach, 1, sheet)
             for line in range(lines):
                 for half in range(2):

@@ -7,7 +7,7 @@ import numpy as np
 
 from sdsm_ros.backends.cpu.listing import DEPTH, SLOPE, TRUST, WEIGHT
 from sdsm_ros.backends.cpu.maths import colour_distance, exp, log
-from sdsm_ros.backends.cpu.rows import PAD, replicate_ends
+from sdsm_ros.backends.cpu.rows import LANE, PAD, replicate_ends
 from sdsm_ros.backends.cpu.simd import (
     LANES,
     Array,
@@ -25,7 +25,6 @@ from sdsm_ros.backends.tables import NEAR_REFERENCE_M
 # Row starts, columns, fields, the horizontal reach, and the weight by offset in blocks of LANES
 # columns: block, row, lane.
 Source = tuple[Array, Array, Array, int, Array]
-_LANE = np.arange(LANES, dtype=np.float32)
 
 
 @kernel
@@ -54,7 +53,7 @@ def _spread_row(
         if weight == 0:
             continue
         for row in range(0, rows, LANES):
-            dy = load(_LANE, 0) + (top - y + row)
+            dy = load(LANE, 0) + (top - y + row)
             store(values, row, quick_divide(z, maximum(1 + fields[SLOPE, index] * z * dy, 0.5)))
         col = np.uintp(PAD + x)
         for channel in range(3):  # what the next rows of returns will be first to read

@@ -56,10 +56,10 @@ class WindowStages(Stages):
             return
         planes = QuadrantStages(self.run, self.frame, self.model, Finish(drop_isolated=False))
         planes.survey()
-        planes.pick(0, len(planes.own.picks))
+        planes.pick(0, len(planes.picks))
         self.run(
             ramps.blank_ramps, space.workers, *self.found.arrays, planes.own.records,
-            planes.own.picks, p.reach, p.surface, planes.own.sheets, space.columns,
+            planes.picks, p.reach, p.surface, planes.own.sheets, space.columns,
             self.frame.dense,
         )  # fmt: skip
 

@@ -56,13 +56,15 @@ struct AmleStep {
     }
 };
 
+// On a lattice, `depth` has the held sites, and `trust` is null. `step_px` is 1 otherwise.
 extern "C" __global__ void amle_iterate(const float* source, const float4* guide,
                                         const float* depth, const float* trust,
-                                        const unsigned* range, int amle_margin, int width,
-                                        int height, int radius, int iterations, float kc_kx,
-                                        float aspect, float relax, int steady, float surface,
-                                        float* target) {
-    const int first_row = int(~range[3]) - amle_margin, last_row = range[2] + amle_margin;
+                                        const ReturnList* found, int step_px, int amle_margin,
+                                        int width, int height, int radius, int iterations,
+                                        float kc_kx, float aspect, float relax, int steady,
+                                        float surface, float* target) {
+    const int first_row = nearest_site(~found->not_first_row, step_px, height) - amle_margin;
+    const int last_row = nearest_site(found->last_row, step_px, height) + amle_margin;
     const int halo = radius * iterations, columns = TILE_X + 2 * halo, rows = TILE_Y + 2 * halo;
     const int left = blockIdx.x * TILE_X - halo, top = blockIdx.y * TILE_Y - halo;
     float *before = shared_memory, *after = before + columns * rows;
@@ -86,7 +88,7 @@ extern "C" __global__ void amle_iterate(const float* source, const float4* guide
                                     : step(before + cell, colours + cell, columns, radius);
             const float z = depth[pixel];
             if (z > 0.f && (surface == 0.f || fabsf(z - value) <= surface * value))
-                value = (1.f - trust[pixel]) * value + trust[pixel] * z;
+                value = trust ? (1.f - trust[pixel]) * value + trust[pixel] * z : z;
             if (margin < halo)
                 after[(margin + row) * columns + margin + column] = value;
             else if (x == left + margin + column && y == top + margin + row)

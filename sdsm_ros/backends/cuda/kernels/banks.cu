@@ -72,18 +72,19 @@ __device__ inline Lab to_lab(const unsigned char* rgb, const float* colour_table
     for (int axis = 0; axis < 3; ++axis) {
         const float* mix = colour_table + 256 + 3 * axis;
         const float t = mix[0] * red + mix[1] * green + mix[2] * blue;
-        f[axis] = t > 216.f / 24389.f ? cbrtf(t) : t * (841.f / 108.f) + 4.f / 29.f;
+        f[axis] = t > 216.f / 24389.f ? exp2f(log2f(t) / 3) : t * (841.f / 108.f) + 4.f / 29.f;
     }
     return {116.f * f[1] - 16.f, 500.f * (f[0] - f[1]), 200.f * (f[1] - f[2])};
 }
 
 // Lab is never stored: making it from three bytes is cheaper than reading twelve.
-extern "C" __global__ void make_guide(const unsigned char* rgb, const float* colour_table,
-                                      int width, int height, const float* table, int filters,
-                                      int halo, int separable, float4* guide) {
+extern "C" __global__ void make_guide(const unsigned char* rgb, int pixel_bytes,
+                                      const float* colour_table, int width, int height,
+                                      const float* table, int filters, int halo, int separable,
+                                      float4* guide) {
     filter_tile<Lab>(
         width, height, table, filters, halo, separable,
-        [&](int pixel) { return to_lab(rgb + 3 * pixel, colour_table); },
+        [&](int pixel) { return to_lab(rgb + pixel_bytes * pixel, colour_table); },
         [](Lab, Lab value) { return value; },
         [&](int x, int y, Lab p) { guide[y * width + x] = make_float4(p.l, p.a, p.b, 0.f); });
 }

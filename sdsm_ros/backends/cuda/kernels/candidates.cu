@@ -1,32 +1,32 @@
-// The sites, which are the pixels of even row and column, and their candidates: `look` in the
-// oracle. The quadrants are upper left, upper right, lower left and lower right.
+// The sites, which are the pixels at every step of row and column, and their candidates: `look` in
+// the oracle. The quadrants are upper left, upper right, lower left and lower right.
 
 // A thread follows one quadrant of one column of sites through `run` rows, away from that
-// quadrant. Each step then has only two more rows of returns to look at. `picks` has a plane per
+// quadrant. Each row then has only a step more of rows to look at. `picks` has a plane per
 // quadrant, of pixels or -1.
-extern "C" __global__ void pick_candidates(const unsigned* usable, const unsigned* range, int width,
-                                           int height, int reach, int run, int* picks) {
-    const int columns = (width + 1) / 2, rows = (height + 1) / 2, column = pixel_x(),
-              x = 2 * column;
+extern "C" __global__ void pick_candidates(const unsigned* usable, const ReturnList* found,
+                                           int width, int height, int step, int reach, int run,
+                                           int* picks) {
+    const int columns = (width + step - 1) / step, rows = (height + step - 1) / step;
+    const int column = pixel_x(), x = step * column;
     const int quadrant = threadIdx.y, below = quadrant / 2, away = below ? -1 : 1;
     const int top = blockIdx.y * run, count = min(run, rows - top);
     if (column >= columns) return;
     const ReturnBits returns{usable, width, height};
-    const int first_row = range[4] ? ~range[3] : height, last_row = range[2];
+    const int first_row = found->count ? ~found->not_first_row : height, last_row = found->last_row;
     int best = -1, blocks = reach + 1;
-    for (int step = 0; step < count; ++step) {
-        const int row = below ? top + count - 1 - step : top + step, y = 2 * row;
-        blocks = min(blocks + 2, reach + 1);
-        // Nearer rows come first. They win a tie, with each other and with the last step's best.
+    for (int turn = 0; turn < count; ++turn) {
+        const int row = below ? top + count - 1 - turn : top + turn, y = step * row;
+        blocks = min(blocks + step, reach + 1);
+        // Nearer rows come first. They win a tie, with each other and with the last turn's best.
         int most = min(blocks, reach);
         const int empty = below ? first_row - y : y - last_row;
-        for (int dy = max(below, empty); dy <= most && (!step || dy < below + 2); ++dy) {
+        for (int dy = max(below, empty); dy <= most && (!turn || dy < below + step); ++dy) {
             const int at = y - away * dy;
             if (below ? at > last_row : at < first_row) break;
-            const int found = quadrant % 2 ? returns.first_in(at, x + 1, x + most - dy)
-                                           : returns.last_in(at, x - most + dy, x);
-            if (found >= 0)
-                best = at * width + found, blocks = abs(found - x) + dy, most = blocks - 1;
+            const int hit = quadrant % 2 ? returns.first_in(at, x + 1, x + most - dy)
+                                         : returns.last_in(at, x - most + dy, x);
+            if (hit >= 0) best = at * width + hit, blocks = abs(hit - x) + dy, most = blocks - 1;
         }
         picks[(quadrant * rows + row) * columns + column] = blocks <= reach ? best : -1;
     }
@@ -54,9 +54,9 @@ struct Site {
     float mean = 0.f, slack = 0.f;
 
     __device__ __forceinline__ Site(int site, const int* picks, const float* depth,
-                                    const ByCone<float>* toward, int width, int height) {
-        const int columns = (width + 1) / 2, sites = columns * ((height + 1) / 2);
-        x = site % columns * 2, y = site / columns * 2;
+                                    const ByCone<float>* toward, int width, int step, int columns,
+                                    int sites) {
+        x = site % columns * step, y = site / columns * step;
         float total = 1e-30f;
         EACH_QUADRANT(q) {
             Candidate& one = c[q];
@@ -77,6 +77,12 @@ struct Site {
 
     __device__ __forceinline__ int nearest() const {
         return min(min(c[0].blocks(), c[1].blocks()), min(c[2].blocks(), c[3].blocks()));
+    }
+
+    // Whether a candidate is within `near`, or two opposite ones are within `across` together.
+    __device__ __forceinline__ bool is_within(int near, int across) const {
+        return nearest() <= near ||
+               min(c[0].blocks() + c[3].blocks(), c[1].blocks() + c[2].blocks()) <= across;
     }
 
     // From 0, where the candidates agree and need no network, to 1.

@@ -20,10 +20,16 @@ __device__ inline float colour_distance(Lab p, Lab q) {
 }
 
 __device__ inline int clamp_index(int index, int size) { return min(max(index, 0), size - 1); }
+__device__ inline int nearest_site(int at, int step, int sites) {
+    return min((at + step / 2) / step, sites - 1);
+}
 __device__ inline int thread_rank() { return threadIdx.y * blockDim.x + threadIdx.x; }
 __device__ inline int pixel_x() { return blockIdx.x * TILE_X + threadIdx.x; }
 __device__ inline int pixel_y() { return blockIdx.y * BLOCK_Y + threadIdx.y; }
 __device__ inline float not_a_number() { return __uint_as_float(0x7fc00000); }
+__device__ inline float lesser(float a, float b) {  // the one nearer to 0, or 0 if signs differ
+    return fmaxf(fminf(a, b), fminf(fmaxf(a, b), 0.f));
+}
 __device__ inline float mix(float from, float to, float share) {
     return from + share * (to - from);
 }
@@ -72,6 +78,21 @@ struct ReturnBits {
         return -1;
     }
 
+    // The nearest column with a return within `half` of x, or -1. The left one wins a tie.
+    __device__ int nearest_in(int row, int x, int half) const {
+        const int index = x >> 5, stride = (width + 31) >> 5;
+        const unsigned* at = words + row * stride + index;
+        const unsigned before = index ? at[-1] : 0, after = index + 1 < stride ? at[1] : 0;
+        const unsigned left = __funnelshift_l(before, *at, 31 - x);
+        const unsigned right = __funnelshift_r(*at, after, x);
+        int to_left = __clz(left), to_right = __clz(__brev(right));
+        if (!(left | right) && half >= 32) {
+            const int one = last_in(row, x - half, x - 32), other = first_in(row, x + 32, x + half);
+            to_left = one < 0 ? half + 1 : x - one, to_right = other < 0 ? half + 1 : other - x;
+        }
+        return min(to_left, to_right) > half ? -1 : to_left <= to_right ? x - to_left : x + to_right;
+    }
+
     // Visits the returns around (x, y) in row-major order, so that sums are deterministic, until
     // `visit` returns true. Says whether it did.
     template <class Visit>
@@ -98,24 +119,31 @@ struct ReturnBits {
             return false;
         });
     }
+};
 
-    // Packs the returns of the block's TILE_X × TILE_Y pixels into its first threads. Few pixels
-    // have one, so a thread per pixel would leave most of each warp idle.
+// What `index_returns` finds. Positive floats order as their bits do, and all starts at zero, so the
+// least of each kind is kept as its complement. The returns' pixels follow, in any order.
+struct ReturnList {
+    unsigned farthest, not_nearest, last_row, not_first_row, count;
+
+    __device__ float high() const { return __uint_as_float(farthest); }
+    __device__ float low() const { return __uint_as_float(~not_nearest); }
+
+    // A thread for each return. With one for each pixel, most of every warp would idle.
     template <class Visit>
-    __device__ void for_each_in_tile(Visit visit) const {
-        __shared__ unsigned row_bits[TILE_Y];
-        const int top = blockIdx.y * TILE_Y, rank = thread_rank();
-        if (rank < TILE_Y)
-            row_bits[rank] = top + rank < height ? words[(top + rank) * gridDim.x + blockIdx.x] : 0;
-        __syncthreads();
-        for (int wanted = rank;; wanted += blockDim.x * blockDim.y) {
-            int row = 0, skip = wanted;
-            for (; row < TILE_Y && skip >= __popc(row_bits[row]); ++row)
-                skip -= __popc(row_bits[row]);
-            if (row == TILE_Y) return;
-            unsigned bits = row_bits[row];
-            for (; skip; --skip) bits &= bits - 1;
-            visit(int(blockIdx.x) * TILE_X + __ffs(bits) - 1, top + row);
-        }
+    __device__ void for_each(int width, Visit visit) const {
+        const unsigned* pixels = reinterpret_cast<const unsigned*>(this + 1);
+        for_each_item(count, [&](int index) {
+            const unsigned pixel = pixels[index], y = pixel / width;
+            visit(int(pixel - y * width), int(y));
+        });
     }
 };
+
+// `steps` holds the sum and the count of the steps to the nearer neighbour, across and then down.
+__device__ inline int spacing_of(const unsigned* steps) {
+    const auto mean = [](unsigned sum, unsigned count) {
+        return count ? (sum + count - 1) / count : 0;
+    };
+    return max(mean(steps[0], steps[1]), mean(steps[2], steps[3]));
+}

@@ -9,19 +9,32 @@ __device__ inline float ratio(float a, float b) {
 }
 __device__ inline float soft(float value, float half) { return value / (fabsf(value) + half); }
 
-// How the colour changes on the way from the site to a candidate.
+struct Colours {
+    const float4 *guide, *of_returns;  // the second is by pixel
+    int step, columns;                 // the pixels between the guide's samples, and its width
+
+    __device__ Lab at(float x, float y) const {  // an eighth keeps every precision off the ties
+        const float per = 1.f / step, half = 0.5f * step + 0.125f;
+        return as_lab(guide[int((y + half) * per) * columns + int((x + half) * per)]);
+    }
+};
+
+// How the colour changes on the way from the site to a candidate, over samples between the two.
 struct Path {
     float lightness, chroma, total = 0.f, greatest = 0.f;
 
-    __device__ __forceinline__ Path(const Site& site, const Candidate& c, const float4* guide,
-                                    int width) {
-        const Lab own = as_lab(guide[site.y * width + site.x]);
+    __device__ __forceinline__ Path(const Site& site, int q, Colours colours) {
+        const Candidate& c = site.c[q];
+        const float back = 0.5f * (colours.step - 1);
+        const float x = site.x + (q % 2 ? -back : back), y = site.y + (q / 2 ? -back : back);
+        const Lab own = colours.at(site.x, site.y);
         Lab last = own;
 #pragma unroll
         for (int k = 1; k <= LINE_STEPS; ++k) {
-            const int x = (LINE_STEPS * site.x - k * c.dx + LINE_STEPS / 2) / LINE_STEPS;
-            const int y = (LINE_STEPS * site.y - k * c.dy + LINE_STEPS / 2) / LINE_STEPS;
-            const Lab next = as_lab(guide[y * width + x]);
+            const float share = float(k) / LINE_STEPS;
+            const Lab next = k < LINE_STEPS ? colours.at(x - share * c.dx, y - share * c.dy)
+                             : c.there()    ? as_lab(colours.of_returns[c.pixel])
+                                            : own;
             const float step =
                 fabsf(next.l - last.l) + fabsf(next.a - last.a) + fabsf(next.b - last.b);
             total += step, greatest = fmaxf(greatest, step), last = next;
@@ -51,8 +64,7 @@ struct Advice {
 };
 
 __device__ __forceinline__ Advice consult(const float* weights, const Site& site, Survey survey,
-                                          const float* hidden, const float4* guide, int width,
-                                          float focal) {
+                                          const float* hidden, Colours colours, float focal) {
     const Candidate* c = site.c;
     Advice advice;
     float count = 0.f, s = 0.f, lower[4][UNITS], plain_slope[4] = {};
@@ -104,10 +116,8 @@ __device__ __forceinline__ Advice consult(const float* weights, const Site& site
     input([&](int q) { return soft(c[q].slope_y * focal, GROUND_SLOPE); });
     input([&](int q) { return soft(plain_slope[q] * focal, GROUND_SLOPE); });
     input([&](int q) { return float(!has_behind[q]); });
-    const Path paths[4] = {{site, c[0], guide, width},
-                           {site, c[1], guide, width},
-                           {site, c[2], guide, width},
-                           {site, c[3], guide, width}};
+    const Path paths[4] = {
+        {site, 0, colours}, {site, 1, colours}, {site, 2, colours}, {site, 3, colours}};
     input([&](int q) { return 2.f * soft(paths[q].lightness, 10.f); });
     input([&](int q) { return 2.f * soft(paths[q].chroma, 8.f); });
     input([&](int q) { return 2.f * soft(paths[q].total, 25.f); });

@@ -20,15 +20,16 @@ __device__ inline void cover_tile(ReturnBits returns, int gap, unsigned* covered
 }
 
 // `confidence` and `usable` are the quadrant seed's, or null. With a `surface`, depth is sharp.
+// On a lattice `depth` is null too, as the returns come later.
 extern "C" __global__ void make_output(const float* interpolated, const float* depth,
                                        const float* trust, const unsigned* words,
-                                       const unsigned* range, int max_gap, float surface,
+                                       const ReturnList* found, int max_gap, float surface,
                                        const unsigned* usable, float* confidence, int width,
                                        int height, const float* table, int filters, int halo,
                                        int separable, float* dense) {
     __shared__ unsigned covered[TILE_Y];
     cover_tile({words, width, height}, max_gap, covered);
-    const float high = __uint_as_float(range[0]), low = __uint_as_float(~range[1]);
+    const float high = found->high(), low = found->low();
     filter_tile<float>(
         width, height, table, filters, halo, separable,
         [&](int pixel) { return interpolated[pixel]; },
@@ -40,7 +41,7 @@ extern "C" __global__ void make_output(const float* interpolated, const float* d
             float sure = confidence ? confidence[pixel] : 1.f;
             bool known = sure > 0.f || !(surface > 0.f || max_gap == AUTO_GAP);
             z = fminf(fmaxf(z, low), high);
-            if (const float measured = surface > 0.f ? depth[pixel] : 0.f; measured > 0.f) {
+            if (const float measured = surface > 0.f && depth ? depth[pixel] : 0.f; measured > 0.f) {
                 const bool isolated = !ReturnBits{usable, width, height}.has(x, y);
                 const bool lost = !known || fabsf(z - measured) > surface * measured;
                 if (lost && (isolated || trust[pixel] >= 0.5f))

@@ -2,10 +2,16 @@
 // and a confidence, which is 0 for a blank.
 
 struct SiteRules {
-    const unsigned* steps;  // null unless the mask follows the spacing
+    int spacing;  // 0 unless the mask follows it
     int reach;
     float focal, surface, agreement;  // `surface` is 0 for smooth depth
 };
+
+// Within the automatic mask, or `times` as far from the nearest candidate.
+__device__ inline bool is_near(const Site& site, int spacing, int reach, int times) {
+    return !spacing ||
+           site.is_within(times * (3 * spacing / 4 + 2), min(3 * spacing + reach / 4, reach));
+}
 
 __device__ inline float grown(float logit) {
     return expf(fminf(fmaxf(logit, -MAX_LOGIT), MAX_LOGIT));
@@ -50,41 +56,41 @@ __device__ __forceinline__ float2 decide(const Site& site, float opening, const 
     bool known = true;
     if (rules.surface > 0.f)
         known = (!split || agreeing >= rules.agreement) && before_one && behind_one;
-    if (const int spacing = rules.steps ? spacing_of(rules.steps) : 0) {
-        const int across = min(c[0].blocks() + c[3].blocks(), c[1].blocks() + c[2].blocks());
-        known &= site.nearest() <= 3 * spacing / 4 + 2 ||
-                 across <= min(3 * spacing + rules.reach / 4, rules.reach);
-    }
+    known &= is_near(site, rules.spacing, rules.reach, 1);
     return make_float2(z, known ? HALVING_ERROR_M / doubt : 0.f);
 }
 
 // Decides the sites that need no network, and lists the others, in any order, after their count in
 // `queue`, which starts at zero. They are few and scattered, and would hold up every warp.
 extern "C" __global__ void gate_sites(const int* picks, const float* depth,
-                                      const ByCone<float>* toward, int width, int height,
-                                      float gate, const unsigned* steps, int reach, float focal,
-                                      float surface, float agreement, float2* sites,
-                                      unsigned* queue) {
-    for_each_item((width + 1) / 2 * ((height + 1) / 2), [&](int index) {
-        const Site site(index, picks, depth, toward, width, height);
-        if (site.nearest() > reach / 2)
+                                      const ByCone<float>* toward, int width, int step, int columns,
+                                      int count, float gate, const unsigned* steps, int masked,
+                                      int reach, float focal, float surface, float agreement,
+                                      float2* sites, unsigned* queue, int skips_far_sites) {
+    const int spacing = spacing_of(steps);
+    for_each_item(count, [&](int index) {
+        const Site site(index, picks, depth, toward, width, step, columns, count);
+        if (site.nearest() > reach / 2 || !is_near(site, skips_far_sites * spacing, reach, 3))
             sites[index] = make_float2(0.f, 0.f);
         else if (site.opening(gate) > 0.f)
             queue[1 + atomicAdd(queue, 1u)] = index;
         else
-            sites[index] = decide(site, 0.f, {}, {steps, reach, focal, surface, agreement});
+            sites[index] =
+                decide(site, 0.f, {}, {masked * spacing, reach, focal, surface, agreement});
     });
 }
 
 // A thread per place in the queue. In a loop, compilers keep weights in registers until they spill.
 extern "C" __global__ void weigh_sites(const int* picks, const float* depth,
-                                       const ByCone<float>* toward, int width, int height,
-                                       float gate, const unsigned* steps, int reach, float focal,
-                                       float surface, float agreement, float2* sites,
-                                       const unsigned* queue, const float* network,
-                                       const ByCone<int>* neighbours, const ByCone<float>* slopes,
-                                       const float* hidden, const float4* guide) {
-    __shared__ float weights[WEIGHTS];
+                                       const ByCone<float>* toward, int width, int step,
+                                       int columns, int count, float gate, const unsigned* steps,
+                                       int masked, int reach, float focal, float surface,
+                                       float agreement, float2* sites, const unsigned* queue,
+                                       const float* network, const ByCone<int>* neighbours,
+                                       const ByCone<float>* slopes, const float* hidden,
+                                       const float4* guide, const float4* return_colours,
+                                       int guide_step, int guide_width) {
+    alignas(16) __shared__ float weights[WEIGHTS];
     const unsigned first = blockIdx.x * blockDim.x, place = first + threadIdx.x;
     if (first >= queue[0]) return;
     for (int index = threadIdx.x; index < WEIGHTS; index += blockDim.x)
@@ -92,31 +98,35 @@ extern "C" __global__ void weigh_sites(const int* picks, const float* depth,
     __syncthreads();
     if (place >= queue[0]) return;
     const int index = queue[1 + place];
-    const Site site(index, picks, depth, toward, width, height);
-    const Advice advice =
-        consult(weights, site, {depth, neighbours, slopes}, hidden, guide, width, focal);
-    sites[index] =
-        decide(site, site.opening(gate), advice, {steps, reach, focal, surface, agreement});
+    const Site site(index, picks, depth, toward, width, step, columns, count);
+    const Advice advice = consult(weights, site, {depth, neighbours, slopes}, hidden,
+                                  {guide, return_colours, guide_step, guide_width}, focal);
+    sites[index] = decide(site, site.opening(gate), advice,
+                          {masked * spacing_of(steps), reach, focal, surface, agreement});
 }
 
 // Gives each site the mean expected error of the nine around it that are not blank.
-extern "C" __global__ void share_doubt(const float2* sites, int width, int height, float2* out) {
-    const int columns = (width + 1) / 2, rows = (height + 1) / 2;
-    for_each_item(columns * rows, [&](int index) {
-        const int column = index % columns, row = index / columns;
-        float known = 0.f, doubt = 0.f;
-        for (int y = max(row - 1, 0); y < min(row + 2, rows); ++y)
-            for (int x = max(column - 1, 0); x < min(column + 2, columns); ++x)
-                if (const float confidence = sites[y * columns + x].y; confidence > 0.f)
-                    known += 1.f, doubt += 1.f / confidence;
-        const float2 own = sites[index];
-        out[index] = make_float2(own.x, own.y > 0.f ? known / doubt : 0.f);
-    });
+extern "C" __global__ void share_doubt(const float2* sites, int columns, int rows, float* depth,
+                                       float* confidence) {
+    const int column = pixel_x(), row = pixel_y(), index = row * columns + column;
+    if (column >= columns || row >= rows) return;
+    const float2 own = sites[index];
+    float known = 0.f, doubt = 1e-30f;
+    if (own.y > 0.f)
+#pragma unroll
+        for (int other = 0; other < 9; ++other) {
+            const int dx = other % 3 - 1, dy = other / 3 - 1;
+            const bool inside = unsigned(column + dx) < columns && unsigned(row + dy) < rows;
+            if (const float sure = inside ? sites[index + dy * columns + dx].y : 0.f; sure > 0.f)
+                known += 1.f, doubt += 1.f / sure;
+        }
+    depth[index] = own.x, confidence[index] = known / doubt;
 }
 
 // Each pixel from the sites around it, by colour. Sharp depth takes only one surface.
-extern "C" __global__ void upsample(const float2* sites, const float4* guide, int width, int height,
-                                    float guidance, float surface, float* seed, float* confidence) {
+extern "C" __global__ void upsample(const float* site_depth, const float* site_confidence,
+                                    const float4* guide, int width, int height, float guidance,
+                                    float surface, float* seed, float* confidence) {
     const int x = pixel_x(), y = pixel_y();
     if (x >= width || y >= height) return;
     const Lab colour = as_lab(guide[y * width + x]);
@@ -125,8 +135,8 @@ extern "C" __global__ void upsample(const float2* sites, const float4* guide, in
     EACH_QUADRANT(q) {
         const int column = (x + q % 2) / 2, row = (y + q / 2) / 2;
         around[q] = {}, weight[q] = 0.f;
-        if (2 * column < width && 2 * row < height)
-            around[q] = sites[row * ((width + 1) / 2) + column];
+        if (const int site = row * ((width + 1) / 2) + column; 2 * column < width && 2 * row < height)
+            around[q] = make_float2(site_depth[site], site_confidence[site]);
         if (around[q].x > 0.f)
             weight[q] =
                 1.f / (1.f + guidance * colour_distance(colour,

@@ -1,37 +1,25 @@
 // What the quadrant seed knows of each return: `survey` and `describe` in the oracle. A return is
-// known by its pixel, and its planes are written there only. These kernels run a block per tile.
+// known by its pixel, and its planes are written there only.
 
 template <class Value>
 struct alignas(16) ByCone {
     Value in[4];
 };
 
-__device__ inline float lesser(float a, float b) {
-    return a * b > 0.f ? (fabsf(a) < fabsf(b) ? a : b) : 0.f;
-}
-
-// `steps` holds the sum and the count of the steps to the nearer neighbour, across and then down.
-__device__ inline int spacing_of(const unsigned* steps) {
-    const auto mean = [](unsigned sum, unsigned count) {
-        return count ? (sum + count - 1) / count : 0;
-    };
-    return max(mean(steps[0], steps[1]), mean(steps[2], steps[3]));
-}
-
 // How far a neighbour lies along its cone's axis. None is farther than any.
 __device__ inline int step_to(int other, int cone, int x, int y, int width) {
     return other < 0 ? 1 << 20 : abs(cone < UP ? other % width - x : other / width - y);
 }
 
-// The nearest return of each cone, or -1. `usable` becomes a copy of `words`. `steps` starts at
-// zero.
-extern "C" __global__ void find_neighbours(const unsigned* words, int width, int height, int reach,
-                                           ByCone<int>* neighbours, unsigned* usable,
-                                           unsigned* steps) {
+// The nearest return of each cone, or -1. `steps` starts at zero, and so does `usable`, which gets
+// each return's bit.
+extern "C" __global__ void find_neighbours(const ReturnList* list, const unsigned* words, int width,
+                                           int height, int reach, ByCone<int>* neighbours,
+                                           unsigned* usable, unsigned* steps) {
     const ReturnBits returns{words, width, height};
-    if (const int row = blockIdx.y * TILE_Y + thread_rank(); thread_rank() < TILE_Y && row < height)
-        usable[row * gridDim.x + blockIdx.x] = words[row * gridDim.x + blockIdx.x];
-    returns.for_each_in_tile([&](int x, int y) {
+    const int first_row = ~list->not_first_row, last_row = list->last_row;
+    list->for_each(width, [&](int x, int y) {
+        atomicOr(&usable[y * ((width + 31) / 32) + x / 32], 1u << x % 32);
         ByCone<int> found;
         int step[4];
 #pragma unroll
@@ -46,17 +34,18 @@ extern "C" __global__ void find_neighbours(const unsigned* words, int width, int
                 bound = min(int(sqrtf(square)) + 1, reach);
             };
             if (cone < UP) {
-                for (int dy = 0; dy * dy + (dy + 1) * (dy + 1) <= least; ++dy)
+                const int room = cone == LEFT ? x : width - 1 - x;
+                for (int dy = 0; dy < room && dy * dy + (dy + 1) * (dy + 1) <= least; ++dy)
                     for (int row = y - dy; row <= y + dy; row += max(2 * dy, 1))
                         offer(cone == LEFT ? returns.last_in(row, x - bound, x - dy - 1)
                                            : returns.first_in(row, x + dy + 1, x + bound),
                               row);
             } else {
-                const int rows = cone == UP ? y : height - 1 - y;
+                const int rows = cone == UP ? y - first_row : last_row - y;
                 for (int dy = 1; dy <= rows && dy * dy <= least; ++dy) {
                     const int row = cone == UP ? y - dy : y + dy;
-                    offer(returns.last_in(row, x - dy + 1, x), row);
-                    offer(returns.first_in(row, x + 1, x + dy - 1), row);
+                    const int half = min(dy - 1, int(sqrtf(least - dy * dy)) + 1);
+                    offer(returns.nearest_in(row, x, half), row);
                 }
             }
             found.in[cone] = best, step[cone] = step_to(best, cone, x, y, width);
@@ -70,11 +59,12 @@ extern "C" __global__ void find_neighbours(const unsigned* words, int width, int
 }
 
 // Clears the bit in `usable` of each return that stands out and that no other supports.
-extern "C" __global__ void drop_isolated(const float* depth, const unsigned* words,
-                                         const ByCone<int>* neighbours, const unsigned* steps,
-                                         int width, int height, int reach, unsigned* usable) {
+extern "C" __global__ void drop_isolated(const ReturnList* list, const float* depth,
+                                         const unsigned* words, const ByCone<int>* neighbours,
+                                         const unsigned* steps, int width, int height, int reach,
+                                         unsigned* usable) {
     const ReturnBits returns{words, width, height};
-    returns.for_each_in_tile([&](int x, int y) {
+    list->for_each(width, [&](int x, int y) {
         const int pixel = y * width + x, spacing = spacing_of(steps);
         const float z = depth[pixel];
         const ByCone<int> others = neighbours[pixel];
@@ -95,18 +85,18 @@ extern "C" __global__ void drop_isolated(const float* depth, const unsigned* wor
             returns.find(x, y, far, POLE_HALF_WIDTH, supports) ||
             returns.find(x, y, near, near, supports))
             return;
-        atomicAnd(&usable[y * gridDim.x + blockIdx.x], ~(1u << x % 32));
+        atomicAnd(&usable[y * ((width + 31) / 32) + x / 32], ~(1u << x % 32));
     });
 }
 
 // The rise of inverse depth per pixel towards each neighbour. Isolated returns stop being anyone's
 // neighbour here, and lose their trust.
-extern "C" __global__ void measure_slopes(const float* depth, const unsigned* words,
+extern "C" __global__ void measure_slopes(const ReturnList* list, const float* depth,
                                           const unsigned* usable_words, int width, int height,
                                           ByCone<int>* neighbours, ByCone<float>* slopes,
                                           float* trust) {
     const ReturnBits usable{usable_words, width, height};
-    ReturnBits{words, width, height}.for_each_in_tile([&](int x, int y) {
+    list->for_each(width, [&](int x, int y) {
         const int pixel = y * width + x;
         if (!usable.has(x, y)) {
             trust[pixel] = TRUST_FLOOR;
@@ -152,11 +142,12 @@ struct Survey {
     }
 };
 
-extern "C" __global__ void choose_slopes(const unsigned* usable, const ByCone<int>* neighbours,
-                                         const ByCone<float>* slopes, int width, int height,
-                                         ByCone<float>* toward) {
+extern "C" __global__ void choose_slopes(const ReturnList* list, const unsigned* usable,
+                                         const ByCone<int>* neighbours, const ByCone<float>* slopes,
+                                         int width, int height, ByCone<float>* toward) {
     const Survey survey{nullptr, neighbours, slopes};
-    ReturnBits{usable, width, height}.for_each_in_tile([&](int x, int y) {
+    list->for_each(width, [&](int x, int y) {
+        if (!ReturnBits{usable, width, height}.has(x, y)) return;
         const auto in = [&](int cone) { return survey.toward(y * width + x, cone); };
         toward[y * width + x] = {{in(LEFT), in(RIGHT), in(UP), in(DOWN)}};
     });

@@ -11,17 +11,17 @@ _MOST_EARLIER_THREADS = 16_384
 
 class WindowStages(Stages):
     def seed(self) -> None:
-        p, space, found = self.model.seed, self.space, self.found
-        self.gpu.per_return(
-            "weigh_returns", space.size, found.depth,
-            space.trust, found.bits, *space.size, p.reach_x, p.reach_y, p.near, p.follow_slope,
-            self.model.prefilter.slope, space.sources,
+        gpu, model, p, space, found = self.gpu, self.model, self.model.seed, self.space, self.found
+        sources = space.named("sources", 16)
+        self.per_return(
+            "weigh_returns", found.depth, space.trust, found.bits, *space.size, p.reach_x,
+            p.reach_y, p.near, p.follow_slope, model.prefilter.slope, sources,
         )  # fmt: skip
         spatial = tables.spatial_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff)
-        self.gpu.per_pixel(
-            "make_seed", space.size, space.guide, *space.size, p.k,
-            found.bits, space.sources, self.gpu.table("spatial", spatial), p.reach_x, p.reach_y,
-            *self._place_earlier(), self.model.memory.reach, space.seed,
+        gpu.per_pixel(
+            "make_seed", space.size, space.guide, *space.size, p.k, found.bits, sources,
+            gpu.table("spatial", spatial), p.reach_x, p.reach_y, *self._place_earlier(),
+            model.memory.reach, space.seed,
         )  # fmt: skip
         space.depth = space.seed
 
@@ -32,14 +32,14 @@ class WindowStages(Stages):
         planes = QuadrantStages(self.gpu, self.frame, self.model, Finish(drop_isolated=False))
         planes.survey()
         self.gpu.per_item(
-            "blank_ramps", planes.own.count, *planes.pick(), self.model.quadrants.surface,
-            self.space.trust, self.frame.dense,
+            "blank_ramps", planes.grid.pixels, *planes.pick(), self.space.shape[0],
+            self.model.quadrants.surface, self.space.trust, self.frame.dense,
         )  # fmt: skip
 
     def confidence(self) -> None:
         """It takes over two planes that are done with."""
         space, found, each, dense = self.space, self.found, self.gpu.per_item, self.frame.dense
-        cells, coarse, size = space.sources, space.spare, (found.range, *space.size)
+        cells, coarse, size = space.named("sources", 16), space.spare, (found.list, *space.size)
         each("sum_cells", space.pixels, found.depth, *size, cells)
         each("judge_cells", space.pixels, cells, *size, coarse)
         each("spread_confidence", space.pixels, coarse, dense, *size, space.confidence)

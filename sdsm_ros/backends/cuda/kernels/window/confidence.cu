@@ -1,13 +1,14 @@
 // The window seed's confidence: the twin of confidence.py. The image is cut into cells of about one
-// return each, so their size follows from `range`, and the kernels stride over however many there
+// return each, so their size follows from `found`, and the kernels stride over however many there
 // are.
 
 struct Cells {
     float density;
     int side, columns, rows;
 
-    __device__ Cells(const unsigned* range, int width, int height) {
-        const long long count = range[4], area = (long long)(range[2] - ~range[3] + 1) * width;
+    __device__ Cells(const ReturnList* found, int width, int height) {
+        const long long count = found->count;
+        const long long area = (long long)(found->last_row - ~found->not_first_row + 1) * width;
         density = count ? float(count) / float(area) : 1.f;
         // The square root of area / count, rounded with ties to even, in whole numbers.
         for (side = 1; side < 16 && 4 * area + side % 2 > (2 * side + 1) * (2 * side + 1) * count;)
@@ -33,9 +34,9 @@ __device__ inline int mirrored(int index, int size) {
     return folded < size ? folded : period - folded;
 }
 
-extern "C" __global__ void sum_cells(const float* depth, const unsigned* range, int width,
+extern "C" __global__ void sum_cells(const float* depth, const ReturnList* found, int width,
                                      int height, float4* cells) {
-    const Cells grid(range, width, height);
+    const Cells grid(found, width, height);
     for_each_item(grid.columns * grid.rows, [&](int cell) {
         const int left = cell % grid.columns * grid.side, top = cell / grid.columns * grid.side;
         Moments sum{};
@@ -46,9 +47,9 @@ extern "C" __global__ void sum_cells(const float* depth, const unsigned* range, 
     });
 }
 
-extern "C" __global__ void judge_cells(const float4* cells, const unsigned* range, int width,
+extern "C" __global__ void judge_cells(const float4* cells, const ReturnList* found, int width,
                                        int height, float* coarse) {
-    const Cells grid(range, width, height);
+    const Cells grid(found, width, height);
     for_each_item(grid.columns * grid.rows, [&](int cell) {
         Moments sum{};
         for (int dy = -3; dy <= 3; ++dy)
@@ -66,9 +67,9 @@ extern "C" __global__ void judge_cells(const float4* cells, const unsigned* rang
 }
 
 extern "C" __global__ void spread_confidence(const float* coarse, const float* dense,
-                                             const unsigned* range, int width, int height,
+                                             const ReturnList* found, int width, int height,
                                              float* confidence) {
-    const Cells grid(range, width, height);
+    const Cells grid(found, width, height);
     for_each_item(width * height, [&](int pixel) {
         const float u = fmaxf((pixel % width + 0.5f) / grid.side - 0.5f, 0.f);
         const float v = fmaxf((pixel / width + 0.5f) / grid.side - 0.5f, 0.f);

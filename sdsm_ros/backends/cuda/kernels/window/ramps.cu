@@ -1,11 +1,12 @@
 // Sharp depth from the window seed: `without_ramps` in the oracle. A thread per site.
 extern "C" __global__ void blank_ramps(const int* picks, const float* depth,
-                                       const ByCone<float>* toward, int width, int height,
-                                       float surface, const float* trust, float* dense) {
-    for_each_item((width + 1) / 2 * ((height + 1) / 2), [&](int index) {
-        const Site site(index, picks, depth, toward, width, height);
-        for (int y = site.y; y < min(site.y + 2, height); ++y)
-            for (int x = site.x; x < min(site.x + 2, width); ++x) {
+                                       const ByCone<float>* toward, int width, int step,
+                                       int columns, int count, int height, float surface,
+                                       const float* trust, float* dense) {
+    for_each_item(count, [&](int index) {
+        const Site site(index, picks, depth, toward, width, step, columns, count);
+        for (int y = site.y; y < min(site.y + step, height); ++y)
+            for (int x = site.x; x < min(site.x + step, width); ++x) {
                 const float v = 1.f / dense[y * width + x];
                 bool supported = false;
                 EACH_QUADRANT(q) {

@@ -24,12 +24,12 @@ __device__ inline float4 seed_source(float z, float trust, float near, float slo
     return make_float4(z, trust * powf(z / NEAR_REFERENCE, -near), slope * z, 0.f);
 }
 
-extern "C" __global__ void weigh_returns(const float* depth, const float* trust,
-                                         const unsigned* words, int width, int height, int reach_x,
-                                         int reach_y, float near, float follow, float steepest,
-                                         float4* sources) {
+extern "C" __global__ void weigh_returns(const ReturnList* found, const float* depth,
+                                         const float* trust, const unsigned* words, int width,
+                                         int height, int reach_x, int reach_y, float near,
+                                         float follow, float steepest, float4* sources) {
     const ReturnBits returns{words, width, height};
-    returns.for_each_in_tile([&](int x, int y) {
+    found->for_each(width, [&](int x, int y) {
         const int pixel = y * width + x;
         const bool left_out = !reach_x && !reach_y && trust[pixel] < 0.5f;
         float slope = 0.f;

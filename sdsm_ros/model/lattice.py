@@ -1,0 +1,73 @@
+"""The lattice on which a model may run: its step in pixels, and the model's sizes on it."""
+
+import math
+from dataclasses import replace
+from functools import lru_cache
+
+from sdsm_ros.model.parameters import MASK_WEIGHT, Amle, Mask, Model
+from sdsm_ros.model.scaling import scaled
+from sdsm_ros.model.spec import specs
+
+STEPS = (2, 3, 4, 6, 8, 12)
+_OTHER_RIG = 1.5  # a pitch that differs by this factor is not that of the same LiDAR
+_PATIENCE = 30  # frames
+
+
+def pitch_of(across: int, across_count: int, down: int, down_count: int) -> float:
+    """From the sum and the count of the steps to the nearer neighbour. 0 if there is none."""
+    means = [
+        total / count for total, count in ((across, across_count), (down, down_count)) if count
+    ]
+    return math.sqrt(means[0] * means[-1]) if means else 0.0
+
+
+def steps_of(model: Model) -> list[int]:
+    """A wider one could leave a return with no site in its reach."""
+    return [step for step in STEPS if step == STEPS[0] or 4 * step <= model.quadrants.reach]
+
+
+def step_for(model: Model, pitch: float) -> int:
+    """0 for a model without a lattice."""
+    if not model.kind.lattice(model):
+        return 0
+    fitting = [step for step in steps_of(model) if step <= model.quadrants.lattice * pitch]
+    return max(fitting, default=STEPS[0])
+
+
+@lru_cache(maxsize=16)
+def on_lattice(model: Model, step: int) -> Model:
+    """For the banks and AMLE, to which a site is a pixel. They smooth as far on every lattice."""
+    share = (STEPS[0] / step) ** 2
+    masks = [
+        Mask(
+            tuple(
+                w if at == 4 else max(share * w, MASK_WEIGHT.low) for at, w in enumerate(m.weights)
+            )
+        )
+        for m in model.masks
+    ]
+    return replace(
+        model,
+        gabor=tuple(scaled(each, 1 / step) for each in model.gabor),
+        masks=tuple(masks),
+        quadrants=replace(model.quadrants, reach=max(-(-model.quadrants.reach // step), 4)),
+        amle=replace(model.amle, relax=max(share * model.amle.relax, specs(Amle)["relax"].low)),
+    )
+
+
+class SteadyPitch:
+    """The pitch of a rig, which its frames only scatter around, so that the step does not flip.
+
+    Much denser returns count at once, as a wide step would lose them. Sparser ones only cost time.
+    """
+
+    def __init__(self) -> None:
+        self._camera: object = None
+        self.value, self._sparser_frames = 0.0, 0
+
+    def __call__(self, camera: object, pitch: float) -> float:
+        self._sparser_frames = self._sparser_frames + 1 if pitch > _OTHER_RIG * self.value else 0
+        is_new = camera != self._camera or not self.value or self._sparser_frames > _PATIENCE
+        if is_new or 0 < _OTHER_RIG * pitch < self.value:
+            self._camera, self.value, self._sparser_frames = camera, pitch, 0
+        return self.value
