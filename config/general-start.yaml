@@ -5,9 +5,9 @@ gabor:
 - sigma: 1.0
   sigma_omega: 0.0
 masks:
-- - [0.02, 0.04, 0.02]
-  - [0.04, 1.0, 0.04]
-  - [0.02, 0.04, 0.02]
+- - [0.01, 0.08, 0.01]
+  - [0.08, 1.0, 0.08]
+  - [0.01, 0.08, 0.01]
 prefilter:
   reach_x: 7
   reach_y: 7
@@ -34,15 +34,16 @@ quadrants:
   gate: 0.006
   contrast: 1.0
   colour: 1.0
-  guidance: 0.05
+  guidance: 0.3
   surface: 0.02
   agreement: 0.75
+  lattice: 0.25
 amle:
   radius: 1
   sweeps: 1
   kc_kx: 0.187
   aspect: 0.73
-  relax: 0.8
+  relax: 0.3
   step: steady
 memory:
   sweeps: 0
