@@ -22,6 +22,7 @@ from support.live_ros import camera_info, header, image
 
 from sdsm_ros import Completer, load_model
 from sdsm_ros.datasets import DataOptions, open_dataset
+from sdsm_ros.evaluation.workload import RIGS, shot_of
 from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.node.runtime import keep_freed_memory
 from sdsm_ros.products import Producer
@@ -113,6 +114,7 @@ def main():
     parser.add_argument("data", nargs="?", help="frames to send; the synthetic street by default")
     parser.add_argument("--frames", type=int, default=100)
     parser.add_argument("--starts", type=int, default=5)
+    parser.add_argument("--large", action="store_true", help="as 1920×1200 with 16 beams")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--threads", type=int, default=0)
@@ -123,7 +125,8 @@ def main():
     report_load()
     keep_freed_memory()
     dataset = open_dataset(given.data, DataOptions(labels=False))
-    frames = [dataset[index % min(len(dataset), 5)] for index in range(BLOCK)]
+    indices = [index % min(len(dataset), 5) for index in range(BLOCK)]
+    frames = [shot_of(dataset, n, *RIGS[1]).frame if given.large else dataset[n] for n in indices]
     messages = [(image(frame.rgb, 0), image(frame.sparse, 0)) for frame in frames]
     if (camera := frames[0].camera) is None:
         parser.error("dense/points needs data with a calibration")
@@ -175,6 +178,7 @@ def main():
     excess_ms, load = 1e3 * (alone_s - relayed_s - completion_s), watched_s / alone_s
     first = (node_s[0] - relay_s[0]) / (node_s[1] - relay_s[1])
     start_s = ready_s + node_s[0]
+    most_mb = 450 if given.large else 400
     verdict(
         {
             f"the other outputs came: {counts}": min(counts.values()) >= 0.9 * sent,
@@ -182,8 +186,8 @@ def main():
             f"first frame ÷ median, beyond the relay's = {first:.2f} (at most 1.5)": first <= 1.5,
             f"node - relay - completion = {excess_ms:.2f} ms (at most 2)": excess_ms <= 2,
             f"start to first frame: {start_s:.2f} s (at most 3)": start_s <= 3,
-            f"memory with every output: {megabytes:.0f} MB (under 400 on the CPU)": (
-                megabytes < 400 or completer.backend_name != "cpu"
+            f"memory with every output: {megabytes:.0f} MB (under {most_mb} on the CPU)": (
+                megabytes < most_mb or completer.backend_name != "cpu"
             ),
         }
     )

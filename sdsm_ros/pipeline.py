@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
@@ -17,7 +18,7 @@ from sdsm_ros.backends import Backend, open_backend
 from sdsm_ros.backends.finish import EDGES, Finish, finish_for
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.inputs import check_frame, check_output, plain_frame
-from sdsm_ros.model import Memory, Model, Seed, Sensor, for_focal_length
+from sdsm_ros.model import Model, for_focal_length
 from sdsm_ros.model.lattice import SteadyPitch, pitch_of, step_for
 from sdsm_ros.returns import AUTO_GAP, EarlierReturns, check_size
 
@@ -91,8 +92,7 @@ class Completer:
         self.backend_name, self.device = self._backend.name, self._backend.device
         self._turn = threading.Lock()
         _completers.add(self)
-        self._build_kernels()
-        self.model = model
+        self.load_kernels()
         if backend == "auto":
             _log.info("back end %s, as %s", self.backend_name, self.backend_reason)
 
@@ -168,8 +168,9 @@ class Completer:
         check_size(height, width)
         sparse = np.zeros((height, width), np.float32)
         sparse[::4, ::4] = 10
-        for _ in range(2):
-            self.complete(np.zeros((height, width, 3), np.uint8), sparse)
+        with self.rehearsing():
+            for _ in range(2):
+                self.complete(np.zeros((height, width, 3), np.uint8), sparse)
 
     def stage_seconds(
         self,
@@ -197,16 +198,25 @@ class Completer:
             note("download")
         return dict(zip(ends, np.diff([start, *ends.values()]).tolist(), strict=True))
 
-    def _build_kernels(self) -> None:
-        """Tiny frames that reach every kernel, so that no later model waits for a compiler."""
+    def load_kernels(self) -> None:
+        """Reach every kernel of the model with tiny frames, so that no real one waits for it."""
         whole, real = np.ones(1, np.int32), np.ones(1, np.float32)
         frame = np.zeros((2, 2, 3), np.uint8), np.eye(2, dtype=np.float32)
-        self.model = Model(seed=Seed(follow_slope=1), memory=Memory(sweeps=1))
-        earlier = EarlierReturns(whole, real, whole, real)
-        self.complete(*frame, earlier=earlier, max_gap_px=1, edges="sharp")
-        self.model = Model(seed=Seed(kind="quadrant"), sensor=Sensor(focal_px=1))
-        for edges in EDGES:
-            self.complete(*frame, max_gap_px=AUTO_GAP, edges=edges, confidence=frame[1].copy())
+        options: dict[str, Any] = {"earlier": EarlierReturns(whole, real, whole, real)}
+        with self.rehearsing():
+            for edges, gap in product(EDGES, (AUTO_GAP, 1)):
+                self.complete(
+                    *frame, max_gap_px=gap, edges=edges, confidence=frame[1].copy(), **options
+                )
+
+    @contextmanager
+    def rehearsing(self) -> Iterator[None]:
+        """For made-up frames, whose spacing is not to be taken for the rig's."""
+        real, self._pitch = (self._pitch, self.step), SteadyPitch()
+        try:
+            yield
+        finally:
+            self._pitch, self.step = real
 
 
 def _checked(

@@ -41,7 +41,7 @@ class KernelCache(NullCache):
         self._kernel = kernel
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Numba's own cache first imports the whole compiler, and SciPy. These kernels need neither.
         path = self._path(signature, context.codegen())
         try:
             stored = path.read_bytes()

@@ -8,7 +8,7 @@ from sdsm_ros.calibration import views
 from sdsm_ros.datasets.serving import with_memory
 from sdsm_ros.datasets.sources.street import Street
 from sdsm_ros.errors import BackendError
-from sdsm_ros.model import DEFAULT_MODEL, Amle, Gabor, Memory, load_model
+from sdsm_ros.model import DEFAULT_MODEL, Amle, Gabor, Memory, load_model, shipped_models
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.products import Producer
 from sdsm_ros.sensors import memory, projection
@@ -22,7 +22,10 @@ def try_cpu() -> tuple[bool, str]:
     frame, completer = Street()[0], Completer(load_model(DEFAULT_MODEL), "cpu")
     assert frame.truth is not None
     dense = completer.complete(frame.rgb, frame.sparse)
-    Producer(completer).warm_up(8, 8)
+    for name in shipped_models():  # a node may be given any of them while it runs
+        completer.model = load_model(name)
+        completer.load_kernels()
+        Producer(completer).warm_up(8, 8)
     for module in projection, memory, views:
         module.warm_up()
     known = frame.truth > 0

@@ -3,31 +3,21 @@
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from sdsm_ros.datasets.frame import Frame
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.evaluation.timing import Contender
+from sdsm_ros.evaluation.workload import Shot
 
-# It runs in the checkout, whose package it therefore imports, and uses only what every release has.
-_PROGRAM = """
-import sys, numpy
-from sdsm_ros import Completer, load_model
-
-numpy.empty(30 << 20, numpy.uint8)  # after this, glibc keeps freed memory, as it does in the node
-rgb, sparse, focal_px = numpy.load(sys.argv[1]).values()
-complete = Completer(load_model(sys.argv[2]), sys.argv[3], int(sys.argv[4])).complete
-out = numpy.empty_like(sparse[0])
-for line in sys.stdin:
-    at = int(line) % len(rgb)
-    complete(rgb[at], sparse[at], focal_px=focal_px[at], out=out)
-    print(flush=True)
-"""
+OWN_CHECKOUT = Path(__file__).parents[2]
+# As text, so that it imports the package of the folder that it runs in.
+_PROGRAM = Path(__file__).with_name("contestant.py").read_text(encoding="utf-8")
 
 
 def check_release(checkout: Path) -> None:
@@ -36,23 +26,44 @@ def check_release(checkout: Path) -> None:
         raise SdsmError(f"{checkout} is not a checkout of sdsm_ros: {source} is missing")
 
 
-@contextmanager
-def earlier_release(
-    checkout: Path, frames: Sequence[Frame], model: str, backend: str, threads: int
-) -> Iterator[Contender]:
-    """Its smooth completion, with its own model of that name, or else with its default."""
+class Release(ExitStack):
+    """Its jobs on some frames, with its own model of that name, or else with its default."""
 
-    def turn(index: int) -> None:
+    def __init__(
+        self, checkout: Path, shots: Sequence[Shot], model: str, backend: str, threads: int
+    ) -> None:
+        super().__init__()
+        self._checkout, self._count = checkout, len(shots)
+        self.takes_clouds = (checkout / "sdsm_ros" / "products").is_dir()
+        shipped = checkout / "sdsm_ros" / "model" / "shipped"
+        model = next(n for n in (model, "general", "kitti") if (shipped / f"{n}.yaml").exists())
+        path = Path(self.enter_context(tempfile.TemporaryDirectory()), "frames.npz")
+        cameras = [shot.frame.camera for shot in shots]
+        arrays: dict[str, Any] = {
+            "rgb": [shot.frame.rgb for shot in shots],
+            "sparse": [shot.frame.sparse for shot in shots],
+            "lenses": [(c.fx, c.fy, c.cx, c.cy) for c in cameras if c],
+            "mounts": [shot.camera_from_lidar for shot in shots],
+        }
+        arrays |= {f"cloud{n}": shot.cloud.points for n, shot in enumerate(shots)}
+        np.savez(path, **arrays)
+        self._arguments = str(path), model, backend, str(threads)
+
+    def serving(self, job: str) -> Contender:
+        """`job` is smooth, or cuda_host: a cloud to depth, on a GPU that takes no time."""
+        process = self.enter_context(self._process(job))
+        return lambda index: partial(self._turn, process, index)
+
+    def starting(self, index: int) -> Callable[[], None]:
+        """From a new process's start to the depth of its first cloud."""
+        return lambda: self._turn(self.enter_context(self._process("cloud")), index)
+
+    def _process(self, job: str) -> subprocess.Popen[bytes]:
+        command, pipe = [sys.executable, "-c", _PROGRAM, job, *self._arguments], subprocess.PIPE
+        return subprocess.Popen(command, 0, cwd=self._checkout, stdin=pipe, stdout=pipe)
+
+    def _turn(self, process: subprocess.Popen[bytes], index: int) -> None:
         assert process.stdin and process.stdout
-        process.stdin.write(f"{index}\n".encode())
+        process.stdin.write(f"{index % self._count}\n".encode())
         if not process.stdout.readline():
-            raise SdsmError(f"the release in {checkout} stopped with status {process.wait()}")
-
-    shipped = checkout / "sdsm_ros" / "model" / "shipped"
-    model = next(n for n in (model, "general", "kitti") if (shipped / f"{n}.yaml").exists())
-    with tempfile.TemporaryDirectory() as folder:
-        path, pipe = Path(folder, "frames.npz"), subprocess.PIPE
-        np.savez(path, *zip(*((f.rgb, f.sparse, f.focal_px) for f in frames), strict=True))
-        command = [sys.executable, "-c", _PROGRAM, str(path), model, backend, str(threads)]
-        with subprocess.Popen(command, 0, cwd=checkout, stdin=pipe, stdout=pipe) as process:
-            yield lambda index: partial(turn, index)
+            raise SdsmError(f"the release in {self._checkout} stopped with status {process.wait()}")

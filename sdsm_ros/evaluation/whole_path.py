@@ -16,7 +16,7 @@ from sdsm_ros.bags import messages
 from sdsm_ros.datasets.outputs import coloured_cloud
 from sdsm_ros.evaluation.baselines import delaunay
 from sdsm_ros.evaluation.peers import Peer
-from sdsm_ros.evaluation.release import earlier_release
+from sdsm_ros.evaluation.release import OWN_CHECKOUT, Release
 from sdsm_ros.evaluation.timing import Contender, Timing, interleave
 from sdsm_ros.evaluation.workload import Shot
 from sdsm_ros.model import Model, load_model
@@ -40,18 +40,25 @@ LABELS = {
     "ip_basic": "IP-Basic",
     "delaunay": "Delaunay",
     "release": "the release's smooth completion",
+    "cuda_host": "the host's part of a CUDA frame",
+    "release_cuda_host": "  in the release",
+    "start": "a process's start to its first depth",
+    "release_start": "  in the release",
 }
 # A job on the small (0) or the large (1) rig, over another, and the most that this should be.
 RATIOS = {
-    "the model ÷ IP-Basic": ((0, "smooth"), (0, "ip_basic"), 2.5),
+    "the model ÷ IP-Basic": ((0, "smooth"), (0, "ip_basic"), 1.5),
+    "messages to depth ÷ IP-Basic, large rig": ((1, "depth"), (1, "ip_basic"), 0.7),
     "sharp with confidence ÷ smooth": ((0, "sharp"), (0, "smooth"), 1.25),
     "time per pixel, large rig ÷ small rig": ((1, "smooth"), (0, "smooth"), 1.5),
     "output scale ½ ÷ full size, large rig": ((1, "half_scale"), (1, "depth"), 0.4),
     "kitti ÷ IP-Basic": ((0, "kitti"), (0, "ip_basic"), None),
     "the model ÷ the release's": ((0, "smooth"), (0, "release"), None),
     "the model ÷ the release's, large rig": ((1, "smooth"), (1, "release"), None),
+    "CUDA's host time ÷ the release's": ((1, "cuda_host"), (1, "release_cuda_host"), None),
+    "start ÷ the release's": ((1, "start"), (1, "release_start"), None),
 }
-_DELAUNAY_ROUNDS = 2
+_SLOW_ROUNDS = 3
 
 
 def time_whole_path(
@@ -72,15 +79,23 @@ def time_whole_path(
     jobs[0, "kitti"] = paths[0].completing(Completer(load_model("kitti"), backend, threads))
     for number, path in enumerate(paths if ip_basic else ()):
         jobs[number, "ip_basic"] = path.peer(ip_basic)
-    with ExitStack() as stack:
-        for number, shots in enumerate(rigs if release else ()):
-            assert release is not None
-            frames = [shot.frame for shot in shots]
-            other = earlier_release(release, frames, name, backend, threads)
-            jobs[number, "release"] = stack.enter_context(other)
-        times = interleave(jobs, rounds)
     slow = {(number, "delaunay"): path.peer(delaunay) for number, path in enumerate(paths)}
-    times |= interleave(slow, _DELAUNAY_ROUNDS, warm_up=1)
+    with ExitStack() as stack:
+
+        def version(checkout: Path, number: int) -> Release:
+            return stack.enter_context(Release(checkout, rigs[number], name, backend, threads))
+
+        if release:
+            small, large = version(release, 0), version(release, 1)
+            jobs |= {
+                (0, "release"): small.serving("smooth"),
+                (1, "release"): large.serving("smooth"),
+            }
+            pairs = (("", version(OWN_CHECKOUT, 1)), ("release_", large)) * large.takes_clouds
+            for whose, each in pairs:
+                jobs[1, f"{whose}cuda_host"] = each.serving("cuda_host")
+                slow[1, f"{whose}start"] = each.starting
+        times = interleave(jobs, rounds) | interleave(slow, min(rounds, _SLOW_ROUNDS), warm_up=1)
 
     def ratio(over: tuple[int, str], under: tuple[int, str]) -> float:
         pixels = rigs[over[0]][0].frame.sparse.size / rigs[under[0]][0].frame.sparse.size

@@ -45,13 +45,14 @@ class Processor:
         self.watch: CalibrationWatch | None = None
         self._rig, self._outputs, self._health, self._on_placed = rig, outputs, health, on_placed
         self._stream = Stream(lambda: self.completer)
-        memory.warm_up()  # whatever the model: a compiler would cost a later one its frames
         self._faults = 0
         self._advice_due = 0.0
 
     def prepare(self, height: int, width: int, settings: Settings) -> None:
         """Load every kernel that a frame will need, and allocate for this size."""
         self.size = (height, width)
+        if self.completer.model.memory.sweeps:
+            memory.warm_up()
         with suppress(BackendError):  # the first frame meets it again, and deals with it
             self._stream.producer.warm_up(height, width, settings)
         self._outputs.depth_pixels(height, width, settings)

@@ -96,18 +96,19 @@ class Producer:
         return replace(products, warning=warning) if warning else products
 
     def warm_up(self, height: int, width: int, options: OutputOptions = _DEFAULTS) -> None:
-        """Load every kernel and allocate, so that a first image of this size is not slower."""
-        tiny = Camera.pinhole(4, 4, 2, 2, 4, 4)
+        """Load the outputs' kernels and allocate, so that a first image of this size is as fast."""
+        tiny = np.zeros((4, 4, 3), np.uint8), np.eye(4, dtype=np.float32)
         every_step = OutputOptions(min_range=1, output_scale=0.5, encoding="16UC1")
-        self(np.zeros((4, 4, 3), np.uint8), np.eye(4, dtype=np.float32), tiny, every_step)
         camera = Camera.pinhole(width, width, width / 2, height / 2, width, height)
         step = max(math.isqrt(height * width // _WARM_UP_RETURNS), 4)
         rows, cols = np.mgrid[0:height:step, 0:width:step].reshape(2, -1)
         cloud = Cloud(camera.unproject(cols, rows, np.full(len(rows), 10)))
         frame = np.zeros((height, width, 3), np.uint8), Sweep(cloud, np.eye(4)), camera
         options = replace(options, body_mask="")  # which may not fit this size
-        self(*frame, options, confidence=True, points=True)
-        self(*frame, options)
+        with self.completer.rehearsing():
+            self(*tiny, Camera.pinhole(4, 4, 2, 2, 4, 4), every_step)
+            self(*frame, options, confidence=True, points=True)
+            self(*frame, options)
 
     def _body_at(self, options: OutputOptions, image: Size, size: Size) -> NDArray[np.bool_] | None:
         if (body := options.body) is None:

@@ -1,5 +1,6 @@
 """What is particular to the CUDA back end."""
 
+import gc
 import logging
 import re
 import sys
@@ -22,7 +23,7 @@ from sdsm_ros import BackendError, Completer, SdsmError, load_model
 from sdsm_ros.backends.cuda.source import OPTIONS, kernel_names, kernel_source
 from sdsm_ros.backends.cupy_advice import why_cupy_is_missing
 from sdsm_ros.model import Amle, Gabor, Memory, Model, Seed
-from sdsm_ros.products import Producer
+from sdsm_ros.products import OutputOptions, Producer
 from sdsm_ros.resident import ResidentFrames
 
 BUSY = Model(
@@ -64,7 +65,7 @@ def test_a_replayed_graph_sees_new_frames_and_new_models(target):
             expected = completer_on("cpu", model).complete(rgb, sparse, **options)
             dense = completer_on(target, model).complete(rgb, sparse, **options)
             np.testing.assert_allclose(dense, expected, rtol=1e-4, atol=1e-3)
-        assert completer_on(target, model)._backend.gpu._graphs["depth"][1] is not None
+        assert completer_on(target, model)._backend.gpu._graphs["image"][1] is not None
 
 
 @pytest.mark.parametrize("target", CUDA_TARGETS)
@@ -108,6 +109,37 @@ def test_mapped_memory_as_on_a_jetson_gives_the_same_depth(target):
     assert completer._backend._space.staged_depth.on_device.owner.shape == (40, 70)
 
 
+@pytest.mark.parametrize("target", CUDA_TARGETS)
+@pytest.mark.parametrize("encoding", ["32FC1", "16UC1"])
+def test_an_array_that_is_used_again_is_filled_directly_and_alike(target, encoding):
+    with running_on(target) as backend:
+        first, second = (Producer(Completer(Model(), backend)) for _ in range(2))
+    options = OutputOptions(encoding=encoding)
+    out, locks = np.zeros((40, 70), options.depth_type), []
+    for seed in range(4):
+        frame = *scene(40, 70, seed)[:2], None, options
+        expected = Producer(completer_on(target, Model()))(*frame).depth
+        for producer in first, second:  # the second finds it locked by the first
+            out[:] = 0
+            np.testing.assert_array_equal(producer(*frame, out=out).depth, expected)
+        locks.append(first.completer._backend.gpu.page_lock._unlock is not None)
+    assert locks == [False, True, True, True]
+
+
+@pytest.mark.emulated
+def test_an_array_is_unlocked_when_another_comes_or_the_completer_goes():
+    rgb, sparse, _ = scene(20, 30)
+    with emulated_cupy() as cupy:
+        completer = Completer(Model(), "cuda")
+    for out in np.zeros_like(sparse), np.zeros_like(sparse):
+        for _ in range(2):
+            completer.complete(rgb, sparse, out=out)
+        assert cupy.locked == {out.ctypes.data: out.nbytes}
+    del completer
+    gc.collect()
+    assert not cupy.locked
+
+
 @pytest.mark.parametrize("target", [GPU])
 def test_a_full_frame_is_the_same_every_time(target):
     rgb, sparse, truth = scene(352, 1216)
@@ -137,7 +169,7 @@ def test_a_frame_moves_once_each_way_in_at_most_12_launches():
     cupy.log.clear()
     cupy.allocations = 0
     completer.complete(rgb, sparse, max_gap_px=32)
-    assert (cupy.moved("up"), cupy.moved("down")) == ([rgb.nbytes, sparse.nbytes], [sparse.nbytes])
+    assert (cupy.moved("up"), cupy.moved("down")) == ([sparse.nbytes, rgb.nbytes], [sparse.nbytes])
     assert 0 < len(cupy.launched()) <= 12
     assert cupy.allocations == 0
 

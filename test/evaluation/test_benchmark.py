@@ -55,7 +55,7 @@ def test_the_command_writes_json_with_the_peers_ratio(tmp_path, monkeypatch, cap
     times = [rig["times"]["smooth"]["median_ms"] for rig in (small, large)]
     expected = pytest.approx(times[1] / (240 * 150) / (times[0] / (152 * 44)))
     assert ratios["time per pixel, large rig ÷ small rig"]["ratio"] == expected
-    assert len(ratios) == 7 and all(name in text for name in ratios)
+    assert len(ratios) == 10 and all(name in text for name in ratios)
 
 
 def test_a_resized_shot_keeps_its_returns_on_their_surfaces():

@@ -79,7 +79,7 @@ class Workspace:
         if step not in self._lattices:
             height, width = -(-self.height // step), -(-self.width // step)
             workers = min(height * width // PIXELS_PER_THREAD or 1, self.workers)
-            self._lattices[step] = Workspace(height, width, workers)
+            self._lattices = {step: Workspace(height, width, workers)}  # a rig has one step
         return self._lattices[step]
 
     def array(self, name: str, dtype: type, *shape: int) -> Array:

@@ -56,7 +56,7 @@ class CudaBackend:
             self._space = space = None
             space = self._space = Workspace(gpu, *shape)
         listed = NULL if earlier is None else gpu.send(_packed(earlier), space.earlier[0])
-        sweep, pending = NULL, None
+        sweep, pending, is_locked = NULL, None, False
         if isinstance(rgb, np.ndarray) and isinstance(lidar, np.ndarray | Sighting):
             if not isinstance(out, np.ndarray | None):
                 raise SdsmError("out must be a NumPy array, as the inputs are")
@@ -65,17 +65,21 @@ class CudaBackend:
                 sparse, sweep = space.returns.depth, space.send_sweep(*pack_sweep(lidar))
             else:
                 sparse = space.staged_sparse.holding(lidar)
-            dense = space.staged_depth.on_device if direct else space.named("dense", 4)
+            is_locked = out is not None and gpu.page_lock.holds(out)
+            result = space.named("result", 4) if is_locked else space.staged_depth.on_device
+            dense = result if direct else space.named("dense", 4)
         else:
             if isinstance(out, np.ndarray):
                 raise SdsmError("out must be a CuPy array, as an input is")
             out = gpu.new_array(shape) if out is None else out
             image = gpu.borrow(rgb, np.uint8)
             sparse, dense = (gpu.borrow(array, np.float32) for array in (lidar, out))
+            result = dense
             gpu.wait_for_caller()
         return DeviceFrame(
-            space, image, sparse, dense, space.returns, listed, sweep, out=out, image=pending
-        )
+            space, image, sparse, dense, space.returns, listed, sweep, result, is_locked, out=out,
+            image=pending,
+        )  # fmt: skip
 
     def upload_image(self, frame: DeviceFrame) -> None:
         if frame.image is not None:

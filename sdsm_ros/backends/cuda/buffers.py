@@ -160,6 +160,8 @@ class DeviceFrame:
     returns: Returns
     earlier: Buffer = NULL
     sweep: Buffer = NULL  # what `sparse` is yet to be made from
+    result: Buffer = NULL  # what `out` gets
+    is_locked: bool = False  # whether it gets that with no copy on the host
     truth: Buffer = NULL
     truth_count: int = 0
     out: Any = field(default=None, compare=False)

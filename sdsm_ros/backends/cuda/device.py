@@ -1,4 +1,4 @@
-"""Every call to CuPy: memory, launches and graphs on one stream."""
+"""The calls to CuPy: memory, launches and graphs on one stream."""
 
 import logging
 import os
@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.backends.cuda.locking import PageLock
 from sdsm_ros.backends.cuda.source import (
     BLOCK_Y,
     OPTIONS,
@@ -115,6 +116,7 @@ class Device:
         self._tables: dict[str, tuple[NDArray[Any], Buffer]] = {}
         self._graphs: dict[str, tuple[Hashable, Callable[[], None] | None]] = {}
         self._can_record = True
+        self.page_lock = PageLock(self._runtime)
         weakref.finalize(self, _drain, self._stream, self._in_use).atexit = False
         source = kernel_source()
         module = cupy.RawModule(code=source, options=OPTIONS)

@@ -7,7 +7,7 @@ import numpy as np
 
 from sdsm_ros.arrays import Floats
 from sdsm_ros.backends.cuda.buffers import DeviceFrame
-from sdsm_ros.backends.cuda.device import NULL, Buffer, Device
+from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, host_buffer
 from sdsm_ros.backends.cuda.source import TILE_X
 from sdsm_ros.backends.interface import Limits, Rays, Tally, Voxels
 
@@ -15,7 +15,10 @@ from sdsm_ros.backends.interface import Limits, Rays, Tally, Voxels
 def download(gpu: Device, frame: DeviceFrame, confidence: Any) -> Any:
     space, out = frame.space, frame.out
     out = np.empty(space.shape, np.float32) if out is None else out
-    if isinstance(out, np.ndarray):
+    is_staged = isinstance(out, np.ndarray) and not frame.is_locked
+    if frame.is_locked:
+        gpu.copy(frame.result, host_buffer(out))
+    elif is_staged:
         space.staged_depth.fetch(out.nbytes)
     if isinstance(confidence, np.ndarray):
         space.staged_confidence.fetch()
@@ -24,7 +27,7 @@ def download(gpu: Device, frame: DeviceFrame, confidence: Any) -> Any:
         gpu.wait_for_caller()
         gpu.copy(space.confidence, target)
     gpu.synchronize()  # raises if a kernel failed, before the caller's arrays are touched
-    if isinstance(out, np.ndarray):
+    if is_staged:
         out.ravel()[:] = space.staged_depth.array.ravel().view(out.dtype)[: out.size]
     if isinstance(confidence, np.ndarray):
         np.copyto(confidence, space.staged_confidence.array)
@@ -48,7 +51,7 @@ class DeviceOutputs:
         self._gpu.per_item("clear_body", pixels, self._body, pixels, self._frame.sparse)
 
     def deliver(self) -> None:
-        depth = self._space.staged_depth.on_device
+        depth = self._frame.result
         self._mask(*((depth, NULL) if self._frame.out.dtype == np.float32 else (NULL, depth)))
 
     def limit(self) -> None:

@@ -68,6 +68,7 @@ class EmulatedCupy:
         self._thread = threading.local()
         self.log = []  # what ran: "graph", kernel names, and ("up" | "down" | "set", bytes)
         self.allocations = 0
+        self.locked = {}  # the caller's own memory: address → size
         self.memory = Allocations()
         self._streams = {}
         self._current = self._new_stream()
@@ -82,6 +83,8 @@ class EmulatedCupy:
                 setDevice=functools.partial(setattr, self._thread, "device"),
                 getDeviceProperties=lambda _: {"name": b"emulated GPU", "integrated": integrated},
                 hostAllocMapped=2,
+                hostRegister=self._lock,
+                hostUnregister=self.locked.pop,
                 memcpyDefault=4,
                 memcpyAsync=self._copy,
                 memsetAsync=self._set,
@@ -133,6 +136,11 @@ class EmulatedCupy:
         assert not capturing, "allocation while a graph is captured"
         self.allocations += 1
         return self.memory.add(Memory(size, on_host))
+
+    def _lock(self, address, size, flags):
+        if any(at < address + size and address < at + n for at, n in self.locked.items()):
+            raise RuntimeError("cudaErrorHostMemoryAlreadyRegistered")
+        self.locked[address] = size
 
     def _copy(self, target, source, size, kind, stream):
         assert self._streams[stream].captured is None, "a graph would keep a host address"
