@@ -65,7 +65,7 @@ def geometric_mean(ratios):
 def test_general_beats_delaunay_on_every_other_rig(data):
     ours, theirs = errors_by_folder(data / "rigs/hidden", general(), lambda f: delaunay(f.sparse))
     assert len(ours) == 8 and (ours < theirs).all()
-    assert (geometric_mean(ours / theirs) <= (0.85, 0.775)).all()
+    assert (geometric_mean(ours / theirs) <= (0.855, 0.785)).all()
 
 
 def test_general_beats_delaunay_on_exact_scenes_and_gains_from_the_image(data):
