@@ -70,7 +70,7 @@ def kernels() -> None:
     producer = Producer(Completer(load_model(DEFAULT_MODEL), "cuda"))
     print(producer.completer.device)
     other_order = replace(load_model("kitti"), reversible=0, gabor=(Gabor(0.8), Gabor(1.5, 1)))
-    for model in load_model("general"), load_model("kitti_memory"), other_order:
+    for model in *map(load_model, ("general", "general_v1", "kitti_memory")), other_order:
         producer.completer.model = model
         for _ in range(2):
             made = producer(rgb, sweep, camera, options, earlier=earlier, sparse=True, **EVERYTHING)

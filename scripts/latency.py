@@ -15,16 +15,18 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import psutil
+import pytest
 import rclpy
 from harness import count_outputs, local_ros, probing, report_load, verdict
 from sensor_msgs.msg import CameraInfo, Image
 from support.live_ros import camera_info, header, image
+from support.stand_ins import stand_in_where_missing
 
 from sdsm_ros import Completer, load_model
 from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.evaluation.workload import RIGS, shot_of
 from sdsm_ros.model import DEFAULT_MODEL
-from sdsm_ros.node.runtime import keep_freed_memory
+from sdsm_ros.node.heap import keep_freed_memory
 from sdsm_ros.products import Producer
 from sdsm_ros.replay.process import node_process
 
@@ -123,6 +125,7 @@ def main():
     if given.relay:
         return relay(given.relay)
     report_load()
+    stand_in_where_missing(pytest.MonkeyPatch())
     keep_freed_memory()
     dataset = open_dataset(given.data, DataOptions(labels=False))
     indices = [index % min(len(dataset), 5) for index in range(BLOCK)]

@@ -47,7 +47,7 @@ def check_frame(rgb: Any, sparse: Any, earlier: EarlierReturns | None) -> Earlie
 def check_same_size(rgb: Any, depth: Any, what: str = "depth") -> None:
     if rgb.shape[:2] != depth.shape:
         raise SdsmError(
-            f"the image is {rgb.shape[1]}×{rgb.shape[0]}, "
+            f"the image is {rgb.shape[1]}×{rgb.shape[0]} "
             f"but the {what} is {depth.shape[1]}×{depth.shape[0]}"
         )
 

@@ -26,3 +26,4 @@ ISOLATED_CONFIDENCE = 0.01
 PREFILTER_SPACINGS = 4  # bounds the window, so that dense returns cost no more each
 LAB_PER_LEVEL = 0.05  # squared, for the three bytes of a grey pixel
 BLANK_CLAIM = 0.25  # a blank site's claim on a pixel, against that of a site with depth
+TIE_BREAK = 0.001  # off each later site's claim, so that rounding decides no tie

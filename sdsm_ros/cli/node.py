@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from sdsm_ros.cli.command import messages, run
 from sdsm_ros.errors import BackendError, SdsmError
 from sdsm_ros.node import CONFIGURATION_ERROR, require_ros
+from sdsm_ros.node.heap import keep_freed_memory
 from sdsm_ros.node.stopping import StopRequest, end_with_parent
 
 
@@ -40,7 +41,7 @@ def _serve(arguments: list[str]) -> None:
         try:
             require_ros()
             from sdsm_ros.node.depth_node import DepthNode
-            from sdsm_ros.node.runtime import keep_freed_memory, ros_session, spinning
+            from sdsm_ros.node.runtime import ros_session, spinning
 
             keep_freed_memory()
             stack.enter_context(ros_session(arguments))

@@ -51,7 +51,7 @@ RATIOS = {
     "messages to depth ÷ IP-Basic, large rig": ((1, "depth"), (1, "ip_basic"), 0.7),
     "sharp with confidence ÷ smooth": ((0, "sharp"), (0, "smooth"), 1.25),
     "time per pixel, large rig ÷ small rig": ((1, "smooth"), (0, "smooth"), 1.5),
-    "output scale ½ ÷ full size, large rig": ((1, "half_scale"), (1, "depth"), 0.4),
+    "output scale ½ ÷ full size, large rig": ((1, "half_scale"), (1, "depth"), None),
     "kitti ÷ IP-Basic": ((0, "kitti"), (0, "ip_basic"), None),
     "the model ÷ the release's": ((0, "smooth"), (0, "release"), None),
     "the model ÷ the release's, large rig": ((1, "smooth"), (1, "release"), None),

@@ -70,13 +70,14 @@ class Outputs:
         self._image_size = height, width
         return self._depth_image.pixels(*options.output_size(height, width), options.encoding)
 
-    def wanted(self, camera: Camera | None) -> dict[str, bool]:
-        """What has a subscriber, as a producer's keywords."""
+    def wanted(self, camera: Camera | None) -> dict[str, Any]:
+        """What has a subscriber, as a producer's keywords. Call `depth_pixels` first."""
+        depth, is_judged = self._depth_image.message, self._confidence.get_subscription_count() > 0
         points = bool(self._points.get_subscription_count()) and "points" not in self.switched_off
         if points and camera is None:
             self._health.notice("points", "dense/points needs a valid camera_info")
         return {
-            "confidence": bool(self._confidence.get_subscription_count()),
+            "confidence": is_judged and self._confidence_image.pixels(depth.height, depth.width),
             "points": points and camera is not None,
             "sparse": self._previewing,
         }
@@ -100,7 +101,6 @@ class Outputs:
             else:
                 self._points.publish(message)
         if products.confidence is not None:
-            self._confidence_image.pixels(height, width)[:] = products.confidence
             self._confidence_image.message.header = header
             self._confidence.publish(self._confidence_image.message)
         if products.sparse is not None and self._previewing:

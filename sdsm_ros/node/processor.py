@@ -94,6 +94,7 @@ class Processor:
         self._report(frame)
         frame.check_image(rgb)
         self.size = (rgb.shape[0], rgb.shape[1])
+        out = self._outputs.depth_pixels(*self.size, settings)
         wanted = self._outputs.wanted(placement.camera)
         advises = bool(model.kind.density(model)) and started >= self._advice_due
         wanted["sparse"] |= advises
@@ -113,7 +114,7 @@ class Processor:
         moment = Moment(match.epoch, placement.where.pose, match.times and match.times.image_ns)
         products = self._stream.serve(
             moment, model.memory.sweeps, rgb, frame.lidar, placement.camera, settings,
-            out=self._outputs.depth_pixels(*self.size, settings), on_depth=publish_depth, **wanted,
+            out=out, on_depth=publish_depth, **wanted,
         )  # fmt: skip
         self._outputs.publish_rest(image.header, products, placement.info)
         if products.warning:

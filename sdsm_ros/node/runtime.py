@@ -1,6 +1,5 @@
 """Starting, spinning and stopping rclpy in the same way for every command."""
 
-import ctypes
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,14 +25,6 @@ def ros_session(arguments: Sequence[str] = ()) -> Iterator[None]:
         yield
     finally:
         rclpy.shutdown()
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from returning message buffers to the system and faulting them in again."""
-    trim_threshold, mmap_threshold = -1, -3  # from malloc.h
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(trim_threshold, 64 << 20)
-        mallopt(mmap_threshold, 32 << 20)
 
 
 def every(node: Node, seconds: float, callback: Callable[[], Any]) -> None:

@@ -25,7 +25,7 @@ class Order:
     body: NDArray[np.bool_] | None  # takes out returns before the completion, and pixels after it
     max_gap_px: int
     options: OutputOptions
-    wants_confidence: bool
+    confidence: Floats | None  # for it, if it is wanted
     wants_points: bool
     wants_sparse: bool
     out: NDArray[Any]  # for the depth, in its encoding

@@ -41,7 +41,7 @@ class Producer:
         camera: Camera | None = None,
         options: OutputOptions = _DEFAULTS,
         *,
-        confidence: bool = False,
+        confidence: bool | Floats = False,
         points: bool = False,
         sparse: bool = False,
         focal_px: float | None = None,
@@ -56,6 +56,7 @@ class Producer:
         earlier: for a model with memory, the returns of earlier sweeps in the image; or a function
             that gives them from the sparse image and the camera, all at the outputs' size.
         out: an array for the depth, of `options.output_size` and `options.depth_type`.
+        confidence: may be a float32 array of that size too, to write it to.
         on_depth: is called once `out` is filled, before the work on the points.
         """
         remembered = None if callable(earlier) else earlier
@@ -87,10 +88,10 @@ class Producer:
             body=body,
             max_gap_px=gap,
             options=options,
-            wants_confidence=confidence,
+            confidence=_confidence_array(confidence, size),
             wants_points=points,
             wants_sparse=sparse,
-            out=_checked_out(out, size, options),
+            out=_checked_out(out, size, options.depth_type),
         )
         products = make_products(self.completer, order, on_depth)
         return replace(products, warning=warning) if warning else products
@@ -143,12 +144,16 @@ def _check(
     return earlier
 
 
-def _checked_out(out: Any, size: Size, options: OutputOptions) -> NDArray[Any]:
+def _confidence_array(wanted: bool | Floats, size: Size) -> Floats | None:
+    if isinstance(wanted, np.ndarray):
+        return _checked_out(wanted, size, np.dtype(np.float32), "confidence")
+    return np.empty(size, np.float32) if wanted else None
+
+
+def _checked_out(out: Any, size: Size, dtype: np.dtype[Any], name: str = "out") -> NDArray[Any]:
     if out is None:
-        return np.empty(size, options.depth_type)
-    fits = isinstance(out, np.ndarray) and (out.shape, out.dtype) == (size, options.depth_type)
+        return np.empty(size, dtype)
+    fits = isinstance(out, np.ndarray) and (out.shape, out.dtype) == (size, dtype)
     if not (fits and out.flags.c_contiguous and out.flags.writeable):
-        raise SdsmError(
-            f"out must be a writable, contiguous {size[0]}×{size[1]} {options.depth_type} array"
-        )
+        raise SdsmError(f"{name} must be a writable, contiguous {size[0]}×{size[1]} {dtype} array")
     return out

@@ -19,9 +19,9 @@ from sdsm_ros.sensors.projection import Sweep, landing_warning
 def make_products(completer: Completer, order: Order, on_depth: Callable[[], None]) -> Products:
     """Depth comes first, and `on_depth` hears of it before any work on the cloud."""
     model, options = for_focal_length(completer.model, order.focal_px), order.options
-    camera, body, out = order.camera, order.body, order.out
+    camera, body, out, confidence = order.camera, order.body, order.out, order.confidence
     edges = model.kind.edges if options.edges == "auto" else options.edges
-    judged = order.wants_confidence or options.min_confidence > 0
+    judged = confidence is not None or options.min_confidence > 0
     finish = finish_for(
         model, order.max_gap_px, edges, options.drop_isolated, judged, max(out.shape)
     )
@@ -30,7 +30,6 @@ def make_products(completer: Completer, order: Order, on_depth: Callable[[], Non
     direct = out.dtype == np.float32 and not (is_limited or order.wants_points)
     is_sweep = isinstance(order.lidar, Sweep)
     lidar = Sighting(order.lidar, camera) if is_sweep else order.lidar
-    confidence = np.empty(out.shape, np.float32) if order.wants_confidence else None
 
     def take_returns() -> None:
         if is_sweep:

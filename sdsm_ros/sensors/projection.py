@@ -45,8 +45,8 @@ class Sweep:
     def raw(self) -> RawCloud:
         if isinstance(cloud := self.cloud, RawCloud):
             return cloud
-        columns = [cloud.points] if cloud.times is None else [cloud.points, cloud.times]
-        values = np.ascontiguousarray(np.column_stack(columns), np.float32)
+        table = cloud.points if cloud.times is None else np.c_[cloud.points, cloud.times]
+        values = np.ascontiguousarray(table, np.float32)
         grid = values.view([(name, np.float32) for name in "xyzt"[: values.shape[1]]])
         return RawCloud(grid.reshape(1, -1), values.view(np.uint8).ravel(), time_unit=1.0)
 

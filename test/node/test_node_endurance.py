@@ -60,7 +60,9 @@ from nav_msgs.msg import Odometry
 with ros_session(), ExitStack() as stack:
     probe = Probe(new_namespace(), None)
     stack.enter_context(spinning(probe))
-    start_node(stack, None, probe, odometry_extrinsic="0 0 0 0 0 0 1", pose_wait=10)
+    start_node(
+        stack, None, probe, odometry_extrinsic="0 0 0 0 0 0 1", pose_wait=10, model=sys.argv[1]
+    )
     probe.send("camera_info", camera_info(Camera.pinhole(30, 30, 20, 12, 40, 24)))
     with event.install_recorder("numba:compiler_lock") as loads:
         for number, model in enumerate(sys.argv[1:]):
@@ -73,9 +75,10 @@ with ros_session(), ExitStack() as stack:
 """
 
 
-def test_a_swapped_model_loads_no_kernel():
+@pytest.mark.parametrize("models", [[DEFAULT_MODEL], ["kitti_memory", "lidar16", "nyu_x4"]])
+def test_no_frame_of_the_first_models_kind_loads_a_kernel(models):
     """In a process of its own, where no other test has loaded them."""
-    words = [sys.executable, "-c", SWAPS, "lidar16", DEFAULT_MODEL, "kitti_memory", "nyu_x4"]
+    words = [sys.executable, "-c", SWAPS, *models]
     folder = Path(__file__).parents[1]
     loads, fallbacks = map(int, subprocess.check_output(words, cwd=folder, timeout=600).split())
     assert loads == 0 and fallbacks < 2

@@ -44,8 +44,8 @@ def test_a_cloud_goes_to_the_gpu_unread_and_graphs_make_all_outputs(
         probe.send("points", message)
         depth = pixels_of(probe.answer(at_ms))
         probe.until(lambda: not node._worker.jobs)
-    assert cupy.moved("up") == [rgb.nbytes, 496 + len(message.data)]
-    assert cupy.log[2] == "graph" and cupy.launched()[0] == "project_sweep"
+    assert cupy.moved("up") == [496 + len(message.data), rgb.nbytes]
+    assert cupy.log[1] == "graph" and cupy.launched()[0] == "project_sweep"
     expected = Producer(Completer(load_model(DEFAULT_MODEL), "cpu"))(
         rgb, Sweep(scan, CAMERA_FROM_LIDAR), STREET.camera, confidence=True, points=True
     )

@@ -233,12 +233,9 @@ def test_inputs_go_up_once_graphs_run_and_only_what_is_wanted_comes_down(wanted,
         cupy.log.clear()
         cupy.allocations = 0
         made = producer(view().rgb, Sweep(raw, mount), SMALL, **wanted)
-    assert cupy.moved("up") == [view().rgb.nbytes, 496 + raw.data.size]
-    assert (
-        cupy.log[2] == "graph"
-        and cupy.log.count("graph") == 1 + bool(wanted)
-        and cupy.allocations == 0
-    )
+    assert cupy.moved("up") == [496 + raw.data.size, view().rgb.nbytes]
+    assert cupy.log[1] == "graph"  # while the host copies the image
+    assert cupy.log.count("graph") == 2 + bool(wanted) and cupy.allocations == 0
     results = [getattr(made, name).nbytes for name in ("depth", *wanted)]
     assert sorted(cupy.moved("down")) == sorted([4, 8, *[16] * bool(wanted), *results])
 

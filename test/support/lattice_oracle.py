@@ -84,7 +84,8 @@ def on_pixels(u, confidence, colours, rgb, p, step, sharp):
     weight = near / (1 + p.guidance / 20 * ((colours[at] - rgb) ** 2).sum(axis=-1))
     mixed = (weight * sure).sum(axis=0) / weight.sum(axis=0)
     if sharp:
-        best = (weight * np.where(known, 1, 0.25)).argmax(axis=0), y, x
+        claim = weight * np.where(known, 1, 0.25) * (1 - 0.001 * np.arange(4)[:, None, None])
+        best = claim.argmax(axis=0), y, x
         weight, mixed = weight * (abs(z - z[best]) <= p.surface * z[best]), sure[best]
     rough = (weight * z).sum(axis=0) / weight.sum(axis=0), mixed
     return np.where(is_calm, [(near * u[at]).sum(axis=0), (near * sure).sum(axis=0)], rough)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,13 +58,7 @@ class Workspace:
     def __init__(self, height: int, width: int, workers: int) -> None:
         self.height, self.width, self.workers = height, width, workers
         self.stride = stride = stride_for(width)
-        self.guide = aligned_zeros(height, 3, stride)
-        self.seed, self.spare = aligned_zeros(2, height, stride)
-        self.depth = self.seed  # whichever of the two holds the latest result
-        self.levels = [(self.seed[:, None], width)]
-        while height > 1 or width > 1:
-            height, width = (height + 1) // 2, (width + 1) // 2
-            self.levels.append((aligned_zeros(height, 2, stride_for(width)), width))
+        self.depth: Array = None  # whichever of `seed` and `spare` holds the latest result
         self.columns = aligned_zeros(workers, 2, stride)
         self.row_starts = np.zeros((workers, 2 * MAX_GABOR_RADIUS + 2), np.intp)
         self.per_column = np.zeros(self.width, np.int32)
@@ -73,6 +68,27 @@ class Workspace:
         self.spacings = (0, 0, 0, 0)
         self._lattices: dict[int, Workspace] = {}
         self._arrays: dict[str, tuple[Array, Array]] = {}
+
+    @cached_property
+    def guide(self) -> Array:
+        """Like the other images, it is made on first use: with a lattice, the pixels need none."""
+        return aligned_zeros(self.height, 3, self.stride)
+
+    @cached_property
+    def seed(self) -> Array:
+        return aligned_zeros(self.height, self.stride)
+
+    @cached_property
+    def spare(self) -> Array:
+        return aligned_zeros(self.height, self.stride)
+
+    @cached_property
+    def levels(self) -> list[tuple[Array, int]]:
+        levels, height, width = [(self.seed[:, None], self.width)], self.height, self.width
+        while height > 1 or width > 1:
+            height, width = (height + 1) // 2, (width + 1) // 2
+            levels.append((aligned_zeros(height, 2, stride_for(width)), width))
+        return levels
 
     def lattice(self, step: int) -> "Workspace":
         """In which each site is a pixel."""

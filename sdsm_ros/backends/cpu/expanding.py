@@ -7,6 +7,7 @@ from sdsm_ros.backends.constants import (
     ISOLATED_CONFIDENCE,
     LAB_PER_LEVEL,
     RETURN_CONFIDENCE,
+    TIE_BREAK,
 )
 from sdsm_ros.backends.cpu.gathers import load_rgb
 from sdsm_ros.backends.cpu.listing import DEPTH, ISOLATED, TRUST
@@ -131,6 +132,7 @@ def _mix(
     for corner in range(4):
         weight, depth, confidence = _vote(wides, at, corner, step, colour, k, across, down)
         claim = maximum(where(confidence > 0, weight, 0), BLANK_CLAIM * weight)
+        claim *= 1 - TIE_BREAK * corner
         centre = where(claim > best, depth, centre)
         confidences, best = where(claim > best, confidence, confidences), maximum(claim, best)
         store(votes, 2 * corner * LANES, weight)

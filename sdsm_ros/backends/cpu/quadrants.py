@@ -20,7 +20,6 @@ class _Memory:
         self.sheets = aligned_zeros(space.workers, network.SHEET)
         self.queues = np.zeros((space.workers, 4, LANES), np.int32)
         self.places = aligned_zeros(space.workers, 4, LANES)
-        self.confidence = aligned_zeros(space.height, space.stride)
         self.reserve(0)
 
     def reserve(self, returns: int) -> None:
@@ -39,6 +38,11 @@ class QuadrantStages(Stages):
         self.grid = grid = self.space.lattice(self.step)
         self.picks = grid.array("picks", np.int32, grid.height, 4, -(-grid.width // LANES) * LANES)
         self.sites = grid.array("sites", np.float32, grid.height + 1, 3, grid.stride)
+
+    @property
+    def _sureness(self) -> Array:
+        """The seed's confidence at each pixel, where there is no lattice."""
+        return self.space.array("sureness", np.float32, self.space.height, self.space.stride)
 
     def survey(self) -> None:
         space, own, count, reach = (
@@ -88,7 +92,7 @@ class QuadrantStages(Stages):
         space, p = self.space, self.model.quadrants
         self.run(
             upsampling.upsample, space.workers, *self._make_sites(), self.sites, space.guide,
-            space.width, p.guidance, self.finish.sharp, p.surface, space.seed, self.own.confidence,
+            space.width, p.guidance, self.finish.sharp, p.surface, space.seed, self._sureness,
         )  # fmt: skip
         space.depth = space.seed
 
@@ -131,16 +135,14 @@ class QuadrantStages(Stages):
         return top, bottom
 
     def confidence(self) -> None:
-        sharp.copy_confidence(self.own.confidence, self.frame.dense, self.space.plane("confidence"))
+        sharp.copy_confidence(self._sureness, self.frame.dense, self.space.plane("confidence"))
 
     def _second_bank(self) -> None:
         super()._second_bank()
         if self.finish.sharp or self.finish.max_gap_px == AUTO_GAP:
-            sharp.blank_unknown(self.own.confidence, self.frame.dense)
+            sharp.blank_unknown(self._sureness, self.frame.dense)
         if self.finish.sharp:
-            sharp.keep_returns(
-                *self.found.arrays, self.surface, self.frame.dense, self.own.confidence
-            )
+            sharp.keep_returns(*self.found.arrays, self.surface, self.frame.dense, self._sureness)
 
     def sheets(self, rows: Array, cols: Array) -> Array:
         """For fitting: what the seed knows of some sites, by site, name and quadrant.

@@ -5,6 +5,7 @@ read past the pixels, so a row's writer replicates its end pixels outwards.
 """
 
 import math
+import mmap
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from sdsm_ros.backends.jit import inlined
 
 PAD = 2 * LANES
 LANE = np.arange(LANES, dtype=np.float32)
+_MOST_ON_HEAP = 1 << 18  # floats
 
 
 def stride_for(width: int) -> int:
@@ -22,6 +24,8 @@ def stride_for(width: int) -> int:
 
 def aligned_zeros(*shape: int) -> Array:
     size = math.prod(shape)
+    if size > _MOST_ON_HEAP:  # pages of its own cost nothing until written, and go back when freed
+        return np.frombuffer(mmap.mmap(-1, 4 * size, mmap.MAP_PRIVATE), np.float32).reshape(shape)
     spare = np.zeros(size + LANES, np.float32)
     start = -spare.ctypes.data % (4 * LANES) // 4
     return spare[start : start + size].reshape(shape)

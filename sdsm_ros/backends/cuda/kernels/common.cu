@@ -90,7 +90,9 @@ struct ReturnBits {
             const int one = last_in(row, x - half, x - 32), other = first_in(row, x + 32, x + half);
             to_left = one < 0 ? half + 1 : x - one, to_right = other < 0 ? half + 1 : other - x;
         }
-        return min(to_left, to_right) > half ? -1 : to_left <= to_right ? x - to_left : x + to_right;
+        return min(to_left, to_right) > half ? -1
+               : to_left <= to_right         ? x - to_left
+                                             : x + to_right;
     }
 
     // Visits the returns around (x, y) in row-major order, so that sums are deterministic, until
@@ -121,8 +123,8 @@ struct ReturnBits {
     }
 };
 
-// What `index_returns` finds. Positive floats order as their bits do, and all starts at zero, so the
-// least of each kind is kept as its complement. The returns' pixels follow, in any order.
+// What `index_returns` finds. Positive floats order as their bits do, and all starts at zero, so
+// the least of each kind is kept as its complement. The returns' pixels follow, in any order.
 struct ReturnList {
     unsigned farthest, not_nearest, last_row, not_first_row, count;
 

@@ -1,7 +1,8 @@
 // From the pixels to a lattice, and back: `on_sites` and `on_pixels` in the oracle.
 
 // The binomial mean of the 3×3 pixels around one.
-__device__ inline uchar4 mean_colour(const unsigned char* rgb, int x, int y, int width, int height) {
+__device__ inline uchar4 mean_colour(const unsigned char* rgb, int x, int y, int width,
+                                     int height) {
     const int left = x ? -3 : 0, right = x + 1 < width ? 3 : 0;
     unsigned sums[3] = {8, 8, 8};
 #pragma unroll
@@ -47,7 +48,8 @@ extern "C" __global__ void describe_sites(const float* depth, const float* confi
     const int column = pixel_x(), row = pixel_y(), site = row * columns + column;
     if (column >= columns || row >= rows) return;
     const float z = depth[site];
-    const float left = column ? z - depth[site - 1] : 0.f, up = row ? z - depth[site - columns] : 0.f;
+    const float left = column ? z - depth[site - 1] : 0.f,
+                up = row ? z - depth[site - columns] : 0.f;
     const float right = column + 1 < columns ? depth[site + 1] - z : 0.f;
     const float down = row + 1 < rows ? depth[site + columns] - z : 0.f;
     const bool is_flat = fmaxf(fabsf(right - left), fabsf(down - up)) <= bend * z;
@@ -73,18 +75,23 @@ struct Cell {
         EACH_QUADRANT(q) {
             const float dx = across - q % 2, dy = down - q / 2;
             const unsigned apart = __vabsdiffu4(own, colour[q]);
-            weight[q] = (1.f - fabsf(dx)) * (1.f - fabsf(dy)) / (1.f + k * __dp4a(apart, apart, 0u));
+            weight[q] =
+                (1.f - fabsf(dx)) * (1.f - fabsf(dy)) / (1.f + k * __dp4a(apart, apart, 0u));
             z[q] = fabsf(plane[q].x) + dx * plane[q].y + dy * plane[q].z;
         }
         if (surface == 0.f) {
-            EACH_QUADRANT(q) total += weight[q], sum += weight[q] * z[q], sure += weight[q] * plane[q].w;
+            EACH_QUADRANT(q)
+                total += weight[q], sum += weight[q] * z[q], sure += weight[q] * plane[q].w;
             return make_float2(sum / total, sure / total);
         }
+        EACH_QUADRANT(q) {
+            const float claim =
+                weight[q] * (plane[q].w > 0.f ? 1.f : BLANK_CLAIM) * (1.f - TIE_BREAK * q);
+            if (claim > best) best = claim, centre = z[q], sure = plane[q].w;
+        }
         EACH_QUADRANT(q)
-            if (const float claim = weight[q] * (plane[q].w > 0.f ? 1.f : BLANK_CLAIM); claim > best)
-                best = claim, centre = z[q], sure = plane[q].w;
-        EACH_QUADRANT(q)
-            if (fabsf(z[q] - centre) <= surface * centre) total += weight[q], sum += weight[q] * z[q];
+            if (fabsf(z[q] - centre) <= surface * centre)
+                total += weight[q], sum += weight[q] * z[q];
         return make_float2(sum / total, sure);
     }
 };

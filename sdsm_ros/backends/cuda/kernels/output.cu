@@ -41,7 +41,8 @@ extern "C" __global__ void make_output(const float* interpolated, const float* d
             float sure = confidence ? confidence[pixel] : 1.f;
             bool known = sure > 0.f || !(surface > 0.f || max_gap == AUTO_GAP);
             z = fminf(fmaxf(z, low), high);
-            if (const float measured = surface > 0.f && depth ? depth[pixel] : 0.f; measured > 0.f) {
+            if (const float measured = surface > 0.f && depth ? depth[pixel] : 0.f;
+                measured > 0.f) {
                 const bool isolated = !ReturnBits{usable, width, height}.has(x, y);
                 const bool lost = !known || fabsf(z - measured) > surface * measured;
                 if (lost && (isolated || trust[pixel] >= 0.5f))

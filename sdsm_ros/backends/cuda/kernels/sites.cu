@@ -81,15 +81,12 @@ extern "C" __global__ void gate_sites(const int* picks, const float* depth,
 }
 
 // A thread per place in the queue. In a loop, compilers keep weights in registers until they spill.
-extern "C" __global__ void weigh_sites(const int* picks, const float* depth,
-                                       const ByCone<float>* toward, int width, int step,
-                                       int columns, int count, float gate, const unsigned* steps,
-                                       int masked, int reach, float focal, float surface,
-                                       float agreement, float2* sites, const unsigned* queue,
-                                       const float* network, const ByCone<int>* neighbours,
-                                       const ByCone<float>* slopes, const float* hidden,
-                                       const float4* guide, const float4* return_colours,
-                                       int guide_step, int guide_width) {
+extern "C" __global__ void weigh_sites(
+    const int* picks, const float* depth, const ByCone<float>* toward, int width, int step,
+    int columns, int count, float gate, const unsigned* steps, int masked, int reach, float focal,
+    float surface, float agreement, float2* sites, const unsigned* queue, const float* network,
+    const ByCone<int>* neighbours, const ByCone<float>* slopes, const float* hidden,
+    const float4* guide, const float4* return_colours, int guide_step, int guide_width) {
     alignas(16) __shared__ float weights[WEIGHTS];
     const unsigned first = blockIdx.x * blockDim.x, place = first + threadIdx.x;
     if (first >= queue[0]) return;
@@ -135,7 +132,8 @@ extern "C" __global__ void upsample(const float* site_depth, const float* site_c
     EACH_QUADRANT(q) {
         const int column = (x + q % 2) / 2, row = (y + q / 2) / 2;
         around[q] = {}, weight[q] = 0.f;
-        if (const int site = row * ((width + 1) / 2) + column; 2 * column < width && 2 * row < height)
+        if (const int site = row * ((width + 1) / 2) + column;
+            2 * column < width && 2 * row < height)
             around[q] = make_float2(site_depth[site], site_confidence[site]);
         if (around[q].x > 0.f)
             weight[q] =
