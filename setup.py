@@ -30,7 +30,7 @@ setup(
     package_data={
         NAME: ["py.typed"],
         f"{NAME}.model": ["shipped/*.yaml"],
-        f"{NAME}.backends.cuda": ["kernels/*.cu", "kernels/window/*.cu"],
+        f"{NAME}.backends.cuda": ["kernels/*.cu", "kernels/*/*.cu"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),

@@ -16,6 +16,7 @@ LAYERS = [
     "inputs pipeline resident",
     "sensors",
     "calibration",
+    "scene",
     "products",
     "bags",
     "datasets",

@@ -5,16 +5,16 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from sdsm_ros.arrays import Flags, Floats
+from sdsm_ros.arrays import Doubles, Flags, Floats
 from sdsm_ros.backends.finish import Finish
 from sdsm_ros.model import Model
 from sdsm_ros.returns import EarlierReturns
 
 
 class Sighting(NamedTuple):
-    """A `Sweep` and the `Camera` that it is to be projected into."""
+    """A frame's `Sweep`s, and the `Camera` that they are to be projected into."""
 
-    sweep: Any
+    sweeps: Sequence[Any]
     camera: Any
 
 
@@ -46,7 +46,40 @@ class Rays:
 class Voxels(NamedTuple):
     rays: Rays
     edge_m: float  # 0 keeps every pixel
-    growth_m: tuple[float, ...]  # the five depths at which the edge doubles
+    growth_m: tuple[float, ...]  # the five depths at which the edge doubles, each twice the last
+
+
+class Grid(NamedTuple):
+    """The cells of a camera's image. Each keeps one return of a sweep."""
+
+    camera: Any
+    rays: Rays
+    cell_px: int
+    slots: int  # for sweeps
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """At most 65,536 cells."""
+        return -(-self.camera.height // self.cell_px), -(-self.camera.width // self.cell_px)
+
+
+class Store(Protocol):
+    """The sweeps and the keyframe that the scene's memory keeps, and its work on each return."""
+
+    def take(self, frame: Any, slot: int) -> Sequence[int]:
+        """Keep the frame's sweep, which is then the current one. Return the count of its kept
+        returns, the sum of their brightness, and that of its square."""
+
+    def fit(self, key_from_now: Doubles, stride: int, width: float) -> Doubles:
+        """The normal equations that bring every `stride`-th cell's return onto the keyframe's
+        planes, as 6×7 numbers. Then the count of those that met a plane, and that lie on it."""
+
+    def merge(self, frame: Any, slots: Sequence[int], poses: Sequence[Doubles]) -> None:
+        """Add the returns of those sweeps that pass the vetting to the frame's, newest first.
+        A pose leads from its sweep's optical frame to the current one."""
+
+    def set_key(self, frame: Any) -> None:
+        """Keep the planes of a completed frame."""
 
 
 class Outputs(Protocol):
@@ -88,7 +121,7 @@ class Backend(Protocol):
         `Sighting`. The stages write to `out` if `direct`, and otherwise `deliver` does."""
 
     def upload_image(self, frame: Any) -> None:
-        """The rest of `upload`, which the stages on the returns need not wait for."""
+        """The rest of `upload`, which the stages on the returns need not wait for. It acts once."""
 
     def keep(self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None) -> Any:
         """Return a frame that stays valid, with the work that no parameter affects done."""
@@ -101,6 +134,8 @@ class Backend(Protocol):
         """After a survey: the sum and the count of the steps between returns, across and down."""
 
     def outputs(self, frame: Any, limits: Limits) -> Outputs: ...
+
+    def store(self, grid: Grid) -> Store: ...
 
     def replay(self, part: str, key: Hashable, steps: Callable[[], None]) -> None:
         """Run `steps`, or a recording of them if that part of a frame last had the same key."""

@@ -13,11 +13,11 @@ from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.inputs import check_same_size
 from sdsm_ros.returns import is_return
+from sdsm_ros.sensors.stamps import LONGEST_PAUSE_NS
 from sdsm_ros.sensors.transforms import TransformTree
 
 GROUND_TRUTH = "ground truth"
 NEIGHBOURING_SWEEPS = "neighbouring sweeps"
-_LONGEST_PERIOD_NS = 600_000_000
 
 
 class Dataset(ABC):
@@ -66,7 +66,7 @@ class Dataset(ABC):
         if not 0 < index < len(self) or self.drive_of(index) != self.drive_of(index - 1):
             return False
         before, now = self.stamp_of(index - 1), self.stamp_of(index)
-        return before is not None and now is not None and 0 < now - before <= _LONGEST_PERIOD_NS
+        return before is not None and now is not None and 0 < now - before <= LONGEST_PAUSE_NS
 
     def run_around(self, index: int, before: int, after: int) -> range:
         """The frames that follow each other around `index`, at most so many on each side."""

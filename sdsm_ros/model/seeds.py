@@ -20,6 +20,7 @@ class QuadrantSeed:
     on_returns = ("returns", "survey", "prefilter")
     sharpening = _ON_IMAGE[1:]  # what turns smooth depth into sharp depth
     rejudges = True  # that gives another confidence
+    merges_sweeps = True  # the scene's memory adds to its returns
 
     def on_image(self, sharp: bool) -> tuple[str, ...]:
         return _ON_IMAGE
@@ -29,7 +30,7 @@ class QuadrantSeed:
 
     def check(self, model: "Model") -> None:
         if model.memory.sweeps:
-            raise SdsmError("memory.sweeps must be 0 with the quadrant seed, which uses one sweep")
+            raise SdsmError("memory.sweeps must be 0 with the quadrant seed: use the option sweeps")
         if not model.sensor.focal_px:
             raise SdsmError("sensor.focal_px must be set with the quadrant seed")
 
@@ -50,6 +51,7 @@ class WindowSeed:
 
     edges, auto_gap_px, has_weights = "smooth", 32, False
     on_returns, sharpening, rejudges = ("returns", "prefilter"), ("unramp",), False
+    merges_sweeps = False
 
     def on_image(self, sharp: bool) -> tuple[str, ...]:
         return *_ON_IMAGE, *self.sharpening * sharp

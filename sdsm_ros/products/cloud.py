@@ -21,12 +21,12 @@ MOST_AUTO_POINTS = 65_536  # a megabyte; past it, all edges double
 
 def voxels_for(camera: Camera, voxel_size: float) -> Voxels:
     if voxel_size == AUTO_VOXEL:
-        return Voxels(_rays_of(camera), 1 / 32, (4.0, 8.0, 16.0, 32.0, 64.0))
-    return Voxels(_rays_of(camera), float(voxel_size), (math.inf,) * 5)
+        return Voxels(rays_of(camera), 1 / 32, (4.0, 8.0, 16.0, 32.0, 64.0))
+    return Voxels(rays_of(camera), float(voxel_size), (math.inf,) * 5)
 
 
 @lru_cache(maxsize=2)
-def _rays_of(camera: Camera) -> Rays:
+def rays_of(camera: Camera) -> Rays:
     height, width = camera.height, camera.width
     origin = camera.unproject([camera.cx], [camera.cy], [0])[0]
 

@@ -52,6 +52,9 @@ class OutputOptions(Section):
     encoding: str = parameter(
         "32FC1", "Depth as 32FC1 metres or 16UC1 millimetres", choices=("32FC1", "16UC1")
     )
+    sweeps: int = parameter(
+        10, "Sweeps that make a frame; 1 is no memory. A window model keeps to its own", 1, 20
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from sdsm_ros.arrays import Floats
 from sdsm_ros.products.options import OutputOptions
 from sdsm_ros.returns import EarlierReturns
+from sdsm_ros.scene.memory import SceneMemory
+from sdsm_ros.scene.track import Instant
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.projection import Sweep
 
@@ -18,8 +20,8 @@ class Order:
     """Everything is checked, and at the outputs' size."""
 
     rgb: NDArray[np.uint8]
-    lidar: Floats | Sweep
-    camera: Camera | None  # there is one if `lidar` is a sweep or points are wanted
+    lidar: Floats | list[Sweep]
+    camera: Camera | None  # there is one if `lidar` is sweeps or points are wanted
     focal_px: float | None
     earlier: EarlierReturns | None
     body: NDArray[np.bool_] | None  # takes out returns before the completion, and pixels after it
@@ -29,6 +31,7 @@ class Order:
     wants_points: bool
     wants_sparse: bool
     out: NDArray[Any]  # for the depth, in its encoding
+    scene: tuple[SceneMemory, Instant] | None  # for a frame that is to have earlier sweeps
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,13 @@ class Products:
     confidence: Floats | None  # 0 to 1
     camera: Camera | None
     rgb: NDArray[np.uint8]
-    sparse: Floats | None  # the returns that were completed
+    sparse: Floats | None  # the returns that were completed, remembered ones too
     has_returns: bool
     warning: str | None  # about the projection of a cloud
     # N×4: x, y and z in the optical frame, and the colour packed as PCL and RViz expect.
     points: Floats | None = None
+    sweeps: int = 1  # that the scene's memory made it of
+    fallback: str | None = None  # why that is one, as a name in `scene.fallbacks`
 
     @property
     def metres(self) -> Floats:

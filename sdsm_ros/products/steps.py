@@ -13,7 +13,9 @@ from sdsm_ros.pipeline import Completer, Extras, run_stages
 from sdsm_ros.products.cloud import MOST_AUTO_POINTS, voxels_for
 from sdsm_ros.products.options import AUTO_VOXEL
 from sdsm_ros.products.order import Order, Products
-from sdsm_ros.sensors.projection import Sweep, landing_warning
+from sdsm_ros.scene.memory import Recall, SceneMemory
+from sdsm_ros.scene.track import Instant
+from sdsm_ros.sensors.projection import landing_warning
 
 
 def make_products(completer: Completer, order: Order, on_depth: Callable[[], None]) -> Products:
@@ -28,14 +30,22 @@ def make_products(completer: Completer, order: Order, on_depth: Callable[[], Non
     bounds = options.min_range, options.max_range or math.inf, options.min_confidence
     is_limited = bounds != (0, math.inf, 0) or body is not None
     direct = out.dtype == np.float32 and not (is_limited or order.wants_points)
-    is_sweep = isinstance(order.lidar, Sweep)
-    lidar = Sighting(order.lidar, camera) if is_sweep else order.lidar
+    is_sweep = isinstance(order.lidar, list)
+    lidar = Sighting(order.lidar, camera) if isinstance(order.lidar, list) else order.lidar
 
     def take_returns() -> None:
         if is_sweep:
             outputs.project()
         if body is not None:
             outputs.clear_body()
+
+    def remember(memory: SceneMemory, now: Instant) -> Recall:
+        take_returns()
+        backend.upload_image(frame)
+        found = memory.recall(frame, now)
+        if body is not None:
+            outputs.clear_body()
+        return found
 
     def deliver() -> None:
         if not direct:
@@ -54,11 +64,16 @@ def make_products(completer: Completer, order: Order, on_depth: Callable[[], Non
             earlier = order.earlier if model.memory.sweeps else None
             frame = backend.upload(order.rgb, lidar, earlier, out, direct)
             outputs = backend.outputs(frame, Limits(*bounds, body, judged))
-            extras = Extras((bounds, body is None, out.dtype), take_returns, deliver)
+            recall = remember(*order.scene) if order.scene else Recall()
+            key = bounds, body is None, out.dtype, order.scene is None
+            extras = Extras(key, (lambda: None) if order.scene else take_returns, deliver)
+            finish = replace(finish, step=recall.step)
             finish = completer.run(frame, model, finish, out.shape, extras=extras)
             tally = outputs.download(confidence)
         on_depth()
         with backend.working():
+            if order.scene:
+                order.scene[0].settle(frame, finish.step)
             sparse, points = outputs.download_sparse() if order.wants_sparse else None, None
             if order.wants_points and camera:
                 voxels = voxels_for(camera, options.voxel_size)
@@ -68,4 +83,7 @@ def make_products(completer: Completer, order: Order, on_depth: Callable[[], Non
                     outputs.thin(voxels := voxels._replace(edge_m=2 * voxels.edge_m))
                 points = outputs.download_points()
     warning = landing_warning(tally.landed, tally.points, camera) if is_sweep and camera else None
-    return Products(out, confidence, camera, order.rgb, sparse, tally.has_returns, warning, points)
+    return Products(
+        out, confidence, camera, order.rgb, sparse, tally.has_returns, warning, points,
+        recall.sweeps, recall.fallback,
+    )  # fmt: skip

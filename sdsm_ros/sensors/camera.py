@@ -126,15 +126,18 @@ class Camera:
 
     def render(self, points: ArrayLike, camera_from_points: Doubles | None = None) -> Floats:
         """A sparse depth image with the nearest point of each pixel, and 0 where none lands."""
-        return self.render_and_count(points, camera_from_points)[0]
-
-    def render_and_count(
-        self, points: ArrayLike, camera_from_points: Doubles | None = None
-    ) -> tuple[Floats, int]:
         sparse = np.zeros((self.height, self.width), np.float32)
+        self.render_into(sparse, points, camera_from_points)
+        return sparse
+
+    def render_into(
+        self, sparse: Floats, points: ArrayLike, camera_from_points: Doubles | None = None
+    ) -> int:
+        """Return how many of the points land."""
+        self.check_image(*sparse.shape)
         cols, rows, depths, inside = self.project(points, camera_from_points)
         kernels.keep_nearest(cols, rows, depths, inside, sparse)
-        return sparse, int(np.count_nonzero(inside))
+        return int(np.count_nonzero(inside))
 
     def unproject(self, cols: ArrayLike, rows: ArrayLike, depth: ArrayLike) -> Floats:
         """N×3 in the optical frame. NaN for a pixel that no ray reaches."""

@@ -16,8 +16,8 @@ from sdsm_ros.model.parameters import MAX_MEMORY_SWEEPS
 from sdsm_ros.returns import EarlierReturns
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.stamps import LONGEST_PAUSE_NS
 
-_LONGEST_PAUSE_NS = 600_000_000
 # Past these shares of a sweep's returns, its pose is wrong and not the scene.
 _MOST_CONTRADICTED = 0.2
 _MOST_MISSED = 0.25
@@ -66,18 +66,18 @@ class SweepMemory:
         if camera is None or stamp_ns is None:
             return Recall(None, "it needs the camera's calibration and stamps")
         camera.check_image(*sparse.shape)
-        if pose is None or not (np.isfinite(pose).all() and abs(np.linalg.det(pose) - 1) < 0.1):
+        if pose is None or not rigid.is_rigid(pose):
             return Recall(None, "the frame has no pose")
         if self._sweeps and stamp_ns <= self._sweeps[0].stamp_ns:
             self.clear()  # time jumped back
-        stale = bool(self._sweeps) and stamp_ns - self._sweeps[0].stamp_ns > _LONGEST_PAUSE_NS
+        stale = bool(self._sweeps) and stamp_ns - self._sweeps[0].stamp_ns > LONGEST_PAUSE_NS
         if stale:
             self.clear()
         current, kept = self._list(sparse)
         past = list(self._sweeps)[:sweeps]
         self._sweeps.appendleft(_Remembered(camera.unproject(*kept), pose, stamp_ns))
         if stale:
-            return Recall(None, f"the last pose is more than {_LONGEST_PAUSE_NS / 1e9} s old")
+            return Recall(None, f"the last pose is more than {LONGEST_PAUSE_NS / 1e9} s old")
         if not past or not self._returns.count:
             return Recall(None)
         return self._merge(past, camera, rigid.inverse(pose), current)

@@ -1,5 +1,6 @@
 """A LiDAR sweep as a sparse depth image. The node and the offline commands share this."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -59,9 +60,7 @@ class Sweep:
         return turn @ linear, turn @ motion.angular, motion.image_from_sweep @ mount
 
     def project(self, camera: Camera) -> Projection:
-        points, camera_from_points = self.at_image_time()
-        sparse, landed = camera.render_and_count(points, camera_from_points)
-        return Projection(sparse, landing_warning(landed, len(points), camera))
+        return project_sweeps([self], camera)
 
     def at_image_time(self) -> tuple[Floats, Doubles]:
         """Points, and the transform that takes them to the camera at the image's stamp."""
@@ -72,6 +71,13 @@ class Sweep:
         velocity = numbers(linear), numbers(angular)
         kernels.deskew(*velocity, floats(cloud.points), floats(cloud.times), points)
         return points, camera_from_points
+
+
+def project_sweeps(sweeps: Sequence[Sweep], camera: Camera) -> Projection:
+    sparse = np.zeros((camera.height, camera.width), np.float32)
+    landed = sum(camera.render_into(sparse, *each.at_image_time()) for each in sweeps)
+    points = sum(len(each.decoded.points) for each in sweeps)
+    return Projection(sparse, landing_warning(landed, points, camera))
 
 
 def project_cloud(

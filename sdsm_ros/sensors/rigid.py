@@ -19,6 +19,10 @@ def rigid(rotation: ArrayLike, translation: ArrayLike) -> Doubles:
     return matrix
 
 
+def is_rigid(matrix: Doubles) -> bool:
+    return bool(np.isfinite(matrix).all() and abs(np.linalg.det(matrix) - 1) < 0.1)
+
+
 def inverse(matrix: Doubles) -> Doubles:
     return np.asarray(np.linalg.inv(matrix), np.float64)
 

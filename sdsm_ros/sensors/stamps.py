@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 SECOND_NS = 1_000_000_000
+LONGEST_PAUSE_NS = 600_000_000  # between two frames that follow each other
 
 
 class FrameTimes(NamedTuple):

@@ -15,10 +15,11 @@ from sdsm_ros.backends.cpu.lattice import LatticeStages
 from sdsm_ros.backends.cpu.outputs import HostOutputs
 from sdsm_ros.backends.cpu.quadrants import QuadrantStages
 from sdsm_ros.backends.cpu.rows import aligned_zeros
+from sdsm_ros.backends.cpu.scene.store import HostStore
 from sdsm_ros.backends.cpu.stages import Stages
 from sdsm_ros.backends.cpu.window.stages import WindowStages
 from sdsm_ros.backends.finish import Finish
-from sdsm_ros.backends.interface import Limits, Sighting
+from sdsm_ros.backends.interface import Grid, Limits, Sighting
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model
 from sdsm_ros.returns import EarlierReturns, is_return
@@ -91,6 +92,9 @@ class CpuBackend:
 
     def outputs(self, frame: HostFrame, limits: Limits) -> HostOutputs:
         return HostOutputs(frame, limits)
+
+    def store(self, grid: Grid) -> HostStore:
+        return HostStore(grid)
 
     def replay(self, part: str, key: Hashable, steps: Callable[[], None]) -> None:
         steps()

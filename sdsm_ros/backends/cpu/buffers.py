@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sdsm_ros.arrays import read_only
 from sdsm_ros.backends.cpu import listing
 from sdsm_ros.backends.cpu.prefilter import BUCKET_BITS
 from sdsm_ros.backends.cpu.rows import aligned_zeros, stride_for
@@ -128,3 +129,11 @@ class HostFrame:
     sighting: Sighting | None = None  # what `sparse` is yet to be made from
     lab: Array = None  # kept frames only, as is the truth
     truth: tuple[Array, Array] = (None, None)  # flat indices and depths
+    _writable: Array = None
+
+    def own_sparse(self, new: Array = None) -> Array:
+        """`sparse` to write to, which the caller's array is not. `new` takes its place."""
+        if new is not None or self._writable is None:
+            self._writable = np.array(self.sparse) if new is None else new
+            self.sparse = read_only(self._writable, np.float32)
+        return self._writable

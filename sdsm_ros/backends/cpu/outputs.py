@@ -19,14 +19,14 @@ class HostOutputs:
 
     def project(self) -> None:
         assert self._frame.sighting is not None
-        sweep, camera = self._frame.sighting
-        sparse, self._landed = camera.render_and_count(*sweep.at_image_time())
-        self._frame.sparse, self._points = read_only(sparse, np.float32), len(sweep.decoded.points)
+        sweeps, camera = self._frame.sighting
+        sparse = self._frame.own_sparse(np.zeros((camera.height, camera.width), np.float32))
+        self._landed = sum(camera.render_into(sparse, *each.at_image_time()) for each in sweeps)
+        self._points = sum(len(each.decoded.points) for each in sweeps)
 
     def clear_body(self) -> None:
         assert self._limits.body is not None
-        sparse = np.where(self._limits.body, np.float32(0), self._frame.sparse)
-        self._frame.sparse = read_only(sparse, np.float32)
+        np.copyto(self._frame.own_sparse(), 0, where=self._limits.body)
 
     def deliver(self) -> None:
         if (out := self._frame.out).dtype == np.float32:

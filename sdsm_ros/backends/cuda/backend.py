@@ -14,12 +14,13 @@ from sdsm_ros.backends.cuda.device import NULL, Device, import_cupy, reporting_f
 from sdsm_ros.backends.cuda.lattice import LatticeStages
 from sdsm_ros.backends.cuda.outputs import DeviceOutputs, download
 from sdsm_ros.backends.cuda.quadrants import QuadrantStages
+from sdsm_ros.backends.cuda.scene import DeviceStore
 from sdsm_ros.backends.cuda.source import BLOCK_Y, TILE_X
 from sdsm_ros.backends.cuda.stages import Stages, index_returns
-from sdsm_ros.backends.cuda.sweeps import pack_sweep
+from sdsm_ros.backends.cuda.sweeps import pack_sweeps
 from sdsm_ros.backends.cuda.window.stages import WindowStages
 from sdsm_ros.backends.finish import Finish
-from sdsm_ros.backends.interface import Limits, Sighting
+from sdsm_ros.backends.interface import Grid, Limits, Sighting
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model
 from sdsm_ros.returns import EarlierReturns, is_return
@@ -56,13 +57,13 @@ class CudaBackend:
             self._space = space = None
             space = self._space = Workspace(gpu, *shape)
         listed = NULL if earlier is None else gpu.send(_packed(earlier), space.earlier[0])
-        sweep, pending, is_locked = NULL, None, False
+        sweep, pending, is_locked = NULL, [], False
         if isinstance(rgb, np.ndarray) and isinstance(lidar, np.ndarray | Sighting):
             if not isinstance(out, np.ndarray | None):
                 raise SdsmError("out must be a NumPy array, as the inputs are")
-            image, pending = space.staged_rgb.on_device, rgb
+            image, pending = space.staged_rgb.on_device, [rgb]
             if isinstance(lidar, Sighting):
-                sparse, sweep = space.returns.depth, space.send_sweep(*pack_sweep(lidar))
+                sparse, sweep = space.returns.depth, space.send_sweeps(pack_sweeps(lidar))
             else:
                 sparse = space.staged_sparse.holding(lidar)
             is_locked = out is not None and gpu.page_lock.holds(out)
@@ -78,12 +79,12 @@ class CudaBackend:
             gpu.wait_for_caller()
         return DeviceFrame(
             space, image, sparse, dense, space.returns, listed, sweep, result, is_locked, out=out,
-            image=pending,
+            pending=pending,
         )  # fmt: skip
 
     def upload_image(self, frame: DeviceFrame) -> None:
-        if frame.image is not None:
-            frame.space.staged_rgb.holding(frame.image)
+        if frame.pending:
+            frame.space.staged_rgb.holding(frame.pending.pop())
 
     def keep(
         self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None
@@ -115,6 +116,9 @@ class CudaBackend:
 
     def outputs(self, frame: DeviceFrame, limits: Limits) -> DeviceOutputs:
         return DeviceOutputs(self.gpu, frame, limits)
+
+    def store(self, grid: Grid) -> DeviceStore:
+        return DeviceStore(self.gpu, grid)
 
     def replay(self, part: str, key: Hashable, steps: Callable[[], None]) -> None:
         self.gpu.replay(part, key, steps)

@@ -132,13 +132,12 @@ class Workspace:
         counts = self._device.allocate(4 * self.shape[0])
         return table, self.plane(4), self.bits(), counts, self.plane(16)
 
-    def send_sweep(self, header: bytes, data: Any) -> Buffer:
-        size = len(header) + len(data)
+    def send_sweeps(self, pieces: list[NDArray[np.uint8]]) -> Buffer:
+        size = sum(map(len, pieces))
         if self._sweep is None or self._sweep.array.size < size:
             # With room to spare, as sweeps differ in length and a new buffer needs a new graph.
             self._sweep = Staged(self._device, (max(size + size // 2, 8 * self.pixels),), np.uint8)
-        self._sweep.array[: len(header)] = np.frombuffer(header, np.uint8)
-        self._sweep.array[len(header) : size] = data
+        np.concatenate(pieces, out=self._sweep.array[:size])
         self._sweep.send(size)
         return self._sweep.on_device
 
@@ -165,4 +164,4 @@ class DeviceFrame:
     truth: Buffer = NULL
     truth_count: int = 0
     out: Any = field(default=None, compare=False)
-    image: Any = field(default=None, compare=False)  # on the host, if `rgb` is yet to get it
+    pending: list[Any] = field(default_factory=list, compare=False)  # the image, till `rgb` has it

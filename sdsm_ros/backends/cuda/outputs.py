@@ -67,13 +67,13 @@ class DeviceOutputs:
 
     def thin(self, voxels: Voxels) -> None:
         gpu, space, (table, slot_of, *picks, points) = self._gpu, self._space, self._space.cloud
-        rays = gpu.table("rays", _packed_rays(voxels.rays, voxels.growth_m))
+        rays = gpu.table("rays", packed_rays(voxels.rays))
         surface = self._frame.dense, rays, *space.size, voxels.rays.per_pixel.shape[1]
         if voxels.edge_m:
             gpu.clear(table, 0xFF)
             gpu.per_pixel(
-                "claim_voxels", space.size, *surface, 1 / voxels.edge_m, table, table.size // 4,
-                slot_of,
+                "claim_voxels", space.size, *surface, 1 / voxels.edge_m, voxels.growth_m[0], table,
+                table.size // 4, slot_of,
             )  # fmt: skip
         gpu.clear(picks[1])
         claims = table if voxels.edge_m else NULL
@@ -104,7 +104,7 @@ class DeviceOutputs:
 
 
 @lru_cache(maxsize=2)
-def _packed_rays(rays: Rays, growth_m: tuple[float, ...]) -> Floats:
+def packed_rays(rays: Rays) -> Floats:
     """As `Surface` in cloud.cu reads them."""
-    parts = rays.origin, growth_m, rays.per_row, rays.per_pixel
+    parts = rays.origin, rays.per_row, rays.per_pixel
     return np.concatenate([np.ravel(part) for part in parts], dtype=np.float32)

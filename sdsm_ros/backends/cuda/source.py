@@ -16,6 +16,7 @@ OPTIONS = ("--std=c++17", "--use_fast_math")
 _FILES = (
     "common", "sweep", "returns", "survey", "banks", "candidates", "network", "sites", "pyramid",
     "amle", "output", "lattice", "masks", "cloud", "errors",
+    "scene/chart", "scene/planes", "scene/vetting",
     "window/sources", "window/seed", "window/ramps", "window/confidence",
 )  # fmt: skip
 _CONSTANTS = {

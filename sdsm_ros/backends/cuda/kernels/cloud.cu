@@ -3,28 +3,27 @@
 constexpr unsigned NO_PIXEL = ~0u;
 constexpr unsigned long long NO_VOXEL = ~0ull;
 
-// `rays` holds the origin, the five depths where voxels grow, a ray per row, and then three planes
-// of `ray_rows` rows.
+// `rays` holds the origin, a ray per row, and then three planes of `ray_rows` rows.
 struct Surface {
     const float *depth, *rays;
     int width, height, ray_rows;
 
     __device__ const float* ray(int axis, int x, int y) const {
-        return rays + 8 + 3 * height + size_t(axis * ray_rows + (ray_rows > 1 ? y : 0)) * width + x;
+        return rays + 3 + 3 * height + size_t(axis * ray_rows + (ray_rows > 1 ? y : 0)) * width + x;
     }
     __device__ bool has_point(int x, int y) const {
         return depth[y * width + x] > 0.f && fabsf(*ray(0, x, y)) >= 0.f;
     }
     // Explicit rounding, so that a pixel's voxel is the same wherever the compiler inlines this.
     __device__ float coordinate(int axis, int x, int y) const {
-        const float direction = __fadd_rn(*ray(axis, x, y), rays[8 + 3 * y + axis]);
+        const float direction = __fadd_rn(*ray(axis, x, y), rays[3 + 3 * y + axis]);
         return __fmaf_rn(depth[y * width + x], direction, rays[axis]);
     }
-    __device__ unsigned long long voxel(int x, int y, float per_metre) const {
+    __device__ unsigned long long voxel(int x, int y, float per_metre, float growth) const {
         if (x < 0 || y < 0 || !has_point(x, y)) return NO_VOXEL;
         unsigned long long key = 0;
         for (int level = 0; level < 5; ++level)
-            if (depth[y * width + x] >= rays[3 + level]) ++key, per_metre *= 0.5f;
+            if (depth[y * width + x] >= growth * (1 << level)) ++key, per_metre *= 0.5f;
         for (int axis = 2; axis >= 0; --axis)
             key = key << 20 | (int(floorf(coordinate(axis, x, y) * per_metre)) & 0xfffff);
         return key;
@@ -34,12 +33,12 @@ struct Surface {
 // `table` is a hash table of pixels, which starts as NO_PIXEL and has more slots than there are
 // pixels. A voxel's slot depends on the order of threads, but its least pixel does not.
 extern "C" __global__ void claim_voxels(const float* depth, const float* rays, int width,
-                                        int height, int ray_rows, float per_metre, unsigned* table,
+                                        int height, int ray_rows, float per_metre, float growth, unsigned* table,
                                         int slots, unsigned* slot_of) {
     const int x = pixel_x(), y = pixel_y(), pixel = y * width + x;
     if (x >= width || y >= height) return;
     const Surface surface{depth, rays, width, height, ray_rows};
-    const auto voxel = [&](int u, int v) { return surface.voxel(u, v, per_metre); };
+    const auto voxel = [&](int u, int v) { return surface.voxel(u, v, per_metre, growth); };
     const unsigned long long key = voxel(x, y);
     slot_of[pixel] = NO_PIXEL;
     if (key == NO_VOXEL || key == voxel(x - 1, y) || key == voxel(x, y - 1)) return;

@@ -76,19 +76,15 @@ struct alignas(16) SweepHeader {
     Geometry<float> rough;
     int count, columns, point_step, row_step;
     Field x, y, z, time;
+    int next;  // bytes from here to the next sweep's header, or 0
 };
 static_assert(sizeof(SweepHeader) == 496, "as HEADER in sweeps.py");
 
 // `nearest` starts with every bit set, which is a NaN. Positive floats order as their bits do, so
-// the least wins in any order. `tally` starts at zero, and gets the real points and those that
-// land.
-extern "C" __global__ void project_sweep(const SweepHeader* sweep, int width, int height,
-                                         unsigned* nearest, unsigned* tally) {
-    __shared__ unsigned block_tally[2];
-    if (threadIdx.x < 2) block_tally[threadIdx.x] = 0;
-    __syncthreads();
+// the least wins in any order.
+__device__ inline void project_points(const SweepHeader* sweep, int width, int height,
+                                      unsigned* nearest, unsigned& real, unsigned& landed) {
     const unsigned char* bytes = reinterpret_cast<const unsigned char*>(sweep + 1);
-    unsigned real = 0, landed = 0;
     for_each_item(sweep->count, [&](int index) {
         const unsigned char* point = bytes + size_t(index / sweep->columns) * sweep->row_step +
                                      size_t(index % sweep->columns) * sweep->point_step;
@@ -109,6 +105,20 @@ extern "C" __global__ void project_sweep(const SweepHeader* sweep, int width, in
         ++landed;
         atomicMin(&nearest[int(rintf(at.y)) * width + int(rintf(at.x))], __float_as_uint(at.z));
     });
+}
+
+// `tally` starts at zero, and gets the real points and those that land.
+extern "C" __global__ void project_sweep(const SweepHeader* sweep, int width, int height,
+                                         unsigned* nearest, unsigned* tally) {
+    __shared__ unsigned block_tally[2];
+    if (threadIdx.x < 2) block_tally[threadIdx.x] = 0;
+    __syncthreads();
+    unsigned real = 0, landed = 0;
+    for (int next = 1; next;) {
+        project_points(sweep, width, height, nearest, real, landed);
+        next = sweep->next;
+        sweep = reinterpret_cast<const SweepHeader*>(reinterpret_cast<const char*>(sweep) + next);
+    }
     if (real) atomicAdd(&block_tally[0], real);
     if (landed) atomicAdd(&block_tally[1], landed);
     __syncthreads();

@@ -1,0 +1,1 @@
+"""The work of the scene's memory on each return."""

@@ -1,0 +1,1 @@
+"""What is remembered between frames: earlier sweeps, aligned, vetted and merged."""

@@ -1,0 +1,53 @@
+"""Where the camera is in its keyframe. Odometry, or the last motion, is only the first guess."""
+
+import math
+
+import cv2
+import numpy as np
+
+from sdsm_ros.arrays import Doubles
+from sdsm_ros.backends.interface import Store
+from sdsm_ros.scene.fallbacks import CORRIDOR, MISMATCH, POSE_JUMP, Untrusted
+from sdsm_ros.sensors import rigid
+
+_WIDTHS = (3.0, 3.0, 1.0, 1.0, 1.0, 1.0)  # of the weights, in each Gauss-Newton step
+_SETTLED = np.repeat([0.002, 0.0003], 3)  # metres and radians, as all six-vectors here
+_MEASURED_GUESS, _BLIND_GUESS = np.repeat([0.03, 0.015], 3), np.repeat([0.3, 0.1], 3)
+_MOST_CORRECTION = np.repeat([0.15, 0.05], 3)  # of odometry, in one frame
+_RETURNS_PER_OPINION = 20  # neighbours share their errors
+_SAMPLES, _LEAST_SAMPLES = 2000, 30
+_LEAST_ON_PLANES = 0.7
+_LEAST_FACING = 0.02  # the share of the normals along the direction that has fewest
+
+
+def motion_of(twist: Doubles) -> Doubles:
+    return rigid.rigid(cv2.Rodrigues(twist[3:])[0], twist[:3])
+
+
+def twist_of(motion: Doubles) -> Doubles:
+    return np.concatenate([motion[:3, 3], rigid.rotation_vector(motion)])
+
+
+def align(store: Store, guess: Doubles, is_measured: bool, returns: int) -> tuple[Doubles, int]:
+    """key_from_now, and how many of the current sweep's `returns` met the keyframe's planes."""
+    prior = _RETURNS_PER_OPINION / (_MEASURED_GUESS if is_measured else _BLIND_GUESS) ** 2
+    pose, correction, stride = guess, np.zeros(6), math.ceil(returns / _SAMPLES) or 1
+    is_settled = False
+    for step, width in enumerate(_WIDTHS):
+        if is_settled and width == _WIDTHS[step - 1]:
+            continue
+        sums = store.fit(pose, stride, width)
+        equations, (met, on_planes) = sums[:-2].reshape(6, 7), sums[-2:]
+        change = np.linalg.solve(
+            equations[:, :6] + np.diag(prior), -equations[:, 6] - prior * correction
+        )
+        pose, correction = motion_of(change) @ pose, correction + change
+        is_settled = bool((abs(change) < _SETTLED).all())
+    if is_measured and (abs(correction) > _MOST_CORRECTION).any():
+        raise Untrusted(POSE_JUMP)
+    if met >= _LEAST_SAMPLES and on_planes < _LEAST_ON_PLANES * met:
+        raise Untrusted(MISMATCH)
+    facing = np.linalg.eigvalsh(equations[:3, :3])
+    if not is_measured and (met < _LEAST_SAMPLES or facing[0] < _LEAST_FACING * facing.sum()):
+        raise Untrusted(CORRIDOR)
+    return pose, int(met) * stride

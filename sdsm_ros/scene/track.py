@@ -1,0 +1,61 @@
+"""The camera's motion from one frame to the next, as far as it is known before any alignment."""
+
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdsm_ros.arrays import Doubles
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.scene.alignment import motion_of, twist_of
+from sdsm_ros.scene.fallbacks import POSE_JUMP, TIME_JUMP, Untrusted
+from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.stamps import LONGEST_PAUSE_NS, SECOND_NS
+
+_SLACK = np.repeat([0.1, 0.05], 3)  # metres and radians
+_MOST_ACCELERATION = np.repeat([8.0, 8.0], 3)
+
+
+class Instant(NamedTuple):
+    stamp_ns: int
+    pose: Doubles | None  # world_from_camera
+
+    @classmethod
+    def checked(cls, stamp_ns: Any, pose: Any) -> "Instant":
+        """With a copy of the pose, whose array the caller may use again."""
+        try:
+            matrix = None if pose is None else np.array(pose, np.float64).reshape(4, 4)
+            instant = cls(operator.index(stamp_ns), matrix)
+        except (TypeError, ValueError) as error:
+            raise SdsmError(f"stamp_ns must be a whole number, and pose 4×4: {error}") from error
+        if matrix is not None and not rigid.is_rigid(matrix):
+            raise SdsmError(f"pose must be a rotation and a shift, not {matrix.tolist()}")
+        return instant
+
+
+class Track:
+    def __init__(self) -> None:
+        self._last: Instant | None = None
+        self._velocity: Doubles | None = None
+        self._seconds = 0.0
+
+    def step_to(self, now: Instant) -> tuple[Doubles, bool]:
+        """before_from_now, and whether poses gave it. Otherwise the last motion goes on."""
+        before, velocity = self._last, self._velocity
+        self._last, self._velocity = now, None
+        if before is None:
+            return np.eye(4), False
+        if not 0 < now.stamp_ns - before.stamp_ns <= LONGEST_PAUSE_NS:
+            raise Untrusted(TIME_JUMP)
+        self._seconds = seconds = (now.stamp_ns - before.stamp_ns) / SECOND_NS
+        if now.pose is None or before.pose is None:
+            return np.eye(4) if velocity is None else motion_of(velocity * seconds), False
+        step = rigid.inverse(before.pose) @ now.pose
+        surprise = 0 if velocity is None else abs(twist_of(step) - velocity * seconds)
+        if np.any(surprise > _SLACK + _MOST_ACCELERATION * seconds**2):
+            raise Untrusted(POSE_JUMP)
+        return step, True
+
+    def confirm(self, step: Doubles) -> None:
+        """The last step, as the alignment found it."""
+        self._velocity = twist_of(step) / self._seconds
