@@ -74,6 +74,12 @@ def kernels() -> None:
         producer.completer.model = model
         for _ in range(2):
             made = producer(rgb, sweep, camera, options, earlier=earlier, sparse=True, **EVERYTHING)
+    producer.completer.model = load_model(DEFAULT_MODEL)
+    rgb[:, : camera.width // 2] //= 4  # contrast, without which memory is not trusted
+    for stamp_ns in range(1, 5):
+        producer(
+            rgb, [sweep] * 2, camera, OutputOptions(sweeps=2), stamp_ns=stamp_ns, pose=np.eye(4)
+        )
     frames = ResidentFrames("cuda")
     frames.add(rgb, made.sparse, made.sparse)
     frames.errors(load_model(DEFAULT_MODEL))

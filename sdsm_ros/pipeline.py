@@ -74,7 +74,8 @@ def complete_frame(
     backend.replay("returns", (frame, model, finish, extras.key, watched), on_returns)
     backend.upload_image(frame)  # a GPU is at work meanwhile
     if model.kind.lattice(model) and not finish.step:
-        finish = replace(finish, step=step_for(model, steady(pitch_of(*backend.spacings(frame)))))
+        pitch = pitch_of(*finish.spacings or backend.spacings(frame))
+        finish = replace(finish, step=step_for(model, steady(pitch)))
     backend.replay("image", (frame, model, finish, extras.key, watched), on_image)
     return finish
 

@@ -18,6 +18,7 @@ class Finish:
     drop_isolated: bool = True
     confidence: bool = False
     step: int = 0  # of the lattice; 0 runs the stages on every pixel
+    spacings: tuple[int, ...] = ()  # as `Backend.spacings`, to hold in place of the frame's own
 
     @property
     def skips_far_sites(self) -> bool:

@@ -16,7 +16,7 @@ from sdsm_ros.model import DEFAULT_MODEL, load_model
 if TYPE_CHECKING:
     from sdsm_ros.datasets import DataOptions
 
-_EVERY_PIXEL = {"edges": "smooth", "max_gap_px": 0}
+_EVERY_PIXEL = {"edges": "smooth", "max_gap_px": 0, "sweeps": 1}
 
 _log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def complete(
         typer.Option(
             "--as-node",
             help="Write what the node publishes: its defaults, and in a bag all its topics. "
-            "Otherwise depth is smooth and fills every pixel.",
+            "Otherwise depth is smooth, of one sweep, and fills every pixel.",
         ),
     ] = False,
     carry: Annotated[

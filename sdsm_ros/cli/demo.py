@@ -52,7 +52,7 @@ def demo(
     from sdsm_ros.reporting.pictures import encode_picture
 
     completer, chosen = Completer(load_model(model), backend, threads), OutputOptions(**outputs)
-    dataset, remembers = open_dataset(data, options), completer.model.memory.sweeps > 0
+    dataset, remembers = open_dataset(data, options), chosen.uses_poses(completer.model)
     count = min(frames, len(dataset))
     by_index = dict(surviving(dataset, dataset.__getitem__, progress(range(count), count)))
     every = zip(range(count), rising_stamps(dataset), strict=False)
@@ -65,9 +65,8 @@ def demo(
         types = types_of(loaded, with_poses=remembers and dataset.has_poses)
         cues = cues_of(loaded, list(stamps.values()), with_poses="odometry" in types)
         delivery = play_to_node(cues, types, parameters, recording, rate / 10)
-        kept = {index: stamp for index, stamp in stamps.items() if stamp in recording}
         sent = AsSent(dataset, by_index)
-        results = list(summary.beside_offline(sent, kept, recording, completer, chosen))
+        results = list(summary.beside_offline(sent, stamps, recording, completer, chosen))
     quality = summary.assess(results, dataset.truth_kind)
     summary.show(delivery, quality, json)
     # With memory, a dropped frame or a pose rounded in its message changes the next frames.

@@ -61,7 +61,7 @@ def replay(
     loaded, source = load_model(model), open_source(bag, options)
     if not isinstance(source, BagDataset):
         raise SdsmError(f"{bag} is not a bag: convert it with sdsm_bag, or give it to sdsm_demo")
-    plan = Replay(source, options, uses_memory=loaded.memory.sweeps > 0)
+    plan = Replay(source, options, uses_memory=chosen.uses_poses(loaded))
     parameters = {**plan.parameters, "model": model, "backend": backend, "threads": threads}
     parameters |= asdict(chosen)
     if launch_role == "plan":
@@ -81,9 +81,9 @@ def replay(
             delivery = play_to_node(cues, plan.types(), parameters, recording, rate, namespace)
         dataset = with_options(source, options)
         indices = {source.stamp_of(index): index for index in range(len(source))}
-        kept = {index: stamp for stamp, index in indices.items() if stamp in recording}
-        results = summary.beside_offline(dataset, kept, recording, completer, chosen)
-        quality = summary.assess(progress(results, len(kept)), dataset.truth_kind)
+        stamps = {index: stamp for stamp, index in indices.items()}
+        results = summary.beside_offline(dataset, stamps, recording, completer, chosen)
+        quality = summary.assess(progress(results, len(recording)), dataset.truth_kind)
     summary.show(delivery, quality, json)
 
 

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,8 @@ from sdsm_ros.sensors.transforms import TransformTree
 
 GROUND_TRUTH = "ground truth"
 NEIGHBOURING_SWEEPS = "neighbouring sweeps"
+ALL_EARLIER = 1 << 62  # input sweeps: where frames are dropped, any earlier one may be an input
+Item = TypeVar("Item")
 
 
 class Dataset(ABC):
@@ -78,15 +81,18 @@ class Dataset(ABC):
         return range(first, last + 1)
 
     def earlier_sweeps(self, index: int, count: int) -> list[Reading]:
-        """Up to `count` sweeps before a frame, oldest first, from before a span too."""
-        sweeps = []
-        for earlier in self.run_around(index, count, 0)[:-1]:
+        return self.earlier(index, count, lambda source, at: source.sweep(at))
+
+    def earlier(self, index: int, count: int, load: Callable[["Dataset", int], Item]) -> list[Item]:
+        """Of up to `count` frames before one, oldest first, and from before a span too."""
+        loaded = []
+        for at in self.run_around(index, count, 0)[:-1]:
             try:
-                sweeps.append(self.sweep(earlier))
+                loaded.append(load(self, at))
             except SdsmError:
                 if not self.skips_bad_frames:
                     raise
-        return sweeps
+        return loaded
 
     def with_input_sweeps(self, count: int) -> "Dataset":
         """The same frames, with labels that leave out the `count` sweeps before each."""
@@ -165,8 +171,8 @@ class Selection(Layer):
     def __len__(self) -> int:
         return len(self.indices)
 
-    def earlier_sweeps(self, index: int, count: int) -> list[Reading]:
-        return self.base.earlier_sweeps(self.indices[index], count)
+    def earlier(self, index: int, count: int, load: Callable[[Dataset, int], Item]) -> list[Item]:
+        return self.base.earlier(self.indices[index], count, load)
 
     def __getitem__(self, index: int) -> Frame:
         return self.base[self.indices[index]]

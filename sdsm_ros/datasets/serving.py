@@ -1,6 +1,7 @@
 """A data set's frames through a stream, as the node would serve them."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
@@ -12,9 +13,10 @@ from sdsm_ros.datasets.dataset import Dataset, Layer
 from sdsm_ros.datasets.frame import Frame, Reading
 from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.pipeline import Completer
-from sdsm_ros.products import OutputOptions, Products
+from sdsm_ros.products import OutputOptions, Producer, Products
 from sdsm_ros.products.stream import Moment, Stream
 from sdsm_ros.returns import is_return
+from sdsm_ros.scene.fallbacks import EXPLANATIONS
 from sdsm_ros.sensors.projection import Sweep
 
 _log = logging.getLogger(__name__)
@@ -30,9 +32,13 @@ def serve(
     focal_px: float | None = None,
     confidence: bool = False,
     points: bool = False,
+    sparse: bool = False,
+    leads_up: bool = True,
 ) -> Iterator[tuple[int, Frame, Products]]:
-    """`sweeps` earlier ones are remembered. A frame without a calibration gets no points."""
+    """`sweeps` are a window model's earlier ones. With `leads_up`, the frames before the first
+    fill the memory. A frame without a calibration gets no points."""
     stream, drive = Stream(cache(start)), None  # so a bad first frame waits for no compiler
+    fallbacks = Counter[str | None]()
 
     def load(index: int) -> tuple[Frame, Floats | Sweep]:
         frame = dataset[index]
@@ -43,17 +49,31 @@ def serve(
         return frame, frame.sparse
 
     for index, (frame, lidar) in surviving(dataset, load, indices):
-        if sweeps and frame.drive != drive:
-            _lead_up_to(index, dataset, stream, sweeps)
+        if frame.drive != drive:
+            stream.producer.forget()
+            if leads_up:
+                _lead_up_to(index, dataset, stream, sweeps)
+                fill_scene(stream.producer, dataset, index, options)
         drive = frame.drive
         made = stream.serve(
             _moment(drive, frame), sweeps, frame.rgb, lidar, frame.camera, options,
-            confidence=confidence, points=points and frame.camera is not None, focal_px=focal_px,
+            confidence=confidence, points=points and frame.camera is not None, sparse=sparse,
+            focal_px=focal_px,
         )  # fmt: skip
         _warn_of_one_sweep(frame, stream)
         if not made.has_returns:
             _log.warning("frame %s has no return, so it gets no depth", frame.name)
+        fallbacks[made.fallback] += 1
         yield index, frame, made
+    for cause in filter(None, fallbacks):
+        _log.info("%d frame(s) got one sweep, as %s", fallbacks[cause], EXPLANATIONS[cause])
+
+
+def fill_scene(producer: Producer, dataset: Dataset, index: int, options: OutputOptions) -> None:
+    """Complete the frames whose sweeps frame `index` is to remember."""
+    if producer.remembers(options) and dataset.is_recording:
+        for f in dataset.earlier(index, options.sweeps - 1, lambda source, at: source[at]):
+            producer(f.rgb, f.sparse, f.camera, options, stamp_ns=f.stamp_ns, pose=f.pose)
 
 
 def with_memory(dataset: Dataset, sweeps: int) -> Dataset:

@@ -16,6 +16,7 @@ from sdsm_ros.datasets.frame import Frame, Reading
 from sdsm_ros.evaluation.peers import Peer
 from sdsm_ros.evaluation.timing import Contender, interleave, summarise
 from sdsm_ros.pipeline import Completer
+from sdsm_ros.products import OutputOptions
 from sdsm_ros.products.stream import Moment, Stream
 from sdsm_ros.sensors.clouds import decode_cloud
 from sdsm_ros.sensors.projection import project_cloud
@@ -84,28 +85,32 @@ class Benchmark:
         return result
 
     def memory(self) -> Result | None:
-        """With the model's earlier sweeps against without, on consecutive frames with poses."""
-        sweeps, stream = self._completer.model.memory.sweeps, Stream()
-        if not sweeps or any(f.pose is None for f in self._frames) or len(self._frames) <= sweeps:
+        """The node's depth with earlier sweeps against without, on consecutive frames."""
+        model, frames, options = self._completer.model, self._frames, OutputOptions()
+        sweeps = model.memory.sweeps or options.sweeps_for(model) - 1
+        needs = (f.pose if model.memory.sweeps else f.camera and f.stamp_ns for f in frames)
+        if not sweeps or any(each is None for each in needs) or len(frames) <= sweeps:
             return None
 
-        def recall(frame: Frame) -> Any:
-            return stream.recall(
-                Moment(0, frame.pose, frame.stamp_ns), sweeps, frame.sparse, frame.camera
-            )
+        def contender(remembers: bool) -> Contender:
+            completer = Completer(model, self._completer.backend_name, self._threads)
+            stream, out = Stream(lambda: completer), np.empty_like(frames[0].sparse)
 
-        def remembering(index: int) -> Callable[[], object]:
-            at = sweeps + index % (len(self._frames) - sweeps)
-            if at == sweeps:  # time jumps back, which empties the memory
-                for earlier in self._frames[:sweeps]:
-                    recall(earlier)
-            f = self._frames[at]
-            complete = partial(other.complete, f.rgb, f.sparse, focal_px=f.focal_px)
-            return lambda: complete(earlier=recall(f))
+            def serve(f: Frame) -> object:
+                moment = Moment(0, f.pose, f.stamp_ns if remembers else None)
+                own = model.memory.sweeps * remembers
+                return stream.serve(moment, own, f.rgb, f.sparse, f.camera, options, out=out)
 
-        other = Completer(self._completer.model, self._completer.backend_name, self._threads)
-        jobs = {"with": remembering, "without": self._completing(self._frames[sweeps:])}
-        times = interleave(jobs, self._rounds)
+            def job(index: int) -> Callable[[], object]:
+                at = sweeps + index % (len(frames) - sweeps)
+                if remembers and at == sweeps:  # time jumps back, which empties the memory
+                    for earlier in frames[:sweeps]:
+                        serve(earlier)
+                return partial(serve, frames[at])
+
+            return job
+
+        times = interleave({"with": contender(True), "without": contender(False)}, self._few_rounds)
         return {**times, "sweeps": sweeps, "ratio": _ratio(times["with"], times["without"])}
 
     def projection(self, sweep: Reading) -> Result | None:

@@ -13,10 +13,10 @@ import numpy as np
 from sdsm_ros.arrays import Floats
 from sdsm_ros.confidence import estimate_confidence
 from sdsm_ros.datasets import Dataset, Frame
-from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS
+from sdsm_ros.datasets.dataset import ALL_EARLIER, NEIGHBOURING_SWEEPS
 from sdsm_ros.datasets.layers.hiding import HIDDEN_RETURNS, HIDE_ADVICE, whole_sweep
 from sdsm_ros.datasets.layers.labels import NO_LABELS_ADVICE
-from sdsm_ros.datasets.serving import with_memory
+from sdsm_ros.datasets.serving import fill_scene, with_memory
 from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.evaluation import metrics, sparsification
@@ -39,7 +39,7 @@ from sdsm_ros.products import OutputOptions, Producer
 from sdsm_ros.products.options import NAMES
 from sdsm_ros.returns import is_return
 
-FILLED = OutputOptions(edges="smooth", max_gap_px=0)
+FILLED = OutputOptions(edges="smooth", max_gap_px=0, sweeps=1)
 
 _NO_TRUTH = {
     NEIGHBOURING_SWEEPS: "the vehicle stands still, or the neighbouring sweeps do not overlap",
@@ -55,6 +55,7 @@ class Output:
 
     depth: Floats
     confidence: Floats | None = None
+    inputs: Floats | None = None  # the returns, if earlier sweeps were merged into them
 
 
 def usable_sweeps(name: str, model: Model, dataset: Dataset) -> int:
@@ -95,7 +96,10 @@ class Evaluator:
         self._outputs, self._costmap_only, self._grey = outputs, costmap_only, grey
         self.methods = []
         for name, model in models:
-            sweeps = usable_sweeps(name, model, dataset)
+            merged = (outputs.sweeps_for(model) - 1) * dataset.is_recording
+            sweeps = merged or usable_sweeps(name, model, dataset)
+            if merged:
+                self.dataset = dataset.with_input_sweeps(ALL_EARLIER)
             self.methods.append(Method(name, model, sweeps))
             if sweeps:
                 self.methods.append(Method(f"{name}, one sweep", model))
@@ -103,11 +107,13 @@ class Evaluator:
         self.methods += [Method(name, None) for name in (*baselines, LIDAR_ALONE)]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_producer"}
+        own = "_producer", "_producers"
+        return {name: value for name, value in vars(self).items() if name not in own}
 
     def complete(self, index: int) -> tuple[Frame, list[Output]]:
         """The frame, with the truth that all methods share, and each one's output."""
-        counts = sorted({method.sweeps for method in self.methods} - {0}, reverse=True) or [0]
+        windows = (m for m in self.methods if m.model and not m.model.kind.merges_sweeps)
+        counts = sorted({method.sweeps for method in windows} - {0}, reverse=True) or [0]
         frames = {count: with_memory(self.dataset, count)[index] for count in counts}
         frame = frames[counts[0]]
         if frame.truth is None and not self._costmap_only:
@@ -115,11 +121,16 @@ class Evaluator:
         truth = None if frame.truth is None else frame.truth.copy()
         outputs: list[Output] = []
         for method in self.methods:
-            earlier = frames[method.sweeps].earlier if method.sweeps else None
-            if earlier is not None and truth is not None:
-                truth.flat[earlier.pixel] = 0
-            if method.model:
-                outputs.append(self._output(method.model, replace(frame, earlier=earlier)))
+            if method.model and method.sweeps and method.model.kind.merges_sweeps:
+                outputs.append(self._remembering(method, index, frame))
+                if truth is not None:
+                    truth[is_return(frame.sparse) | (np.asarray(outputs[-1].inputs) > 0)] = 0
+            elif method.model:
+                earlier = frames[method.sweeps].earlier if method.sweeps else None
+                if earlier is not None and truth is not None:
+                    truth.flat[earlier.pixel] = 0
+                self._producer.completer.model = method.model
+                outputs.append(self._output(self._producer, frame, earlier=earlier))
             else:
                 outputs.append(Output(self._baseline(method.name, frame, outputs[0].depth)))
         return replace(frame, truth=truth), outputs
@@ -184,19 +195,23 @@ class Evaluator:
             raise SdsmError(f"no frame of {dataset.description} can be scored: {reasons}")
         return evaluation
 
-    def _output(self, model: Model, frame: Frame) -> Output:
-        self._producer.completer.model = model
-        products = self._producer(
-            np.full_like(frame.rgb, 128) if self._grey else frame.rgb,
-            frame.sparse,
-            frame.camera,
-            self._outputs,
-            confidence=True,
-            earlier=frame.earlier,
-        )
-        assert products.confidence is not None
+    def _remembering(self, method: Method, index: int, frame: Frame) -> Output:
+        """Frames mostly come in order. For any other, those before it are completed first."""
+        assert method.model is not None
+        self._producer.completer.model = method.model
+        producer, due = self._producers.pop(method.name, (None, None))
+        if producer is None or due != (frame.drive, index):
+            producer = Producer(self._producer.completer)
+            if not self._grey:
+                fill_scene(producer, self.dataset, index, self._outputs)
+        self._producers[method.name] = producer, (frame.drive, index + 1)
+        return self._output(producer, frame, sparse=True, stamp_ns=frame.stamp_ns, pose=frame.pose)
+
+    def _output(self, producer: Producer, frame: Frame, **keywords: Any) -> Output:
+        rgb = np.full_like(frame.rgb, 128) if self._grey else frame.rgb
+        made = producer(rgb, frame.sparse, frame.camera, self._outputs, confidence=True, **keywords)
         size, nearest = frame.sparse.shape[::-1], cv2.INTER_NEAREST_EXACT
-        maps = products.metres, products.confidence
+        maps = (m for m in (made.metres, made.confidence, made.sparse) if m is not None)
         resized = (cv2.resize(m, size, interpolation=nearest) for m in maps)
         return Output(*(np.asarray(m, np.float32) for m in resized))
 
@@ -224,6 +239,11 @@ class Evaluator:
                 focal_px = sweep.camera.focal_px if sweep.camera else None
                 if advice := density_advice(method.model, sweep.sparse, focal_px):
                     _log.warning("%s: %s", method.name, advice)
+
+    @cached_property
+    def _producers(self) -> dict[str, tuple[Producer, tuple[str, int]]]:
+        """By method: the one that holds its memory, and the frame that is due."""
+        return {}
 
     @cached_property
     def _producer(self) -> Producer:

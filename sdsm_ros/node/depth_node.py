@@ -22,6 +22,7 @@ from sdsm_ros.node.settings import NAMES
 from sdsm_ros.node.waiting import SharedRig
 from sdsm_ros.node.worker import Worker
 from sdsm_ros.returns import check_size
+from sdsm_ros.scene.fallbacks import EXPLANATIONS
 from sdsm_ros.sensors import projection
 from sdsm_ros.sensors.timing import Match
 
@@ -79,7 +80,7 @@ class DepthNode(Node):
     @property
     def _wants_poses(self) -> bool:
         corrects = self._settings.input == "points" and self._settings.motion_correction
-        return corrects or self._model.memory.sweeps > 0
+        return corrects or self._settings.uses_poses(self._model)
 
     def _follow_rig(self) -> None:
         self._rig_topics.follow(self._settings, self._wants_poses)
@@ -122,12 +123,15 @@ class DepthNode(Node):
 
     def _describe(self) -> dict[str, str]:
         completer, watch = self._processor.completer, self._processor.watch
+        fallbacks = self._processor.fallbacks.copy()
         return {
             "backend": completer.backend_name,
             "device": completer.device,
             "model": self._settings.model,
             "frames_waiting": str(self._intake.waiting_sweeps + self._worker.jobs),
-            "memory_fallbacks": str(self._processor.memory_fallbacks),
+            "sweeps": str(self._processor.sweeps),
+            "memory_fallbacks": str(fallbacks.total()),
+            **{f"memory_fallbacks_{cause}": str(fallbacks[cause]) for cause in EXPLANATIONS},
             **(watch.values() if watch and self._settings.check_calibration else {}),
         }
 

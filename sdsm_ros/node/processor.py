@@ -1,6 +1,7 @@
 """From a pair of messages to published depth. It runs on the worker's thread."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -17,6 +18,7 @@ from sdsm_ros.node.settings import Settings
 from sdsm_ros.node.waiting import SharedRig
 from sdsm_ros.products import Products
 from sdsm_ros.products.stream import Moment, Stream
+from sdsm_ros.scene.fallbacks import EXPLANATIONS, NO_CAMERA, NO_STAMPS
 from sdsm_ros.sensors import memory
 from sdsm_ros.sensors.capture import Capture, capture, refusing
 from sdsm_ros.sensors.images import decode_color
@@ -41,7 +43,8 @@ class Processor:
         """`on_placed` hears of each frame whether it needed /tf."""
         self.completer = completer
         self.size: tuple[int, int] | None = None  # height and width of the images prepared for
-        self.memory_fallbacks = 0
+        self.sweeps = 0  # that made the last frame
+        self.fallbacks = Counter[str]()  # frames that got one, by cause
         self.watch: CalibrationWatch | None = None
         self._rig, self._outputs, self._health, self._on_placed = rig, outputs, health, on_placed
         self._stream = Stream(lambda: self.completer)
@@ -117,6 +120,7 @@ class Processor:
             out=out, on_depth=publish_depth, **wanted,
         )  # fmt: skip
         self._outputs.publish_rest(image.header, products, placement.info)
+        self._count_sweeps(products, moment, settings)
         if products.warning:
             health.notice("projection", products.warning)
         if not products.has_returns:
@@ -150,12 +154,22 @@ class Processor:
             outcome = "poses are not used" if placement.where.pose is None else "/tf is used"
             self._health.notice("poses", f"{outcome}, as {problem}")
 
+    def _count_sweeps(self, products: Products, moment: Moment, settings: Settings) -> None:
+        """One sweep is what the node gives without memory, so a fallback is no warning."""
+        self.sweeps, cause = products.sweeps, products.fallback
+        if self._stream.producer.remembers(settings):
+            cause = NO_STAMPS if moment.stamp_ns is None else cause
+            cause = NO_CAMERA if products.camera is None else cause
+        if cause:
+            self.fallbacks[cause] += 1
+            self._health.mention(f"a frame got one sweep, as {EXPLANATIONS[cause]}")
+
     def _report_one_sweep(self, problem: str, placement: Placement, has_times: bool) -> None:
         if placement.camera is None:
             problem = "it needs camera_info"
         elif has_times and placement.where.pose is None:
             problem = "it has no pose" if placement.where.problem else _NO_POSES
-        self.memory_fallbacks += 1
+        self.fallbacks["window"] += 1
         self._health.notice("memory", f"sweep memory fell back to one sweep: {problem}")
 
     def _advise(self, products: Products, model: Model) -> None:

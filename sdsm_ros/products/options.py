@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import naming, read_bytes
+from sdsm_ros.model import Model
 from sdsm_ros.model.spec import Section, parameter, specs
 from sdsm_ros.returns import AUTO_GAP, MAX_DEPTH_M
 
@@ -79,6 +80,13 @@ class OutputOptions(Section):
     @property
     def depth_type(self) -> np.dtype[Any]:
         return np.dtype(np.uint16 if self.encoding == "16UC1" else np.float32)
+
+    def sweeps_for(self, model: Model) -> int:
+        """Those that the scene's memory makes a frame of."""
+        return self.sweeps if model.kind.merges_sweeps else 1
+
+    def uses_poses(self, model: Model) -> bool:
+        return self.sweeps_for(model) > 1 or model.memory.sweeps > 0
 
     def output_size(self, height: int, width: int) -> tuple[int, int]:
         """Height and width of the outputs, for an image of this size."""

@@ -106,6 +106,9 @@ class Producer:
         products = make_products(self.completer, order, on_depth)
         return replace(products, warning=warning) if warning else products
 
+    def remembers(self, options: OutputOptions) -> bool:
+        return options.sweeps_for(self.completer.model) > 1
+
     def forget(self) -> None:
         """The next frame starts a new drive, with no earlier sweep."""
         self._scene = None
@@ -134,7 +137,7 @@ class Producer:
         model = self.completer.model
         if stamp_ns is None or camera is None:
             return None
-        if options.sweeps == 1 or not model.kind.merges_sweeps:
+        if not self.remembers(options):
             self.forget()
             return None
         now, key = Instant.checked(stamp_ns, pose), (model, camera, options.sweeps)

@@ -67,13 +67,13 @@ def make_products(completer: Completer, order: Order, on_depth: Callable[[], Non
             recall = remember(*order.scene) if order.scene else Recall()
             key = bounds, body is None, out.dtype, order.scene is None
             extras = Extras(key, (lambda: None) if order.scene else take_returns, deliver)
-            finish = replace(finish, step=recall.step)
+            finish = replace(finish, spacings=recall.spacings)
             finish = completer.run(frame, model, finish, out.shape, extras=extras)
             tally = outputs.download(confidence)
         on_depth()
         with backend.working():
             if order.scene:
-                order.scene[0].settle(frame, finish.step)
+                order.scene[0].settle(frame)
             sparse, points = outputs.download_sparse() if order.wants_sparse else None, None
             if order.wants_points and camera:
                 voxels = voxels_for(camera, options.voxel_size)

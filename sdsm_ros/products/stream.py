@@ -48,9 +48,11 @@ class Stream:
         return found.earlier
 
     def serve(self, moment: Moment, sweeps: int, *frame: Any, **wanted: Any) -> Products:
-        """The other arguments are those of a `Producer`."""
+        """`sweeps` are a window model's. The other arguments are those of a `Producer`."""
         if not sweeps:
             self._memory.clear()
             self.problem = None
         earlier = partial(self.recall, moment, sweeps) if sweeps else None
-        return self.producer(*frame, earlier=earlier, **wanted)
+        return self.producer(
+            *frame, earlier=earlier, stamp_ns=moment.stamp_ns, pose=moment.pose, **wanted
+        )

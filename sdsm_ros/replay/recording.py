@@ -15,7 +15,7 @@ class Recording:
     def __init__(self, folder: Path, limit: int) -> None:
         self._folder, self._limit = folder, limit
         self._files: dict[int, Path] = {}  # by stamp, in order of arrival
-        self._offered = 0
+        self.offered: set[int] = set()  # the stamps of those that were not kept too
         self._stride = 1
 
     def __len__(self) -> int:
@@ -28,12 +28,12 @@ class Recording:
         return np.asarray(np.load(self._files[stamp_ns]), np.float32)
 
     def add(self, stamp_ns: int, depth: NDArray[np.float32]) -> None:
-        if stamp_ns in self._files:
+        if stamp_ns in self.offered:
             return
-        if self._offered % self._stride == 0:
+        if len(self.offered) % self._stride == 0:
             self._files[stamp_ns] = self._folder / f"{stamp_ns}.npy"
             np.save(self._files[stamp_ns], depth)
-        self._offered += 1
+        self.offered.add(stamp_ns)
         if len(self._files) > self._limit:
             for stamp in list(self._files)[1::2]:
                 self._files.pop(stamp).unlink()

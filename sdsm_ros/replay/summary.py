@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros import Completer, SdsmError
 from sdsm_ros.datasets import Dataset, Frame
+from sdsm_ros.datasets.dataset import ALL_EARLIER, WithoutTruth
 from sdsm_ros.datasets.serving import serve, with_memory
 from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
 from sdsm_ros.products import OutputOptions
@@ -55,7 +56,11 @@ def beside_offline(
     completer: Completer,
     options: OutputOptions,
 ) -> Iterator[Result]:
-    """`stamps` has, by index, the stamps of the frames that `recording` has."""
+    """`stamps` has those of all frames, by index."""
+    if options.sweeps_for(completer.model) > 1:
+        yield from _remembering(dataset, stamps, recording, completer, options)
+        return
+    stamps = {index: stamp for index, stamp in stamps.items() if stamp in recording}
     sweeps = completer.model.memory.sweeps
     dataset = with_memory(dataset, sweeps)  # for a truth without the remembered returns
     for _, run in groupby(enumerate(sorted(stamps)), key=lambda pair: pair[1] - pair[0]):
@@ -64,6 +69,27 @@ def beside_offline(
             dataset, indices, lambda: completer, options, sweeps=sweeps
         ):
             yield Result(frame, recording[stamps[index]], made.metres)
+
+
+def _remembering(
+    dataset: Dataset,
+    stamps: Mapping[int, int],
+    recording: Recording,
+    completer: Completer,
+    options: OutputOptions,
+) -> Iterator[Result]:
+    """Each depth rests on the frames before it, so all that the node served are served again."""
+    served = sorted(index for index, stamp in stamps.items() if stamp in recording.offered)
+    labelled = dataset.with_input_sweeps(ALL_EARLIER)
+    for index, frame, made in serve(
+        WithoutTruth(dataset), served, lambda: completer, options, sweeps=0, sparse=True,
+        leads_up=False,
+    ):  # fmt: skip
+        if stamps[index] in recording:
+            truth = labelled.truth(index)
+            if truth is not None and made.sparse is not None:
+                truth = np.where(at_size_of(frame, made.sparse) > 0, np.float32(0), truth)
+            yield Result(replace(frame, truth=truth), recording[stamps[index]], made.metres)
 
 
 def assess(results: Iterable[Result], truth: str | None) -> Quality:

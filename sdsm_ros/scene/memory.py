@@ -18,13 +18,14 @@ _CELL_RADIANS, _MOST_CELLS = 0.009, 1 << 16
 _FRAMES_PER_KEY = 5  # aligning to each last frame would add up their errors
 _LEAST_OVERLAP = 0.5  # with the keyframe, as a share of the first frame's after it
 _LEAST_CONTRAST = 8  # the standard deviation of the brightness at the returns
-_DENSER = 2.25  # times the returns of the last lone sweep, whose pitch chose the lattice
+_OTHER_DENSITY = 2  # times the returns of the last lone sweep: its spacing no longer holds
 
 
 class Recall(NamedTuple):
     sweeps: int = 1  # that make the frame
     fallback: str | None = None
-    step: int = 0  # of the lattice. It stays the lone sweep's, so that it cannot flip
+    # Those of a lone sweep, so that memory neither narrows the mask nor changes the lattice.
+    spacings: tuple[int, ...] = ()
 
 
 def grid_for(camera: Camera, rays: Rays, sweeps: int) -> Grid:
@@ -38,18 +39,18 @@ class SceneMemory:
     """Of one camera on one back end. Give it each frame in order, before and after its stages."""
 
     def __init__(self, backend: Backend, grid: Grid) -> None:
-        self.grid, self._store = grid, backend.store(grid)
+        self._backend, self._slots, self._store = backend, grid.slots, backend.store(grid)
         self._track, self._slot = Track(), 0
         # Newest first: each sweep's slot, and key_from_sweep.
         self._past: deque[tuple[int, Doubles]] = deque(maxlen=grid.slots - 1)
         self._overlaps: list[int] = []  # of the frames since the keyframe
-        self._lone_returns, self._step, self._is_settled = 0, 0, True
+        self._lone_returns, self._spacings, self._is_settled = 0, tuple[int, ...](), True
 
     def recall(self, frame: Any, now: Instant) -> Recall:
         """Add what can be trusted of the earlier sweeps to the frame's returns."""
         if not self._is_settled:  # the last frame failed halfway
             self._past.clear()
-        self._slot, self._is_settled = (self._slot + 1) % self.grid.slots, False
+        self._slot, self._is_settled = (self._slot + 1) % self._slots, False
         pose, found = np.eye(4), Recall()
         try:
             pose = self._locate(now, *self._store.take(frame, self._slot))
@@ -59,29 +60,31 @@ class SceneMemory:
         if self._past:
             slots, poses = zip(*self._past, strict=True)
             self._store.merge(frame, slots, list(rigid.inverse(pose) @ np.array(poses)))
-            found = Recall(1 + len(slots), step=self._step)
+            found = Recall(1 + len(slots), spacings=self._spacings)
         else:
             self._overlaps.clear()
         self._past.appendleft((self._slot, pose))
         return found
 
-    def settle(self, frame: Any, step: int) -> None:
+    def settle(self, frame: Any) -> None:
         """Make the completed frame the keyframe, if one is due."""
         seen = self._overlaps
+        if not seen:
+            self._spacings = tuple(self._backend.spacings(frame))
         if not 0 < len(seen) < _FRAMES_PER_KEY or seen[-1] <= _LEAST_OVERLAP * seen[0]:
             self._store.set_key(frame)
             new_from_old = rigid.inverse(self._past[0][1])
             moved = [(slot, new_from_old @ pose) for slot, pose in self._past]
             self._past = deque([(self._slot, np.eye(4)), *moved[1:]], self._past.maxlen)
             seen.clear()
-        self._step, self._is_settled = step, True
+        self._is_settled = True
 
     def _locate(self, now: Instant, returns: int, brightness: int, squares: int) -> Doubles:
         if not self._past:
             self._lone_returns = returns
         step, is_measured = self._track.step_to(now)
-        if not 0 < returns <= _DENSER * self._lone_returns:
-            self._past.clear()  # with no return, nothing vets the earlier ones
+        if max(returns, self._lone_returns) >= _OTHER_DENSITY * min(returns, self._lone_returns):
+            self._past.clear()  # as with no return, when nothing would vet the earlier ones
             self._lone_returns = returns
         if returns and squares / returns - (brightness / returns) ** 2 < _LEAST_CONTRAST**2:
             raise Untrusted(DARK)

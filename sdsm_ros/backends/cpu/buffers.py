@@ -66,7 +66,7 @@ class Workspace:
         self.per_bucket = np.zeros((workers, (self.width >> BUCKET_BITS) + 3), np.int32)
         self.returns, self.earlier = ReturnList(self.height), ReturnList(self.height)
         self.quadrants: Any = None
-        self.spacings = (0, 0, 0, 0)
+        self.spacings: tuple[int, ...] = (0, 0, 0, 0)
         self._lattices: dict[int, Workspace] = {}
         self._arrays: dict[str, tuple[Array, Array]] = {}
 

@@ -62,7 +62,7 @@ class QuadrantStages(Stages):
         across, down = (
             survey.sum_steps(cols, fields, own.neighbours, count, c) for c in (LEFT, UP)
         )
-        space.spacings = across + down
+        space.spacings = self.finish.spacings or across + down
         if self.finish.drop_isolated:
             spacing = tables.spacing_of(space.spacings)
             survey.mark_isolated(

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from sdsm_ros.backends import tables
 from sdsm_ros.backends.cuda.buffers import DeviceFrame, Workspace
 from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, tiles
@@ -26,6 +28,9 @@ class QuadrantStages(Stages):
         super().__init__(gpu, frame, model, finish)
         self.own = self.space.quadrants = self.space.quadrants or _Memory(gpu, self.space)
         self.surface, self.step = model.quadrants.surface * finish.sharp, finish.step or 2
+        self.steps = self.own.steps
+        if finish.spacings:
+            self.steps = gpu.table("spacings", np.array(finish.spacings, np.uint32))
 
     @property
     def grid(self) -> Workspace:
@@ -39,12 +44,12 @@ class QuadrantStages(Stages):
         )
         if self.finish.drop_isolated:
             self.per_return(
-                "drop_isolated", found.depth, found.bits, own.neighbours, own.steps, *size, reach,
+                "drop_isolated", found.depth, found.bits, own.neighbours, self.steps, *size, reach,
                 own.usable,
             )  # fmt: skip
 
     def prefilter(self, steps: Buffer = NULL) -> None:
-        super().prefilter(self.own.steps if self.model.kind.lattice(self.model) else NULL)
+        super().prefilter(self.steps if self.model.kind.lattice(self.model) else NULL)
 
     def pick(self) -> tuple[Any, ...]:
         """Describe the returns and find the candidates. Return what a `Site` is made from."""
@@ -75,7 +80,7 @@ class QuadrantStages(Stages):
         network = gpu.table("network", tables.network_weights(model.network, p.contrast, p.colour))
         sites, queue = grid.named("sites", 8), grid.named("queue", 4, 4)
         shared = (
-            *self.pick(), p.gate, own.steps, self.finish.max_gap_px == AUTO_GAP, p.reach,
+            *self.pick(), p.gate, self.steps, self.finish.max_gap_px == AUTO_GAP, p.reach,
             model.sensor.focal_px, self.surface, p.agreement, sites, queue,
         )  # fmt: skip
         gpu.clear(queue.first(4))

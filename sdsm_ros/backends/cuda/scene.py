@@ -68,7 +68,7 @@ class DeviceStore:
             gpu.clear(self._cleared)
             gpu.per_pixel("bound_cells", shape, self._chart, *shape, self._bounds)
             gpu.launch(
-                "place_earlier", (-(-self._count // _THREADS), len(slots)), (_THREADS,), self._kept,
+                "project_earlier", (-(-self._count // _THREADS), len(slots)), (_THREADS,), self._kept,
                 self._slots, views, frame.rgb, *self._size, *self._cells, self._candidates, count,
                 exposures,
             )  # fmt: skip

@@ -15,7 +15,7 @@ from sdsm_ros.arrays import Doubles, Floats
 from sdsm_ros.backends.cpu.backend import CpuBackend
 from sdsm_ros.backends.cpu.listing import TRUST
 from sdsm_ros.backends.finish import Finish
-from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS, Dataset, Layer
+from sdsm_ros.datasets.dataset import ALL_EARLIER, NEIGHBOURING_SWEEPS, Dataset, Layer
 from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.layers.odometry import Odometry
 from sdsm_ros.model import Model, Sensor, for_focal_length
@@ -55,7 +55,8 @@ class Labelled(Layer):
 
     def neighbours(self, index: int) -> dict[int, Doubles]:
         """The sweeps that make a frame's labels, each with frame_from_sweep."""
-        run = self.run_around(index, self._input_sweeps + NEIGHBOURS, NEIGHBOURS)
+        before = 0 if self._input_sweeps == ALL_EARLIER else self._input_sweeps + NEIGHBOURS
+        run = self.run_around(index, before, NEIGHBOURS)
         found = {}
         for side in (range(index - 1, run.start - 1, -1), range(index + 1, run.stop)):
             pose = np.eye(4)

@@ -33,8 +33,8 @@ struct Surface {
 // `table` is a hash table of pixels, which starts as NO_PIXEL and has more slots than there are
 // pixels. A voxel's slot depends on the order of threads, but its least pixel does not.
 extern "C" __global__ void claim_voxels(const float* depth, const float* rays, int width,
-                                        int height, int ray_rows, float per_metre, float growth, unsigned* table,
-                                        int slots, unsigned* slot_of) {
+                                        int height, int ray_rows, float per_metre, float growth,
+                                        unsigned* table, int slots, unsigned* slot_of) {
     const int x = pixel_x(), y = pixel_y(), pixel = y * width + x;
     if (x >= width || y >= height) return;
     const Surface surface{depth, rays, width, height, ray_rows};

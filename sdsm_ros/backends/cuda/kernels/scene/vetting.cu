@@ -1,7 +1,7 @@
-// Earlier returns in the current image: the twin of cpu/scene/vetting.py. Candidates are listed in
+// Earlier returns in the current image: the twin of cpu/scene/vetting.py. They are listed in
 // any order, which changes nothing, as all that is summed is whole numbers.
 
-struct alignas(16) Candidate {
+struct alignas(16) Earlier {
     unsigned rank, pixel;  // the age, and then the cell that it was kept in
     float depth;           // 0 once it is dropped
     unsigned colours[2];   // then and now
@@ -18,10 +18,10 @@ struct Zone {
 };
 
 // A row of blocks for each earlier sweep.
-extern "C" __global__ void place_earlier(const Kept* store, const int* slots,
+extern "C" __global__ void project_earlier(const Kept* store, const int* slots,
                                          const Viewpoint* views, const unsigned char* rgb,
                                          int width, int height, int size, int columns, int rows,
-                                         Candidate* found, unsigned* count, Exposure* exposures) {
+                                         Earlier* found, unsigned* count, Exposure* exposures) {
     const int age = blockIdx.y, zone_columns = (columns + ZONE_CELLS - 1) / ZONE_CELLS;
     for_each_item(columns * rows, [&](int source) {
         const Kept own = store[slots[age] * columns * rows + source];
@@ -33,18 +33,22 @@ extern "C" __global__ void place_earlier(const Kept* store, const int* slots,
         if (max(max(level(now, 0), level(now, 1)), level(now, 2)) < DARKEST) return;
         if (min(min(level(now, 0), level(now, 1)), level(now, 2)) > BRIGHTEST) return;
         const int zone = row / ZONE_CELLS * zone_columns + column / ZONE_CELLS;
-        found[atomicAdd(count, 1u)] = {unsigned(age << 16 | source), unsigned(y * width + x), at.z,
-                                       {own.colour, now}, row * columns + column, zone};
+        found[atomicAdd(count, 1u)] = {unsigned(age << 16 | source),
+                                       unsigned(y * width + x),
+                                       at.z,
+                                       {own.colour, now},
+                                       row * columns + column,
+                                       zone};
         atomicAdd(&exposures[age].count, 1u);
         atomicAdd(&exposures[age].before, unsigned(sum_of_levels(own.colour)));
         atomicAdd(&exposures[age].now, unsigned(sum_of_levels(now)));
     });
 }
 
-extern "C" __global__ void compare_colours(Candidate* found, const unsigned* count,
+extern "C" __global__ void compare_colours(Earlier* found, const unsigned* count,
                                            Exposure* exposures) {
     for_each_item(*count, [&](int index) {
-        const Candidate one = found[index];
+        const Earlier one = found[index];
         Exposure& sweep = exposures[one.rank >> 16];
         const int gain = min(256ull * sweep.now / max(sweep.before, 1u), 1ull << 16);
         int most = 0;
@@ -58,11 +62,11 @@ extern "C" __global__ void compare_colours(Candidate* found, const unsigned* cou
 }
 
 // `zones` starts at zero.
-extern "C" __global__ void judge_earlier(Candidate* found, const unsigned* count,
+extern "C" __global__ void judge_earlier(Earlier* found, const unsigned* count,
                                          const Exposure* exposures, const float2* chart,
                                          const float2* bounds, Zone* zones) {
     for_each_item(*count, [&](int index) {
-        const Candidate one = found[index];
+        const Earlier one = found[index];
         const Exposure sweep = exposures[one.rank >> 16];
         const int noise = NOISE_TIMES * sweep.noise / sweep.count;
         const bool has_changed = one.difference > min(max(noise, LEAST_CHANGE), MOST_CHANGE);
@@ -78,37 +82,41 @@ extern "C" __global__ void judge_earlier(Candidate* found, const unsigned* count
     });
 }
 
+template <class Visit>
+__device__ inline void around_zone(int columns, int rows, Visit visit) {
+    const int column = pixel_x(), row = pixel_y();
+    for (int y = max(row - 1, 0); y <= min(row + 1, rows - 1); ++y)
+        for (int x = max(column - 1, 0); x <= min(column + 1, columns - 1); ++x)
+            visit(y * columns + x, (2 - abs(x - column)) * (2 - abs(y - row)));
+}
+
 // A thread for each zone. `moving` starts at zero.
 extern "C" __global__ void mark_moving(const Zone* zones, int columns, int rows, unsigned* moving) {
-    const int column = pixel_x(), row = pixel_y();
-    if (column >= columns || row >= rows) return;
-    const auto around = [&](auto visit) {
-        for (int y = max(row - 1, 0); y <= min(row + 1, rows - 1); ++y)
-            for (int x = max(column - 1, 0); x <= min(column + 1, columns - 1); ++x)
-                visit(y * columns + x, (2 - abs(x - column)) * (2 - abs(y - row)));
-    };
+    if (pixel_x() >= columns || pixel_y() >= rows) return;
     int changed = -400, contradicted = -400;  // one return alone proves nothing
-    around([&](int at, int weight) {
+    around_zone(columns, rows, [&](int at, int weight) {
         const Zone zone = zones[at];
         changed += weight * (100 * zone.changed - CHANGED_PERCENT * zone.seen);
         contradicted += weight * (100 * zone.contradicted - CONTRADICTED_PERCENT * zone.met);
     });
-    if (max(changed, contradicted) > 0) around([&](int at, int) { atomicOr(moving + at, 1u); });
+    if (max(changed, contradicted) > 0)
+        around_zone(columns, rows, [&](int at, int) { atomicOr(moving + at, 1u); });
 }
 
-// Each free cell takes the return of least rank. Its complement is kept, so `claims` starts at zero.
-extern "C" __global__ void claim_cells(const Candidate* found, const unsigned* count,
+// Each free cell takes the return of least rank. Its complement is kept, so `claims` starts at
+// zero.
+extern "C" __global__ void claim_cells(const Earlier* found, const unsigned* count,
                                        const unsigned* moving, unsigned* claims) {
     for_each_item(*count, [&](int index) {
-        const Candidate one = found[index];
+        const Earlier one = found[index];
         if (one.depth > 0.f && !moving[one.zone]) atomicMax(claims + one.cell, ~one.rank);
     });
 }
 
-extern "C" __global__ void admit_earlier(const Candidate* found, const unsigned* count,
+extern "C" __global__ void admit_earlier(const Earlier* found, const unsigned* count,
                                          const unsigned* claims, float* sparse) {
     for_each_item(*count, [&](int index) {
-        const Candidate one = found[index];
+        const Earlier one = found[index];
         if (claims[one.cell] == ~one.rank) sparse[one.pixel] = one.depth;
     });
 }
