@@ -97,6 +97,7 @@ def _node(given, facts, params_file, camera):
         for name, about in facts["parameters"].items()
         if given[name]
     }
+    topics = arguments.topics_of({name: argument(name) for name in arguments.TOPICS}, values)
     typed = {name: ParameterValue(value, value_type=type(value)) for name, value in values.items()}
     node = Node(
         package="sdsm_ros",
@@ -104,7 +105,7 @@ def _node(given, facts, params_file, camera):
         name="sdsm",
         namespace=_namespace(given, camera) or None,
         parameters=[_copy_with(params_file, values), typed] if values else [params_file],
-        remappings=[(name, argument(name)) for name in arguments.TOPICS if given[name] != name],
+        remappings=[(name, topic) for name, topic in topics.items() if topic != name],
         additional_env=facts["environment"],
         respawn=_switch(given, "respawn"),
         respawn_delay=2.0,

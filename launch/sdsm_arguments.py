@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import subprocess
 
 import yaml
@@ -9,7 +10,7 @@ import yaml
 TOPICS = {
     "image": "Image or CompressedImage",
     "sparse_depth": "Sparse depth image, for input:=depth",
-    "points": "PointCloud2, for input:=points",
+    "points": "PointCloud2, for input:=points. Commas separate those of several LiDARs",
     "camera_info": "CameraInfo",
     "odometry": "Odometry, for motion correction and sweep memory",
 }
@@ -49,6 +50,14 @@ def parameter_value(name, text, default):
         return text  # a word that the node knows, or refuses
     whole = isinstance(default, int) and number.is_integer() and abs(number) < 2**53
     return int(number) if whole else number
+
+
+def topics_of(given, values):
+    """The remappings. All but the first of a list in `points` join `values` as more_points."""
+    first, *more = re.findall(r"[^\s,\[\]'\"]+", given["points"]) or ["points"]
+    if more:
+        values["more_points"] = ",".join(filter(None, [*more, values.get("more_points")]))
+    return {**given, "points": first}
 
 
 def with_values(text, values):

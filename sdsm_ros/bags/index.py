@@ -19,7 +19,7 @@ from sdsm_ros.bags.storage.packing import ZSTD_MAGIC, unpacked_start
 from sdsm_ros.errors import MachineError, SdsmError, raise_if_machine
 from sdsm_ros.files import naming
 from sdsm_ros.sensors.clouds import LIVOX_TYPES
-from sdsm_ros.sensors.stamps import SECOND_NS
+from sdsm_ros.sensors.stamps import SECOND_NS, frame_name
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
@@ -28,7 +28,7 @@ CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 ODOMETRY = "nav_msgs/msg/Odometry"
 TF = "tf2_msgs/msg/TFMessage"
 _STAMPED = (IMAGE, COMPRESSED_IMAGE, CLOUD, CAMERA_INFO, ODOMETRY, *LIVOX_TYPES)
-_COLUMNS = ("log", "stamp", "file", "outer", "inner")
+_COLUMNS = ("log", "stamp", "frame", "file", "outer", "inner")
 _INDEX = np.dtype([(name, np.int64) for name in _COLUMNS])
 
 _log = logging.getLogger(__name__)
@@ -45,6 +45,7 @@ class Topic:
     index: NDArray[Any] = field(default_factory=lambda: np.empty(0, _INDEX))
     is_livox: bool = False  # recorded as a CustomMsg, and given as a PointCloud2
     lost: int = 0  # messages in damaged parts of the files, as far as those say
+    frames: dict[str, int] = field(default_factory=dict)  # each TF frame's number in the index
 
     def __len__(self) -> int:
         return len(self.index)
@@ -99,12 +100,12 @@ class Index:
                 if (known := tables.get(channel)) is None:
                     known = tables[channel] = self._table_of(channel), _is_stamped(channel)
                 found[channel] += 1
-                table, stamp = known[0], None
-                if table is not None:
-                    if known[1]:
-                        stamp = _header_stamp(head, channel.encoding, storage, outer, inner)
-                    stamp = log_ns if stamp is None else stamp
-                    table.fromlist([log_ns, stamp, number, outer, inner])
+                if (table := known[0]) is not None:
+                    header = known[1] and _header(head, channel.encoding, storage, outer, inner)
+                    stamp, frame = header or (log_ns, None)
+                    frames = self.topics[topic_name(channel.topic)].frames if frame else {}
+                    which = frames.setdefault(frame, len(frames)) if frame else -1
+                    table.fromlist([log_ns, stamp, which, number, outer, inner])
         except Exception as error:  # each container and codec raises its own kinds
             raise_if_not_the_data(error, file)
             count = found.total() - (self._drop_torn(storage, number) if storage else 0)
@@ -164,19 +165,21 @@ def _is_stamped(channel: Channel) -> bool:
     return _type_name(channel.type) in _STAMPED
 
 
-def _header_stamp(head: bytes, encoding: str, storage: Storage, *place: int) -> int | None:
+def _header(head: bytes, encoding: str, storage: Storage, *place: int) -> tuple[int, str] | None:
+    """Its stamp and its TF frame."""
     if encoding == "cdr" and head.startswith(ZSTD_MAGIC):
         try:
             head = unpacked_start(BytesIO(storage.read(*place)), HEAD_BYTES)
         except Exception as error:  # reading the message meets it again
             raise_if_not_the_data(error, Path("the bag"))
             return None
-    if len(head) < HEAD_BYTES:
+    if len(head) < 16:
         return None
     # The stamp follows four bytes in both: CDR's encapsulation, or ROS 1's sequence number.
     big_endian = encoding == "cdr" and head[1] == 0
-    seconds, nanoseconds = struct.unpack_from(">iI" if big_endian else "<iI", head, 4)
-    return int(seconds * SECOND_NS + nanoseconds)
+    seconds, nanoseconds, length = struct.unpack_from(">iII" if big_endian else "<iII", head, 4)
+    frame = bytes(head[16 : 16 + length]).rstrip(b"\0").decode(errors="replace")
+    return int(seconds * SECOND_NS + nanoseconds), frame_name(frame)
 
 
 def _type_name(name: str) -> str:

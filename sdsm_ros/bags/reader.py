@@ -83,7 +83,7 @@ class Bag:
     def raw(self, name: str, number: int) -> bytes:
         """Message `number` of a topic, as CDR."""
         topic = self.topics[name]
-        _, _, file, outer, inner = topic.index[number].tolist()
+        *_, file, outer, inner = topic.index[number].tolist()
         try:
             data, is_ros1 = self._storage(file).read(outer, inner), topic.encoding == "ros1"
             data = data if is_ros1 else unpack_message(data)

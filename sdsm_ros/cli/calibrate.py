@@ -25,18 +25,23 @@ def calibrate(
     options: "DataOptions",
 ) -> None:
     """Check that the LiDAR's depth edges lie on the image's edges, and correct its mount."""
-    from sdsm_ros.datasets import open_dataset
     from sdsm_ros.datasets.mount_check import check_mount
+    from sdsm_ros.datasets.opening import open_each_lidar
+    from sdsm_ros.reporting import html
     from sdsm_ros.reporting.mount_report import mount_report
     from sdsm_ros.reporting.mount_summary import mount_record, mount_text
 
-    options = replace(options, labels=False)
-    dataset = open_dataset(data, options)
-    check = check_mount(dataset, options, frames, progress)
-    record = mount_record(check, dataset, options)
-    print(json.dumps(record, indent=2) if as_json else mount_text(record))
+    records, parts = [], list[str]()
+    for name, dataset, own in open_each_lidar(data, replace(options, labels=False)):
+        check = check_mount(dataset, own, frames, progress)
+        records.append({"lidar": name, **mount_record(check, dataset, own)})
+        if report:
+            parts += [html.heading(f"LiDAR {name}")] * bool(name)
+            parts += mount_report(check, records[-1], dataset, own)
+    whole = records[0] if len(records) == 1 else {"lidars": records}
+    print(json.dumps(whole, indent=2) if as_json else "\n\n".join(map(mount_text, records)))
     if report:
-        write_text(report, mount_report(check, record, dataset, options))
+        write_text(report, html.page(f"Calibration of {dataset.description}", parts))
 
 
 def main() -> None:

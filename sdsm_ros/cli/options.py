@@ -55,7 +55,10 @@ _DATA = {
 }
 _TOPICS = {
     "image_topic": _Flag(str, None, "TOPIC", "The camera."),
-    "lidar_topic": _Flag(str, None, "TOPIC", "The cloud or the sparse depth image."),
+    "lidar_topic": _Flag(
+        list[str], None, "TOPIC", "The cloud or the sparse depth image. Repeat it for more clouds."
+    ),
+    "lidar_frame": _Flag(str, None, "FRAME", "Of several LiDARs on a topic, use only this one."),
     "info_topic": _Flag(str, None, "TOPIC", "The CameraInfo."),
     "truth_topic": _Flag(str, None, "TOPIC", "A depth image to score or train against."),
     "odometry_topic": _Flag(str, None, "TOPIC", "The Odometry that gives poses, or /tf."),

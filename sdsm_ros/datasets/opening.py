@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from sdsm_ros.datasets.sources import folders, kitti, kitti_benchmarks, nyu
 from sdsm_ros.datasets.sources.bag import BagDataset
 from sdsm_ros.datasets.sources.street import DEFAULT_FRAMES, Street
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.sensors.arrivals import Lidar, own_names
 
 _STREET = re.compile(r"street(-crossing)?(?::(\d{1,7}))?")
 
@@ -32,6 +34,26 @@ def open_dataset(path: str | Path | None, options: DataOptions | None = None) ->
     if not len(source):
         raise SdsmError(f"{source.description} has no complete frame")
     return with_options(source, options)
+
+
+def open_each_lidar(
+    path: str, options: DataOptions
+) -> Iterator[tuple[str | None, Dataset, DataOptions]]:
+    """Its name, its frames alone, and the options that give those. A lone LiDAR needs no name."""
+    source = dataset = open_dataset(path, options)
+    while isinstance(source, Layer):
+        source = source.base
+    lidars = source.pairing.lidars() if isinstance(source, BagDataset) else {}
+    if len(lidars) < 2 and not (options.lidar_extrinsics or options.lidar_time_offsets):
+        yield None, dataset, options
+        return
+    for lidar, name in sorted(own_names(lidars).items()) or [(Lidar(), "")]:
+        own = replace(
+            options, lidar_topic=lidar.topic, lidar_frame=lidar.frame,
+            extrinsic="" if lidar.rank else options.extrinsic,
+            lidar_time_offset=options.time_offset_of(lidar),
+        )  # fmt: skip
+        yield name or None, open_dataset(path, own), own
 
 
 def with_options(dataset: Dataset, options: DataOptions) -> Dataset:

@@ -1,5 +1,6 @@
 """How DATA is to be read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sdsm_ros.errors import SdsmError
@@ -23,11 +24,12 @@ class DataOptions(RigOptions):
     poses: str = "recorded"  # what frames carry; labels register sweeps that have no pose
     # Bags only:
     image_topic: str | None = None
-    lidar_topic: str | None = None
+    lidar_topic: str | Sequence[str] | None = None
     info_topic: str | None = None
     truth_topic: str | None = None
     odometry_topic: str | None = None
     bag_depth_unit: float = MILLIMETRE  # a bag's convention, which a node's parameters may state
+    lidar_frame: str | None = None  # of several on a topic, the only one to use
 
     def __post_init__(self) -> None:
         super().__post_init__()

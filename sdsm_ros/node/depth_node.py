@@ -24,7 +24,7 @@ from sdsm_ros.node.worker import Worker
 from sdsm_ros.returns import check_size
 from sdsm_ros.scene.fallbacks import EXPLANATIONS
 from sdsm_ros.sensors import projection
-from sdsm_ros.sensors.timing import Match
+from sdsm_ros.sensors.arrivals import Match
 
 TENDING_PERIOD_S = 0.1
 
@@ -38,11 +38,12 @@ class DepthNode(Node):
             self._build(parts)
             self._parts = parts.pop_all()
         completer = self._processor.completer
+        lidars = " and ".join(topic.name for topic in self._intake.sweep_topics)
         # The launch file takes "; pairing " as the sign that the node has started.
         self.get_logger().info(
             f"model {self._settings.model} on {completer.backend_name} "
             f"({completer.backend_reason}); "
-            f"pairing {self._intake.image_topic.name} with {self._intake.sweep_topic.name}"
+            f"pairing {self._intake.image_topic.name} with {lidars}"
         )
 
     def destroy_node(self) -> None:
@@ -91,8 +92,9 @@ class DepthNode(Node):
             with self._rig.using() as rig:
                 rig.jump_back_to(match.image.stamp_ns)
             self._health.notice("time_jump", "time jumped back, so queues and history were cleared")
-        request, model = self._intake.request(match, self._wants_poses), self._model
-        if self._worker.submit(partial(self._processor.serve, request, self._settings, model)):
+        ask = partial(self._intake.request, wants_pose=self._wants_poses)
+        job = partial(self._processor.serve, match, ask, self._settings, self._model)
+        if self._worker.submit(job):
             self._health.drop(
                 "overload",
                 "frames come faster than they are completed, so only the newest is served: use "

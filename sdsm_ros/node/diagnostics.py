@@ -9,7 +9,7 @@ from rclpy.utilities import get_rmw_implementation_identifier
 
 from sdsm_ros.node.dds import advice_on_lost_messages
 from sdsm_ros.node.following import FollowedTopic
-from sdsm_ros.node.health import CALIBRATION, Finding, Health, Traffic
+from sdsm_ros.node.health import CALIBRATION, RATE_WINDOW_S, Finding, Health, Traffic
 from sdsm_ros.node.intake import Intake
 from sdsm_ros.node.settings import Settings
 from sdsm_ros.sensors import pairing
@@ -18,6 +18,7 @@ from sdsm_ros.sensors.images import video_advice
 
 STALLED_LOG_PERIOD_S = 5.0
 RUNNING_LOG_PERIOD_S = 60.0
+_ESTABLISHED = 5  # messages. Fewer in a TF frame are a stray, and no LiDAR
 DROP_REASONS = (
     pairing.NO_IMAGE,
     pairing.LATE,
@@ -89,6 +90,7 @@ class Diagnostics:
             "images_in": intake.images.count,
             "images_missing": intake.images.missing,
             "sweeps_missing": intake.sweeps.missing,
+            "lidars": sum(each.silence(now) < RATE_WINDOW_S for each in intake.lidars.values()),
             "time_jumps": intake.pairer.epoch,
         }
         figures = {
@@ -108,18 +110,31 @@ class Diagnostics:
 
     def _input_findings(self, settings: Settings, now: float) -> list[Finding]:
         intake, synchronizer = self._intake, self._intake.synchronizer
-        streams = ((intake.image_topic, intake.images), (intake.sweep_topic, intake.sweeps))
+        latest = {lidar.rank: traffic for lidar, traffic in intake.lidars.items()}
+        # A message that is no cloud at all has no LiDAR, and counts among the frames only.
+        latest.setdefault(0, intake.sweeps if len(intake.sweep_topics) == 1 else Traffic())
+        streams = [(intake.image_topic, intake.images)]
+        streams += [(each, latest.get(n, Traffic())) for n, each in enumerate(intake.sweep_topics)]
         findings = [
             Finding(topic.name, text)
             for topic, traffic in streams
             if (text := _topic_trouble(topic, traffic, settings, now))
         ]
-        flowing = all(traffic.silence(now) <= settings.input_timeout for _, traffic in streams)
+        for lidar, traffic in intake.lidars.items():
+            silence, topic_silence = traffic.silence(now), latest[lidar.rank].silence(now)
+            if topic_silence <= settings.input_timeout < silence and traffic.count >= _ESTABLISHED:
+                text = (
+                    f"{lidar} stopped {silence:.1f} s ago, and the others go on: check its driver"
+                )
+                findings.append(Finding(str(lidar), text))
+        findings += [Finding(f"{k} clock", v) for k, v in synchronizer.clock_warnings().items()]
+        both = intake.images, intake.sweeps
+        flowing = all(traffic.silence(now) <= settings.input_timeout for traffic in both)
         if flowing and intake.is_unpaired(now):
             lead_s = intake.images.clock_lead() - intake.sweeps.clock_lead()
             rates = intake.images.rate(now), intake.sweeps.rate(now)
             findings.append(Finding("unpaired", synchronizer.unpaired_advice(*rates, lead_s)))
-        if text := synchronizer.stamp_warning(intake.image_topic.name, intake.sweep_topic.name):
+        if text := synchronizer.stamp_warning(intake.image_topic.name, intake.sweep_topics[0].name):
             findings.append(Finding("stamps", text))
         return findings
 

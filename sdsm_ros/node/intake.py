@@ -17,12 +17,14 @@ from sdsm_ros.node.following import FollowedTopic
 from sdsm_ros.node.health import NOTICE_LIFE_S, Health, Traffic
 from sdsm_ros.node.settings import Settings
 from sdsm_ros.node.waiting import SharedRig
-from sdsm_ros.sensors.capture import has_point_times, measure_scan
+from sdsm_ros.sensors.arrivals import Arrival, Lidar, Match, ScanTime
+from sdsm_ros.sensors.capture import arc_of, has_point_times, measure_scan
 from sdsm_ros.sensors.clouds import LIVOX_TYPES, livox_cloud
 from sdsm_ros.sensors.pairing import NO_IMAGE
 from sdsm_ros.sensors.rig import Request
-from sdsm_ros.sensors.stamps import SECOND_NS, stamp_ns
-from sdsm_ros.sensors.timing import Arrival, Match, ScanTime, Synchronizer
+from sdsm_ros.sensors.slices import Arc
+from sdsm_ros.sensors.stamps import SECOND_NS, frame_name, stamp_ns
+from sdsm_ros.sensors.timing import MOST_LIDARS, Synchronizer
 
 PATIENCE_S = 0.15  # how long a sweep waits for a nearer image once the images stop
 
@@ -36,9 +38,10 @@ class Intake:
         health: Health,
         on_match: Callable[[Match], None],
     ) -> None:
-        self.synchronizer = Synchronizer(settings, settings.queue_size)
+        self.synchronizer = Synchronizer(settings, settings.queue_size, self._on_whole_sweep)
         self.pairer = self.synchronizer.pairer
-        self.images, self.sweeps = Traffic(), Traffic()
+        self.images, self.sweeps = Traffic(), Traffic()  # the sweeps that are to be frames
+        self.lidars: dict[Lidar, Traffic] = {}  # each one's messages
         self.image_size: tuple[int, int] | None = None  # height and width, if the type says
         self._settings, self._rig, self._health, self._on_match = settings, rig, health, on_match
         self._image_frame = ""
@@ -48,20 +51,24 @@ class Intake:
         self._unpaired_at = deque([-math.inf] * 3, 3)  # once is a driver starting, not a fault
         pictures = (Image, CompressedImage)
         self.image_topic = FollowedTopic(node, "image", pictures, self._on_image)
-        if settings.input == "points":
-            livox = _livox_types()
-            self.sweep_topic = FollowedTopic(
-                node, "points", (PointCloud2,), self._on_sweep, raw_types=livox
+        if settings.input != "points":
+            take = partial(self._on_sweep, 0)
+            self.sweep_topics = [FollowedTopic(node, "sparse_depth", pictures, take)]
+            return
+        self.sweep_topics, livox = [], _livox_types()
+        for name in _distinct(node, ["points", *settings.further_topics]):
+            take = partial(self._on_sweep, len(self.sweep_topics))
+            self.sweep_topics.append(
+                FollowedTopic(node, name, (PointCloud2,), take, raw_types=livox)
             )
-        else:
-            self.sweep_topic = FollowedTopic(node, "sparse_depth", pictures, self._on_sweep)
 
     @property
     def waiting_sweeps(self) -> int:
-        return len(self._held) + self.pairer.waiting_sweeps
+        return self.synchronizer.waiting_sweeps
 
     def apply(self, settings: Settings) -> None:
-        if settings.extrinsic != self._settings.extrinsic:
+        before = self._settings.extrinsic, self._settings.lidar_extrinsics
+        if (settings.extrinsic, settings.lidar_extrinsics) != before:
             self.synchronizer.measure_again()
         self._settings = self.synchronizer.options = settings
 
@@ -79,11 +86,12 @@ class Intake:
         return not (slower_camera and now - self._paired_at < 1)
 
     def tend(self) -> None:
-        self.image_topic.follow()
-        self.sweep_topic.follow()
+        for topic in self.image_topic, *self.sweep_topics:
+            topic.follow()
         self.release()
-        if self.images.silence(time.monotonic()) > PATIENCE_S:
-            self._hand_on(self.synchronizer.settle)
+        is_quiet = self.images.silence(time.monotonic()) > PATIENCE_S
+        step = self.synchronizer.settle if is_quiet else self.synchronizer.advance
+        self._hand_on(partial(step, time.monotonic_ns()))
 
     def release(self) -> None:
         """Pair the sweeps that no longer wait for the rig."""
@@ -95,8 +103,8 @@ class Intake:
                     return
             self._may_hold = False
             self._held.popleft()
-            measure = partial(self._measure, sweep)
-            self._hand_on(partial(self.synchronizer.add_sweep, sweep, measure))
+            asks = partial(self._measure, sweep), partial(self._look, sweep)
+            self._hand_on(partial(self.synchronizer.add_sweep, sweep, *asks))
 
     def _on_image(self, message: Any) -> None:
         image = Arrival(message, stamp_ns(message.header), time.monotonic_ns())
@@ -107,7 +115,7 @@ class Intake:
         if isinstance(message, Image) and len(message.data) >= message.height * message.width:
             self.image_size = (message.height, message.width)
 
-    def _on_sweep(self, message: Any) -> None:
+    def _on_sweep(self, rank: int, message: Any) -> None:
         now_ns = time.monotonic_ns()
         try:
             message = livox_cloud(message) if isinstance(message, bytes) else message
@@ -115,10 +123,21 @@ class Intake:
             self.sweeps.note(0, now_ns / SECOND_NS)
             self._health.drop("bad_lidar", f"a cloud was refused: {error}")
             return
-        sweep = Arrival(message, stamp_ns(message.header), now_ns)
+        frame = frame_name(message.header.frame_id) if self._settings.input == "points" else ""
+        lidar = Lidar(rank, self.sweep_topics[rank].name, frame)
+        sweep = Arrival(message, stamp_ns(message.header), now_ns, lidar)
         self._held.append(sweep)
         self.release()
-        self.sweeps.note(sweep.stamp_ns, now_ns / SECOND_NS)
+        self.lidars[lidar] = self.lidars.pop(lidar, Traffic())  # the stalest comes first
+        self.lidars[lidar].note(sweep.stamp_ns, now_ns / SECOND_NS)
+        if len(self.lidars) > MOST_LIDARS:
+            del self.lidars[next(iter(self.lidars))]
+
+    def _on_whole_sweep(self, sweep: Arrival) -> None:
+        self.sweeps.note(sweep.stamp_ns, sweep.at_ns / SECOND_NS)
+
+    def _look(self, sweep: Arrival) -> Arc | None:
+        return arc_of(sweep.item) if self._settings.input == "points" else None
 
     def _measure(self, sweep: Arrival) -> ScanTime | None:
         if self._settings.input != "points" or not has_point_times(sweep.item):
@@ -134,6 +153,13 @@ class Intake:
         now = time.monotonic()
         if self.pairer.drops[NO_IMAGE] > unpaired and self.images.silence(now) < 1:
             self._unpaired_at.append(now)
+
+
+def _distinct(node: Node, topics: list[str]) -> list[str]:
+    try:
+        return list({node.resolve_topic_name(name): name for name in topics}.values())
+    except (RuntimeError, ValueError) as error:
+        raise SdsmError(f"more_points has a name that is no topic: {error}") from error
 
 
 def _livox_types() -> list[type]:

@@ -20,12 +20,14 @@ from sdsm_ros.products import Products
 from sdsm_ros.products.stream import Moment, Stream
 from sdsm_ros.scene.fallbacks import EXPLANATIONS, NO_CAMERA, NO_STAMPS
 from sdsm_ros.sensors import memory
-from sdsm_ros.sensors.capture import Capture, capture, refusing
+from sdsm_ros.sensors.arrivals import Match
+from sdsm_ros.sensors.capture import Capture, capture, capture_frame, refusing
 from sdsm_ros.sensors.images import decode_color
-from sdsm_ros.sensors.projection import Sweep
+from sdsm_ros.sensors.projection import joined
 from sdsm_ros.sensors.rig import Placement, Refusal, Request
 from sdsm_ros.sensors.stamps import SECOND_NS
 
+Ask = Callable[[Match], Request]  # what the rig must know of one of a frame's parts
 ADVICE_PERIOD_S = 5.0
 MAX_FAULTS_IN_A_ROW = 3
 _NO_POSES = "no pose arrives: remap `odometry`, or publish /tf"
@@ -68,14 +70,14 @@ class Processor:
         if self.watch:
             self.watch.close()
 
-    def serve(self, request: Request, settings: Settings, model: Model) -> None:
+    def serve(self, match: Match, ask: Ask, settings: Settings, model: Model) -> None:
         """Publish the frame or count it as dropped. Raises only when the node cannot go on."""
         if model is not self.completer.model:
             self.completer.model, self._advice_due = model, 0.0
             self._health.withdraw("density")
         with self._outputs.pauses.held():
             try:
-                self._serve(request, settings, model)
+                self._serve(match, ask, settings, model)
             except BackendError as error:
                 self._recover(error, settings)
             except Refusal as refusal:
@@ -83,16 +85,22 @@ class Processor:
             except SdsmError as error:  # what is left is the body mask's shape
                 self._health.drop("size_mismatch", f"a frame was refused: {error}")
 
-    def _serve(self, request: Request, settings: Settings, model: Model) -> None:
-        match, health, started = request.match, self._health, time.monotonic()
+    def _serve(self, match: Match, ask: Ask, settings: Settings, model: Model) -> None:
+        health, started = self._health, time.monotonic()
         image = match.image.item
         with refusing("bad_image", "an image"):
             rgb = decode_color(image)
-        asked = time.monotonic()
-        placement = self._rig.place(request, settings)
+        asked, placements = time.monotonic(), list[Placement]()
+
+        def take(part: Match) -> Capture:
+            placements.append(self._rig.place(ask(part), settings))
+            return capture(part.sweep.item, placements[-1], settings.depth_unit)
+
+        try:
+            frame = capture_frame(match, settings, take)
+        finally:
+            self._on_placed(any(each.needs_tf for each in placements))
         waited = time.monotonic() - asked
-        self._on_placed(placement.needs_tf)
-        frame = capture(match.sweep.item, placement, settings.depth_unit)
         placement = frame.placement
         self._report(frame)
         frame.check_image(rgb)
@@ -135,10 +143,10 @@ class Processor:
         camera, lidar = frame.placement.camera, frame.lidar
         if camera is None or self.watch is None or not self.watch.is_due:
             return
-        if isinstance(lidar, Sweep):
-            self.watch.offer(
-                rgb, camera, None, lidar.decoded, lidar.camera_from_lidar, lidar.motion
-            )
+        if isinstance(lidar, list):
+            mount = lidar[0].camera_from_lidar  # the leading LiDAR's slices share it
+            own = joined([each for each in lidar if np.array_equal(each.camera_from_lidar, mount)])
+            self.watch.offer(rgb, camera, None, own.decoded, mount, own.motion)
         else:
             self.watch.offer(rgb, camera, lidar)
 

@@ -43,7 +43,9 @@ class RigTopics:
     def follow(self, settings: Settings, wants_poses: bool) -> None:
         """Call it now and then, and when the settings change."""
         self._settings = settings
-        needs_mount = settings.input == "points" and not settings.extrinsic
+        needs_mount = settings.input == "points" and not (
+            settings.lidar_extrinsics or (settings.extrinsic and not settings.more_points)
+        )
         self._keep(INFO, True)
         self._keep(ODOMETRY, wants_poses or settings.input == "points")
         self._keep(_STATIC, wants_poses or settings.input == "points")

@@ -4,6 +4,7 @@ import dataclasses
 import difflib
 from dataclasses import dataclass
 
+from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.model.spec import parameter, specs
 from sdsm_ros.products import OutputOptions
@@ -11,7 +12,16 @@ from sdsm_ros.products import options as output_options
 from sdsm_ros.sensors.options import RigOptions, switch, text
 
 # These need a restart. The others take effect between frames.
-FIXED = ("input", "backend", "threads", "queue_size", "diagnostics_period", "width", "height")
+FIXED = (
+    "input",
+    "more_points",
+    "backend",
+    "threads",
+    "queue_size",
+    "diagnostics_period",
+    "width",
+    "height",
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,7 @@ class Settings(OutputOptions, RigOptions):
     input: str = parameter(
         "depth", "The LiDAR comes as sparse_depth or as points", choices=("depth", "points")
     )
+    more_points: str = text("", "The topics of further LiDARs, with commas between them")
     model: str = text(DEFAULT_MODEL, "A shipped model's name, or a YAML or ONNX file")
     backend: str = parameter("auto", "Where depth is computed", choices=("auto", "cuda", "cpu"))
     threads: int = parameter(0, "Threads of the CPU back end; 0 chooses", 0, 1024)
@@ -33,6 +44,15 @@ class Settings(OutputOptions, RigOptions):
         1.0, "Silence after which a topic counts as stopped", 0.01, 3600, "s"
     )
     diagnostics_period: float = parameter(1.0, "Time between diagnostics", 0.01, 3600, "s")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.further_topics and self.input != "points":
+            raise SdsmError("several LiDARs must come as clouds: set input:=points")
+
+    @property
+    def further_topics(self) -> list[str]:
+        return self.more_points.replace(",", " ").split()
 
 
 NAMES = tuple(field.name for field in dataclasses.fields(Settings))

@@ -14,6 +14,7 @@ from sdsm_ros.bags import messages as bag_messages
 from sdsm_ros.datasets import DataOptions
 from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.datasets.sources.bag import BagDataset
+from sdsm_ros.datasets.sources.bag_pairing import spread
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.node.following import FollowedTopic
 from sdsm_ros.node.runtime import every, ros_session, spinning
@@ -22,6 +23,7 @@ from sdsm_ros.replay.recording import Recording
 from sdsm_ros.replay.scorer import Scorer
 from sdsm_ros.replay.summary import Delivery
 from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.arrivals import Lidar, own_names
 from sdsm_ros.sensors.options import RIG_OPTIONS
 from sdsm_ros.sensors.poses import TF
 from sdsm_ros.sensors.stamps import SECOND_NS, frame_name, stamp_ns
@@ -39,11 +41,14 @@ class Replay:
         self._source, self._bag = source, source.bag
         chosen = source.topics
         self.sweep_topic = "points" if chosen.lidar_is_cloud else "sparse_depth"
-        self.topics = {chosen.image: "image", chosen.lidar: self.sweep_topic}
+        self.topics = {chosen.image: "image", chosen.lidars[0]: self.sweep_topic}
+        further = {name: f"points_{n}" for n, name in enumerate(chosen.lidars[1:], 2)}
+        self.topics |= further
+        self._lidars = source.pairing.lidars()
         if chosen.info:
             self.topics[chosen.info] = "camera_info"
         wants_poses = uses_memory or (chosen.lidar_is_cloud and options.motion_correction)
-        if wants_poses or (chosen.lidar_is_cloud and not options.extrinsic):
+        if wants_poses or (chosen.lidar_is_cloud and self._unmounted(options)):
             self.topics.update(dict.fromkeys(chosen.tf, "tf"))
             self.topics.update(dict.fromkeys(chosen.tf_static, "tf_static"))
         if wants_poses and chosen.odometry:
@@ -52,12 +57,16 @@ class Replay:
             **{name: getattr(options, name) for name in RIG_OPTIONS},
             "input": "points" if chosen.lidar_is_cloud else "depth",
             "depth_unit": source.depth_unit,
+            "more_points": ",".join(further.values()),
         }
+        for name in "lidar_extrinsics", "lidar_time_offsets":  # the node knows other topics' names
+            stated = {each: options.stated_for(each, name) for each in self._lidars}
+            self.parameters[name] = self._per_lidar(stated)
         _, first = next(surviving(source, source.image))
         self.parameters["height"], self.parameters["width"] = first.shape[:2]
         self._body: str | None = None  # whose transform in /tf is to be played as odometry
         if {"tf", "tf_static"} & {*self.topics.values()} and find_spec("tf2_msgs") is None:
-            self._do_without_tf()
+            self._do_without_tf(options)
 
     def types(self) -> dict[str, type]:
         names = {role: self._bag.topics[name].type for name, role in self.topics.items()}
@@ -93,9 +102,20 @@ class Replay:
                 scorer.wait_for_answers(check_scorer)
                 return scorer.delivery()
 
+    def _unmounted(self, options: DataOptions) -> bool:
+        return any(options.mount_of(each) is None for each in self._lidars)
+
+    def _per_lidar(self, values: dict[Lidar, Any]) -> str:
+        names = own_names(self._lidars, self.topics)
+        return "; ".join(
+            f"{names[lidar]}={value if isinstance(value, float) else _as_text(value)}"
+            for lidar, value in values.items()
+            if value is not None
+        )
+
     def _cues_of(self, name: str, role: str) -> Iterator[Cue]:
         topic = self._bag.topics[name]
-        lead_ns = 0 if role in ("image", self.sweep_topic) else LEAD_NS
+        lead_ns = 0 if role == "image" or name in self._source.topics.lidars else LEAD_NS
         for number in range(len(topic)):
             due_ns, stamp = int(topic.log_ns[number]) - lead_ns, int(topic.stamps_ns[number])
             try:
@@ -103,14 +123,20 @@ class Replay:
             except SdsmError as error:
                 _log.warning("not played: %s", error)
 
-    def _do_without_tf(self) -> None:
+    def _do_without_tf(self, options: DataOptions) -> None:
         """Hand the node what the rig makes of TF: parameters, and the motion as odometry."""
         self.topics = {name: role for name, role in self.topics.items() if role[:2] != "tf"}
         placements = map(self._source.placement, range(len(self._source)))
         found = self._source.placement(0)
         if self._source.has_poses:
             found = next(each for each in placements if each.where.source)
-        if found.camera_from_lidar is not None and not self.parameters["extrinsic"]:
+        if len(self._lidars) > 1:
+            parts = (
+                part for at in spread(len(self._source)) for part in self._source.match(at).parts
+            )
+            mounts = {p.sweep.lidar: self._source.place(p).camera_from_lidar for p in parts}
+            self.parameters["lidar_extrinsics"] = self._per_lidar(mounts)
+        elif found.camera_from_lidar is not None and self._unmounted(options):
             self.parameters["extrinsic"] = _as_text(found.camera_from_lidar)
         if source := found.where.source:
             self.parameters["odometry_extrinsic"] = _as_text(rigid.inverse(source.body_from_camera))

@@ -21,7 +21,9 @@ _DETAIL_WIDTH = 0.45  # of the focal length
 _DETAIL_PX = 640, 320
 
 
-def mount_report(check: MountCheck, record: Record, dataset: Dataset, options: DataOptions) -> str:
+def mount_report(
+    check: MountCheck, record: Record, dataset: Dataset, options: DataOptions
+) -> list[str]:
     parts = [html.paragraph(headline(record)), html.table(("", "found"), figures(record))]
     parts += map(html.paragraph, record["remarks"])
     for title, lines in pastes(record):
@@ -33,7 +35,7 @@ def mount_report(check: MountCheck, record: Record, dataset: Dataset, options: D
         parts.append(html.grid(figure for row in zip(*overlays, strict=True) for figure in row))
     if check.assessment.peak is not None:
         parts += [html.heading("How well each rotation fits"), _score_chart(check)]
-    return html.page(f"Calibration of {dataset.description}", parts)
+    return parts
 
 
 def _overlays(

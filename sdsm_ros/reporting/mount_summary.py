@@ -120,13 +120,17 @@ def pastes(record: Record) -> list[tuple[str, list[str]]]:
         for name in ("extrinsic", "lidar_time_offset")
         if record[name] is not None
     }
+    if lidar := record.get("lidar"):
+        plural = {"extrinsic": "lidar_extrinsics", "lidar_time_offset": "lidar_time_offsets"}
+        values = {plural[name]: f"{lidar}={value}" for name, value in values.items()}
     flags = [f"--{name.replace('_', '-')} {value!r}" for name, value in values.items()]
     parameters = [f"{name}: {value!r}".replace("'", '"') for name, value in values.items()]
     if wrong := record["misreading"]:
         flags.insert(0, f"--{'' if wrong['value'] else 'no-'}{wrong['option'].replace('_', '-')}")
         parameters.insert(0, f"{wrong['option']}: {str(wrong['value']).lower()}")
+    joining = ", with a semicolon between LiDARs" if lidar else ""
     steps = [
-        ("In the node's parameter file:", parameters),
+        (f"In the node's parameter file{joining}:", parameters),
         ("For commands that read a bag:", [" ".join(flags)]),
     ]
     if command := record["static_transform_publisher"]:
@@ -136,6 +140,8 @@ def pastes(record: Record) -> list[tuple[str, list[str]]]:
 
 def mount_text(record: Record) -> str:
     lines = [headline(record), "", *(f"{name:18}{text}" for name, text in figures(record))]
+    if record.get("lidar"):
+        lines[0] = f"LiDAR {record['lidar']}: {lines[0]}"
     if record["remarks"]:
         lines += ["", *record["remarks"]]
     if record["verdict"] == GOOD and record["extrinsic"] and not record["stamps_off"]:

@@ -1,6 +1,6 @@
 """A LiDAR's message with what the rig knows of it. No point is decoded or projected yet."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from sdsm_ros.arrays import Floats
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.inputs import check_same_size
+from sdsm_ros.sensors.arrivals import Match, ScanTime
 from sdsm_ros.sensors.clouds import read_layout
 from sdsm_ros.sensors.images import decode_depth
-from sdsm_ros.sensors.projection import Sweep, scan_time
+from sdsm_ros.sensors.options import RigOptions, named
+from sdsm_ros.sensors.projection import Sweep
 from sdsm_ros.sensors.rig import Placement, Refusal, without_calibration
+from sdsm_ros.sensors.slices import Arc
 from sdsm_ros.sensors.stamps import SECOND_NS
-from sdsm_ros.sensors.timing import ScanTime
 
 
 @contextmanager
@@ -29,12 +31,12 @@ def refusing(reason: str, what: str) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Capture:
-    lidar: Floats | Sweep
-    placement: Placement
-    warning: str | None = None  # about the cloud
+    lidar: Floats | list[Sweep]
+    placement: Placement  # of the first sweep
+    warning: str | None = None  # about the clouds
 
     def check_image(self, rgb: NDArray[np.uint8]) -> None:
-        if not isinstance(self.lidar, Sweep):
+        if not isinstance(self.lidar, list):
             with refusing("size_mismatch", "a frame"):
                 check_same_size(rgb, self.lidar)
         elif camera := self.placement.camera:
@@ -50,7 +52,7 @@ def capture(message: Any, placement: Placement, depth_unit: float) -> Capture:
         with refusing("bad_lidar", "a cloud"):
             cloud = read_layout(message)
         sweep = Sweep(cloud, placement.camera_from_lidar, placement.where.motion)
-        return Capture(sweep, placement, cloud.warning)
+        return Capture([sweep], placement, cloud.warning)
     with refusing("bad_lidar", "a sparse depth image"):
         sparse = decode_depth(message, depth_unit)
     try:
@@ -59,6 +61,35 @@ def capture(message: Any, placement: Placement, depth_unit: float) -> Capture:
     except SdsmError as error:
         placement = without_calibration(placement, error, is_needed=False)
     return Capture(sparse, placement)
+
+
+def capture_frame(match: Match, options: RigOptions, take: Callable[[Match], Capture]) -> Capture:
+    """Of every part that `take` does not refuse. A LiDAR in trouble leaves the others working."""
+    lidars = {part.sweep.lidar for part in match.parts}
+    unnamed = [each for each in lidars if options.stated_for(each, "lidar_extrinsics") is None]
+    if options.extrinsic and len(rivals := sorted(e.frame for e in unnamed if not e.rank)) > 1:
+        text = f"one extrinsic cannot be that of {' and '.join(rivals)}"
+        raise Refusal("no_transform", f"{text}: use {named('lidar_extrinsics')}, or TF")
+    taken, refusals, warnings = [], [], []
+    for part in match.parts:
+        try:
+            taken.append(take(part))
+            warnings.append(taken[-1].warning)
+        except SdsmError as error:
+            refusals.append(error)
+            warnings.append(f"{part.sweep.lidar} is left out: {error}")
+    if not taken:
+        raise refusals[0]
+    first, warning = taken[0], "; ".join(dict.fromkeys(filter(None, warnings))) or None
+    sweeps = [sweep for each in taken if isinstance(each.lidar, list) for sweep in each.lidar]
+    return Capture(sweeps or first.lidar, first.placement, warning)
+
+
+def arc_of(cloud: Any) -> Arc | None:
+    try:
+        return Arc.of(read_layout(cloud).sample.points)
+    except SdsmError:
+        return None
 
 
 def has_point_times(cloud: Any) -> bool:
@@ -75,6 +106,8 @@ def measure_scan(cloud: Any, placement: Placement) -> ScanTime | None:
         return None
     sample = read_layout(cloud).sample
     assert sample.times is not None
-    view_s = scan_time(sample, placement.camera, placement.camera_from_lidar)
-    seconds = sample.times.mean() if view_s is None else view_s, sample.times.max()
-    return ScanTime(*(round(float(each) * SECOND_NS) for each in seconds))
+    in_view = sample.times[placement.camera.project(sample.points, placement.camera_from_lidar)[3]]
+    # A median would jump from one end of the sweep to the other where its seam is in view.
+    seconds = (in_view if in_view.size else sample.times).mean(), sample.times.max()
+    view_ns, end_ns = (round(float(each) * SECOND_NS) for each in seconds)
+    return ScanTime(view_ns, end_ns, in_view.size)

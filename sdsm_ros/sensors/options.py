@@ -4,13 +4,14 @@ import dataclasses
 import os
 import reprlib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model.spec import Section, Spec, parameter, specs
 from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.arrivals import Lidar
 from sdsm_ros.sensors.camera_info import read_camera_file
 
 
@@ -38,6 +39,17 @@ class Transform(Spec):
                 f"{key} must be x y z qx qy qz qw with a unit quaternion, not {value!r:.200}"
             ) from error
         return text
+
+
+class PerLidar(Text):
+    """NAME=VALUE; NAME=VALUE, where a name is a LiDAR's TF frame or its topic."""
+
+    def check(self, key: str, value: Any) -> Any:
+        try:
+            _by_name(key, super().check(key, value))
+        except (ValueError, SdsmError) as error:
+            raise SdsmError(f"{key} must be {self.unit}, not {value!r:.200}: {error}") from error
+        return value
 
 
 def text(default: str, meaning: str, unit: str = "", kind: type[Spec] = Text) -> Any:
@@ -79,6 +91,15 @@ class RigOptions(Section):
         "", "The frame that poses from /tf refer to; empty picks one, odom if it can", "frame"
     )
     motion_correction: bool = switch(True, "With poses, move points to the image's time")
+    lidar_extrinsics: str = text(
+        "",
+        "extrinsic for each of several LiDARs, by TF frame or topic",
+        "NAME=x y z qx qy qz qw; ...",
+        PerLidar,
+    )
+    lidar_time_offsets: str = text(
+        "", "lidar_time_offset for each, likewise", "NAME=SECONDS; ...", PerLidar
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -96,6 +117,21 @@ class RigOptions(Section):
         """`extrinsic` or `odometry_extrinsic` as a 4×4 matrix, or None if it is not set."""
         return _matrix(getattr(self, name))
 
+    def stated_for(self, lidar: Lidar, option: str) -> Any:
+        """What `lidar_extrinsics` or `lidar_time_offsets` has for it, or None."""
+        stated, topic = _by_name(option, getattr(self, option)), lidar.topic.split("/")
+        names = lidar.frame, *("/".join(topic[at:]) for at in range(len(topic)))
+        return next((stated[name] for name in names if name in stated), None)
+
+    def mount_of(self, lidar: Lidar) -> Doubles | None:
+        """None leaves it to TF. `extrinsic` is for the first topic."""
+        mount = self.stated_for(lidar, "lidar_extrinsics")
+        return self.transform("extrinsic") if mount is None and not lidar.rank else mount
+
+    def time_offset_of(self, lidar: Lidar) -> float:
+        offset = self.stated_for(lidar, "lidar_time_offsets") if self.lidar_time_offsets else None
+        return self.lidar_time_offset if offset is None else float(offset)
+
 
 RIG_OPTIONS = tuple(specs(RigOptions))
 
@@ -103,3 +139,17 @@ RIG_OPTIONS = tuple(specs(RigOptions))
 def _matrix(text: str) -> Doubles | None:
     words = text.strip(" []()").replace(",", " ").split()
     return rigid.from_values([float(word) for word in words]) if words else None
+
+
+@lru_cache(maxsize=8)
+def _by_name(option: str, text: str) -> dict[str, Any]:
+    stated: dict[str, Any] = {}
+    for entry in filter(str.strip, text.split(";")):
+        name, _, value = (part.strip().lstrip("/") for part in entry.partition("="))
+        if not (name and value.strip(" []()")) or name in stated:
+            raise ValueError(f"{entry.strip()!r} lacks a name or a value, or repeats a name")
+        if option == "lidar_extrinsics":
+            stated[name] = _matrix(value)
+        else:
+            stated[name] = specs(RigOptions)["lidar_time_offset"].check(name, float(value))
+    return stated

@@ -98,13 +98,15 @@ def landing_warning(landed: int, points: int, camera: Camera) -> str | None:
     )
 
 
-def scan_time(cloud: Cloud, camera: Camera, camera_from_lidar: Doubles) -> float | None:
-    """Seconds from the stamp to when the points in view were scanned, if the points say."""
-    if cloud.times is None:
-        return None
-    in_view = cloud.times[camera.project(cloud.points, camera_from_lidar)[3]]
-    # A median would jump from one end of the sweep to the other where its seam is in view.
-    return float(in_view.mean()) if in_view.size else None
+def joined(sweeps: Sequence[Sweep]) -> Sweep:
+    """As one cloud of the first LiDAR, which lands where each one's points do."""
+    first = sweeps[0]
+    if len(sweeps) == 1:
+        return first
+    back = rigid.inverse(first.kinematics()[2])
+    timed = (each.at_image_time() for each in sweeps)
+    points = np.concatenate([rigid.move(back @ matrix, own) for own, matrix in timed])
+    return Sweep(Cloud(points), first.camera_from_lidar, first.motion)
 
 
 def warm_up() -> None:

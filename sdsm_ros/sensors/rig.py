@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.sensors.arrivals import Lidar, Match
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.camera_info import Reading, read_info
 from sdsm_ros.sensors.options import RigOptions, named
 from sdsm_ros.sensors.poses import Awaited, Locator, Sensors, Whereabouts, await_tracks
 from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes, frame_name, stamp_ns
-from sdsm_ros.sensors.timing import Match
 from sdsm_ros.sensors.transforms import LIVE_CAPACITY, TransformTree
 
 INFO, MOUNT = "camera_info", "mount"
@@ -111,10 +111,11 @@ class Rig:
         sensors, awaited = Sensors(placement.optical_frame), placement.awaited
         if lidar is not None:
             lidar = frame_name(lidar)
-            mount, needs_tf = options.transform("extrinsic"), False
+            sender = request.match.sweep.lidar._replace(frame=lidar)
+            mount, needs_tf = options.mount_of(sender), False
             if mount is None:
                 try:
-                    mount, needs_tf = self._mount(sensors.camera, lidar, times, awaited)
+                    mount, needs_tf = self._mount(sensors.camera, sender, times, awaited)
                 except Refusal as refusal:
                     return replace(placement, refusal=refusal, needs_tf=True)
             sensors = Sensors(sensors.camera, lidar, mount)
@@ -164,15 +165,16 @@ class Rig:
         return infos[0].message
 
     def _mount(
-        self, camera: str, lidar: str, times: FrameTimes | None, awaited: Awaited
+        self, camera: str, sender: Lidar, times: FrameTimes | None, awaited: Awaited
     ) -> tuple[Doubles, bool]:
         """camera_from_lidar at the image's time, and whether it came by /tf."""
-        tree = self.tree
+        tree, lidar = self.tree, sender.frame
         try:
             mount = tree.lookup(camera, lidar, times.image_ns if times else None)
         except SdsmError as error:
             awaited[MOUNT] = lambda: tree.are_linked(camera, lidar)
-            text = f"{error}. Publish it on /tf_static, or set {named('extrinsic')}"
+            option = "lidar_extrinsics" if sender.rank else "extrinsic"
+            text = f"{error}. Publish it on /tf_static, or set {named(option)}"
             raise Refusal("no_transform", text) from error
         tracks = tree.tracks_between(camera, lidar)
         if times is not None:

@@ -1,112 +1,101 @@
-"""What time a message stands for, and so which image a sweep gets."""
+"""What time a message stands for, and so which image and which sweeps make a frame.
+
+One LiDAR leads: each of its sweeps gets an image. Every other adds its sweep that is nearest to it.
+"""
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
-from statistics import median_low
-from typing import Any, NamedTuple
+from dataclasses import replace
 
+from sdsm_ros.sensors.arrivals import Arrival, Lidar, Match, Stamps
+from sdsm_ros.sensors.lidars import USUAL_PERIOD_NS, Measure, Source
 from sdsm_ros.sensors.options import RigOptions, named
 from sdsm_ros.sensors.pairing import Pair, Pairer
+from sdsm_ros.sensors.slices import Arc
 from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes
 
+MOST_LIDARS = 8
 _JITTER_NS = 2_000_000  # on top of sync_tolerance, whose default is exactly half a period
 _ARRIVAL_TOLERANCE_NS = 100_000_000
-_MEASURING_PERIOD = 1024  # sweeps
 _LONGEST_DELAY_S = 0.3  # of a driver. A greater difference between two topics is their clocks'
-
-
-class Arrival(NamedTuple):
-    item: Any  # the message, or where to find it
-    stamp_ns: int  # its header's
-    at_ns: int  # when it was received or logged
-
-
-class ScanTime(NamedTuple):
-    """Counted from a sweep's stamp."""
-
-    view_ns: int = 0  # when the points that the camera sees were scanned
-    end_ns: int = 0  # when the last point was
-
-
-@dataclass(frozen=True)
-class Match:
-    image: Arrival
-    sweep: Arrival
-    times: FrameTimes | None  # None if neither has a stamp that means anything
-    epoch: int = 0  # rises each time the clock jumps back; history from another epoch is void
-
-    @property
-    def at_ns(self) -> int:
-        return max(self.image.at_ns, self.sweep.at_ns)
-
-
-class _Stamps:
-    """Whether a topic's stamps tell the time."""
-
-    def __init__(self) -> None:
-        self.are_stuck = False
-        self.last_ns: int | None = None
-        self._has_ticked = False
-        self._contrary = 0  # messages in a row that speak against `are_stuck`
-
-    def note(self, stamp_ns: int) -> None:
-        if self.last_ns is not None:
-            ticked = stamp_ns != self.last_ns
-            self._has_ticked |= ticked
-            self._contrary = self._contrary + 1 if ticked == self.are_stuck else 0
-            # From a clock that has been seen to run, one repeated message proves nothing.
-            if self._contrary > self._has_ticked:
-                self.are_stuck, self._contrary = not self.are_stuck, 0
-        self.last_ns = stamp_ns
+_FRAMES_TO_COMPLAIN = 5
 
 
 class Synchronizer:
     """Pairs by the sensors' own times, or by arrival while a topic's stamps stand still."""
 
-    def __init__(self, options: RigOptions, capacity: int) -> None:
-        self.options = options
-        self.pairer = Pairer(capacity=capacity)
-        self._image_stamps, self._sweep_stamps = _Stamps(), _Stamps()
-        self._by_arrival = False
-        self._scan_times: deque[ScanTime] = deque(maxlen=5)
-        self._sweeps_since_measured = 0
+    def __init__(
+        self,
+        options: RigOptions,
+        capacity: int,
+        on_sweep: Callable[[Arrival], None] = lambda _: None,
+    ) -> None:
+        """`on_sweep` hears of each sweep that is to have an image."""
+        self.options, self.pairer, self._on_sweep = options, Pairer(capacity=capacity), on_sweep
+        self._image_stamps, self._by_arrival = Stamps(), False
+        self._sources: dict[Lidar, Source] = {}
+        self._lead = Source(Lidar(MOST_LIDARS), 0)  # until one is heard
+        self._gathering: deque[Match] = deque()  # frames that wait for another LiDAR
+        self._misfits: dict[Lidar, tuple[int, int]] = {}  # frames in a row, and by how many ns
 
     @property
-    def knows_scan_time(self) -> bool:
-        return bool(self._scan_times)
-
-    @property
-    def scan_time(self) -> ScanTime:
-        return median_low(self._scan_times) if self._scan_times else ScanTime()
+    def waiting_sweeps(self) -> int:
+        return self.pairer.waiting_sweeps + len(self._gathering)
 
     def add_image(self, image: Arrival) -> list[Match]:
         self._image_stamps.note(image.stamp_ns)
-        return self._matches([*self._follow_stamps(), *self._add_image(image)])
+        self._release(image.at_ns)
+        self._take([*self._follow_stamps(), *self._add_image(image)])
+        return self.advance(image.at_ns)
 
-    def add_sweep(self, sweep: Arrival, measure: Callable[[], ScanTime | None]) -> list[Match]:
-        """`measure` may have to read a bag, so it is called ever more rarely once it has worked."""
-        count = self._sweeps_since_measured
-        is_due = count & (count - 1) == 0 or count % _MEASURING_PERIOD == 0
-        if is_due and (measured := measure()) is not None:
-            self._scan_times.append(measured)
-        self._sweeps_since_measured += self.knows_scan_time
-        self._sweep_stamps.note(sweep.stamp_ns)
-        return self._matches([*self._follow_stamps(), *self._add_sweep(sweep)])
+    def add_sweep(
+        self, sweep: Arrival, measure: Measure, look: Callable[[], Arc | None] = lambda: None
+    ) -> list[Match]:
+        """`look` gives the bearings that the message covers."""
+        if (source := self._sources.get(sweep.lidar)) is None:
+            if len(self._sources) >= MOST_LIDARS:
+                stalest = min(self._sources.values(), key=lambda each: each.heard_ns).lidar
+                del self._sources[stalest]
+                self._misfits.pop(stalest, None)
+            source = self._sources[sweep.lidar] = Source(sweep.lidar, self.pairer.capacity)
+        self._offer(source, source.add(sweep, measure, look))
+        return self.advance(sweep.at_ns)
+
+    def advance(self, now_ns: int | None) -> list[Match]:
+        """The frames that have waited long enough by then. None is the end of the input."""
+        self._release(now_ns)
+        ready = []
+        while self._gathering and (match := self._gathered(self._gathering[0], now_ns)):
+            ready.append(match)
+            self._gathering.popleft()
+        return ready
 
     def measure_again(self) -> None:
         """The camera or the mount may have changed."""
-        self._scan_times.clear()
-        self._sweeps_since_measured = 0
+        for source in self._sources.values():
+            source.measure_again()
 
-    def settle(self) -> list[Match]:
-        return self._matches(self.pairer.settle())
+    def settle(self, now_ns: int) -> list[Match]:
+        self._release(now_ns)
+        self._take(self.pairer.settle())
+        return self.advance(now_ns)
 
     def flush(self) -> list[Match]:
-        return self._matches(self.pairer.flush())
+        self._release(None)
+        self._take(self.pairer.flush())
+        return self.advance(None)
+
+    def clock_warnings(self) -> dict[Lidar, str]:
+        """About the LiDARs whose sweeps arrive, and fit no frame."""
+        return {
+            lidar: f"{lidar} is left out, as its stamps are {-lag_ns / SECOND_NS:+.3f} s from the "
+            f"frames': synchronise it, or correct that in {named('lidar_time_offsets')}"
+            for lidar, (frames, lag_ns) in self._misfits.items()
+            if frames >= _FRAMES_TO_COMPLAIN
+        }
 
     def stamp_warning(self, image_topic: str, sweep_topic: str) -> str | None:
-        topics = ((image_topic, self._image_stamps), (sweep_topic, self._sweep_stamps))
+        topics = ((image_topic, self._image_stamps), (sweep_topic, self._lead.stamps))
         stuck = [
             f"the stamps of {name} are {'0' if not stamps.last_ns else 'all the same'}"
             for name, stamps in topics
@@ -122,21 +111,105 @@ class Synchronizer:
     def unpaired_advice(self, image_hz: float, sweep_hz: float, lead_s: float) -> str:
         """`lead_s` is by how much more the images' stamps run ahead of their arrival."""
         options = self.options
-        offset_s = lead_s - self.scan_time.end_ns / SECOND_NS  # a sweep is sent when it ends
+        offset_s = lead_s - self._lead.scan_time.end_ns / SECOND_NS  # a sweep is sent when it ends
         text = (
             f"sweeps find no image within {options.sync_tolerance:g} s. Images come at "
             f"{image_hz:.1f} Hz and sweeps at {sweep_hz:.1f} Hz"
         )
         # An offset moves every point along the road, so it is no remedy for a mere phase.
-        if abs(offset_s - options.lidar_time_offset) < _LONGEST_DELAY_S:
+        if abs(offset_s - options.time_offset_of(self._lead.lidar)) < _LONGEST_DELAY_S:
             return f"{text}, on one clock: unless images get lost, raise {named('sync_tolerance')}"
         return (
             f"{text}, and the camera's clock is about {offset_s:.3f} s ahead: synchronise them, "
             f"or give --lidar-time-offset or lidar_time_offset:={offset_s:.3f}"
         )
 
+    def _release(self, now_ns: int | None) -> None:
+        for source in self._sources.values():
+            self._offer(source, source.release(now_ns))
+        for source in sorted(self._sources.values(), key=lambda each: each.lidar.rank):
+            has_stopped = now_ns is None or self._lead.has_stopped(now_ns)
+            if has_stopped and source.heard_ns > self._lead.heard_ns:
+                self._pass_lead_to(source)
+
+    def _offer(self, source: Source, sweeps: list[Arrival]) -> None:
+        if source is self._lead:
+            self._pair(sweeps)
+        elif sweeps and source.lidar.rank < self._lead.lidar.rank:
+            self._pass_lead_to(source)
+
+    def _pass_lead_to(self, source: Source) -> None:
+        """Its sweeps since the last leader's become frames, and no moment gets two."""
+        old = self._lead
+        since_ns = old.recent[-1].at_ns + old.pace_ns() // 2 if old.recent else -(1 << 63)
+        self._lead = source
+        self._misfits.pop(source.lidar, None)
+        self._pair([sweep for sweep in source.recent if sweep.at_ns > since_ns])
+
+    def _pair(self, sweeps: list[Arrival]) -> None:
+        for sweep in sweeps:
+            self._on_sweep(sweep)
+            self._take([*self._follow_stamps(), *self._add_sweep(sweep)])
+
+    def _take(self, pairs: list[Pair]) -> None:
+        for pair in pairs:
+            match = Match(pair.image, pair.sweep, self._times(pair), pair.epoch)
+            self._gathering.append(replace(match, others=self._parts(match, pair.sweep)[1:]))
+
+    def _gathered(self, match: Match, now_ns: int | None) -> Match | None:
+        """With the other LiDARs' sweeps, or None while a nearer one is about to come."""
+        others, lags = list(match.others), dict[Lidar, int]()
+        for source in self._sources.values():
+            if source.lidar == match.sweep.lidar or not source.recent:
+                continue
+            lag_ns, period_ns, nearest = self._nearest(source, match)
+            is_alive = not source.has_stopped(match.at_ns)
+            may_come = is_alive and nearest is source.recent[-1] and 2 * lag_ns > period_ns
+            is_patient = now_ns is not None and now_ns - match.at_ns < 1.2 * source.pace_ns()
+            if may_come and is_patient and lag_ns < 3 * period_ns:
+                return None
+            if abs(lag_ns) <= max(
+                self.pairer.tolerance_ns, 0.6 * min(period_ns, 2 * USUAL_PERIOD_NS)
+            ):
+                others += self._parts(match, nearest)
+            elif is_alive:
+                lags[source.lidar] = lag_ns
+        self._misfits = {k: (self._misfits.get(k, (0,))[0] + 1, lag) for k, lag in lags.items()}
+        return replace(match, others=tuple(others))
+
+    def _nearest(self, source: Source, match: Match) -> tuple[int, int, Arrival]:
+        """How long before the frame its nearest sweep was, its period, and that sweep."""
+        is_timed = not (self._by_arrival or source.stamps.are_stuck)
+        wanted_ns, view_ns = match.image.stamp_ns, source.scan_time.view_ns
+
+        def lag_of(sweep: Arrival) -> int:
+            if is_timed:
+                return wanted_ns - self._on_camera_clock(sweep) - view_ns
+            return match.sweep.at_ns - sweep.at_ns
+
+        nearest = source.recent[-1]
+        for sweep in reversed(source.recent):
+            if abs(lag_of(sweep)) > abs(lag_of(nearest)):
+                break
+            nearest = sweep if abs(lag_of(sweep)) < abs(lag_of(nearest)) else nearest
+        return lag_of(nearest), source.period_ns(lambda sweep: -lag_of(sweep)), nearest
+
+    def _parts(self, match: Match, sweep: Arrival) -> tuple[Match, ...]:
+        """The frame's image with each of a sweep's messages, at that message's own time."""
+        source = self._sources.get(sweep.lidar, self._lead)
+        view_ns = 0 if sweep.rest else source.scan_time.view_ns
+
+        def times_of(message: Arrival) -> FrameTimes | None:
+            if match.times is None or self._by_arrival or source.stamps.are_stuck:
+                return match.times and FrameTimes(*[match.times.image_ns] * 3)
+            stamp = self._on_camera_clock(message)
+            return FrameTimes(match.times.image_ns, stamp, stamp + view_ns)
+
+        messages = sweep, *sweep.rest
+        return tuple(Match(match.image, each, times_of(each), match.epoch) for each in messages)
+
     def _follow_stamps(self) -> list[Pair]:
-        stuck = self._image_stamps.are_stuck or self._sweep_stamps.are_stuck
+        stuck = self._image_stamps.are_stuck or self._lead.stamps.are_stuck
         tolerance_ns = round(self.options.sync_tolerance * SECOND_NS)
         tolerance_ns += min(_JITTER_NS, tolerance_ns // 25)
         self.pairer.tolerance_ns = max(tolerance_ns, _ARRIVAL_TOLERANCE_NS * stuck)
@@ -153,7 +226,8 @@ class Synchronizer:
     def _add_sweep(self, sweep: Arrival) -> list[Pair]:
         if self._by_arrival:
             return self.pairer.add_sweep(sweep.at_ns, sweep)
-        return self.pairer.add_sweep(self._on_camera_clock(sweep), sweep, self.scan_time.view_ns)
+        view_ns = self._lead.scan_time.view_ns
+        return self.pairer.add_sweep(self._on_camera_clock(sweep), sweep, view_ns)
 
     def lone(self, sweep: Arrival) -> Match:
         """A sweep as a frame of its own, to ask the rig about before it has an image."""
@@ -161,17 +235,15 @@ class Synchronizer:
         return Match(Arrival(None, stamp, sweep.at_ns), sweep, FrameTimes(stamp, stamp, stamp))
 
     def _on_camera_clock(self, sweep: Arrival) -> int:
-        return sweep.stamp_ns + round(self.options.lidar_time_offset * SECOND_NS)
-
-    def _matches(self, pairs: list[Pair]) -> list[Match]:
-        return [Match(pair.image, pair.sweep, self._times(pair), pair.epoch) for pair in pairs]
+        return sweep.stamp_ns + round(self.options.time_offset_of(sweep.lidar) * SECOND_NS)
 
     def _times(self, pair: Pair) -> FrameTimes | None:
         if not self._by_arrival:
             return FrameTimes(pair.image_stamp_ns, pair.sweep_stamp_ns, pair.view_ns)
         if not self._image_stamps.are_stuck:
             return FrameTimes(*[pair.image.stamp_ns] * 3)
-        if not self._sweep_stamps.are_stuck:
+        if not self._lead.stamps.are_stuck:
             stamp = self._on_camera_clock(pair.sweep)
-            return FrameTimes(stamp + self.scan_time.view_ns, stamp, stamp + self.scan_time.view_ns)
+            view_ns = stamp + self._lead.scan_time.view_ns
+            return FrameTimes(view_ns, stamp, view_ns)
         return None

@@ -9,11 +9,11 @@ from sdsm_ros.bags import messages
 from sdsm_ros.node import waiting
 from sdsm_ros.node.settings import Settings
 from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.arrivals import Arrival, Match
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.poses import ODOMETRY, TF
 from sdsm_ros.sensors.rig import Request
 from sdsm_ros.sensors.stamps import FrameTimes
-from sdsm_ros.sensors.timing import Arrival, Match
 
 MS = 1_000_000
 SETTINGS = Settings(input="points")

@@ -9,7 +9,6 @@ from sdsm_ros import SdsmError
 from sdsm_ros.bags.messages import header
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import decode_cloud, livox_cloud, read_layout
-from sdsm_ros.sensors.projection import scan_time
 
 POINTS = np.random.default_rng(0).normal(0, 9, (3, 4, 3)).astype(np.float32)
 PACKED = [("x", "<f4"), ("y", "<f4"), ("z", "<f4")]

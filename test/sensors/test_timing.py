@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sdsm_ros.sensors.arrivals import Arrival, ScanTime
 from sdsm_ros.sensors.options import RigOptions
-from sdsm_ros.sensors.timing import Arrival, ScanTime, Synchronizer
+from sdsm_ros.sensors.timing import Synchronizer
 
 MS = 1_000_000
 T0 = 1_700_000_000_000

@@ -68,9 +68,9 @@ class DeviceStore:
             gpu.clear(self._cleared)
             gpu.per_pixel("bound_cells", shape, self._chart, *shape, self._bounds)
             gpu.launch(
-                "project_earlier", (-(-self._count // _THREADS), len(slots)), (_THREADS,), self._kept,
-                self._slots, views, frame.rgb, *self._size, *self._cells, self._candidates, count,
-                exposures,
+                "project_earlier", (-(-self._count // _THREADS), len(slots)), (_THREADS,),
+                self._kept, self._slots, views, frame.rgb, *self._size, *self._cells,
+                self._candidates, count, exposures,
             )  # fmt: skip
             per_candidate("compare_colours", exposures)
             per_candidate("judge_earlier", exposures, self._chart, self._bounds, zones)

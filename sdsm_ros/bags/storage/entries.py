@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple, Protocol
 from sdsm_ros.errors import SdsmError
 
 MAX_RECORD_BYTES = 256_000_000  # of a message or a chunk, once unpacked
-HEAD_BYTES = 12  # as far as the end of a header's stamp
+HEAD_BYTES = 128  # a header's stamp, and all of a usual frame_id
 UNCHUNKED = -1
 _CACHED_CHUNKS = 4
 

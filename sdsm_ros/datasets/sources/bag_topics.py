@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Topics:
     image: str
-    lidar: str  # clouds, or sparse depth images
+    lidars: tuple[str, ...]  # clouds, or one of sparse depth images
     lidar_is_cloud: bool
     info: str | None
     truth: str | None
@@ -32,7 +32,7 @@ class Topics:
     def __str__(self) -> str:
         roles = {
             "image": self.image,
-            "points" if self.lidar_is_cloud else "sparse depth": self.lidar,
+            "points" if self.lidar_is_cloud else "sparse depth": " and ".join(self.lidars),
             "calibration": self.info,
             "ground truth": self.truth,
             "odometry": self.odometry,
@@ -71,8 +71,9 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
     cameras = [name for name in cameras if name not in truths]
     if not cameras and found(reader.CLOUD):  # beside a cloud, 16-bit counts can only be the camera
         cameras = [name for name in depths if name not in truths and _is_16uc1(bag, name)]
-    if options.lidar_topic:
-        cameras = [name for name in cameras if name != topic_name(options.lidar_topic)]
+    named = [options.lidar_topic] if isinstance(options.lidar_topic, str) else options.lidar_topic
+    wanted = list(dict.fromkeys(map(topic_name, named or ())))
+    cameras = [name for name in cameras if name not in wanted]
 
     image = pick("camera", "--image-topic", options.image_topic, cameras, *_IMAGES)
     if not cameras and not options.image_topic:
@@ -80,10 +81,15 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
         videos = {name: video_advice(kind) for name, kind in bag.other_topics.items()}
         problems += [f"{name}: {advice}" for name, advice in videos.items() if advice]
     lidars = [name for name in lidars if name != image]
-    lidar = pick("LiDAR", "--lidar-topic", options.lidar_topic, lidars, reader.CLOUD, *_IMAGES)
-    if not lidars and not options.lidar_topic:
+    accepted = (reader.CLOUD,) if len(wanted) > 1 else (reader.CLOUD, *_IMAGES)
+    role, flag = "LiDAR cloud" if len(wanted) > 1 else "LiDAR", "--lidar-topic"
+    asked: list[str | None] = [*wanted] or [None]
+    chosen = [pick(role, flag, name, lidars, *accepted) for name in asked]
+    if len(lidars) > 1 and not wanted:
+        problems[-1] += ", once for each cloud that is to be used"
+    if not lidars and not wanted:
         problems.append("it lacks a LiDAR (PointCloud2, or a sparse depth Image)")
-    is_cloud = lidar in bag.names_of(reader.CLOUD)
+    is_cloud = chosen[0] in bag.names_of(reader.CLOUD)
     infos = found(reader.CAMERA_INFO)
     if is_cloud and not (infos or options.info_topic or options.camera_info_file):
         problems.append("it lacks the CameraInfo that a cloud needs: give --camera-info-file")
@@ -102,11 +108,13 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
             _log.warning("no odometry is used until --odometry-topic picks one of %s", listed)
         else:
             odometry = pick("Odometry", "--odometry-topic", given, odometries, reader.ODOMETRY)
-    if problems or image is None or lidar is None:
+    if problems or image is None:
         kinds = {name: topic.type for name, topic in bag.topics.items()} | bag.other_topics
         listed = ", ".join(f"{name} ({kinds[name].rsplit('/')[-1]})" for name in sorted(kinds))
         raise SdsmError(f"{bag.path}: {'; '.join(problems)}. Its topics: {listed or 'none'}")
-    return Topics(image, lidar, is_cloud, info, truth, odometry, moving, static)
+    return Topics(
+        image, tuple(filter(None, chosen)), is_cloud, info, truth, odometry, moving, static
+    )
 
 
 def _is_depth(bag: Bag, name: str) -> bool:
