@@ -38,6 +38,9 @@ quadrants:
   surface: 0.02
   agreement: 0.75
   lattice: 0.25
+  noise: 0.04
+  outline: 14.0
+  corners: true
 amle:
   radius: 1
   sweeps: 1

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from sdsm_ros.arrays import Floats
+from sdsm_ros.backends.finish import Finish
 from sdsm_ros.model import Bank, Gabor, Mask, Memory, Network
 from sdsm_ros.model.network import COLOUR_INPUTS, INPUTS
-from sdsm_ros.model.parameters import MAX_MEMORY_SWEEPS
+from sdsm_ros.model.parameters import MAX_MEMORY_SWEEPS, Quadrants
+from sdsm_ros.returns import AUTO_GAP
 
 TRUST_FLOOR = 1e-6
 NEAR_REFERENCE_M = 20.0
@@ -98,6 +101,27 @@ def network_weights(network: Network, contrast: float, colour: float) -> Floats:
 def spacing_of(spacings: Sequence[int]) -> int:
     """The mean step to the nearer neighbour, rounded up, along the axis where it is greater."""
     return max(-(-spacings[at] // max(spacings[at + 1], 1)) for at in (0, 2))
+
+
+class SiteRules(NamedTuple):
+    """Of sharp depth. All are 0 for smooth depth."""
+
+    surface: float = 0.0
+    agreement: float = 0.0
+    noise: float = 0.0
+    outline: float = 0.0
+    corners: float = 0.0
+
+
+def site_rules(p: Quadrants, finish: Finish) -> SiteRules:
+    outline = p.outline * (finish.max_gap_px == AUTO_GAP)  # it is part of the automatic mask
+    rules = p.surface, p.agreement, p.noise, outline, p.corners
+    return SiteRules(*(float(value * finish.sharp) for value in rules))
+
+
+def enclosed_within(spacing: int) -> int:
+    """A site with a candidate this near in every quadrant lies inside the scan."""
+    return 2 * spacing + 4
 
 
 def known_within(spacing: int, reach: int, is_masked: bool) -> tuple[int, int]:

@@ -149,7 +149,7 @@ class Evaluation:
                 f"The input is every {dataset.subsample}th pixel of the ground truth, "
                 "and a 6-pixel border is not scored."
             )
-        if any(result.method.sweeps for result in self.results):
+        if self.scored and any(result.method.sweeps for result in self.results):
             lines.append(
                 "Earlier sweeps are inputs, and the truth may be made of sweeps too, so every row "
                 "is scored only on pixels that no input return touches."

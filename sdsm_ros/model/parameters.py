@@ -133,6 +133,19 @@ class Quadrants(Section):
         0.0, "The lattice's step, as a share of the returns' pitch; 0 works on every pixel",
         0, 10, search=(0.15, 1.5), log=True,
     )  # fmt: skip
+    noise: float = _added(
+        0.0, "Added to `surface` at a site, for the LiDAR's range noise", 0, 1, "m"
+    )
+    outline: float = _added(
+        0.0,
+        "Sharp depth does not spread outwards across such a colour edge; 0 is off",
+        0,
+        400,
+        "Lab",
+    )
+    corners: bool = _added(
+        False, "Sharp depth follows two planes into their corner", choices=(False, True)
+    )
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,8 @@ def test_every_option_of_the_rig_is_a_flag(parse, tmp_path):
         "rectified": False, "camera_info_file": "camera.yaml", "ignore_tx": True,
         "depth_unit": 0.5, "extrinsic": "1 2 3 0 0 0 1", "sync_tolerance": 0.25,
         "lidar_time_offset": -2.0, "odometry_extrinsic": "0 0 0 1 0 0 0", "world_frame": "map",
-        "motion_correction": False,
+        "motion_correction": False, "lidar_extrinsics": "rear=1 2 3 0 0 0 1",
+        "lidar_time_offsets": "rear=0.1",
     }  # fmt: skip
     assert set(given) == set(RIG_OPTIONS)
     flags = {name.replace("_", "-"): value for name, value in given.items()}

@@ -167,8 +167,8 @@ def test_the_nodes_output_is_scored_on_request_with_its_cells(sdsm):
     whole = sdsm("eval", "bag", "--costmap-only", "--as-node", "--json", "--report", "r.html").json
     assert "rmse_mm" not in whole and whole["costmap"]["real"] == filled["costmap"]["real"]
     assert whole["baselines"][1]["costmap"]["lost"] == 0
-    assert "edges auto, max_gap_px -1" in whole["remarks"][1]
-    assert Path("r.html").read_text(encoding="utf-8").count("phantoms, ") == 2 * 3
+    assert "edges auto, max_gap_px -1" in whole["remarks"][-1]
+    assert Path("r.html").read_text(encoding="utf-8").count("phantoms, ") == 2 * 4
 
 
 def test_memory_is_used_with_poses_and_scored_on_untouched_pixels(sdsm):

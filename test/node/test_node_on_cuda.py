@@ -28,7 +28,9 @@ def test_a_cloud_goes_to_the_gpu_unread_and_graphs_make_all_outputs(
 ):
     with emulated_cupy() as cupy:
         extrinsic = rigid.to_values(CAMERA_FROM_LIDAR)
-        node = start(input="points", extrinsic=extrinsic, backend="cuda", model=DEFAULT_MODEL)
+        node = start(
+            input="points", extrinsic=extrinsic, backend="cuda", model=DEFAULT_MODEL, sweeps=1
+        )
     monkeypatch.setattr(RawCloud, "decode", None)
     clouds, confidences = (
         probe.listen("dense/points", PointCloud2),

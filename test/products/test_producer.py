@@ -216,7 +216,7 @@ def test_bad_options_and_frames_are_named(view, producer, tmp_path):
         ((view.sparse,), {"points": True}, "needs the camera's calibration"),
         ((view.sparse[1:],), {}, "160×95"),
         ((view.sparse, scenes.WIDE_LENS), {}, "400×300"),
-        ((view.sparse.tolist(),), {}, "not a ndarray and a list"),
+        ((view.sparse.tolist(),), {}, "a Sweep or several, not a list"),
         ((view.sparse,), {"out": np.empty((96, 160))}, "96×160 float32"),
     ]:
         with pytest.raises(SdsmError, match=words):

@@ -8,7 +8,9 @@ from support.sample_messages import cloud
 from sdsm_ros import SdsmError
 from sdsm_ros.bags.messages import header
 from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.capture import measure_scan
 from sdsm_ros.sensors.clouds import decode_cloud, livox_cloud, read_layout
+from sdsm_ros.sensors.rig import Placement
 
 POINTS = np.random.default_rng(0).normal(0, 9, (3, 4, 3)).astype(np.float32)
 PACKED = [("x", "<f4"), ("y", "<f4"), ("z", "<f4")]
@@ -132,11 +134,12 @@ def full_turn(kind, times):
 
 @pytest.mark.parametrize(("origin", "first"), [(0, 0), (-0.1, -0.1), (EPOCH_S, 0), (77.7, 0)])
 def test_a_sample_tells_when_the_view_was_scanned(origin, first):
-    raw = read_layout(full_turn("<f8", lambda times: times + origin))
+    raw = read_layout(message := full_turn("<f8", lambda times: times + origin))
     assert np.allclose(raw.decode().times[:1024], np.linspace(0, 0.1, 1024) + first, atol=1e-6)
     camera = Camera.pinhole(50, 50, 50, 5, 101, 11)
     assert len(raw.sample.points) <= 512 and raw.warning is None
-    assert scan_time(raw.sample, camera, np.eye(4)) == pytest.approx(first + 0.05, abs=0.002)
+    measured = measure_scan(message, Placement(camera=camera, camera_from_lidar=np.eye(4)))
+    assert measured.view_ns / 1e9 == pytest.approx(first + 0.05, abs=0.002)
 
 
 @pytest.mark.parametrize(

@@ -42,13 +42,16 @@ def models(cap=math.inf):
     )
 
 
+_CLEANING = {"noise": 0.05, "outline": 14.0, "corners": True}
+
+
 def with_quadrant_seed(model, seed=0, lattice=0.0):
     """With random weights, so that every input of the network matters."""
     weights = np.random.default_rng(seed).normal(0, 0.3, WEIGHTS)
     return replace(
         model,
         seed=Seed(kind="quadrant"),
-        quadrants=replace(model.quadrants, lattice=lattice),
+        quadrants=replace(model.quadrants, lattice=lattice, **(_CLEANING if lattice else {})),
         memory=Memory(),
         sensor=Sensor(focal_px=700),
         network=Network(tuple(weights.tolist())),

@@ -206,11 +206,16 @@ def sites(depth, found, c, line, model, sharp=False, max_gap_px=0):
     rise = c.rise + opening / (1 + grown(o[2])) * (c.extended_rise - c.rise)
     rise *= 1 - opening / (1 + grown(o[1]))
     v = moved(c.v, rise + opening / (1 + grown(o[4])) * (c.bridge_rise - rise))
+    if sharp and p.corners:
+        planes = np.where(c.there, moved(c.v, c.extended_rise), np.inf)
+        v = np.minimum(v, planes.max(axis=1, keepdims=True))
     error = (0.004 + 0.4 * c.r / model.sensor.focal_px) * grown(opening * o[3]) / v
 
     counted = weight
     if sharp:
-        together = abs(v[:, None] - v[..., None]) <= (p.surface * v + 2 * slack)[..., None]
+        together = (
+            abs(v[:, None] - v[..., None]) <= ((p.surface + p.noise * v) * v + 2 * slack)[..., None]
+        )
         together |= opening[..., None] == 0
         support = c.there * ((together * weight[:, None]).sum(axis=2) + 0.01 * weight)
         counted = weight * together[np.arange(len(v)), support.argmax(axis=1)]
@@ -218,10 +223,13 @@ def sites(depth, found, c, line, model, sharp=False, max_gap_px=0):
     confidence = (0.5 / (0.5 + mix(weight, abs(1 / v - z) + error)))[:, 0]
     if sharp:
         confidence *= (counted.sum(axis=1) >= p.agreement) | (opening[:, 0] == 0)
-        confidence *= (c.there & (z * c.v <= 1.02)).any(axis=1)
-        confidence *= (c.there & (z * c.v >= 1 / 1.02)).any(axis=1)
+        confidence *= (c.there & ((z - p.noise) * c.v <= 1.02)).any(axis=1)
+        confidence *= (c.there & ((z + p.noise) * c.v >= 1 / 1.02)).any(axis=1)
     if max_gap_px == AUTO_GAP:
         confidence *= is_near(c, found, p.reach)
+    if max_gap_px == AUTO_GAP and sharp and p.outline:
+        is_alike = (c.there & (abs(line[-1] - line[0]).sum(axis=-1) <= p.outline)).any(axis=1)
+        confidence *= is_alike | (c.blocks.max(axis=1) <= 2 * found.spacing + 4)
     return (c.blocks.min(axis=1) <= p.reach // 2) * np.array([z[:, 0], confidence])
 
 

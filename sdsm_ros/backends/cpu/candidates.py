@@ -30,8 +30,8 @@ from sdsm_ros.backends.jit import inlined, kernel
 # A sheet holds, for LANES sites, a vector per quadrant for each of these.
 (
     DX, DY, BLOCKS, DISTANCE, PRIOR, INVERSE, HIDDEN_SHARE, RISE, SLOPE_X, SLOPE_Y, PLANAR,
-    EXTENDED_RISE, BRIDGE_RISE, WEIGHT, VALUE, ERROR, FIRST_INPUT,
-) = range(17)  # fmt: skip
+    EXTENDED_RISE, BRIDGE_RISE, WEIGHT, VALUE, ERROR, EDGE, FIRST_INPUT,
+) = range(18)  # fmt: skip
 ABSENT = 1e6  # the BLOCKS, which is |dx| + |dy|, of an empty quadrant
 _INDEX = (1 << 32) - 1
 

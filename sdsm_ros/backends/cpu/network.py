@@ -6,6 +6,7 @@ from sdsm_ros.backends.cpu.candidates import (
     DISTANCE,
     DX,
     DY,
+    EDGE,
     EXTENDED_RISE,
     FIRST_INPUT,
     HIDDEN_SHARE,
@@ -77,6 +78,7 @@ def _colour_inputs(
         last, path, steepest = here, path + change, maximum(steepest, change)
     first = FIRST_INPUT + INPUTS - COLOUR_INPUTS
     chroma = magnitude(last[1] - own[1]) + magnitude(last[2] - own[2])
+    put(sheet, EDGE, quadrant, chroma + magnitude(last[0] - own[0]))
     put(sheet, first, quadrant, 2 * _soft(magnitude(last[0] - own[0]), 10))
     put(sheet, first + 1, quadrant, 2 * _soft(chroma, 8))
     put(sheet, first + 2, quadrant, 2 * _soft(path, 25))

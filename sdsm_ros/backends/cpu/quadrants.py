@@ -127,7 +127,8 @@ class QuadrantStages(Stages):
         self.run(
             sites.make_sites, self.space.workers, step, top, bottom, own.records, own.slopes,
             self.picks, self._paths(), tables.network_weights(model.network, p.contrast, p.colour),
-            p.reach, p.gate, model.sensor.focal_px, self.finish.sharp, p.surface, p.agreement,
+            p.reach, p.gate, model.sensor.focal_px, tuple(tables.site_rules(p, self.finish)),
+            tables.enclosed_within(spacing),
             tables.known_within(spacing, p.reach, self.finish.max_gap_px == AUTO_GAP),
             self._seeded_within(), own.sheets, own.queues, own.places, self.sites,
         )  # fmt: skip

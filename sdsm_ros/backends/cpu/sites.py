@@ -3,14 +3,11 @@
 import numpy as np
 
 from sdsm_ros.backends.constants import (
-    BEYOND_CANDIDATES,
     ERROR_PER_RADIAN,
     ERROR_SHARE,
-    HALVING_ERROR_M,
     MAX_LOGIT,
 )
 from sdsm_ros.backends.cpu.candidates import (
-    BLOCKS,
     BRIDGE_RISE,
     DISTANCE,
     ERROR,
@@ -24,7 +21,6 @@ from sdsm_ros.backends.cpu.candidates import (
     get,
     look,
     moved,
-    nearest_blocks,
     put,
 )
 from sdsm_ros.backends.cpu.maths import exp
@@ -37,13 +33,20 @@ from sdsm_ros.backends.cpu.simd import (
     lane_bits,
     load,
     lowest_bit,
-    magnitude,
     maximum,
     minimum,
     quick_divide,
     splat,
     store,
     where,
+)
+from sdsm_ros.backends.cpu.surfaces import (
+    best_surface,
+    follow_corner,
+    is_outer,
+    is_within,
+    least_edge,
+    settle,
 )
 from sdsm_ros.backends.jit import inlined, kernel
 
@@ -91,65 +94,6 @@ def _take_outputs(sheet: Array, opening: Vector, focal: float) -> None:
         put(sheet, WEIGHT, quadrant, get(sheet, WEIGHT, quadrant) * share)
 
 
-@inlined
-def _best_surface(sheet: Array, slack: Vector, surface: float) -> tuple[Vector, Vector]:
-    """The inverse depth that has most weight around it, and the margin that this is within."""
-    best, centre = splat(-1), splat(1)
-    for quadrant in range(4):
-        value, weight = get(sheet, VALUE, quadrant), get(sheet, WEIGHT, quadrant)
-        margin, support = surface * value + 2 * slack, 0.01 * weight
-        for other in range(4):
-            is_near = magnitude(get(sheet, VALUE, other) - value) <= margin
-            support += where(is_near, get(sheet, WEIGHT, other), 0)
-        support = where(weight > 0, support, 0)
-        centre, best = where(support > best, value, centre), maximum(support, best)
-    return centre, surface * centre + 2 * slack
-
-
-@inlined
-def _is_among_candidates(sheet: Array, depth: Vector) -> Vector:
-    least, most = splat(1e6), splat(0)
-    for quadrant in range(4):
-        inverse, is_there = get(sheet, INVERSE, quadrant), get(sheet, PRIOR, quadrant) > 0
-        least = minimum(least, where(is_there, inverse, 1e6))
-        most = maximum(most, where(is_there, inverse, 0))
-    return (depth * least <= BEYOND_CANDIDATES) & (depth * most >= 1 / BEYOND_CANDIDATES)
-
-
-@inlined
-def _is_within(sheet: Array, limits: tuple[int, int], farthest: int) -> Vector:
-    falling = get(sheet, BLOCKS, 0) + get(sheet, BLOCKS, 3)
-    rising, nearest = get(sheet, BLOCKS, 1) + get(sheet, BLOCKS, 2), nearest_blocks(sheet)
-    return ((nearest <= limits[0]) | (minimum(falling, rising) <= limits[1])) & (
-        nearest <= farthest
-    )
-
-
-@inlined
-def _settle(
-    sheet: Array, centre: Vector, margin: Vector, sharp: bool, least_agreement: float,
-    known: tuple[int, int], reach: int,
-) -> tuple[Vector, Vector]:  # fmt: skip
-    """Mix the values within `margin` of `centre`. A confidence of 0 marks a blank site."""
-    agreement, depth = splat(1e-30), splat(0)
-    for quadrant in range(4):
-        value = get(sheet, VALUE, quadrant)
-        weight = where(magnitude(value - centre) <= margin, get(sheet, WEIGHT, quadrant), 0)
-        own_depth = quick_divide(1, value)
-        agreement, depth = agreement + weight, depth + weight * own_depth
-        put(sheet, VALUE, quadrant, own_depth)
-    depth, error = quick_divide(depth, agreement), splat(0)
-    for quadrant in range(4):
-        own_depth = get(sheet, VALUE, quadrant)
-        own_error = magnitude(own_depth - depth) + own_depth * get(sheet, ERROR, quadrant)
-        error += get(sheet, WEIGHT, quadrant) * own_error
-    confidence = quick_divide(HALVING_ERROR_M, HALVING_ERROR_M + error)
-    if sharp:
-        is_sure = (agreement >= least_agreement) & _is_among_candidates(sheet, depth)
-        confidence = where(is_sure, confidence, 0)
-    return depth, where(_is_within(sheet, known, reach // 2), confidence, 0)
-
-
 @kernel
 def weigh_queued(
     records: Array, slopes: Array, picks: Array, places: Array, guide: Guide, weights: Array,
@@ -169,12 +113,16 @@ def weigh_queued(
 @kernel
 def make_sites(
     worker: int, workers: int, step: int, top: int, bottom: int, records: Array, slopes: Array,
-    picks: Array, guide: Guide, weights: Array, reach: int, gate: float, focal: float, sharp: bool,
-    surface: float, agreement: float, known: tuple[int, int],
+    picks: Array, guide: Guide, weights: Array, reach: int, gate: float, focal: float,
+    rules: tuple[float, ...], enclosure: int, known: tuple[int, int],
     seeded: tuple[int, int], sheets: Array, queues: Array, all_places: Array, sites: Array,
 ) -> None:  # fmt: skip
     sheet, queue, places = sheets[worker], queues[worker], all_places[worker]
     stride, queued = picks.shape[2], 0
+    surface, agreement, noise, outline, corners = rules
+    sharp = surface > 0
+    if not outline:
+        enclosure = 1 << 30
     for row in range(top, bottom + 1):
         if row < bottom and row // _ROWS_PER_TURN % workers != worker:
             continue
@@ -184,11 +132,14 @@ def make_sites(
                 x, y = (load(LANE, 0) + first) * step, splat(step * row)
                 at = 4 * row * stride + first
                 _, _, opening = look(records, picks, at, stride, x, y, reach, gate, sheet)
-                is_seeded, plain = _is_within(sheet, seeded, reach // 2), (x, x)
-                waiting = lane_bits(is_seeded & (opening > 0))
+                is_seeded, plain = is_within(sheet, seeded, reach // 2), (x, x)
+                is_rim = is_outer(sheet, enclosure) & is_within(sheet, known, reach // 2)
+                waiting = lane_bits(is_seeded & ((opening > 0) | is_rim))
                 if waiting != lane_bits(is_seeded):
                     _take_priors(sheet, focal)
-                    plain = _settle(sheet, x, splat(1e30), sharp, 0, known, reach)
+                    if corners:
+                        follow_corner(records, picks, at, stride, sheet)
+                    plain = settle(sheet, x, splat(1e30), sharp, 0, known, reach, noise)
                 store(sites[row, DEPTH_PLANE], PAD + first, where(is_seeded, plain[0], 0))
                 store(sites[row, CONFIDENCE_PLANE], PAD + first, where(is_seeded, plain[1], 0))
             while waiting or (row == bottom and queued):
@@ -208,11 +159,15 @@ def make_sites(
                     records, slopes, queue, places, guide, weights, reach, gate, focal, sheet
                 )
                 centre, margin = splat(0), splat(1e30)
+                if corners:
+                    follow_corner(records, queue, 0, LANES, sheet)
                 if sharp:
-                    centre, margin = _best_surface(sheet, load(places, 2 * LANES), surface)
-                weighed = _settle(sheet, centre, margin, sharp, agreement, known, reach)
+                    centre, margin = best_surface(sheet, load(places, 2 * LANES), surface, noise)
+                    margin = where(load(places, 3 * LANES) > 0, margin, 1e30)
+                weighed = settle(sheet, centre, margin, sharp, agreement, known, reach, noise)
+                is_cut_off = is_outer(sheet, enclosure) & (least_edge(sheet) > outline)
                 store(places, 2 * LANES, weighed[0])
-                store(places, 3 * LANES, weighed[1])
+                store(places, 3 * LANES, where(is_cut_off, 0, weighed[1]))
                 for done in range(LANES):
                     col = np.uintp(PAD + np.uint32(places[0, done]) // np.uint32(step))
                     out = sites[np.uint32(places[1, done]) // np.uint32(step)]

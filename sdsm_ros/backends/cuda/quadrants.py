@@ -81,14 +81,15 @@ class QuadrantStages(Stages):
         sites, queue = grid.named("sites", 8), grid.named("queue", 4, 4)
         shared = (
             *self.pick(), p.gate, self.steps, self.finish.max_gap_px == AUTO_GAP, p.reach,
-            model.sensor.focal_px, self.surface, p.agreement, sites, queue,
+            model.sensor.focal_px, *tables.site_rules(p, self.finish), sites, queue, own.neighbours,
+            own.slopes,
         )  # fmt: skip
         gpu.clear(queue.first(4))
         gpu.per_item("gate_sites", grid.pixels, *shared, self.finish.skips_far_sites)
         gpu.launch(
             "weigh_sites", (-(-grid.pixels // _WEIGHERS),), (_WEIGHERS,), *shared, network,
-            own.neighbours, own.slopes, self.space.named("hidden", 4), self.planes.guide,
-            return_colours, self.finish.step or 1, self.planes.size[0],
+            self.space.named("hidden", 4), self.planes.guide, return_colours,
+            self.finish.step or 1, self.planes.size[0],
         )  # fmt: skip
         made = grid.seed, grid.named("confidence", 4)
         gpu.per_pixel("share_doubt", grid.size, sites, *grid.size, *made)

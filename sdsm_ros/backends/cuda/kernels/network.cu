@@ -61,6 +61,7 @@ struct FirstLayer {
 
 struct Advice {
     float outputs[4][OUTPUTS] = {}, extended_rise[4] = {}, bridge_rise[4] = {};  // by quadrant
+    float least_edge = 0.f;  // the colour difference to the most similar candidate
 };
 
 __device__ __forceinline__ Advice consult(const float* weights, const Site& site, Survey survey,
@@ -123,6 +124,10 @@ __device__ __forceinline__ Advice consult(const float* weights, const Site& site
     input([&](int q) { return 2.f * soft(paths[q].total, 25.f); });
     input([&](int q) { return 2.f * soft(paths[q].greatest, 12.f); });
     static_assert(INPUTS == 23);
+    advice.least_edge = 1e6f;
+    EACH_QUADRANT(q)
+        if (c[q].there())
+            advice.least_edge = fminf(advice.least_edge, paths[q].lightness + paths[q].chroma);
 
     float context[UNITS] = {};
     EACH_QUADRANT(q) {
