@@ -1,5 +1,10 @@
+import importlib
+import json
+import logging
 import os
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -56,3 +61,22 @@ def pytest_runtest_makereport(item):
 def pytest_make_collect_report():
     report = (yield).get_result()
     _fail_if_unexpected(report, {"ros"} if "rclpy" in str(report.longrepr) else set())
+
+
+@pytest.fixture
+def sdsm(monkeypatch, capsys, tmp_path):
+    """Runs a command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(logging.getLogger("sdsm_ros"), "handlers", [])
+
+    def run(name, *arguments, status=0):
+        if name in ("eval", "train"):  # for speed; a later flag wins
+            arguments = "--no-check-calibration", *arguments
+        monkeypatch.setattr(sys, "argv", [f"sdsm_{name}", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            importlib.import_module(f"sdsm_ros.cli.{name}").main()
+        out, err = capsys.readouterr()
+        assert (ended.value.code or 0) == status, err
+        return SimpleNamespace(out=out, err=err, json=json.loads(out) if out[:1] == "{" else None)
+
+    return run

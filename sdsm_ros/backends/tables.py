@@ -115,7 +115,8 @@ class SiteRules(NamedTuple):
 
 def site_rules(p: Quadrants, finish: Finish) -> SiteRules:
     outline = p.outline * (finish.max_gap_px == AUTO_GAP)  # it is part of the automatic mask
-    rules = p.surface, p.agreement, p.noise, outline, p.corners
+    agreement = min(p.agreement, 0.9999)  # weights that all agree may sum to a little under 1
+    rules = p.surface, agreement, p.noise, outline, p.corners
     return SiteRules(*(float(value * finish.sharp) for value in rules))
 
 

@@ -115,7 +115,7 @@ class Producer:
 
     def warm_up(self, height: int, width: int, options: OutputOptions = _DEFAULTS) -> None:
         """Load the outputs' kernels and allocate, so that a first image of this size is as fast."""
-        tiny = np.arange(0, 240, 5, dtype=np.uint8).reshape(4, 4, 3), np.eye(4, dtype=np.float32)
+        tiny = np.arange(192, dtype=np.uint8).reshape(8, 8, 3), np.eye(8, dtype=np.float32)
         every_step = OutputOptions(min_range=1, output_scale=0.5, encoding="16UC1", sweeps=2)
         camera = Camera.pinhole(width, width, width / 2, height / 2, width, height)
         step = max(math.isqrt(height * width // _WARM_UP_RETURNS), 4)
@@ -123,7 +123,7 @@ class Producer:
         cloud = Cloud(camera.unproject(cols, rows, np.full(len(rows), 10)))
         frame = np.zeros((height, width, 3), np.uint8), Sweep(cloud, np.eye(4)), camera
         options = replace(options, body_mask="")  # which may not fit this size
-        scene, small = self._scene, Camera.pinhole(4, 4, 2, 2, 4, 4)
+        scene, small = self._scene, Camera.pinhole(8, 8, 4, 4, 8, 8)
         with self.completer.rehearsing():
             for stamp_ns in (1, 2) if options.sweeps > 1 else (None,):
                 self(*tiny, small, every_step, stamp_ns=stamp_ns, pose=np.eye(4))

@@ -9,7 +9,7 @@ import numpy as np
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.backends.interface import Backend, Grid, Rays
 from sdsm_ros.scene.alignment import align
-from sdsm_ros.scene.fallbacks import DARK, Untrusted
+from sdsm_ros.scene.fallbacks import DARK, MISMATCH, POSE_JUMP, Untrusted
 from sdsm_ros.scene.track import Instant, Track
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
@@ -56,7 +56,8 @@ class SceneMemory:
             pose = self._locate(now, *self._store.take(frame, self._slot))
         except Untrusted as cause:
             self._past.clear()
-            found = Recall(fallback=str(cause))
+            is_jump = str(cause) == MISMATCH and self._track.was_sudden
+            found = Recall(fallback=POSE_JUMP if is_jump else str(cause))
         if self._past:
             slots, poses = zip(*self._past, strict=True)
             self._store.merge(frame, slots, list(rigid.inverse(pose) @ np.array(poses)))

@@ -12,8 +12,8 @@ from sdsm_ros.scene.fallbacks import POSE_JUMP, TIME_JUMP, Untrusted
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.stamps import LONGEST_PAUSE_NS, SECOND_NS
 
-_SLACK = np.repeat([0.1, 0.05], 3)  # metres and radians
-_MOST_ACCELERATION = np.repeat([8.0, 8.0], 3)
+_SLACK = np.repeat([0.1, 0.02], 3)  # metres and radians
+_MOST_ACCELERATION = np.repeat([8.0, 5.0], 3)
 
 
 class Instant(NamedTuple):
@@ -38,11 +38,14 @@ class Track:
         self._last: Instant | None = None
         self._velocity: Doubles | None = None
         self._seconds = 0.0
+        self.was_sudden = (
+            False  # the last step: possible, but the first suspect if the scene differs
+        )
 
     def step_to(self, now: Instant) -> tuple[Doubles, bool]:
         """before_from_now, and whether poses gave it. Otherwise the last motion goes on."""
         before, velocity = self._last, self._velocity
-        self._last, self._velocity = now, None
+        self._last, self._velocity, self.was_sudden = now, None, False
         if before is None:
             return np.eye(4), False
         if not 0 < now.stamp_ns - before.stamp_ns <= LONGEST_PAUSE_NS:
@@ -54,6 +57,7 @@ class Track:
         surprise = 0 if velocity is None else abs(twist_of(step) - velocity * seconds)
         if np.any(surprise > _SLACK + _MOST_ACCELERATION * seconds**2):
             raise Untrusted(POSE_JUMP)
+        self.was_sudden = bool(np.any(surprise > _SLACK))
         return step, True
 
     def confirm(self, step: Doubles) -> None:

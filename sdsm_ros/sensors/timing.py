@@ -128,8 +128,8 @@ class Synchronizer:
         for source in self._sources.values():
             self._offer(source, source.release(now_ns))
         for source in sorted(self._sources.values(), key=lambda each: each.lidar.rank):
-            has_stopped = now_ns is None or self._lead.has_stopped(now_ns)
-            if has_stopped and source.heard_ns > self._lead.heard_ns:
+            until_ns = source.heard_ns + source.pace_ns() if now_ns is None else now_ns
+            if self._lead.has_stopped(until_ns) and source.heard_ns > self._lead.heard_ns:
                 self._pass_lead_to(source)
 
     def _offer(self, source: Source, sweeps: list[Arrival]) -> None:
@@ -140,11 +140,20 @@ class Synchronizer:
 
     def _pass_lead_to(self, source: Source) -> None:
         """Its sweeps since the last leader's become frames, and no moment gets two."""
-        old = self._lead
-        since_ns = old.recent[-1].at_ns + old.pace_ns() // 2 if old.recent else -(1 << 63)
-        self._lead = source
+        old, self._lead = self._lead, source
         self._misfits.pop(source.lidar, None)
-        self._pair([sweep for sweep in source.recent if sweep.at_ns > since_ns])
+
+        def is_new(sweep: Arrival) -> bool:
+            last = old.recent[-1]
+            since_ns = self._view_ns(source, sweep) - self._view_ns(old, last)
+            if self._by_arrival or source.stamps.are_stuck or abs(since_ns) > SECOND_NS:
+                since_ns = sweep.at_ns - last.at_ns
+            return 2 * since_ns > old.period_ns(lambda each: each.stamp_ns)
+
+        self._pair([sweep for sweep in source.recent if not old.recent or is_new(sweep)])
+
+    def _view_ns(self, source: Source, sweep: Arrival) -> int:
+        return self._on_camera_clock(sweep) + source.scan_time.view_ns
 
     def _pair(self, sweeps: list[Arrival]) -> None:
         for sweep in sweeps:
@@ -180,11 +189,10 @@ class Synchronizer:
     def _nearest(self, source: Source, match: Match) -> tuple[int, int, Arrival]:
         """How long before the frame its nearest sweep was, its period, and that sweep."""
         is_timed = not (self._by_arrival or source.stamps.are_stuck)
-        wanted_ns, view_ns = match.image.stamp_ns, source.scan_time.view_ns
 
         def lag_of(sweep: Arrival) -> int:
             if is_timed:
-                return wanted_ns - self._on_camera_clock(sweep) - view_ns
+                return match.image.stamp_ns - self._view_ns(source, sweep)
             return match.sweep.at_ns - sweep.at_ns
 
         nearest = source.recent[-1]

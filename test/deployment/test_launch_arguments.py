@@ -127,3 +127,13 @@ def test_the_node_says_that_it_is_up_only_if_it_is(model, starts):
             node.terminate()
     assert is_up == starts
     assert arguments.was_misconfigured(status, is_up) != starts
+
+
+@pytest.mark.parametrize("text", ["/a,/b,/c", "[/a, /b, /c]", "['/a', '/b', '/c']", "/a /b /c"])
+def test_a_list_of_clouds_is_one_remapping_and_more_points(text):
+    values = {}
+    assert arguments.topics_of({"points": text, "image": "i"}, values) == {
+        "points": "/a",
+        "image": "i",
+    }
+    assert values == {"more_points": "/b,/c"}

@@ -1,12 +1,7 @@
-import importlib
-import json
-import logging
 import re
 import shutil
-import sys
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -20,29 +15,12 @@ from support.sample_data import (
 )
 
 from sdsm_ros import Completer, load_model, save_model
-from sdsm_ros.datasets import open_dataset
+from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.evaluation import metrics
 from sdsm_ros.evaluation.baselines import delaunay
+from sdsm_ros.evaluation.scoring import Evaluator
 from sdsm_ros.model import DEFAULT_MODEL, Memory, Model, Prefilter, Seed
-
-
-@pytest.fixture
-def sdsm(monkeypatch, capsys, tmp_path):
-    """Runs a command in this process, in an empty folder."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(logging.getLogger("sdsm_ros"), "handlers", [])
-
-    def run(name, *arguments, status=0):
-        if name in ("eval", "train"):  # for speed; a later flag wins
-            arguments = "--no-check-calibration", *arguments
-        monkeypatch.setattr(sys, "argv", [f"sdsm_{name}", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            importlib.import_module(f"sdsm_ros.cli.{name}").main()
-        out, err = capsys.readouterr()
-        assert (ended.value.code or 0) == status, err
-        return SimpleNamespace(out=out, err=err, json=json.loads(out) if out[:1] == "{" else None)
-
-    return run
+from sdsm_ros.products import OutputOptions
 
 
 @pytest.fixture
@@ -236,3 +214,15 @@ def test_a_bag_of_kitti_raw_gives_the_drive_s_own_frames_and_scores(sdsm, data):
     from_files = sdsm("eval", data / "kitti_raw", "--span", ":1", "--json").json
     assert from_bag["truth"] == "neighbouring sweeps"
     assert from_bag["mae_mm"] == pytest.approx(from_files["mae_mm"], rel=0.01)
+
+
+def test_merged_sweeps_are_scored_beside_one_and_never_against_themselves(sdsm):
+    arguments = "street:6", "--span", "4:", "--beams", 16, "--json", "--no-delaunay"
+    found = sdsm("eval", *arguments, "--sweeps", 5).json
+    remembering, plain = found["models"]
+    assert (remembering["earlier_sweeps"], plain["earlier_sweeps"]) == (4, 0)
+    assert remembering["mae_mm"] < plain["mae_mm"] != sdsm("eval", *arguments).json["mae_mm"]
+    labelled = open_dataset("street:9", DataOptions(ground_truth=False))
+    assert set(labelled.neighbours(4)) == {1, 2, 3, 5, 6, 7}
+    evaluator = Evaluator(labelled, [("general", load_model("general"))], "cpu", 1, OutputOptions())
+    assert set(evaluator.dataset.neighbours(4)) == {5, 6, 7}

@@ -11,6 +11,8 @@ import pytest
 
 pytest.importorskip("rclpy")
 
+from support.sample_data import small_street, two_lidar_records, write_records
+
 from sdsm_ros import load_model, save_model
 from sdsm_ros.bags import messages as bag_messages
 from sdsm_ros.bags.writer import write_bag
@@ -129,3 +131,9 @@ def test_a_long_run_is_kept_as_an_even_spread(tmp_path):
         recording.add(stamp, np.full((1, 1), stamp, np.float32))
     assert [stamp for stamp in range(100) if stamp in recording] == list(range(0, 100, 16))
     assert recording[48] == 48 and len(list(tmp_path.iterdir())) == 7
+
+
+def test_a_replay_of_two_lidars_equals_the_offline_result(tmp_path):
+    write_records(tmp_path / "bag", two_lidar_records(small_street(6, rolling=True)))
+    topics = "--lidar-topic", "/points", "--lidar-topic", "/rear/points"
+    assert_all_came_back_equal(summary_of("replay", tmp_path / "bag", *topics), 6)

@@ -68,7 +68,7 @@ with ros_session(), ExitStack() as stack:
         for number, model in enumerate(sys.argv[1:]):
             assert probe.set("model", model).successful
             for at_ms in range(1000 * number, 1000 * number + 300, 100):
-                if "memory" in model:
+                if model == sys.argv[1]:
                     probe.send("odometry", Odometry(header=header(at_ms, "odom")))
                 probe.complete(*scene(), at_ms)
     print(len(loads.buffer), probe.status(frames_waiting=0)["memory_fallbacks"])

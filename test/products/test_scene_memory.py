@@ -74,7 +74,7 @@ def test_every_current_return_stays_and_none_is_remembered_on_the_walker(pattern
     current = step.sweep.project(CAMERA).sparse
     assert np.array_equal(made.sparse[current > 0], current[current > 0])
     remembered = (made.sparse > 0) & (current == 0)
-    assert remembered.sum() > (current > 0).sum() and not remembered[step.walker].any()
+    assert remembered.sum() > 2000 and not remembered[step.walker].any()
     assert (abs(made.sparse / step.truth - 1)[remembered] < 0.05).mean() > 0.98
 
 
@@ -97,7 +97,7 @@ def moved_by(*twist):
     [
         ({"odometry": moved_by(1, 0, 0, 0, 0, 0)}, "pose_jump"),
         ({"odometry": moved_by(0.2, 0.25, 0, 0, 0, 0.06)}, "pose_jump"),  # a loop closure
-        ({"odometry": moved_by(0, 0, 0, 0, 0, 0.09)}, "pose_jump"),  # which only the scene shows
+        ({"odometry": moved_by(0, 0, 0, 0, 0, 0.06)}, "pose_jump"),  # which only the scene shows
         ({"stamp_ns": lambda stamp: stamp + 50 * PERIOD_NS}, "time_jump"),
         ({"stamp_ns": lambda stamp: stamp - 5 * PERIOD_NS}, "time_jump"),
     ],

@@ -74,6 +74,7 @@ def drive(place="room", pattern="scattered", speed=1.0, walker=True, frames=12):
         tiles = np.floor((pose[:3, 3] + truth[:, None] * rays) / 0.7 + 0.01).sum(axis=1) % 3
         is_walker = (seen == len(shapes)) & walker
         grey = np.where(is_walker, 125, 150 - 22 * np.abs(normals).argmax(axis=1) + 9 * tiles)
+        grey[truth == 0] = 220
         rgb = (grey[:, None] + random.normal(0, 2, (len(grey), 3))).astype(np.uint8)
         shots = _rays(pattern, random)
         ranges = cast(shapes, lidar[:3, 3], shots @ lidar[:3, :3].T)[0]

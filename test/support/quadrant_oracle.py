@@ -222,7 +222,7 @@ def sites(depth, found, c, line, model, sharp=False, max_gap_px=0):
     z = mix(counted, 1 / v)
     confidence = (0.5 / (0.5 + mix(weight, abs(1 / v - z) + error)))[:, 0]
     if sharp:
-        confidence *= (counted.sum(axis=1) >= p.agreement) | (opening[:, 0] == 0)
+        confidence *= (counted.sum(axis=1) >= min(p.agreement, 0.9999)) | (opening[:, 0] == 0)
         confidence *= (c.there & ((z - p.noise) * c.v <= 1.02)).any(axis=1)
         confidence *= (c.there & ((z + p.noise) * c.v >= 1 / 1.02)).any(axis=1)
     if max_gap_px == AUTO_GAP:

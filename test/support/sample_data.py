@@ -8,6 +8,10 @@ import numpy as np
 from sdsm_ros.bags import messages
 from sdsm_ros.bags.writer import write_bag
 from sdsm_ros.datasets.sources.street import BODY_FROM_CAMERA, BODY_FROM_LIDAR, PERIOD_NS, Street
+from sdsm_ros.scene.alignment import motion_of
+from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.clouds import Cloud, decode_cloud
+from sdsm_ros.sensors.stamps import stamp_ns
 
 
 @cache
@@ -63,3 +67,27 @@ def share_alike(found, expected):
     """Of the pixels that have a value in either."""
     either = (found > 0) | (expected > 0)
     return np.isclose(found, expected, rtol=1e-3)[either].mean()
+
+
+REAR_FROM_LIDAR = motion_of(np.array([0.1, 0.4, 0, 0, 0, 0.5]))
+REAR_LAG_NS = 20_000_000
+
+
+def two_lidar_records(street, topic="/rear/points", clock_ns=0, has_mount=True):
+    """A second LiDAR, `rear`, takes the right half of each sweep, and has its own stamps."""
+    records, mount = [], {("base", "rear"): BODY_FROM_LIDAR @ rigid.inverse(REAR_FROM_LIDAR)}
+    for name, at_ns, message in street_records(street):
+        if name == "/tf_static" and has_mount:
+            records.append((name, at_ns, messages.transforms(0, mount)))
+        if name == "/points":
+            whole = decode_cloud(message)
+            right = whole.points[:, 1] < 0
+            head = messages.header(stamp_ns(message.header) + REAR_LAG_NS + clock_ns, "rear")
+            times = whole.times[right] - np.float32(REAR_LAG_NS / 1e9)
+            rear = Cloud(rigid.move(REAR_FROM_LIDAR, whole.points[right]), times)
+            records.append((topic, at_ns + REAR_LAG_NS, messages.cloud(head, rear)))
+            message = messages.cloud(
+                message.header, Cloud(whole.points[~right], whole.times[~right])
+            )
+        records.append((name, at_ns, message))
+    return sorted(records, key=lambda record: record[1])

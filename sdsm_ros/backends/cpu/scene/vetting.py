@@ -24,7 +24,7 @@ CANDIDATE = np.dtype(
     + [("depth", np.float32), ("colour", np.uint8, 4)]
 )
 UNCLAIMED = 1 << 30
-_SEEN, _CHANGED, _MET, _CONTRADICTED = range(4)  # a zone's counts
+_SEEN, _CHANGED, _BOUNDED, _CONTRADICTED = range(4)  # a zone's counts
 
 
 @inlined
@@ -69,14 +69,14 @@ def judge(
     limit = min(max(NOISE_TIMES * noise // max(count, 1), LEAST_CHANGE), MOST_CHANGE)
     for index in range(count):
         one = found[index]
-        has_changed, is_met = one.difference > limit, chart[1, one.cell] > 0
-        is_behind = one.depth > bounds[1, one.cell] * (1 + BEYOND_SHARE) + BEYOND_M
-        is_in_front = one.depth < bounds[0, one.cell] * (1 - BEYOND_SHARE) - BEYOND_M
+        has_changed, near, far = one.difference > limit, bounds[0, one.cell], bounds[1, one.cell]
+        is_behind = one.depth > far * (1 + BEYOND_SHARE) + BEYOND_M
+        is_contradicted = is_behind | (one.depth < near * (1 - BEYOND_SHARE) - BEYOND_M)
         zones[one.zone, _SEEN] += 1
         zones[one.zone, _CHANGED] += has_changed
-        zones[one.zone, _MET] += is_met
-        zones[one.zone, _CONTRADICTED] += is_met & (is_behind | is_in_front)
-        if not (has_changed | is_behind | is_met):  # what is in front may be a thin thing
+        zones[one.zone, _BOUNDED] += near > 0
+        zones[one.zone, _CONTRADICTED] += is_contradicted
+        if not (has_changed | is_contradicted | (chart[1, one.cell] > 0)):
             one.rank = age << 16 | cells[one.source]
             found[kept] = one
             kept += 1
@@ -94,8 +94,8 @@ def mark_moving(zones: Array, stride: int, moving: Array) -> None:
             for dx in range(-1, 2):
                 counts, weight = zones[zone + dy * stride + dx], (2 - abs(dx)) * (2 - abs(dy))
                 changed += weight * (100 * counts[_CHANGED] - CHANGED_PERCENT * counts[_SEEN])
-                met = CONTRADICTED_PERCENT * counts[_MET]
-                contradicted += weight * (100 * counts[_CONTRADICTED] - met)
+                allowed = CONTRADICTED_PERCENT * counts[_BOUNDED]
+                contradicted += weight * (100 * counts[_CONTRADICTED] - allowed)
         if max(changed, contradicted) > 0:
             for around in range(9):
                 moving[zone + (around // 3 - 1) * stride + around % 3 - 1] = True

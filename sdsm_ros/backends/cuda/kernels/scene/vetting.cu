@@ -14,7 +14,7 @@ struct Exposure {
 };
 
 struct Zone {
-    int seen, changed, met, contradicted;
+    int seen, changed, bounded, contradicted;
 };
 
 // A row of blocks for each earlier sweep.
@@ -70,15 +70,15 @@ extern "C" __global__ void judge_earlier(Earlier* found, const unsigned* count,
         const Exposure sweep = exposures[one.rank >> 16];
         const int noise = NOISE_TIMES * sweep.noise / sweep.count;
         const bool has_changed = one.difference > min(max(noise, LEAST_CHANGE), MOST_CHANGE);
-        const bool is_met = chart[one.cell].y > 0.f;
-        const bool is_behind = one.depth > bounds[one.cell].y * (1.f + BEYOND_SHARE) + BEYOND_M;
-        const bool is_in_front = one.depth < bounds[one.cell].x * (1.f - BEYOND_SHARE) - BEYOND_M;
+        const float near = bounds[one.cell].x, far = bounds[one.cell].y;
+        const bool is_contradicted = one.depth > far * (1.f + BEYOND_SHARE) + BEYOND_M ||
+                                     one.depth < near * (1.f - BEYOND_SHARE) - BEYOND_M;
         Zone& zone = zones[one.zone];
         atomicAdd(&zone.seen, 1);
         if (has_changed) atomicAdd(&zone.changed, 1);
-        if (is_met) atomicAdd(&zone.met, 1);
-        if (is_met && (is_behind || is_in_front)) atomicAdd(&zone.contradicted, 1);
-        if (has_changed || is_behind || is_met) found[index].depth = 0.f;
+        if (near > 0.f) atomicAdd(&zone.bounded, 1);
+        if (is_contradicted) atomicAdd(&zone.contradicted, 1);
+        if (has_changed || is_contradicted || chart[one.cell].y > 0.f) found[index].depth = 0.f;
     });
 }
 
@@ -97,7 +97,7 @@ extern "C" __global__ void mark_moving(const Zone* zones, int columns, int rows,
     around_zone(columns, rows, [&](int at, int weight) {
         const Zone zone = zones[at];
         changed += weight * (100 * zone.changed - CHANGED_PERCENT * zone.seen);
-        contradicted += weight * (100 * zone.contradicted - CONTRADICTED_PERCENT * zone.met);
+        contradicted += weight * (100 * zone.contradicted - CONTRADICTED_PERCENT * zone.bounded);
     });
     if (max(changed, contradicted) > 0)
         around_zone(columns, rows, [&](int at, int) { atomicOr(moving + at, 1u); });

@@ -1,0 +1,110 @@
+"""Bags with several LiDARs, or with revolutions in slices."""
+
+import numpy as np
+import pytest
+from support.sample_data import (
+    REAR_FROM_LIDAR,
+    share_alike,
+    small_street,
+    street_records,
+    two_lidar_records,
+    write_records,
+)
+
+from sdsm_ros import SdsmError
+from sdsm_ros.bags import messages
+from sdsm_ros.calibration.pasting import as_text
+from sdsm_ros.datasets import DataOptions, open_dataset
+from sdsm_ros.datasets.sources.street import CAMERA_FROM_LIDAR
+from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.clouds import Cloud, decode_cloud
+from sdsm_ros.sensors.stamps import stamp_ns
+
+STREET = small_street(6, rolling=True)
+BOTH = ["/points", "/rear/points"]
+REAR_MOUNT = as_text(CAMERA_FROM_LIDAR @ rigid.inverse(REAR_FROM_LIDAR))
+
+
+@pytest.fixture
+def opened(tmp_path_factory):
+    def write_and_open(records, **options):
+        path = write_records(tmp_path_factory.mktemp("bag"), records)
+        return open_dataset(path, DataOptions(labels=False, **options))
+
+    return write_and_open
+
+
+def shares(dataset):
+    """Of each frame's returns, those that the whole sweep gives too."""
+    return np.array([share_alike(a.sparse, b.sparse) for a, b in zip(dataset, STREET, strict=True)])
+
+
+@pytest.mark.parametrize(
+    ("recorded", "options"),
+    [
+        ({}, {"lidar_topic": BOTH}),
+        ({"topic": "/points"}, {}),
+        ({"clock_ns": 5 * 10**9}, {"lidar_topic": BOTH, "lidar_time_offsets": "rear=-5"}),
+        ({"has_mount": False}, {"lidar_topic": BOTH, "lidar_extrinsics": f"rear={REAR_MOUNT}"}),
+        ({}, {"lidar_topic": BOTH, "extrinsic": as_text(CAMERA_FROM_LIDAR)}),
+    ],
+)
+def test_two_halves_give_the_whole_sweep(opened, recorded, options, caplog):
+    dataset = opened(two_lidar_records(STREET, **recorded), **options)
+    assert (shares(dataset)[1:] > 0.95).all() and not caplog.text
+    reading = dataset.sweep(3)
+    assert share_alike(reading.camera.render(reading.points), reading.sparse) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("recorded", "words"),
+    [
+        ({"has_mount": False}, "'rear' on /rear/points is left out"),
+        ({"clock_ns": 10**9}, "stamps are +"),
+    ],
+)
+def test_one_that_cannot_be_used_is_named_and_the_other_serves(opened, recorded, words, caplog):
+    found = shares(opened(two_lidar_records(STREET, **recorded), lidar_topic=BOTH))
+    assert ((found > 0.3) & (found < 0.7)).all() and words in caplog.text
+
+
+def test_the_second_goes_on_when_the_first_stops(opened, caplog):
+    records = two_lidar_records(STREET)
+    records = [r for r in records if r[0] != "/points" or r[1] < STREET.stamp_of(2)]
+    found = shares(opened(records, lidar_topic=BOTH))
+    assert found[1] > 0.95 and (found[2:] > 0.3).all()
+    assert "'lidar' on /points is missing from 4 frame(s)" in caplog.text
+
+
+def test_what_would_be_misread_is_refused(opened):
+    with pytest.raises(SdsmError, match="once for each cloud"):
+        opened(two_lidar_records(STREET))
+    shared = two_lidar_records(STREET, "/points")
+    with pytest.raises(SdsmError, match="one extrinsic cannot be that of lidar and rear"):
+        opened(shared, extrinsic=REAR_MOUNT)[3]
+    with pytest.raises(SdsmError, match="they have lidar, rear"):
+        opened(shared, lidar_frame="top")
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_a_revolution_in_slices_gives_the_whole_sweep(opened, count):
+    records = []
+    for name, at_ns, message in street_records(STREET):
+        if name != "/points":
+            records.append((name, at_ns, message))
+            continue
+        whole = decode_cloud(message)
+        for part in np.array_split(np.argsort(whole.times), count):
+            late_ns = round(float(whole.times[part[0]]) * 1e9)
+            head = messages.header(stamp_ns(message.header) + late_ns, "lidar")
+            cloud = Cloud(whole.points[part], whole.times[part] - whole.times[part[0]])
+            records.append((name, at_ns + late_ns, messages.cloud(head, cloud)))
+    assert (shares(opened(sorted(records, key=lambda record: record[1]))) > 0.95).all()
+
+
+def test_calibration_judges_each_by_itself(sdsm):
+    write_records("bag", two_lidar_records(STREET, "/points"))
+    both = sdsm("calibrate", "bag", "--json", "--report", "r.html").json["lidars"]
+    alone = sdsm("calibrate", "bag", "--json", "--lidar-frame", "rear").json
+    assert [each["lidar"] for each in both] == ["lidar", "rear"]
+    assert both[1] == alone | {"lidar": "rear"} and both[0]["edges"] != alone["edges"]
