@@ -39,4 +39,4 @@ DARKEST, BRIGHTEST = 12, 250  # past these, a pixel cannot show a change
 NOISE_CAP, NOISE_TIMES = 12, 3  # a change is so many times the mean of the capped differences,
 LEAST_CHANGE, MOST_CHANGE = 6, 24  # within these
 ZONE_CELLS = 3
-CONTRADICTED_PERCENT, CHANGED_PERCENT = 15, 30  # past these, something has moved in a zone
+CONTRADICTED_PERCENT, CHANGED_PERCENT = 20, 45  # past these, something has moved in a zone

@@ -14,7 +14,7 @@ from sdsm_ros.scene.track import Instant, Track
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 
-_CELL_RADIANS, _MOST_CELLS = 0.009, 1 << 16
+_CELL_RADIANS, _MOST_CELLS = 0.0075, 1 << 16
 _FRAMES_PER_KEY = 5  # aligning to each last frame would add up their errors
 _LEAST_OVERLAP = 0.5  # with the keyframe, as a share of the first frame's after it
 _LEAST_CONTRAST = 8  # the standard deviation of the brightness at the returns

@@ -121,8 +121,6 @@ def make_sites(
     stride, queued = picks.shape[2], 0
     surface, agreement, noise, outline, corners = rules
     sharp = surface > 0
-    if not outline:
-        enclosure = 1 << 30
     for row in range(top, bottom + 1):
         if row < bottom and row // _ROWS_PER_TURN % workers != worker:
             continue
@@ -133,8 +131,10 @@ def make_sites(
                 at = 4 * row * stride + first
                 _, _, opening = look(records, picks, at, stride, x, y, reach, gate, sheet)
                 is_seeded, plain = is_within(sheet, seeded, reach // 2), (x, x)
-                is_rim = is_outer(sheet, enclosure) & is_within(sheet, known, reach // 2)
-                waiting = lane_bits(is_seeded & ((opening > 0) | is_rim))
+                waiting = lane_bits(is_seeded & (opening > 0))
+                if outline:
+                    is_rim = is_outer(sheet, enclosure) & is_within(sheet, known, reach // 2)
+                    waiting |= lane_bits(is_seeded & is_rim)
                 if waiting != lane_bits(is_seeded):
                     _take_priors(sheet, focal)
                     if corners:
@@ -165,9 +165,11 @@ def make_sites(
                     centre, margin = best_surface(sheet, load(places, 2 * LANES), surface, noise)
                     margin = where(load(places, 3 * LANES) > 0, margin, 1e30)
                 weighed = settle(sheet, centre, margin, sharp, agreement, known, reach, noise)
-                is_cut_off = is_outer(sheet, enclosure) & (least_edge(sheet) > outline)
+                if outline:
+                    is_cut_off = is_outer(sheet, enclosure) & (least_edge(sheet) > outline)
+                    weighed = weighed[0], where(is_cut_off, 0, weighed[1])
                 store(places, 2 * LANES, weighed[0])
-                store(places, 3 * LANES, where(is_cut_off, 0, weighed[1]))
+                store(places, 3 * LANES, weighed[1])
                 for done in range(LANES):
                     col = np.uintp(PAD + np.uint32(places[0, done]) // np.uint32(step))
                     out = sites[np.uint32(places[1, done]) // np.uint32(step)]
