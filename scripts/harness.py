@@ -39,6 +39,7 @@ def count_outputs(probe: Probe) -> dict[str, int]:
         "camera_info": CameraInfo,
         "confidence": Image,
         "points": PointCloud2,
+        "marks": PointCloud2,
         "preview": Image,
     }
     counts = dict.fromkeys(kinds, 0)

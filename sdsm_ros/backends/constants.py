@@ -40,3 +40,5 @@ NOISE_CAP, NOISE_TIMES = 12, 3  # a change is so many times the mean of the capp
 LEAST_CHANGE, MOST_CHANGE = 6, 24  # within these
 ZONE_CELLS = 3
 CONTRADICTED_PERCENT, CHANGED_PERCENT = 20, 45  # past these, something has moved in a zone
+
+SUPPORTED_WITHIN_M = 0.08  # of a return, for dense depth to mark a costmap

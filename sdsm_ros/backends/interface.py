@@ -98,6 +98,9 @@ class Outputs(Protocol):
     def limit(self) -> None:
         """Blank the same pixels in the depth that `thin` reads."""
 
+    def keep_supported(self, step: int, focal_px: float) -> None:
+        """Of sharp depth, leave only the sites near a candidate. Each return takes its pixel."""
+
     def thin(self, voxels: Voxels) -> None:
         """Make a coloured point of each voxel's first pixel."""
 

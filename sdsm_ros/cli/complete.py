@@ -102,6 +102,7 @@ def complete(
             focal_px=focal_px,
             confidence=confidence or everything,
             points=points or everything,
+            marks=everything,
         ):
             if points and frame.camera is None:
                 raise SdsmError(f"--points needs a calibration, and frame {frame.name} has none")

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from sdsm_ros.datasets import DataOptions
 
 
-@data_options("voxel_size")
+@data_options("voxel_size", "sky_range")
 def demo(
-    data: Annotated[str, typer.Argument(help=DATA_HELP)] = "street",
+    data: Annotated[str | None, typer.Argument(help=DATA_HELP, show_default="both")] = None,
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The picture.")] = Path(
         "sdsm_demo.png"
@@ -39,6 +39,8 @@ def demo(
     require_ros()
     if output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise SdsmError(f"the picture must be a .png or a .jpg, not {output}")
+    import numpy as np
+
     from sdsm_ros import Completer, load_model
     from sdsm_ros.datasets import open_dataset
     from sdsm_ros.datasets.bag_export import rising_stamps
@@ -52,31 +54,39 @@ def demo(
     from sdsm_ros.reporting.pictures import encode_picture
 
     completer, chosen = Completer(load_model(model), backend, threads), OutputOptions(**outputs)
-    dataset, remembers = open_dataset(data, options), chosen.uses_poses(completer.model)
-    count = min(frames, len(dataset))
-    by_index = dict(surviving(dataset, dataset.__getitem__, progress(range(count), count)))
-    every = zip(range(count), rising_stamps(dataset), strict=False)
-    stamps, loaded = {i: stamp for i, stamp in every if i in by_index}, list(by_index.values())
-    messages.print(f"publishing {count} of the {len(dataset)} frames of {dataset.description}")
-    height, width = loaded[0].sparse.shape
-    parameters = {"model": model, "backend": completer.backend_name, "threads": threads}
-    parameters.update(asdict(chosen), width=width, height=height)
-    with temporary_recording(count) as recording:
-        types = types_of(loaded, with_poses=remembers and dataset.has_poses)
-        cues = cues_of(loaded, list(stamps.values()), with_poses="odometry" in types)
-        delivery = play_to_node(cues, types, parameters, recording, rate / 10)
-        sent = AsSent(dataset, by_index)
-        results = list(summary.beside_offline(sent, stamps, recording, completer, chosen))
-    quality = summary.assess(results, dataset.truth_kind)
-    summary.show(delivery, quality, json)
-    # With memory, a dropped frame or a pose rounded in its message changes the next frames.
-    if quality.frames_equal < len(results) and not remembers:
-        raise SdsmError("the node's depth differs from the offline result")
-    frame, live, _ = results[len(results) // 2]
+
+    def trial(source: str, is_shown: bool) -> Any:
+        dataset, remembers = open_dataset(source, options), chosen.uses_poses(completer.model)
+        count = min(frames, len(dataset))
+        by_index = dict(surviving(dataset, dataset.__getitem__, progress(range(count), count)))
+        every = zip(range(count), rising_stamps(dataset), strict=False)
+        stamps, loaded = {i: stamp for i, stamp in every if i in by_index}, list(by_index.values())
+        messages.print(f"publishing {count} of the {len(dataset)} frames of {dataset.description}")
+        height, width = loaded[0].sparse.shape
+        parameters = {"model": model, "backend": completer.backend_name, "threads": threads}
+        parameters.update(asdict(chosen), width=width, height=height)
+        with temporary_recording(count) as recording:
+            types = types_of(loaded, with_poses=remembers and dataset.has_poses)
+            cues = cues_of(loaded, list(stamps.values()), with_poses="odometry" in types)
+            delivery = play_to_node(cues, types, parameters, recording, rate / 10)
+            sent = AsSent(dataset, by_index)
+            results = list(summary.beside_offline(sent, stamps, recording, completer, chosen))
+        quality = summary.assess(results, dataset.truth_kind)
+        if is_shown:
+            summary.show(delivery, quality, json)
+        # With memory, a dropped frame or a pose rounded in its message changes the next frames.
+        if quality.frames_equal < len(results) and not remembers:
+            raise SdsmError("the node's depth differs from the offline result")
+        if not results:
+            raise SdsmError("no frame came back; the node's log above says why")
+        frame, live, _ = results[len(results) // 2]
+        return picture(frame, summary.at_size_of(frame, live))
+
+    pictures = [trial(data or "street", True)]
+    if data is None and not (options.beams or options.subsample):
+        pictures.append(trial("hall", not json))  # JSON is one document
     with atomic_output(output) as draft:
-        draft.write_bytes(
-            encode_picture(picture(frame, summary.at_size_of(frame, live)), output.suffix)
-        )
+        draft.write_bytes(encode_picture(np.hstack(pictures), output.suffix))
     messages.print(f"wrote {output}")
 
 

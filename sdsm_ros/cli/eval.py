@@ -22,7 +22,7 @@ def _scoring(*flags: str, help: str) -> Any:
     return typer.Option(*flags, help=help, rich_help_panel="Scoring")
 
 
-@data_options("voxel_size")
+@data_options("sky_range")
 def evaluate(
     data: Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)],
     model: Annotated[
@@ -42,6 +42,9 @@ def evaluate(
     as_node: Annotated[
         bool, _scoring("--as-node", help="Score what the node publishes, not the filled map.")
     ] = False,
+    cell_size: Annotated[float, _scoring(help="The edge of an obstacle cell, in metres.")] = 0.2,
+    min_height: Annotated[float, _scoring(help="Metres above the ground to mark from.")] = 0.3,
+    max_height: Annotated[float, _scoring(help="Metres above the ground to mark to.")] = 2.0,
     check_calibration: CheckCalibration = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
     report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
@@ -56,6 +59,7 @@ def evaluate(
     outputs: dict[str, Any],
 ) -> None:
     """Score models against DATA's ground truth, its neighbouring sweeps or its hidden returns."""
+    from sdsm_ros.evaluation.costmap import Layout
     from sdsm_ros.evaluation.report import evaluation_report
     from sdsm_ros.evaluation.scoring import FILLED, Evaluator
     from sdsm_ros.products import OutputOptions
@@ -70,6 +74,7 @@ def evaluate(
         with_delaunay=delaunay,
         costmap_only=costmap_only,
         grey=grey,
+        layout=Layout(cell_size, min_height, max_height),
     )
     warnings = calibration_warnings([evaluator.dataset] * check_calibration)
     evaluation = evaluator.run(cluster, progress)

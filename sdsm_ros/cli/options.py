@@ -27,7 +27,7 @@ from sdsm_ros.sensors.options import RIG_OPTIONS
 Command = Callable[..., None]
 Item = TypeVar("Item")
 
-DATA_HELP = "A bag, a KITTI or image folder, NYU's .mat file, or 'street' (synthetic)."
+DATA_HELP = "A bag, a KITTI or image folder, NYU's .mat file, or the synthetic 'street' or 'hall'."
 Backend = Annotated[str, typer.Option(help="auto, cuda or cpu.")]
 Threads = Annotated[int, typer.Option(min=0, help="CPU threads; 0 takes up to four cores.")]
 

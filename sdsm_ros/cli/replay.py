@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-@data_options("span", "beams", "subsample", "poses", "voxel_size")
+@data_options("span", "beams", "subsample", "poses", "voxel_size", "sky_range")
 def replay(
     bag: Annotated[Path, typer.Argument(help="A rosbag2 or ROS 1 bag.")],
     *,

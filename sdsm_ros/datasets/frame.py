@@ -43,6 +43,13 @@ class Reading:
     camera_from_lidar: NDArray[np.float64] | None = None
     cloud: Cloud | None = None  # what `sparse` was projected from, if anything
     motion: Motion | None = None
+    parts: tuple[Sweep, ...] = ()  # that `cloud` was joined from
+
+    @property
+    def sweeps(self) -> list[Sweep]:
+        if self.cloud is None or self.camera_from_lidar is None:
+            return []
+        return [*self.parts] or [Sweep(self.cloud, self.camera_from_lidar, self.motion)]
 
     @cached_property
     def points(self) -> NDArray[np.float32]:

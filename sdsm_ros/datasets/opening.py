@@ -16,11 +16,12 @@ from sdsm_ros.datasets.layers.thinning import FULL_BEAMS, Thinned
 from sdsm_ros.datasets.options import DataOptions
 from sdsm_ros.datasets.sources import folders, kitti, kitti_benchmarks, nyu
 from sdsm_ros.datasets.sources.bag import BagDataset
+from sdsm_ros.datasets.sources.hall import Hall
 from sdsm_ros.datasets.sources.street import DEFAULT_FRAMES, Street
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors.arrivals import Lidar, own_names
 
-_STREET = re.compile(r"street(-crossing)?(?::(\d{1,7}))?")
+_SYNTHETIC = re.compile(r"(street|street-crossing|hall)(?::(\d{1,7}))?")
 
 _log = logging.getLogger(__name__)
 
@@ -80,8 +81,9 @@ def with_options(dataset: Dataset, options: DataOptions) -> Dataset:
 def open_source(path: str | Path | None, options: DataOptions) -> Dataset:
     if path is None:
         return Street()
-    if (street := _STREET.fullmatch(str(path))) and not Path(path).exists():
-        return Street(int(street[2] or DEFAULT_FRAMES), crossing_car=bool(street[1]))
+    if (named := _SYNTHETIC.fullmatch(str(path))) and not Path(path).exists():
+        frames = int(named[2] or DEFAULT_FRAMES)
+        return Hall(frames) if named[1] == "hall" else Street(frames, crossing_car="-" in named[1])
     path = Path(path).expanduser()
     if not path.exists():
         raise SdsmError(f"{path} does not exist")

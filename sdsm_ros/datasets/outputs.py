@@ -87,22 +87,21 @@ def bag_output(target: Path, dataset: Dataset, carry: bool = False) -> Iterator[
 
     def save(index: int, frame: Frame, made: Products) -> None:
         (source, at), log_ns = _source(dataset, index), stamps[index]
-        stamp, frame_id, info = frame.stamp_ns, dataset.frame_id, None
+        stamp, frame_id = frame.stamp_ns, dataset.frame_id
         if isinstance(source, BagDataset):
-            info = source.placement(at).info
             log_ns = source.match(at).at_ns if carry else log_ns
         elif carry:  # as export_frames writes the input
             stamp, frame_id = log_ns, frame.camera.frame_id if frame.camera else frame_id
         head = messages.header(log_ns if stamp is None else stamp, frame_id)
         encoding = "16UC1" if made.depth.dtype == np.uint16 else "32FC1"
         bag.write("/dense/depth", log_ns, messages.image(head, made.depth, encoding))
-        if frame.camera is not None:
-            info = info or messages.camera_info(head, frame.camera)
-            *fields, roi = info_fields(info, frame.sparse.shape, made.depth.shape).values()
-            roi = messages.build("sensor_msgs/RegionOfInterest", *roi.values())
-            bag.write("/dense/camera_info", log_ns, messages.build(CAMERA_INFO, head, *fields, roi))
-        if made.points is not None:
-            bag.write("/dense/points", log_ns, coloured_cloud(head, made.points))
+        if made.camera is not None:
+            roi = messages.build("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
+            info = messages.build(CAMERA_INFO, head, *info_fields(made.camera).values(), roi)
+            bag.write("/dense/camera_info", log_ns, info)
+        for name, cloud in ("points", made.points), ("marks", made.marks):
+            if cloud is not None:
+                bag.write(f"/dense/{name}", log_ns, coloured_cloud(head, cloud))
         if made.confidence is not None:
             bag.write("/dense/confidence", log_ns, messages.image(head, made.confidence, "32FC1"))
         saved.append(index)
@@ -114,7 +113,7 @@ def bag_output(target: Path, dataset: Dataset, carry: bool = False) -> Iterator[
 
 
 def coloured_cloud(head: Any, points: Floats) -> Any:
-    """dense/points, from the producer's N×4."""
+    """From the producer's N×4."""
     fields = [
         messages.build("sensor_msgs/PointField", name, 4 * at, _FLOAT32, 1)
         for at, name in enumerate(("x", "y", "z", "rgb"))

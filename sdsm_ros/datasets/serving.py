@@ -32,6 +32,7 @@ def serve(
     focal_px: float | None = None,
     confidence: bool = False,
     points: bool = False,
+    marks: bool = False,
     sparse: bool = False,
     leads_up: bool = True,
 ) -> Iterator[tuple[int, Frame, Products]]:
@@ -40,12 +41,11 @@ def serve(
     stream, drive = Stream(cache(start)), None  # so a bad first frame waits for no compiler
     fallbacks = Counter[str | None]()
 
-    def load(index: int) -> tuple[Frame, Floats | Sweep]:
+    def load(index: int) -> tuple[Frame, Floats | list[Sweep]]:
         frame = dataset[index]
-        if options.output_scale < 1:  # a cloud is projected straight to the smaller image
-            whole = dataset.sweep(index)
-            if whole.cloud is not None and whole.camera_from_lidar is not None:
-                return frame, Sweep(whole.cloud, whole.camera_from_lidar, whole.motion)
+        # A cloud is projected straight to a smaller image, and only it tells where the sky is.
+        if options.output_scale < 1 or options.sky_range:
+            return frame, dataset.sweep(index).sweeps or frame.sparse
         return frame, frame.sparse
 
     for index, (frame, lidar) in surviving(dataset, load, indices):
@@ -58,7 +58,7 @@ def serve(
         made = stream.serve(
             _moment(drive, frame), sweeps, frame.rgb, lidar, frame.camera, options,
             confidence=confidence, points=points and frame.camera is not None, sparse=sparse,
-            focal_px=focal_px,
+            marks=marks and frame.camera is not None, focal_px=focal_px,
         )  # fmt: skip
         _warn_of_one_sweep(frame, stream)
         if not made.has_returns:

@@ -11,25 +11,38 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Doubles
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.evaluation.ground import find_ground
+from sdsm_ros.model.spec import Section, parameter
 from sdsm_ros.returns import is_return
 from sdsm_ros.sensors.camera import Camera
 
-CELL_M = 0.2
-REACH_M = 30.0  # ahead, and to each side
-SLACK_M = 0.5
-OBSTACLE_HEIGHTS_M = (0.3, 2.0)
 KEPT_WITHIN_PX = 32
-
-_GROUND_WITHIN_M = 25
-_GROUND_BELOW_M = (1.0, 0.05)  # under a car's camera, or else under a small robot's
-_GROUND_TRIALS = 200
-_GROUND_SAMPLE, _FINALISTS = 30_000, 10
-_GROUND_SLOPE = 0.1
-_GROUND_THICKNESS_M = 0.06
-_GROUND_SHARE = 0.03  # of the points that near; a plane through fewer is chance
+_REACH_CELLS = 150  # ahead, and to each side
+_SLACK_CELLS = 2.5
 
 Depth = NDArray[np.floating]
 Grid = NDArray[np.bool_]  # a row per step ahead, a column per step to the right
+
+
+@dataclass(frozen=True)
+class Layout(Section):
+    cell_size: float = parameter(0.2, "The edge of a cell", 0.01, 10, "m")
+    min_height: float = parameter(0.3, "The lowest point that marks", -100, 100, "m")
+    max_height: float = parameter(2.0, "The highest", -100, 100, "m")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_height >= self.max_height:
+            raise SdsmError(f"max_height must exceed min_height, which is {self.min_height:g} m")
+
+    @property
+    def slack_m(self) -> float:
+        return _SLACK_CELLS * self.cell_size
+
+
+CAR = Layout()
 
 
 @dataclass(frozen=True)
@@ -72,16 +85,23 @@ class View:
 class Costmap:
     """One frame's true obstacles, by which any number of depth maps are judged."""
 
-    def __init__(self, reference: Depth, camera: Camera, ground: NDArray[np.float64]) -> None:
-        self._camera, self._ground = camera, ground
+    def __init__(self, reference: Depth, camera: Camera, ground: Doubles, layout: Layout) -> None:
+        self._camera, self._ground, self._layout = camera, ground, layout
         self._real = self._obstacles(reference)
         self._near_real = _with_slack(self._real)
 
     @classmethod
-    def of(cls, reference: Depth, camera: Camera) -> "Costmap | None":
-        """None if the reference shows no level ground below an upright camera."""
-        ground = _find_ground(camera.points_of(reference).astype(np.float64))
-        return None if ground is None else cls(reference, camera, ground)
+    def of(
+        cls,
+        reference: Depth,
+        camera: Camera,
+        layout: Layout = CAR,
+        up: Doubles | None = None,
+        height: float | None = None,
+    ) -> "Costmap | None":
+        """None if the ground is neither stated nor in view. See `find_ground`."""
+        ground = find_ground(camera.points_of(reference).astype(np.float64), up, height)
+        return None if ground is None else cls(reference, camera, ground, layout)
 
     def view(self, depth: Depth) -> View:
         marked = self._obstacles(depth)
@@ -96,16 +116,13 @@ class Costmap:
         return Cells(*(int(np.count_nonzero(mask)) for mask in masks))
 
     def _obstacles(self, depth: Depth) -> Grid:
-        within_reach = np.where(depth < REACH_M + 1, depth, 0)
-        right, down, ahead = self._camera.points_of(within_reach).T.astype(np.float64)
-        height = self._ground[0] * right + self._ground[1] * ahead + self._ground[2] - down
-        low, high = OBSTACLE_HEIGHTS_M
-        blocks = (height > low) & (height < high)
-        blocks &= (ahead > 0) & (ahead < REACH_M) & (np.abs(right) < REACH_M)
-        side = round(REACH_M / CELL_M)
-        grid = np.zeros((side, 2 * side), bool)
-        rows, columns = (np.stack([ahead[blocks], right[blocks] + REACH_M]) / CELL_M).astype(int)
-        grid[rows, columns] = True
+        layout, points = self._layout, self._camera.points_of(depth).astype(np.float64)
+        right, ahead, height = self._ground[:, :3] @ points.T + self._ground[:, 3:]
+        rows, columns = ahead / layout.cell_size, right / layout.cell_size + _REACH_CELLS
+        blocks = (height > layout.min_height) & (height < layout.max_height)
+        blocks &= (rows > 0) & (rows < _REACH_CELLS) & (abs(columns - _REACH_CELLS) < _REACH_CELLS)
+        grid = np.zeros((_REACH_CELLS, 2 * _REACH_CELLS), bool)
+        grid[rows[blocks].astype(int), columns[blocks].astype(int)] = True
         return grid
 
 
@@ -115,33 +132,6 @@ def near_returns(sparse: Depth, gap_px: int) -> NDArray[np.bool_]:
 
 
 def _with_slack(grid: Grid) -> Grid:
-    reach = SLACK_M / CELL_M
-    steps = np.arange(-int(reach), int(reach) + 1)
-    disc = np.hypot(steps[:, None], steps) <= reach
+    steps = np.arange(-int(_SLACK_CELLS), int(_SLACK_CELLS) + 1)
+    disc = np.hypot(steps[:, None], steps) <= _SLACK_CELLS
     return np.asarray(cv2.dilate(grid.view(np.uint8), disc.view(np.uint8)), bool)
-
-
-def _find_ground(points: NDArray[np.float64]) -> NDArray[np.float64] | None:
-    """The level plane y = a·x + b·z + c that most points lie on, by seeded RANSAC."""
-    near = points[points[:, 2] < _GROUND_WITHIN_M]
-    for below_m in _GROUND_BELOW_M:
-        right, down, ahead = near[near[:, 1] > below_m].T
-        if len(down) < 10:
-            continue
-        terms = np.stack([right, ahead, np.ones_like(down)], axis=1)
-        triples = np.random.default_rng(0).integers(len(down), size=(_GROUND_TRIALS, 3))
-        planes = (np.linalg.pinv(terms[triples], 1e-12) @ down[triples, None])[..., 0]
-        planes = planes[(np.abs(planes[:, :2]) < _GROUND_SLOPE).all(axis=1)]
-        if stride := len(down) // _GROUND_SAMPLE:  # dense truth: a sample picks the finalists
-            rough = _support(planes, terms[:: 2 * stride].copy(), down[:: 2 * stride].copy())
-            planes = planes[np.sort(np.argsort(np.negative(rough), kind="stable")[:_FINALISTS])]
-        support = _support(planes, terms, down)
-        if max(support, default=0) >= _GROUND_SHARE * len(near):
-            return np.asarray(planes[np.argmax(support)])
-    return None
-
-
-def _support(
-    planes: NDArray[np.float64], terms: NDArray[np.float64], down: NDArray[np.float64]
-) -> list[int]:
-    return [int(np.count_nonzero(np.abs(terms @ p - down) < _GROUND_THICKNESS_M)) for p in planes]

@@ -13,6 +13,7 @@ from sdsm_ros.reporting import html, pictures
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 _SHOWN = 2  # of the best frames, and of the worst
+_RING_CELLS = 50
 _CELL_PX = 4
 _GREY, _RED, _BLUE, _PALE = (40, 40, 40), (230, 60, 40), (20, 110, 255), (190, 190, 190)
 
@@ -32,13 +33,14 @@ def evaluation_report(evaluator: Evaluator, evaluation: Evaluation) -> str:
 
 
 def _from_above(evaluator: Evaluator, evaluation: Evaluation) -> Iterator[str]:
-    low, high = costmap.OBSTACLE_HEIGHTS_M
+    layout = evaluator.layout
+    cell_m, low, high = layout.cell_size, layout.min_height, layout.max_height
     yield html.heading("The costmap, from above")
     yield html.paragraph(
-        f"A cell of {costmap.CELL_M:g} m is marked by a point {low:g} to {high:g} m above the "
-        f"ground. Red is a phantom: no real obstacle is within {costmap.SLACK_M:g} m of it. Blue "
+        f"A cell of {cell_m:g} m is marked by a point {low:g} to {high:g} m above the "
+        f"ground. Red is a phantom: no real obstacle is within {layout.slack_m:g} m of it. Blue "
         "is a real obstacle that is lost. Black is a real one that is found, and grey is marked "
-        f"beside one. The camera is at the bottom, and the rings are 10 m apart."
+        f"beside one. The camera is at the bottom, and rings are {_RING_CELLS * cell_m:g} m apart."
     )
     yield html.table(*evaluation.costmap_table())
     first = evaluation.results[0]
@@ -62,7 +64,7 @@ def _from_above(evaluator: Evaluator, evaluation: Evaluation) -> Iterator[str]:
 
 def _view_picture(view: costmap.View) -> pictures.Picture:
     layers = (view.marked, _PALE), (view.real, _GREY), (view.phantom, _RED), (view.lost, _BLUE)
-    return pictures.from_above(layers, _CELL_PX, ring_cells=10 / costmap.CELL_M)
+    return pictures.from_above(layers, _CELL_PX, ring_cells=_RING_CELLS)
 
 
 def _sparsification(evaluation: Evaluation) -> Iterator[str]:

@@ -16,7 +16,7 @@ from sdsm_ros.evaluation.sparsification import BEST, KEPT_SHARES, Curve
 from sdsm_ros.evaluation.spread import Difference, difference
 from sdsm_ros.model import Model
 
-BILINEAR, DELAUNAY, LIDAR_ALONE = "bilinear", "Delaunay", "LiDAR alone"
+BILINEAR, DELAUNAY, LIDAR_ALONE, MARKS = "bilinear", "Delaunay", "LiDAR alone", "marks"
 Table = tuple[list[str], list[list[str]]]  # the header and the rows
 
 
@@ -157,7 +157,7 @@ class Evaluation:
         if judged < len(self.indices):
             lines.append(
                 f"The costmap leaves out {len(self.indices) - judged} frame(s): it needs the "
-                "camera's calibration, and level ground in view of an upright camera."
+                "camera's calibration, and level ground in view or base_footprint in TF."
             )
         skipped = [f"Skipped {count}: {reason}." for reason, count in self.skipped.items()]
         return [*lines, *self.notes, *skipped, *self.verdicts()]

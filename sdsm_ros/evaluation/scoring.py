@@ -22,11 +22,13 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.evaluation import metrics, sparsification
 from sdsm_ros.evaluation.baselines import bilinear, delaunay
 from sdsm_ros.evaluation.cluster import workers
-from sdsm_ros.evaluation.costmap import KEPT_WITHIN_PX, Costmap
+from sdsm_ros.evaluation.costmap import CAR, KEPT_WITHIN_PX, Costmap, Layout
+from sdsm_ros.evaluation.ground import stated_ground
 from sdsm_ros.evaluation.results import (
     BILINEAR,
     DELAUNAY,
     LIDAR_ALONE,
+    MARKS,
     Evaluation,
     Measures,
     Method,
@@ -56,6 +58,7 @@ class Output:
     depth: Floats
     confidence: Floats | None = None
     inputs: Floats | None = None  # the returns, if earlier sweeps were merged into them
+    marks: Floats | None = None  # as a depth image
 
 
 def usable_sweeps(name: str, model: Model, dataset: Dataset) -> int:
@@ -85,6 +88,7 @@ class Evaluator:
         with_delaunay: bool = True,
         costmap_only: bool = False,
         grey: bool = False,
+        layout: Layout = CAR,
     ) -> None:
         if dataset.truth_kind is None and not costmap_only:
             raise SdsmError(
@@ -94,7 +98,7 @@ class Evaluator:
             )
         self.dataset, self._backend, self._threads = dataset, backend, threads
         self._outputs, self._costmap_only, self._grey = outputs, costmap_only, grey
-        self.methods = []
+        self.layout, self.methods = layout, []
         for name, model in models:
             merged = (outputs.sweeps_for(model) - 1) * dataset.is_recording
             sweeps = merged or usable_sweeps(name, model, dataset)
@@ -104,7 +108,7 @@ class Evaluator:
             if sweeps:
                 self.methods.append(Method(f"{name}, one sweep", model))
         baselines = [BILINEAR] * bool(dataset.subsample) + [DELAUNAY] * with_delaunay
-        self.methods += [Method(name, None) for name in (*baselines, LIDAR_ALONE)]
+        self.methods += [Method(name, None) for name in (*baselines, LIDAR_ALONE, MARKS)]
 
     def __getstate__(self) -> dict[str, Any]:
         own = "_producer", "_producers"
@@ -132,7 +136,7 @@ class Evaluator:
                 self._producer.completer.model = method.model
                 outputs.append(self._output(self._producer, frame, earlier=earlier))
             else:
-                outputs.append(Output(self._baseline(method.name, frame, outputs[0].depth)))
+                outputs.append(Output(self._baseline(method.name, frame, outputs[0])))
         return replace(frame, truth=truth), outputs
 
     def costmap(self, index: int, frame: Frame) -> Costmap | None:
@@ -142,7 +146,10 @@ class Evaluator:
         known = (whole_sweep(self.dataset, index) or frame).sparse
         if frame.truth is not None:
             known = np.where(is_return(frame.truth), frame.truth, known)
-        return Costmap.of(known, frame.camera)
+        up, height = stated_ground(self.dataset.transforms, self.dataset.optical_frame)
+        if up is None and (mount := self.dataset.sweep(index).camera_from_lidar) is not None:
+            up = mount[:3, 2]  # most LiDARs are about level
+        return Costmap.of(known, frame.camera, self.layout, up, height)
 
     def measure(self, index: int) -> str | list[Measures]:
         """Each method's measures, or why the frame has none."""
@@ -154,11 +161,11 @@ class Evaluator:
             return "the input has no return"
         costmap, found = self.costmap(index, frame), []
         if costmap is None and truth is None:
-            return "there is no calibration, or no level ground in view of an upright camera"
+            return "there is no calibration, or no level ground in view"
         gap = self._outputs.max_gap_px if self._outputs.max_gap_px > 0 else KEPT_WITHIN_PX
         for method, output in zip(self.methods, outputs, strict=True):
             cells = costmap.judge(output.depth, frame.sparse, gap) if costmap else None
-            if truth is None or (method.name, method.model) == (LIDAR_ALONE, None):
+            if truth is None or (method.model is None and method.name in (LIDAR_ALONE, MARKS)):
                 found.append(Measures(cells=cells))
             elif scores := metrics.score(output.depth, truth):
                 sums = metrics.sums_by_distance(output.depth, truth)
@@ -209,19 +216,33 @@ class Evaluator:
 
     def _output(self, producer: Producer, frame: Frame, **keywords: Any) -> Output:
         rgb = np.full_like(frame.rgb, 128) if self._grey else frame.rgb
-        made = producer(rgb, frame.sparse, frame.camera, self._outputs, confidence=True, **keywords)
-        size, nearest = frame.sparse.shape[::-1], cv2.INTER_NEAREST_EXACT
-        maps = (m for m in (made.metres, made.confidence, made.sparse) if m is not None)
-        resized = (cv2.resize(m, size, interpolation=nearest) for m in maps)
-        return Output(*(np.asarray(m, np.float32) for m in resized))
+        camera, size = frame.camera, frame.sparse.shape[::-1]
+        made = producer(
+            rgb,
+            frame.sparse,
+            camera,
+            self._outputs,
+            confidence=True,
+            marks=bool(camera),
+            **keywords,
+        )
 
-    def _baseline(self, name: str, frame: Frame, first: Floats) -> Floats:
-        """An interpolation covers the pixels that the first model does."""
-        if name == LIDAR_ALONE:
+        def resized(image: Floats | None) -> Any:
+            nearest = cv2.INTER_NEAREST_EXACT
+            return None if image is None else cv2.resize(image, size, interpolation=nearest)
+
+        marks = camera.render(made.marks[:, :3]) if camera and made.marks is not None else None
+        return Output(resized(made.metres), resized(made.confidence), resized(made.sparse), marks)
+
+    def _baseline(self, name: str, frame: Frame, first: Output) -> Floats:
+        """The marks are the first model's, and an interpolation covers the pixels that it does."""
+        if name == MARKS and first.marks is not None:
+            return first.marks
+        if name in (LIDAR_ALONE, MARKS):
             return frame.sparse
         step = self.dataset.subsample or 1
         depth = bilinear(frame, step) if name == BILINEAR else delaunay(frame.sparse)
-        return np.where(np.isnan(first), first, depth)
+        return np.where(np.isnan(first.depth), first.depth, depth)
 
     def _notes(self) -> list[str]:
         values = {name: getattr(self._outputs, name) for name in NAMES if name != "voxel_size"}

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rclpy.node import Node
 from rclpy.qos_overriding_options import QoSOverridingOptions
-from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField, RegionOfInterest
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 
 from sdsm_ros.arrays import Floats
 from sdsm_ros.node import BRIDGE_TRIAL
@@ -22,7 +22,7 @@ from sdsm_ros.reporting.preview import preview
 from sdsm_ros.sensors.camera import Camera
 
 QUEUE_DEPTH = 5
-_LIBRARIES = {"points": "sensor_msgs_py", "preview": "cv_bridge"}
+_LIBRARIES = {"points": "sensor_msgs_py", "marks": "sensor_msgs_py", "preview": "cv_bridge"}
 _FIELDS = [
     PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
     for index, name in enumerate(("x", "y", "z", "rgb"))
@@ -55,30 +55,28 @@ class Outputs:
         self._depth = advertise(Image, "depth")
         self._info = advertise(CameraInfo, "camera_info")
         self._confidence = advertise(Image, "confidence")
-        self._points = advertise(PointCloud2, "points")
+        self._clouds = {name: advertise(PointCloud2, name) for name in ("points", "marks")}
         self._preview = advertise(Image, "preview")
         self.switched_off: dict[str, str] = {}  # output → why
         self.pauses = Worker("pauses", self._failed)  # for what only people look at
         self._depth_image, self._confidence_image = ReusedImage(), ReusedImage()
-        self._image_size = (0, 0)
         self._health, self._log = health, node.get_logger()
         self._bridge_trial: subprocess.Popen[str] | None = None
         self._bridge_works = False
 
     def depth_pixels(self, height: int, width: int, options: OutputOptions) -> NDArray[Any]:
         """Where the depth of an image of this size is to be written."""
-        self._image_size = height, width
         return self._depth_image.pixels(*options.output_size(height, width), options.encoding)
 
     def wanted(self, camera: Camera | None) -> dict[str, Any]:
         """What has a subscriber, as a producer's keywords. Call `depth_pixels` first."""
         depth, is_judged = self._depth_image.message, self._confidence.get_subscription_count() > 0
-        points = bool(self._points.get_subscription_count()) and "points" not in self.switched_off
-        if points and camera is None:
-            self._health.notice("points", "dense/points needs a valid camera_info")
+        clouds = [name for name, each in self._clouds.items() if each.get_subscription_count()]
+        for name in clouds if camera is None else ():
+            self._health.notice(name, f"dense/{name} needs a valid camera_info")
         return {
             "confidence": is_judged and self._confidence_image.pixels(depth.height, depth.width),
-            "points": points and camera is not None,
+            **{name: camera is not None and name not in self.switched_off for name in clouds},
             "sparse": self._previewing,
         }
 
@@ -86,20 +84,18 @@ class Outputs:
         self._depth_image.message.header = header
         self._depth.publish(self._depth_image.message)
 
-    def publish_rest(self, header: Any, products: Products, info: Any | None) -> None:
-        """`info` is the image's CameraInfo, or anything with its fields."""
-        height, width = products.depth.shape
-        if info is not None and self._info.get_subscription_count():
-            fields = info_fields(info, self._image_size, (height, width))
-            fields |= {"d": fields["d"].tolist(), "roi": RegionOfInterest(**fields["roi"])}
-            self._info.publish(CameraInfo(header=header, **fields))
-        if products.points is not None:
-            try:
-                message = points_message(header, products.points)
-            except Exception as error:  # whatever a broken library raises, depth goes on
-                self._failed("points", error)
-            else:
-                self._points.publish(message)
+    def publish_rest(self, header: Any, products: Products) -> None:
+        for name, publisher in self._clouds.items():
+            if (points := getattr(products, name)) is not None:
+                try:
+                    message = points_message(header, points)
+                except Exception as error:  # whatever a broken library raises, depth goes on
+                    self._failed(name, error)
+                else:
+                    publisher.publish(message)
+        if products.camera is not None and self._info.get_subscription_count():
+            fields = info_fields(products.camera)
+            self._info.publish(CameraInfo(header=header, **fields | {"d": fields["d"].tolist()}))
         if products.confidence is not None:
             self._confidence_image.message.header = header
             self._confidence.publish(self._confidence_image.message)

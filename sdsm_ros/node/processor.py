@@ -127,7 +127,7 @@ class Processor:
             moment, model.memory.sweeps, rgb, frame.lidar, placement.camera, settings,
             out=out, on_depth=publish_depth, **wanted,
         )  # fmt: skip
-        self._outputs.publish_rest(image.header, products, placement.info)
+        self._outputs.publish_rest(image.header, products)
         self._count_sweeps(products, moment, settings)
         if products.warning:
             health.notice("projection", products.warning)

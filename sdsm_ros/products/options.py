@@ -56,6 +56,11 @@ class OutputOptions(Section):
     sweeps: int = parameter(
         10, "Sweeps that make a frame; 1 is no memory. A window model keeps to its own", 1, 20
     )
+    sky_range: float = parameter(
+        0.0,
+        "The cloud gets points this far away where the LiDAR scanned and got nothing; 0 is off",
+        0, MAX_DEPTH_M, "m",
+    )  # fmt: skip
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -89,9 +94,11 @@ class OutputOptions(Section):
         return self.sweeps_for(model) > 1 or model.memory.sweeps > 0
 
     def output_size(self, height: int, width: int) -> tuple[int, int]:
-        """Height and width of the outputs, for an image of this size."""
-        scale = self.output_scale
-        return max(int(height * scale + 0.5), 1), max(int(width * scale + 0.5), 1)
+        """Height and width of the outputs. Scaled ones are even, as some consumers demand."""
+        if self.output_scale == 1:
+            return height, width
+        rows, cols = (2 * int(size * self.output_scale / 2 + 0.5) for size in (height, width))
+        return min(max(rows, 2), height), min(max(cols, 2), width)
 
 
 NAMES = tuple(field.name for field in dataclasses.fields(OutputOptions))

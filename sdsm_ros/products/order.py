@@ -1,12 +1,13 @@
 """What is asked for of one frame, and what comes of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.arrays import Floats
+from sdsm_ros.arrays import Flags, Floats
 from sdsm_ros.products.options import OutputOptions
 from sdsm_ros.returns import EarlierReturns
 from sdsm_ros.scene.memory import SceneMemory
@@ -29,9 +30,11 @@ class Order:
     options: OutputOptions
     confidence: Floats | None  # for it, if it is wanted
     wants_points: bool
+    wants_marks: bool
     wants_sparse: bool
     out: NDArray[Any]  # for the depth, in its encoding
     scene: tuple[SceneMemory, Instant] | None  # for a frame that is to have earlier sweeps
+    sky: Callable[[Flags, int], Floats] | None  # from the occupied pixels and a gap, to far points
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Products:
     points: Floats | None = None
     sweeps: int = 1  # that the scene's memory made it of
     fallback: str | None = None  # why that is one, as a name in `scene.fallbacks`
+    marks: Floats | None = None  # as `points`: the returns, and the dense points that they support
 
     @property
     def metres(self) -> Floats:

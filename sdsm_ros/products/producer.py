@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from sdsm_ros.products.cloud import rays_of
 from sdsm_ros.products.options import OutputOptions
 from sdsm_ros.products.order import Order, Products
 from sdsm_ros.products.scaling import Size
+from sdsm_ros.products.sky import Sky
 from sdsm_ros.products.steps import make_products
 from sdsm_ros.returns import AUTO_GAP, EarlierReturns
 from sdsm_ros.scene.memory import SceneMemory, grid_for
@@ -37,6 +39,7 @@ class Producer:
         self.completer = completer
         self._body: tuple[Any, Any, NDArray[np.bool_]] | None = None  # mask, sizes, scaled mask
         self._scene: tuple[Any, SceneMemory] | None = None  # what it holds for, and the memory
+        self._sky = Sky()
 
     def __call__(
         self,
@@ -54,8 +57,9 @@ class Producer:
         on_depth: Callable[[], None] = lambda: None,
         stamp_ns: int | None = None,
         pose: Doubles | None = None,
+        marks: bool = False,
     ) -> Products:
-        """Depth, and those of `confidence`, `points` and `sparse` that are asked for.
+        """Depth, and those of `confidence`, `points`, `marks` and `sparse` that are asked for.
 
         lidar: a sparse depth image of the image's size, or a sweep or several, which need `camera`.
         focal_px: for a frame without `camera`.
@@ -69,7 +73,7 @@ class Producer:
         """
         lidar = _sparse_or_sweeps(lidar)
         remembered = None if callable(earlier) else earlier
-        remembered = _check(rgb, lidar, camera, options, points, remembered)
+        remembered = _check(rgb, lidar, camera, options, points or marks, remembered)
         image = rgb.shape[0], rgb.shape[1]
         size, gap = options.output_size(*image), options.max_gap_px
         if size != image:
@@ -80,7 +84,12 @@ class Producer:
             focal_px = focal_px and focal_px * share
             gap = self.completer.model.kind.auto_gap_px if gap == AUTO_GAP else gap
             gap = gap if gap == AUTO_GAP else math.ceil(gap * share)
-        body, warning = self._body_at(options, image, size), None
+        body, warning, sky = self._body_at(options, image, size), None, None
+        if options.sky_range and points and camera:
+            if isinstance(lidar, list):
+                sky = partial(self._sky.points, lidar, camera, range_m=options.sky_range)
+            else:
+                warning = "sky_range needs clouds: a depth image does not say where its LiDAR scans"
         if callable(earlier):
             if isinstance(lidar, list) and camera:
                 projection = project_sweeps(lidar, camera)
@@ -99,9 +108,11 @@ class Producer:
             options=options,
             confidence=_confidence_array(confidence, size),
             wants_points=points,
+            wants_marks=marks,
             wants_sparse=sparse,
             out=_checked_out(out, size, options.depth_type),
             scene=self._scene_for(camera, options, stamp_ns, pose),
+            sky=sky,
         )
         products = make_products(self.completer, order, on_depth)
         return replace(products, warning=warning) if warning else products
@@ -122,12 +133,12 @@ class Producer:
         rows, cols = np.mgrid[0:height:step, 0:width:step].reshape(2, -1)
         cloud = Cloud(camera.unproject(cols, rows, np.full(len(rows), 10)))
         frame = np.zeros((height, width, 3), np.uint8), Sweep(cloud, np.eye(4)), camera
-        options = replace(options, body_mask="")  # which may not fit this size
+        options = replace(options, body_mask="", sky_range=0)  # neither holds for this frame
         scene, small = self._scene, Camera.pinhole(8, 8, 4, 4, 8, 8)
         with self.completer.rehearsing():
             for stamp_ns in (1, 2) if options.sweeps > 1 else (None,):
                 self(*tiny, small, every_step, stamp_ns=stamp_ns, pose=np.eye(4))
-            self(*frame, options, confidence=True, points=True)
+            self(*frame, options, confidence=True, points=True, marks=True)
             self(*frame, options)
         self._scene = scene
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from sdsm_ros.arrays import Floats, floats, read_only
-from sdsm_ros.backends.cpu import masks
+from sdsm_ros.backends.cpu import marks, masks
 from sdsm_ros.backends.cpu.buffers import HostFrame
+from sdsm_ros.backends.cpu.quadrants import picks_of
 from sdsm_ros.backends.cpu.voxels import keep_first, list_voxels, write_points
 from sdsm_ros.backends.interface import Limits, Tally, Voxels
 
@@ -46,6 +47,14 @@ class HostOutputs:
             target.ravel(),
         )  # fmt: skip
         return target
+
+    def keep_supported(self, step: int, focal_px: float) -> None:
+        space, frame = self._space, self._frame
+        if frame.returns.count:
+            marks.keep_supported(
+                *frame.returns.arrays, space.quadrants.records, picks_of(space.lattice(step)), step,
+                focal_px, frame.dense,
+            )  # fmt: skip
 
     def thin(self, voxels: Voxels) -> None:
         depth, rays, scratch = read_only(self._depth, np.float32), voxels.rays, self._space.array

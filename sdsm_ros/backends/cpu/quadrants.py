@@ -29,6 +29,11 @@ class _Memory:
         self.records, self.slopes = aligned_zeros(2, size, LANES)
 
 
+def picks_of(grid: Workspace) -> Array:
+    """Each site's candidates, by row and quadrant."""
+    return grid.array("picks", np.int32, grid.height, 4, -(-grid.width // LANES) * LANES)
+
+
 class QuadrantStages(Stages):
     def __init__(self, run: Run, frame: HostFrame, model: Model, finish: Finish) -> None:
         super().__init__(run, frame, model, finish)
@@ -36,7 +41,7 @@ class QuadrantStages(Stages):
         self.surface = model.quadrants.surface * finish.sharp
         self.step = finish.step or 2
         self.grid = grid = self.space.lattice(self.step)
-        self.picks = grid.array("picks", np.int32, grid.height, 4, -(-grid.width // LANES) * LANES)
+        self.picks = picks_of(grid)
         self.sites = grid.array("sites", np.float32, grid.height + 1, 3, grid.stride)
 
     @property

@@ -65,6 +65,13 @@ class DeviceOutputs:
             limits.far, limits.least_confidence, metres, millimetres,
         )  # fmt: skip
 
+    def keep_supported(self, step: int, focal_px: float) -> None:
+        space, frame, grid = self._space, self._frame, self._space.lattice(step)
+        self._gpu.per_pixel(
+            "keep_supported", space.size, frame.returns.depth, grid.named("picks", 16), *space.size,
+            step, *grid.size, focal_px, frame.dense,
+        )  # fmt: skip
+
     def thin(self, voxels: Voxels) -> None:
         gpu, space, (table, slot_of, *picks, points) = self._gpu, self._space, self._space.cloud
         rays = gpu.table("rays", packed_rays(voxels.rays))

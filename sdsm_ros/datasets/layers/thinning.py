@@ -36,7 +36,7 @@ def thin(sweep: Reading, beams: int) -> Reading:
         kept, times = on_kept_beams(sweep.cloud.points, beams), sweep.cloud.times
         cloud = Cloud(sweep.cloud.points[kept], None if times is None else times[kept])
         sparse = project_cloud(cloud, camera, mount, sweep.motion).sparse
-        return replace(sweep, sparse=sparse, cloud=cloud)
+        return replace(sweep, sparse=sparse, cloud=cloud, parts=())
     points = rigid.move(rigid.inverse(mount), camera.points_of(sweep.sparse))
     sparse = sweep.sparse.copy()
     sparse[is_return(sweep.sparse)] *= on_kept_beams(points, beams)

@@ -86,7 +86,7 @@ class BagDataset(Dataset):
         whole, projected = projection.joined(lidar), projection.project_sweeps(lidar, camera)
         if projected.warning and projected.warning != found.warning:
             self._warn(f"frame {self.name_of(index)}: {projected.warning}", "projection")
-        scan = whole.camera_from_lidar, whole.decoded, whole.motion
+        scan = whole.camera_from_lidar, whole.decoded, whole.motion, tuple(lidar)
         return Reading(projected.sparse, camera, stamp, pose, *scan)
 
     def truth(self, index: int) -> NDArray[np.float32] | None:

@@ -33,9 +33,7 @@ PERIOD_NS = SECOND_NS // 10
 BODY_FROM_CAMERA = rigid([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], [0.3, 0.0, 1.6])
 BODY_FROM_LIDAR = rigid(np.eye(3), [0.0, -0.2, 1.85])  # apart, so it sees behind what is near
 CAMERA_FROM_LIDAR = inverse(BODY_FROM_CAMERA) @ BODY_FROM_LIDAR
-_ELEVATIONS = np.radians(BAND_DEG * (5.5 - np.arange(FULL_BEAMS)))
 _RANGE_M = 80.0
-_NOISE_M = 0.01
 
 
 class Street(Dataset):
@@ -44,6 +42,10 @@ class Street(Dataset):
     With `rolling`, the LiDAR turns while the car drives: its cloud has a time per point, and is
     stamped at the start of the turn, half a period before the image.
     """
+
+    body_from_camera, body_from_lidar = BODY_FROM_CAMERA, BODY_FROM_LIDAR
+    elevations = np.radians(BAND_DEG * (5.5 - np.arange(FULL_BEAMS)))
+    noise_m = 0.01
 
     def __init__(
         self,
@@ -60,6 +62,7 @@ class Street(Dataset):
         self._crossing_car = crossing_car
         width, height, focal = round(1216 * scale), round(352 * scale), 720 * scale
         self.camera = Camera.pinhole(focal, focal, (width - 1) / 2, 0.42 * height, width, height)
+        self._mount = inverse(self.body_from_camera) @ self.body_from_lidar
         self._steps = round(2040 * scale)
 
     def __len__(self) -> int:
@@ -90,8 +93,8 @@ class Street(Dataset):
         """The exact depth, as far up and out as the LiDAR reaches."""
         depth = self.depth(index)
         reach = depth * self._ray_lengths
-        rise = depth * self._slopes[:, None] - (BODY_FROM_LIDAR - BODY_FROM_CAMERA)[2, 3]
-        seen = (reach < _RANGE_M) & (rise < reach * math.tan(_ELEVATIONS[0]))
+        rise = depth * self._slopes[:, None] - (self.body_from_lidar - self.body_from_camera)[2, 3]
+        seen = (reach < _RANGE_M) & (rise < reach * math.tan(self.elevations[0]))
         return np.where(seen, depth, np.float32(0))
 
     def car_mask(self, index: int) -> NDArray[np.bool_]:
@@ -102,10 +105,12 @@ class Street(Dataset):
     def sweep(self, index: int) -> Reading:
         stamp, cloud, motion = self.stamp_of(index), self._cloud(index), None
         if self._rolling:
-            motion = sweep_motion(self, BODY_FROM_CAMERA, self.lidar_stamp_of(index), stamp, stamp)
-        sparse = project_cloud(cloud, self.camera, CAMERA_FROM_LIDAR, motion).sparse
-        pose = self.at(stamp) @ BODY_FROM_CAMERA
-        return Reading(sparse, self.camera, stamp, pose, CAMERA_FROM_LIDAR, cloud, motion)
+            motion = sweep_motion(
+                self, self.body_from_camera, self.lidar_stamp_of(index), stamp, stamp
+            )
+        sparse = project_cloud(cloud, self.camera, self._mount, motion).sparse
+        pose = self.at(stamp) @ self.body_from_camera
+        return Reading(sparse, self.camera, stamp, pose, self._mount, cloud, motion)
 
     def _path(self, seconds: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
         x = self._speed * seconds
@@ -129,7 +134,7 @@ class Street(Dataset):
         return (self.camera.cy - np.arange(self.camera.height)) / self.camera.fy
 
     def _camera_rays(self, index: int) -> tuple[NDArray[np.float64], ...]:
-        pose = self.at(self.stamp_of(index)) @ BODY_FROM_CAMERA
+        pose = self.at(self.stamp_of(index)) @ self.body_from_camera
         bearings = self._sideways[:, None] * pose[:2, 0] + pose[:2, 2]
         origins = np.tile(pose[:3, 3], (self.camera.width, 1))
         return self._boxes(index), origins, bearings, self._slopes
@@ -139,13 +144,13 @@ class Street(Dataset):
         azimuth = math.pi - 2 * math.pi * turn
         times = turn * (PERIOD_NS / SECOND_NS if self._rolling else 0)
         x, y, yaw = self._path((self.lidar_stamp_of(index) - START_NS) / SECOND_NS + times)
-        _, left, up = BODY_FROM_LIDAR[:3, 3]
+        _, left, up = self.body_from_lidar[:3, 3]
         origins = np.c_[x - left * np.sin(yaw), y + left * np.cos(yaw), np.full_like(x, up)]
         bearings = np.c_[np.cos(azimuth + yaw), np.sin(azimuth + yaw)]
-        slopes = np.tan(_ELEVATIONS)
+        slopes = np.tan(self.elevations)
         reach = cast(self._boxes(index), origins, bearings, slopes)[0]
         beam, step = np.nonzero(reach < _RANGE_M)
-        noisy = reach[beam, step] + np.random.default_rng(index).normal(0, _NOISE_M, beam.size)
+        noisy = reach[beam, step] + np.random.default_rng(index).normal(0, self.noise_m, beam.size)
         points = np.empty((beam.size, 3), np.float32)
         for axis, along in enumerate((np.cos(azimuth)[step], np.sin(azimuth)[step], slopes[beam])):
             points[:, axis] = along * noisy
