@@ -1,6 +1,6 @@
 """What a CUDA frame issues and moves, counted as the kernels' code for an Orin runs on this CPU.
 
-    python scripts/cuda_counts.py DATA [--model NAME] [--large] [--everything]
+    python scripts/cuda_counts.py DATA [--model NAME] [--large] [--everything] [--memory]
 
 The times are a lower bound that is projected from these counts, and no measurement.
 """
@@ -35,16 +35,19 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--large", action="store_true", help="1920×1200 with 16 beams")
-    parser.add_argument("--everything", action="store_true", help="confidence and points too")
+    parser.add_argument("--everything", action="store_true", help="confidence and both clouds too")
+    parser.add_argument("--memory", action="store_true", help="the 11th frame, with 10 sweeps")
     arguments = parser.parse_args()
-    shot = shot_of(open_dataset(arguments.data), 0, *RIGS[arguments.large])
+    dataset = open_dataset(arguments.data)
     cupy = sys.modules["cupy"] = EmulatedCupy(integrated=True)
     producer = Producer(Completer(load_model(arguments.model), "cuda"))
-    sweep = Sweep(read_layout(shot.cloud_message), shot.camera_from_lidar)
-    wanted = dict.fromkeys(("confidence", "points"), arguments.everything)
-    for _ in range(2):  # the first sends the tables too
+    wanted = dict.fromkeys(("confidence", "points", "marks"), arguments.everything)
+    for index in range(11) if arguments.memory else (10, 10):  # the first sends the tables too
+        shot, reading = shot_of(dataset, index, *RIGS[arguments.large]), dataset.sweep(index)
+        sweep = Sweep(read_layout(shot.cloud_message), shot.camera_from_lidar)
+        moment = {"stamp_ns": reading.stamp_ns, "pose": reading.pose} if arguments.memory else {}
         del cupy.log[:], cupy.counts[:]
-        producer(shot.frame.rgb, sweep, shot.frame.camera, **wanted)
+        producer(shot.frame.rgb, sweep, shot.frame.camera, **wanted, **moment)
 
     rows, registers = defaultdict(lambda: np.zeros(4)), {}
     for kernel, counts in cupy.counts:

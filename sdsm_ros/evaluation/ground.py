@@ -17,8 +17,9 @@ _SAMPLE, _FINALISTS = 30_000, 10
 _SLOPE = 0.1
 _THICKNESS_M = 0.06
 _SHARE = 0.03  # of the points that near; a plane through fewer is chance
+_ON_PER_UNDER = 1.5  # a slice through the walls has the floor under it
 _UPRIGHT = np.array([0.0, -1, 0])
-_ROLLS = np.radians([90, -90, 180, *sorted(set(range(-170, 180, 10)) - {0, 90, -90}, key=abs)])
+_ROLLS = np.radians(np.arange(10, 360, 10))
 
 
 def stated_ground(tree: TransformTree | None, optical: str) -> tuple[Doubles | None, float | None]:
@@ -36,20 +37,18 @@ def find_ground(points: Doubles, up: Doubles | None, height: float | None) -> Do
     if up is not None and height is not None:
         return np.c_[_levelling(up), [0, 0, height]]
     near = points[points[:, 2] < _WITHIN_M]
-    for direction in _directions(up):
-        turn = _levelling(direction)
-        if (plane := _fit(near @ turn.T)) is not None:
+    if not len(near):
+        return None
+    hints = [up] if up is not None and np.linalg.norm(up - _UPRIGHT) > _SLOPE / 2 else []
+    rolled = [cv2.Rodrigues(np.array([0, 0, roll]))[0] @ _UPRIGHT for roll in _ROLLS]
+    for directions in [[each] for each in hints] + [[_UPRIGHT], rolled]:
+        turns = [_levelling(each) for each in directions]
+        planes = [(found, turn) for turn in turns for found in _fits(near @ turn.T)]
+        if planes:
+            (_, plane), turn = max(planes, key=lambda pair: pair[0][0])
             turn[2] += plane[0] * turn[0] + plane[1] * turn[1]
             return np.c_[turn, [0, 0, plane[2]]]
     return None
-
-
-def _directions(hint: Doubles | None) -> Iterator[Doubles]:
-    if hint is not None and np.linalg.norm(hint - _UPRIGHT) > _SLOPE / 2:
-        yield hint
-    yield _UPRIGHT
-    for roll in _ROLLS:
-        yield cv2.Rodrigues(np.array([0, 0, roll]))[0] @ _UPRIGHT
 
 
 def _levelling(up: Doubles) -> Doubles:
@@ -59,8 +58,9 @@ def _levelling(up: Doubles) -> Doubles:
     return np.array([right, np.cross(up, right), up])
 
 
-def _fit(near: Doubles) -> Doubles | None:
-    """The level plane down = a·right + b·ahead + c that most points lie on, by seeded RANSAC."""
+def _fits(near: Doubles) -> Iterator[tuple[int, Doubles]]:
+    """The level plane down = a·right + b·ahead + c that most points lie on, by seeded RANSAC,
+    with their count. There may be none."""
     for below_m in _BELOW_M:
         right, ahead, up = near[near[:, 2] < -below_m].T
         if len(down := -up) < 10:
@@ -73,9 +73,11 @@ def _fit(near: Doubles) -> Doubles | None:
             rough = _support(planes, terms[:: 2 * stride].copy(), down[:: 2 * stride].copy())
             planes = planes[np.sort(np.argsort(np.negative(rough), kind="stable")[:_FINALISTS])]
         support = _support(planes, terms, down)
-        if max(support, default=0) >= _SHARE * len(near):
-            return np.asarray(planes[np.argmax(support)])
-    return None
+        for best in np.argsort(np.negative(support), kind="stable")[:_FINALISTS]:
+            under = np.count_nonzero(down - terms @ planes[best] > 2 * _THICKNESS_M)
+            if support[best] >= max(_SHARE * len(near), _ON_PER_UNDER * under):
+                yield support[best], planes[best]
+                return
 
 
 def _support(planes: Doubles, terms: Doubles, down: Doubles) -> list[int]:

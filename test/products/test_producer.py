@@ -129,7 +129,9 @@ def test_scaled_outputs_lie_where_their_camera_says(producer, scale, lidar):
     view = scenes.floor(0, 64, 1.0)
     options = OutputOptions(output_scale=scale)
     made = producer(view.rgb, getattr(view, lidar), view.camera, options, points=True)
-    assert made.depth.shape == made.rgb.shape[:2] == (round(300 * scale), round(400 * scale))
+    assert (
+        made.depth.shape == made.rgb.shape[:2] == (2 * round(150 * scale), 2 * round(200 * scale))
+    )
     assert made.depth.shape == (made.camera.height, made.camera.width)
     x, _, z = view.in_world(made.camera.points_of(made.depth)).T
     assert abs(np.median(z[x < 10])) < 0.02
@@ -163,14 +165,14 @@ def test_camera_info_describes_the_scaled_camera(rectified):
     }  # fmt: skip
     head = SimpleNamespace(frame_id="camera_optical")
     info = SimpleNamespace(header=head, **fields)
-    scaled = info_fields(info, (300, 500), (100, 167))
-    scaled = SimpleNamespace(header=head, **{**scaled, "roi": SimpleNamespace(**scaled["roi"])})
     expected = scaling.scaled_camera(Camera.from_info(info, rectified), (100, 167))
+    no_roi = SimpleNamespace(x_offset=0, y_offset=0, width=0, height=0)
+    scaled = SimpleNamespace(header=head, roi=no_roi, **info_fields(expected))
     points = [[1, 0.5, 4], [-2, -1, 9]]
     found = Camera.from_info(scaled, rectified)
     np.testing.assert_allclose(found.project(points)[:3], expected.project(points)[:3], atol=1e-3)
     assert (found.height, found.width) == (100, 167)
-    assert info_fields(info, (300, 500), (300, 500))["k"].tolist() == fields["k"]
+    np.testing.assert_array_equal(scaled.k.reshape(3, 3), scaled.p.reshape(3, 4)[:, :3])
 
 
 @pytest.mark.parametrize("camera", LENSES)

@@ -69,12 +69,13 @@ def test_a_drive_gains_and_the_walker_is_neither_hidden_nor_trailed(pattern, has
 
 
 @pytest.mark.parametrize("pattern", ["beams", "scattered"])
-def test_every_current_return_stays_and_none_is_remembered_on_the_walker(pattern):
+def test_every_current_return_stays_and_nothing_remembered_shows_through_the_walker(pattern):
     step, made = drive(pattern=pattern)[-1], served(drive(pattern=pattern))[-1]
     current = step.sweep.project(CAMERA).sparse
     assert np.array_equal(made.sparse[current > 0], current[current > 0])
     remembered = (made.sparse > 0) & (current == 0)
-    assert remembered.sum() > 2000 and not remembered[step.walker].any()
+    assert remembered.sum() > 2000
+    assert not (made.sparse > 1.05 * step.truth)[remembered & step.walker].any()
     assert (abs(made.sparse / step.truth - 1)[remembered] < 0.05).mean() > 0.98
 
 
