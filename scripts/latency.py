@@ -5,6 +5,7 @@ the bare completion take turns, ten frames at a time. Fresh processes give the f
 """
 
 import argparse
+import itertools
 import os
 import queue
 import subprocess
@@ -138,9 +139,11 @@ def main():
     parameters = {"model": given.model, "backend": given.backend, "threads": given.threads}
     parameters.update(width=camera.width, height=camera.height)
 
+    stamps = itertools.count(0, round(PERIOD_S * 1e9))
+
     def complete(frame):
         began = time.perf_counter()
-        producer(frame.rgb, frame.sparse, camera)
+        producer(frame.rgb, frame.sparse, camera, stamp_ns=next(stamps))
         return time.perf_counter() - began
 
     with local_ros(), ExitStack() as stack:

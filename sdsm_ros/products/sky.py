@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.arrays import Flags, Floats
+from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.clouds import RawCloud
 from sdsm_ros.sensors.projection import Sweep
 
 _RAY_RADIANS = 0.008  # 8 cm at 10 m
 _SECTORS = 72
+_BEYOND = math.radians(1)  # of the outermost returns: half a step between 16 beams
+_NEAREST_M = 7.0
 _MOST_MOUNTS = 16
 
 
@@ -33,11 +35,11 @@ class _Field:
     def widen(self, points: Floats) -> None:
         sector, elevation = _bearings(points[np.isfinite(points).all(axis=1) & points.any(axis=1)])
         self._sectors[sector] = True
-        self._low = float(elevation.min(initial=self._low))
-        self._high = float(elevation.max(initial=self._high))
+        self._low = float((elevation - _BEYOND).min(initial=self._low))
+        self._high = float((elevation + _BEYOND).max(initial=self._high))
 
-    def has(self, directions: Floats) -> Flags:
-        sector, elevation = _bearings(directions)
+    def has(self, points: Floats) -> Flags:
+        sector, elevation = _bearings(points)
         return np.asarray(
             self._sectors[sector] & (self._low < elevation) & (elevation < self._high)
         )
@@ -61,14 +63,19 @@ class Sky:
         stride = max(round(_RAY_RADIANS * camera.focal_px), 1)
         gaps = cv2.distanceTransform((~is_occupied).view(np.uint8), cv2.DIST_C, 3)
         rows, cols = (stride * at for at in np.nonzero(gaps[::stride, ::stride] > gap_px))
-        far = camera.unproject(cols, rows, np.full(len(rows), range_m))
-        far = far[np.isfinite(far[:, 0])]
-        is_scanned = np.zeros(len(far), bool)
+        rays = camera.unproject(cols, rows, np.ones(len(rows)))
+        rays = rays[np.isfinite(rays[:, 0])]
         if len(self._fields) > _MOST_MOUNTS:  # one of them moves
             self._fields.clear()
+        depths = np.zeros(len(rays), np.float32)
         for sweep in sweeps:
-            mount, cloud = sweep.camera_from_lidar, sweep.cloud
+            mount = sweep.camera_from_lidar
             field = self._fields.setdefault((mount.round(2) + 0).tobytes(), _Field())
-            field.widen((cloud.sample if isinstance(cloud, RawCloud) else cloud).points)
-            is_scanned |= field.has(far @ mount[:3, :3].astype(np.float32))
-        return np.pad(far[is_scanned], ((0, 0), (0, 1)))
+            field.widen(sweep.decoded.points)  # a sample would miss the head of whoever walks past
+            # The camera is not where the LiDAR is, so a ray may leave its field on the way.
+            for depth in range_m, min(range_m, _NEAREST_M):
+                short = np.flatnonzero(depths < depth)
+                depths[short[field.has(rigid.move(rigid.inverse(mount), depth * rays[short]))]] = (
+                    depth
+                )
+        return np.pad((depths[:, None] * rays)[depths > 0], ((0, 0), (0, 1)))

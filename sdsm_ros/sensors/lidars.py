@@ -20,7 +20,8 @@ _LONGEST_SLICE_NS = 60_000_000
 class Source:
     def __init__(self, lidar: Lidar, capacity: int) -> None:
         self.lidar, self.stamps = lidar, Stamps()
-        self.recent: deque[Arrival] = deque(maxlen=max(capacity, 4))
+        self.recent: deque[Arrival] = deque(maxlen=capacity)
+        self.past: deque[Arrival] = deque(maxlen=4)  # the last of those, without their messages
         self.heard_ns = 0
         self._joiner = Joiner[tuple[Arrival, Measure]]()
         self._scan_times: deque[ScanTime] = deque(maxlen=5)
@@ -31,7 +32,7 @@ class Source:
         return median_low(self._scan_times) if self._scan_times else ScanTime()
 
     def period_ns(self, time_of: Callable[[Arrival], int]) -> int:
-        last = [time_of(self.recent[at]) for at in range(-min(len(self.recent), 4), 0)]
+        last = map(time_of, self.past)
         steps = [after - before for before, after in pairwise(last) if after > before]
         return median_low(steps) if steps else USUAL_PERIOD_NS
 
@@ -74,4 +75,5 @@ class Source:
         self._since_measured += bool(self._scan_times)
         self.stamps.note(first.stamp_ns)
         self.recent.append(first)
+        self.past.append(first._replace(item=None, rest=()))
         return first

@@ -144,13 +144,13 @@ class Synchronizer:
         self._misfits.pop(source.lidar, None)
 
         def is_new(sweep: Arrival) -> bool:
-            last = old.recent[-1]
+            last = old.past[-1]
             since_ns = self._view_ns(source, sweep) - self._view_ns(old, last)
             if self._by_arrival or source.stamps.are_stuck or abs(since_ns) > SECOND_NS:
                 since_ns = sweep.at_ns - last.at_ns
             return 2 * since_ns > old.period_ns(lambda each: each.stamp_ns)
 
-        self._pair([sweep for sweep in source.recent if not old.recent or is_new(sweep)])
+        self._pair([sweep for sweep in source.recent if not old.past or is_new(sweep)])
 
     def _view_ns(self, source: Source, sweep: Arrival) -> int:
         return self._on_camera_clock(sweep) + source.scan_time.view_ns
@@ -159,6 +159,9 @@ class Synchronizer:
         for sweep in sweeps:
             self._on_sweep(sweep)
             self._take([*self._follow_stamps(), *self._add_sweep(sweep)])
+        # They are large, and have had their frames. The last may yet join another leader's.
+        while len(self._lead.recent) > (len(self._sources) > 1):
+            self._lead.recent.popleft()
 
     def _take(self, pairs: list[Pair]) -> None:
         for pair in pairs:

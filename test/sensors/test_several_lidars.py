@@ -1,6 +1,8 @@
 """Which sweeps of several LiDARs, and which slices of one, make a frame."""
 
 import math
+import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -118,3 +120,12 @@ def test_a_stated_mount_goes_by_frame_or_topic_and_extrinsic_serves_the_first_to
 def test_a_bad_list_is_refused_with_its_form(option, text):
     with pytest.raises(SdsmError, match=f"{option} must be NAME="):
         RigOptions(**{option: text})
+
+
+def test_a_lone_lidars_old_messages_are_let_go():
+    synchronizer, messages = Synchronizer(RigOptions(), 16), weakref.WeakSet()
+    for ms in range(0, 2000, 100):
+        messages.add(message := threading.Event())
+        synchronizer.add_image(Arrival(None, ms * MS, ms * MS))
+        synchronizer.add_sweep(Arrival(message, ms * MS, ms * MS), ScanTime)
+    assert set(messages) == {message}

@@ -131,9 +131,10 @@ class HostFrame:
     truth: tuple[Array, Array] = (None, None)  # flat indices and depths
     _writable: Array = None
 
-    def own_sparse(self, new: Array = None) -> Array:
-        """`sparse` to write to, which the caller's array is not. `new` takes its place."""
-        if new is not None or self._writable is None:
-            self._writable = np.array(self.sparse) if new is None else new
+    def own_sparse(self) -> Array:
+        """`sparse` to write to, which the caller's array is not. For a sighting it starts empty."""
+        if self._writable is None:
+            self._writable = self.space.plane("sparse")
+            self._writable[:] = 0 if self.sparse is None else self.sparse
             self.sparse = read_only(self._writable, np.float32)
         return self._writable

@@ -21,7 +21,7 @@ class HostOutputs:
     def project(self) -> None:
         assert self._frame.sighting is not None
         sweeps, camera = self._frame.sighting
-        sparse = self._frame.own_sparse(np.zeros((camera.height, camera.width), np.float32))
+        sparse = self._frame.own_sparse()
         self._landed = sum(camera.render_into(sparse, *each.at_image_time()) for each in sweeps)
         self._points = sum(len(each.decoded.points) for each in sweeps)
 
