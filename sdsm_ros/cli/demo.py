@@ -74,8 +74,8 @@ def demo(
         quality = summary.assess(results, dataset.truth_kind)
         if is_shown:
             summary.show(delivery, quality, json)
-        # With memory, a dropped frame or a pose rounded in its message changes the next frames.
-        if quality.frames_equal < len(results) and not remembers:
+        # A pose that comes late, or is rounded in its message, changes the next frames.
+        if quality.frames_equal < len(results) and "odometry" not in types:
             raise SdsmError("the node's depth differs from the offline result")
         if not results:
             raise SdsmError("no frame came back; the node's log above says why")

@@ -86,7 +86,8 @@ def make_products(completer: Completer, order: Order, on_depth: Callable[[], Non
         if not (order.sky and tally.has_returns):  # a LiDAR that is covered has seen no free space
             return points
         is_occupied = is_return(outputs.download_sparse()) | (False if body is None else body)
-        gap_px, _ = known_within(spacing_of(backend.spacings(frame)), max(out.shape), True)
+        spacing = spacing_of(finish.spacings or backend.spacings(frame))
+        gap_px, _ = known_within(spacing, max(out.shape), True)
         return np.concatenate([points, order.sky(is_occupied, gap_px)])
 
     with completer.turn() as backend:

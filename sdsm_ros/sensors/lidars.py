@@ -43,6 +43,15 @@ class Source:
     def has_stopped(self, now_ns: int) -> bool:
         return now_ns - self.heard_ns > _PERIODS_TO_STOP * self.pace_ns()
 
+    def nearest(self, lag_of: Callable[[Arrival], int]) -> Arrival:
+        """Of the recent sweeps. The search ends where they grow more distant again."""
+        best = self.recent[-1]
+        for sweep in reversed(self.recent):
+            if abs(lag_of(sweep)) > abs(lag_of(best)):
+                break
+            best = min(best, sweep, key=lambda each: abs(lag_of(each)))
+        return best
+
     def add(
         self, message: Arrival, measure: Measure, look: Callable[[], Arc | None]
     ) -> list[Arrival]:

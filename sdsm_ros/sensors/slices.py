@@ -74,6 +74,8 @@ class Joiner(Generic[Item]):
                 self._whole = self._covered()
             done = self.flush()
         if not self._held:
+            if arc and not repeats:
+                self._whole = math.tau  # more comes back than did, so the last one was cut short
             self._first_ns, self._arcs = stamp_ns, []
         self._held.append(item)
         self._arcs += [arc] if arc else []

@@ -180,11 +180,10 @@ class Synchronizer:
             is_patient = now_ns is not None and now_ns - match.at_ns < 1.2 * source.pace_ns()
             if may_come and is_patient and lag_ns < 3 * period_ns:
                 return None
-            if abs(lag_ns) <= max(
-                self.pairer.tolerance_ns, 0.6 * min(period_ns, 2 * USUAL_PERIOD_NS)
-            ):
+            fitting_ns = max(self.pairer.tolerance_ns, 0.6 * min(period_ns, 2 * USUAL_PERIOD_NS))
+            if abs(lag_ns) <= fitting_ns:
                 others += self._parts(match, nearest)
-            elif is_alive:
+            elif is_alive and abs(lag_ns) > period_ns:  # less is only a slow LiDAR's phase
                 lags[source.lidar] = lag_ns
         self._misfits = {k: (self._misfits.get(k, (0,))[0] + 1, lag) for k, lag in lags.items()}
         return replace(match, others=tuple(others))
@@ -198,11 +197,7 @@ class Synchronizer:
                 return match.image.stamp_ns - self._view_ns(source, sweep)
             return match.sweep.at_ns - sweep.at_ns
 
-        nearest = source.recent[-1]
-        for sweep in reversed(source.recent):
-            if abs(lag_of(sweep)) > abs(lag_of(nearest)):
-                break
-            nearest = sweep if abs(lag_of(sweep)) < abs(lag_of(nearest)) else nearest
+        nearest = source.nearest(lag_of)
         return lag_of(nearest), source.period_ns(lambda sweep: -lag_of(sweep)), nearest
 
     def _parts(self, match: Match, sweep: Arrival) -> tuple[Match, ...]:

@@ -20,15 +20,6 @@ STREET = small_street()
 MS = 1_000_000
 
 
-@pytest.fixture
-def opened(tmp_path_factory):
-    def write_and_open(records, **options):
-        path = write_records(tmp_path_factory.mktemp("bag"), records)
-        return open_dataset(path, DataOptions(labels=False, **options))
-
-    return write_and_open
-
-
 def without(records, *topics):
     return [record for record in records if record[0] not in topics]
 

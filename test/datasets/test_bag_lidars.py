@@ -14,7 +14,6 @@ from support.sample_data import (
 from sdsm_ros import SdsmError
 from sdsm_ros.bags import messages
 from sdsm_ros.calibration.pasting import as_text
-from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.datasets.sources.street import CAMERA_FROM_LIDAR
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud, decode_cloud
@@ -23,15 +22,6 @@ from sdsm_ros.sensors.stamps import stamp_ns
 STREET = small_street(6, rolling=True)
 BOTH = ["/points", "/rear/points"]
 REAR_MOUNT = as_text(CAMERA_FROM_LIDAR @ rigid.inverse(REAR_FROM_LIDAR))
-
-
-@pytest.fixture
-def opened(tmp_path_factory):
-    def write_and_open(records, **options):
-        path = write_records(tmp_path_factory.mktemp("bag"), records)
-        return open_dataset(path, DataOptions(labels=False, **options))
-
-    return write_and_open
 
 
 def shares(dataset):

@@ -55,7 +55,9 @@ def test_a_faster_lidar_adds_no_frames_and_a_slower_one_is_never_stale():
     frames, _ = frames_of(ticks(FRONT) + ticks(REAR, 10, period=50), images=range(0, 1000, 25))
     assert all(frames[ms] == {(FRONT, ms), (REAR, ms + 10)} for ms in range(100, 1000, 100))
     assert len(frames) == 10
-    frames, _ = frames_of(ticks(FRONT) + ticks(REAR, period=500))
+    sweeps = ticks(FRONT, during=(0, 2900)) + ticks(REAR, period=1000, during=(0, 2900))
+    frames, synchronizer = frames_of(sweeps, range(0, 2900, 100))
+    assert not synchronizer.clock_warnings()
     assert max(abs(stamp - ms) for ms, parts in frames.items() for _, stamp in parts) <= 120
 
 
@@ -129,3 +131,11 @@ def test_a_lone_lidars_old_messages_are_let_go():
         synchronizer.add_image(Arrival(None, ms * MS, ms * MS))
         synchronizer.add_sweep(Arrival(message, ms * MS, ms * MS), ScanTime)
     assert set(messages) == {message}
+
+
+def test_revolutions_stay_whole_when_an_empty_half_fills_up():
+    joiner, done = Joiner(), []
+    for n in range(48):
+        arc = None if n < 16 and n % 8 > 3 else Arc(n % 8 * math.tau / 8, math.tau / 8.1)
+        done += joiner.add(n, n * 12 * MS, lambda arc=arc: arc)
+    assert [len(each) for each in done[-3:]] == [8, 8, 8]
