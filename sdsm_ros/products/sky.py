@@ -13,36 +13,45 @@ from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.projection import Sweep
 
 _RAY_RADIANS = 0.008  # 8 cm at 10 m
-_SECTORS = 72
-_BEYOND = math.radians(1)  # of the outermost returns: half a step between 16 beams
+_BEARINGS, _BINS_PER_SECTOR = 720, 10
+_BIN = math.tau / _BEARINGS
+_BEYOND = 2  # bins past the outermost returns: half a step between 16 beams
 _NEAREST_M = 7.0
 _MOST_MOUNTS = 16
 
 
-def _bearings(points: Floats) -> tuple[NDArray[np.intp], Floats]:
-    """The sector about the z axis, and the elevation."""
+def _bins(points: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The elevation, from straight down, and the bearing about the z axis."""
     x, y, z = points.T
-    sector = np.floor(np.arctan2(y, x) * (_SECTORS / math.tau)).astype(np.intp) % _SECTORS
-    return sector, np.arctan2(z, np.hypot(x, y))
+    up, around = np.arctan2(np.hypot(x, y), -z) / _BIN, np.arctan2(y, x) / _BIN
+    return up.astype(np.intp), np.floor(around).astype(np.intp) % _BEARINGS
 
 
 class _Field:
     """What a LiDAR is known to scan: the sectors and the elevations that it has had returns in."""
 
     def __init__(self) -> None:
-        self._sectors, self._low, self._high = np.zeros(_SECTORS, bool), math.inf, -math.inf
+        self._sectors = np.zeros(_BEARINGS // _BINS_PER_SECTOR, bool)
+        self._low, self._high = _BEARINGS, -_BEARINGS
+        self._is_hit = np.zeros((_BEARINGS // 2 + 1, _BEARINGS), np.uint8)
 
-    def widen(self, points: Floats) -> None:
-        sector, elevation = _bearings(points[np.isfinite(points).all(axis=1) & points.any(axis=1)])
-        self._sectors[sector] = True
-        self._low = float((elevation - _BEYOND).min(initial=self._low))
-        self._high = float((elevation + _BEYOND).max(initial=self._high))
+    def take(self, points: Floats, gap_radians: float) -> None:
+        up, around = _bins(points[np.isfinite(points).all(axis=1) & points.any(axis=1)])
+        self._sectors[around // _BINS_PER_SECTOR] = True
+        self._low, self._high = int(up.min(initial=self._low)), int(up.max(initial=self._high))
+        self._is_hit[:] = 0
+        self._is_hit[up, around] = 1
+        side = 2 * min(math.ceil(gap_radians / _BIN), _BEARINGS // 8) + 1
+        cv2.dilate(self._is_hit, np.ones((side, side), np.uint8), self._is_hit)
 
-    def has(self, points: Floats) -> Flags:
-        sector, elevation = _bearings(points)
-        return np.asarray(
-            self._sectors[sector] & (self._low < elevation) & (elevation < self._high)
-        )
+    def is_silent(self, points: Floats) -> Flags:
+        """Whether the last sweep looked through these points, and nothing came back."""
+        up, around = _bins(points)
+        if self._low > self._high:
+            return np.zeros(len(points), bool)
+        scanned = up.clip(self._low, self._high)
+        is_inside = (abs(up - scanned) <= _BEYOND) & self._sectors[around // _BINS_PER_SECTOR]
+        return np.asarray(is_inside & (self._is_hit[scanned, around] == 0))
 
 
 class Sky:
@@ -71,11 +80,11 @@ class Sky:
         for sweep in sweeps:
             mount = sweep.camera_from_lidar
             field = self._fields.setdefault((mount.round(2) + 0).tobytes(), _Field())
-            field.widen(sweep.decoded.points)  # a sample would miss the head of whoever walks past
+            field.take(sweep.decoded.points, gap_px / camera.focal_px)
             # The camera is not where the LiDAR is, so a ray may leave its field on the way.
             for depth in range_m, min(range_m, _NEAREST_M):
                 short = np.flatnonzero(depths < depth)
-                depths[short[field.has(rigid.move(rigid.inverse(mount), depth * rays[short]))]] = (
-                    depth
-                )
+                depths[
+                    short[field.is_silent(rigid.move(rigid.inverse(mount), depth * rays[short]))]
+                ] = depth
         return np.pad((depths[:, None] * rays)[depths > 0], ((0, 0), (0, 1)))

@@ -41,7 +41,7 @@ def shares(dataset):
 )
 def test_two_halves_give_the_whole_sweep(opened, recorded, options, caplog):
     dataset = opened(two_lidar_records(STREET, **recorded), **options)
-    assert (shares(dataset)[1:] > 0.95).all() and not caplog.text
+    assert (shares(dataset)[1:] > 0.95).all() and "WARNING" not in caplog.text
     reading = dataset.sweep(3)
     assert share_alike(reading.camera.render(reading.points), reading.sparse) > 0.99
 

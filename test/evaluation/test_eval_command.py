@@ -146,7 +146,7 @@ def test_the_nodes_output_is_scored_on_request_with_its_cells(sdsm):
     assert "rmse_mm" not in whole and whole["costmap"]["real"] == filled["costmap"]["real"]
     assert whole["baselines"][1]["costmap"]["lost"] == 0
     assert "edges auto, max_gap_px -1" in whole["remarks"][-1]
-    assert Path("r.html").read_text(encoding="utf-8").count("phantoms, ") == 2 * 4
+    assert Path("r.html").read_text(encoding="utf-8").count("phantoms, ") == 2 * 5
 
 
 def test_memory_is_used_with_poses_and_scored_on_untouched_pixels(sdsm):

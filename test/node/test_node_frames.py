@@ -128,7 +128,9 @@ def test_latched_camera_info_sets_the_focal_length_and_is_passed_on(start, probe
     probe.keep_sending(RGB, SPARSE, 1000, lambda: infos)
     assert_array_equal(probe.complete(RGB, SPARSE, 10**7), reference(RGB, SPARSE, focal_px=300))
     assert not np.array_equal(reference(RGB, SPARSE), reference(RGB, SPARSE, focal_px=300))
-    assert probe.answer(10**7, infos) == camera_info(camera, 10**7)
+    expected = camera_info(camera, 10**7)
+    expected.distortion_model, expected.d = "plumb_bob", [0.0] * 5
+    assert probe.answer(10**7, infos) == expected
 
 
 def test_unusable_camera_info_does_not_stop_depth_input(start, probe, reference):
@@ -157,7 +159,7 @@ def test_outputs_without_a_subscriber_are_not_computed(start, probe, monkeypatch
     produce = Producer.__call__
 
     def noting(*arguments, **wanted):
-        calls.append((wanted.get("confidence"), wanted.get("points")))
+        calls.append([name for name in ("confidence", "points", "marks") if wanted.get(name)])
         return produce(*arguments, **wanted)
 
     start()
@@ -166,7 +168,7 @@ def test_outputs_without_a_subscriber_are_not_computed(start, probe, monkeypatch
     probe.send("camera_info", camera_info(Camera.pinhole(300, 300, 20, 12, 40, 24)))
     for at in (100, 200):
         probe.complete(RGB, SPARSE, at)
-    assert calls == [(False, False)] * 2
+    assert calls == [[], []]
 
 
 def test_the_model_is_swapped_and_a_bad_one_is_rejected(start, probe, reference, tmp_path):

@@ -11,7 +11,7 @@ from sdsm_ros.bags.reader import Bag
 from sdsm_ros.cli.complete import main
 from sdsm_ros.sensors.camera import Camera
 
-OUTPUTS = ("depth", "camera_info", "confidence", "points")
+OUTPUTS = ("depth", "camera_info", "confidence", "points", "marks")
 
 
 @pytest.fixture

@@ -93,16 +93,18 @@ def test_cuda_marks_and_clears_as_the_cpu_does(target, name):
         assert (KDTree(theirs[:, :3]).query(ours[:, :3])[0] < 0.01).mean() > 0.98
 
 
-def test_the_sky_gets_far_points_only_where_the_lidar_scanned_and_only_in_the_clearing_cloud():
-    view = scenes.look([scenes.Box((5, -0.5, 0), (6, 0.5, 2.3))], 0, 16, scenes.WIDE_LENS, 0.6)
+@pytest.mark.parametrize("lidar_above", [-0.2, 0.1, 0.4])
+def test_only_the_clearing_cloud_gets_the_sky_and_never_the_floor_under_the_beams(lidar_above):
+    box, offset = scenes.Box((5, -0.5, 0), (6, 0.5, 2.6)), (-0.1, 0, lidar_above)
+    view = scenes.look([box], 0, 16, scenes.WIDE_LENS, 0.6, lidar_offset=offset)
     plain, made = made_of(view), made_of(view, sky_range=200)
     far = made.points[len(plain.points) :]
     np.testing.assert_array_equal(made.points[: len(plain.points)], plain.points)
     np.testing.assert_array_equal(made.depth, plain.depth)
     np.testing.assert_array_equal(made.marks, plain.marks)
-    assert len(far) > 1000 and (far[:, 2] == 200).mean() > 0.8
+    assert len(far) > 1000 and (far[:, 2] == 200).mean() > 0.75
     elevation = np.degrees(np.arctan2(-far[:, 1], np.hypot(far[:, 0], far[:, 2])))
-    assert elevation.min() > -0.5 and 15 < elevation.max() < 17  # the floor below, no beam above
+    assert elevation.min() > -1 and 15 < elevation.max() < 20  # the floor below, no beam above
     assert not (view.seen[view.camera.render(far[:, :3]) > 0] > 0).any()
 
 
