@@ -41,7 +41,8 @@ class _Field:
         self._low, self._high = int(up.min(initial=self._low)), int(up.max(initial=self._high))
         self._is_hit[:] = 0
         self._is_hit[up, around] = 1
-        side = 2 * min(math.ceil(gap_radians / _BIN), _BEARINGS // 8) + 1
+        half_spacing = 2 / 3 * gap_radians  # which just closes the gaps between the beams
+        side = 2 * min(max(round(half_spacing / _BIN), 1), _BEARINGS // 8) + 1
         cv2.dilate(self._is_hit, np.ones((side, side), np.uint8), self._is_hit)
 
     def is_silent(self, points: Floats) -> Flags:

@@ -130,7 +130,8 @@ def test_sdsm_complete_as_node_writes_what_the_node_publishes(
     with pytest.raises(SystemExit, match="0"):
         main()
 
-    kinds = {"depth": Image, "camera_info": CameraInfo, "confidence": Image, "points": PointCloud2}
+    kinds = {"depth": Image, "camera_info": CameraInfo, "confidence": Image}
+    kinds |= {"points": PointCloud2, "marks": PointCloud2}
     live = {name: probe.listen(f"dense/{name}", kind) for name, kind in kinds.items()}
     node = start(input="points", **{"model": None, **chosen})
     probe.until(lambda: all(node.count_subscribers(f"dense/{name}") for name in kinds))
