@@ -1,5 +1,5 @@
 format: 1
-description: 'Where the fit of general starts: its structure, with no weights.'
+description: 'Where the fits of general and open start: their structure, with no weights.'
 reversible: 0.748
 gabor:
 - sigma: 1.0

@@ -38,6 +38,7 @@ def calibration_warnings(datasets: Sequence[Dataset]) -> list[str]:
     from sdsm_ros.datasets.mount_check import calibration_warning
 
     whole = (each.base if isinstance(each, Hidden) else each for each in datasets)
+    whole = (each for each in whole if not each.is_drawn)  # no two of its frames share a mount
     found = list(filter(None, map(calibration_warning, whole)))
     for warning in found:
         _log.warning("%s", warning)

@@ -101,7 +101,8 @@ def train(
     held_out: Annotated[
         str | None,
         _scoring(
-            "Unfitted frames to score: 8, or all with --folds or --validate.", metavar="N|all"
+            "Frames to score: 8, 24 with --fit-weights, all with --folds or --validate.",
+            metavar="N|all",
         ),
     ] = None,
     validate: Annotated[
@@ -158,6 +159,7 @@ def train(
         claim_output(path)
     saved = Checkpoint.load(checkpoints[0]) if resume and checkpoints[0].exists() else None
     start = start or (saved.start_name if saved else _default_start(constraints, costs))
+    usual_held_out = "24" if fit_weights else "8"
     recipe = trainer.Recipe(
         start=saved.start
         if saved and start == saved.start_name == DEFAULT_MODEL
@@ -168,7 +170,7 @@ def train(
         particles=particles,
         generations=generations,
         pull=pull,
-        held_out=_held_out_count(held_out or ("all" if folds > 1 or validate else "8")),
+        held_out=_held_out_count(held_out or ("all" if folds > 1 or validate else usual_held_out)),
         budget_ms=budget_ms,
         costs=costs,
         fit_weights=fit_weights,

@@ -33,6 +33,7 @@ class Dataset(ABC):
         self.truth_kind: str | None = None
         self.has_poses = False
         self.is_recording = False  # frames have stamps and a calibration
+        self.is_drawn = False  # each frame has a rig of its own, and exact truth
         self.subsample: int | None = None  # the input is every n-th pixel of the truth
         self.depth_unit = 1 / 256  # metres per count in this source's 16-bit images
         self.frame_id = "camera_optical"  # of the images

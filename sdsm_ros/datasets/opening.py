@@ -17,11 +17,12 @@ from sdsm_ros.datasets.options import DataOptions
 from sdsm_ros.datasets.sources import folders, kitti, kitti_benchmarks, nyu
 from sdsm_ros.datasets.sources.bag import BagDataset
 from sdsm_ros.datasets.sources.hall import Hall
+from sdsm_ros.datasets.sources.scenes import Scenes
 from sdsm_ros.datasets.sources.street import DEFAULT_FRAMES, Street
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors.arrivals import Lidar, own_names
 
-_SYNTHETIC = re.compile(r"(street|street-crossing|hall)(?::(\d{1,7}))?")
+_SYNTHETIC = re.compile(r"(street|street-crossing|hall|scenes)(?::(\d{1,7}))?")
 
 _log = logging.getLogger(__name__)
 
@@ -83,7 +84,8 @@ def open_source(path: str | Path | None, options: DataOptions) -> Dataset:
         return Street()
     if (named := _SYNTHETIC.fullmatch(str(path))) and not Path(path).exists():
         frames = int(named[2] or DEFAULT_FRAMES)
-        return Hall(frames) if named[1] == "hall" else Street(frames, crossing_car="-" in named[1])
+        kinds = {"hall": Hall, "scenes": Scenes, "street": Street}
+        return kinds[named[1]](frames) if named[1] in kinds else Street(frames, crossing_car=True)
     path = Path(path).expanduser()
     if not path.exists():
         raise SdsmError(f"{path} does not exist")

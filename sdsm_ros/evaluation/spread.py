@@ -27,14 +27,21 @@ class Difference:
         return f"{100 * self.change:+.1f}{margin} %"
 
 
-def difference(ours: Sequence[float], theirs: Sequence[float]) -> Difference:
-    """A paired t-test on two methods' errors on the same frames, in their order in the data."""
+def difference(
+    ours: Sequence[float], theirs: Sequence[float], stretch_of: Sequence[int] | None = None
+) -> Difference:
+    """A paired t-test on two methods' errors on the same frames, in their order in the data.
+
+    Its samples are stretches of frames, which are cut evenly unless each frame's is given.
+    """
     from scipy.special import stdtrit
 
     changes = np.subtract(ours, theirs) / max(float(np.mean(theirs)), 1e-3)
-    count = min(len(changes), _MAX_STRETCHES)
-    if count < 2:
+    parts = np.array_split(changes, min(len(changes), _MAX_STRETCHES))
+    if stretch_of:
+        parts = [changes[np.equal(stretch_of, number)] for number in set(stretch_of)]
+    if len(parts) < 2:
         return Difference(float(changes.mean()), None)
-    stretches = [stretch.mean() for stretch in np.array_split(changes, count)]
-    margin = stdtrit(count - 1, (1 + _LEVEL) / 2) * np.std(stretches, ddof=1) / np.sqrt(count)
+    error = np.std([part.mean() for part in parts], ddof=1) / np.sqrt(len(parts))
+    margin = stdtrit(len(parts) - 1, (1 + _LEVEL) / 2) * error
     return Difference(float(changes.mean()), float(margin))

@@ -11,16 +11,17 @@ from sdsm_ros.training.trainer import Generation
 
 Watch = Callable[[Generation], None]
 WatchFit = Callable[[str, int, int], None]
+_TENTHS = 10
 
 
 @contextmanager
 def show_progress(console: Console, generations: int) -> Iterator[tuple[Watch, WatchFit]]:
-    """A line for each generation and each job of a fit, and a bar if this is a terminal."""
+    """A line for each generation and job of a fit, and a bar, or in a log a line for each tenth."""
     columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
-        task = bar.add_task("", total=generations)
+        task = bar.add_task("", total=None)
 
         def watch(generation: Generation) -> None:
             best = generation.leader
@@ -31,9 +32,12 @@ def show_progress(console: Console, generations: int) -> Iterator[tuple[Watch, W
             bar.update(task, completed=generation.number, total=generations)
 
         def watch_fit(job: str, done: int, total: int) -> None:
-            if job != bar.tasks[0].description:
+            shown = bar.tasks[0]
+            if job != shown.description:
                 console.print(job)
                 bar.reset(task, description=job)
+            elif bar.disable and _TENTHS * done // total > _TENTHS * shown.completed // total:
+                console.print(f"{job}: {done}/{total}")
             bar.update(task, completed=done, total=total)
 
         yield watch, watch_fit

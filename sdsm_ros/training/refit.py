@@ -1,21 +1,49 @@
-"""--fit-weights: which frames the network is refitted on, before the swarm starts."""
+"""--fit-weights: which frames the network is refitted on, and which are kept from it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
 
 from sdsm_ros.datasets import Dataset
 from sdsm_ros.datasets.dataset import Selection, WithoutTruth
 from sdsm_ros.datasets.layers.hiding import Hidden
-from sdsm_ros.training.selection import OTHER_DRIVES, Candidates, Place, Split
+from sdsm_ros.training.selection import OTHER_DRIVES, VALIDATION, Candidates, Place, Split
+
+_STRETCHES, _STRETCHES_PER_FITTED = 12, 3
 
 
-def frames_for_network(
-    sources: Sequence[Dataset], chosen: Split, scored: Collection[Place] | None
-) -> list[Dataset]:
-    """All but the held-out frames that will be `scored`, where None is every one of them."""
+def in_stretches(sources: Sequence[Dataset], chosen: Split) -> Split:
+    """The network sees many frames, and a frame between two of those is no test of it.
+
+    So every second stretch is held out, unless the swarm has a frame there. Only its middle is
+    scored.
+    """
+    if chosen.held_out_from in (OTHER_DRIVES, VALIDATION):
+        return chosen
+    everything, stretches = Candidates.all_of(sources), list[list[Place]]()
+    for _, run in groupby(everything.places, lambda at: (at.source, everything.drive(at))):
+        places = list(run)
+        fitted = sum(place in chosen.fitted for place in places)
+        count = min(max(_STRETCHES, _STRETCHES_PER_FITTED * fitted), len(places))
+        was_held = False
+        for part in np.array_split(np.arange(len(places)), count):
+            stretch = places[part[0] : part[-1] + 1]
+            if was_held := not was_held and chosen.fitted.keys().isdisjoint(stretch):
+                stretches.append(stretch)
+    middles = [at for each in stretches for at in each[len(each) // 4 : len(each) - len(each) // 4]]
+    return replace(
+        chosen,
+        held_out=Candidates(sources, middles),
+        held_out_from="stretches that were kept from the fit",
+        stretch_of={at: number for number, each in enumerate(stretches) for at in each},
+    )
+
+
+def frames_for_network(sources: Sequence[Dataset], chosen: Split, is_scored: bool) -> list[Dataset]:
     held_out, everything = chosen.held_out, Candidates.all_of(sources)
-    if scored is None or chosen.held_out_from == OTHER_DRIVES:
-        scored = held_out.places
-    barred = set(map(held_out.identity, scored))
+    barred = set(map(held_out.identity, [*held_out.places, *chosen.stretch_of] * is_scored))
     free = [
         place
         for place in everything.places

@@ -1,7 +1,7 @@
 """The start and the result, scored side by side on a stream of frames."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sdsm_ros.datasets import Dataset, Frame
@@ -38,11 +38,12 @@ def compare(
     models: dict[str, Model],
     sources: Sequence[Dataset],
     frames: Iterable[tuple[Place, Frame]],
+    stretch_of: Mapping[Place, int] | None = None,
 ) -> Comparison | None:
     """None if there is no frame."""
     per_frame: dict[str, list[Scores | None]] = defaultdict(list)
     examples: list[Example] = []
-    count = 0
+    places: list[Place] = []
     for place, frame in frames:
         assert frame.truth is not None
         dense = {}
@@ -57,13 +58,15 @@ def compare(
             per_frame[name].append(score(depth, frame.truth))
         if len(examples) < _EXAMPLES:
             examples.append(Example(frame, dense))
-        count += 1
+        places.append(place)
+    count = len(places)
     means = {name: mean_scores(rows) for name, rows in per_frame.items() if len(rows) == count}
     scores = {name: mean for name, mean in means.items() if mean}
     if not count:
         return None
     result, start = (
-        [each.rmse_mm + each.mae_mm for each in per_frame[name] if each]
+        [each.rmse_mm + each.mae_mm if each else 0 for each in per_frame[name]]
         for name in ("result", "start")
     )
-    return Comparison(count, scores, examples, difference(result, start))
+    stretches = [stretch_of[place] for place in places] if stretch_of else None
+    return Comparison(count, scores, examples, difference(result, start, stretches))

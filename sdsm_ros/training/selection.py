@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from sdsm_ros.returns import is_return
 
 _log = logging.getLogger(__name__)
 
-OTHER_DRIVES = "other drives"
+OTHER_DRIVES, VALIDATION = "other drives", "the validation data"
 _WHAT_TO_RECORD = f"Give data with ground truth, or {HIDE_ADVICE}, or {NO_LABELS_ADVICE}"
 
 
@@ -77,6 +77,7 @@ class Split:
     fitted: dict[Place, Frame]
     held_out: Candidates
     held_out_from: str
+    stretch_of: dict[Place, int] = field(default_factory=dict)  # where whole ones are held out
 
 
 def split(
@@ -110,7 +111,7 @@ def split(
         used = set(map(everything.identity, drawn))
         given = Candidates.all_of(validation)
         places = [place for place in given.places if given.identity(place) not in used]
-        return Split(fitted, Candidates(validation, places), "the validation data")
+        return Split(fitted, Candidates(validation, places), VALIDATION)
     rest = [place for place in everything.places if place not in drawn]
     seen = {everything.drive(place) for place in drawn}
     unseen = Candidates(sources, [place for place in rest if everything.drive(place) not in seen])

@@ -118,7 +118,7 @@ def _verdict(training: Training) -> str:
     if found.change.is_clear:
         said += "the result is WORSE than the start."
     elif found.change.margin is None:
-        said += "one frame cannot tell that from chance."
+        said += f"one {'frame' if found.frames == 1 else 'stretch'} cannot tell that from chance."
     else:
         said += "that is within the spread over the frames."
     if training.recipe.start is None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -25,10 +25,10 @@ from sdsm_ros.training.cost import Budget, CostModel, latency_ms, measure_costs
 from sdsm_ros.training.fitness import Machine, frame_errors
 from sdsm_ros.training.names import flatten
 from sdsm_ros.training.network import fit_weights
-from sdsm_ros.training.refit import frames_for_network
+from sdsm_ros.training.refit import frames_for_network, in_stretches
 from sdsm_ros.training.scoring import Comparison, compare
 from sdsm_ros.training.search import Search
-from sdsm_ros.training.selection import Place, split
+from sdsm_ros.training.selection import split
 from sdsm_ros.training.space import DEFAULTS, REFERENCE_SENSOR, SearchSpace, readable
 
 _log = logging.getLogger(__name__)
@@ -99,6 +99,8 @@ def train(
     if sweeps := constraints.memory_sweeps(base):
         sources, validation = _remembering(sources, sweeps), _remembering(validation, sweeps)
     chosen = split(sources, validation, recipe.frames, recipe.held_out, recipe.seed)
+    if recipe.fit_weights:
+        chosen = in_stretches(sources, chosen)
     frames = list(chosen.fitted.values())
     sensor = _sensor(frames, base, constraints.seed_kind(base))
     if recipe.start and density_advice(recipe.start, frames[0].sparse, frames[0].focal_px):
@@ -117,17 +119,14 @@ def train(
         budget = Budget(recipe.budget_ms, costs or measure_costs(completer, space, frames[0]))
         budget.check(space)
 
-    def unseen() -> Iterator[tuple[Place, Frame]]:
-        return chosen.held_out.draw(recipe.held_out, np.random.default_rng([recipe.seed, 2]))
-
     refitted = state.refitted if state else None
     if recipe.fit_weights and not refitted:
-        scored = None if recipe.held_out is None else [place for place, _ in unseen()]
         refitted = fit_weights(
             space.model(space.origin),
-            frames_for_network(sources, chosen, scored),
+            frames_for_network(sources, chosen, is_scored=recipe.held_out != 0),
             seed=recipe.seed,
             steps=recipe.fit_steps,
+            threads=machine.threads,
             watch=watch_fit,
         )
     if refitted:
@@ -157,13 +156,14 @@ def train(
     models = {"start": recipe.start or history[0].model, "result": model}
     fitted = compare(completer, models, sources, chosen.fitted.items())
     assert fitted is not None
+    unseen = chosen.held_out.draw(recipe.held_out, np.random.default_rng([recipe.seed, 2]))
     return Training(
         recipe=recipe,
         model=model,
         history=history,
         fitted_names=[frame.name for frame in frames],
         fitted=fitted,
-        held_out=compare(completer, models, chosen.held_out.sources, unseen()),
+        held_out=compare(completer, models, chosen.held_out.sources, unseen, chosen.stretch_of),
         held_out_from=chosen.held_out_from,
         backend=completer.backend_name,
         budget=budget,

@@ -1,8 +1,4 @@
-"""A ray-cast street with exact depth, seen from a moving car.
-
-The world has x along the street, y to the left and z up, and is made of upright boxes. Neither
-sensor pitches or rolls, so a column of rays shares one bearing and meets the same few boxes.
-"""
+"""A drawn street with exact depth, seen from a moving car. The world has x along the street."""
 
 import math
 from functools import cached_property
@@ -10,16 +6,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.datasets.dataset import GROUND_TRUTH, Dataset
 from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.layers.thinning import BAND_DEG, FULL_BEAMS
-from sdsm_ros.datasets.sources.street_scene import (
-    CROSSING_CAR,
-    cast,
-    crossing_car,
-    paint,
-    static_boxes,
-)
+from sdsm_ros.drawing import demo_scenes
+from sdsm_ros.drawing.casting import Hits, cast, look
+from sdsm_ros.drawing.painting import Light, paint
+from sdsm_ros.drawing.shapes import Shape, rows_of
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.poses import sweep_motion
@@ -83,11 +77,11 @@ class Street(Dataset):
         return from_values([x, y, 0, 0, 0, math.sin(yaw / 2), math.cos(yaw / 2)])
 
     def image(self, index: int) -> NDArray[np.uint8]:
-        return paint(*self._camera_rays(index))
+        return paint(*self._seen(index), Light()).reshape(*self._size, 3)
 
     def depth(self, index: int) -> NDArray[np.float32]:
         """Exact at every pixel, and infinite in the sky."""
-        return cast(*self._camera_rays(index))[0]
+        return self._seen(index)[1].reach.reshape(self._size)
 
     def truth(self, index: int) -> NDArray[np.float32]:
         """The exact depth, as far up and out as the LiDAR reaches."""
@@ -99,8 +93,9 @@ class Street(Dataset):
 
     def car_mask(self, index: int) -> NDArray[np.bool_]:
         """The pixels of the crossing car."""
-        rays = self._camera_rays(index)
-        return np.isin(cast(*rays)[1], np.flatnonzero(rays[0][:, -1] == CROSSING_CAR))
+        rows, hits = self._seen(index)
+        car = len(demo_scenes.crossing_car(0)) * self._crossing_car
+        return (hits.shape >= len(rows) - car).reshape(self._size)
 
     def sweep(self, index: int) -> Reading:
         stamp, cloud, motion = self.stamp_of(index), self._cloud(index), None
@@ -116,28 +111,29 @@ class Street(Dataset):
         x = self._speed * seconds
         return x, 0.6 * np.sin(x / 12), np.arctan(0.05 * np.cos(x / 12))
 
-    def _boxes(self, index: int) -> NDArray[np.float64]:
-        seconds = index * PERIOD_NS / SECOND_NS
-        boxes = static_boxes(self._speed * seconds)
-        return np.vstack([boxes, crossing_car(seconds)]) if self._crossing_car else boxes
+    def _shapes(self, seconds: float) -> list[Shape]:
+        car = demo_scenes.crossing_car(seconds) * self._crossing_car
+        return demo_scenes.street(self._speed * seconds) + car
 
-    @cached_property
-    def _sideways(self) -> NDArray[np.float64]:
-        return (np.arange(self.camera.width) - self.camera.cx) / self.camera.fx
+    def _rows(self, index: int) -> Doubles:
+        return rows_of(self._shapes(index * PERIOD_NS / SECOND_NS))
+
+    @property
+    def _size(self) -> tuple[int, int]:
+        return self.camera.height, self.camera.width
 
     @cached_property
     def _ray_lengths(self) -> NDArray[np.float32]:
-        return np.hypot(self._sideways, 1).astype(np.float32)
+        sideways = (np.arange(self.camera.width) - self.camera.cx) / self.camera.fx
+        return np.hypot(sideways, 1).astype(np.float32)
 
     @cached_property
     def _slopes(self) -> NDArray[np.float64]:
         return (self.camera.cy - np.arange(self.camera.height)) / self.camera.fy
 
-    def _camera_rays(self, index: int) -> tuple[NDArray[np.float64], ...]:
-        pose = self.at(self.stamp_of(index)) @ self.body_from_camera
-        bearings = self._sideways[:, None] * pose[:2, 0] + pose[:2, 2]
-        origins = np.tile(pose[:3, 3], (self.camera.width, 1))
-        return self._boxes(index), origins, bearings, self._slopes
+    def _seen(self, index: int) -> tuple[Doubles, Hits]:
+        rows, pose = self._rows(index), self.at(self.stamp_of(index)) @ self.body_from_camera
+        return rows, look(rows, self.camera, pose)
 
     def _cloud(self, index: int) -> Cloud:
         turn = np.arange(self._steps) / self._steps
@@ -146,9 +142,10 @@ class Street(Dataset):
         x, y, yaw = self._path((self.lidar_stamp_of(index) - START_NS) / SECOND_NS + times)
         _, left, up = self.body_from_lidar[:3, 3]
         origins = np.c_[x - left * np.sin(yaw), y + left * np.cos(yaw), np.full_like(x, up)]
-        bearings = np.c_[np.cos(azimuth + yaw), np.sin(azimuth + yaw)]
         slopes = np.tan(self.elevations)
-        reach = cast(self._boxes(index), origins, bearings, slopes)[0]
+        ways = np.broadcast_arrays(np.cos(azimuth + yaw), np.sin(azimuth + yaw), slopes[:, None])
+        hits = cast(self._rows(index), np.tile(origins, (len(slopes), 1)), np.dstack(ways))
+        reach = hits.reach.reshape(len(slopes), -1)
         beam, step = np.nonzero(reach < _RANGE_M)
         noisy = reach[beam, step] + np.random.default_rng(index).normal(0, self.noise_m, beam.size)
         points = np.empty((beam.size, 3), np.float32)

@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 
+from sdsm_ros.backends.cpu.backend import usable_cores
 from sdsm_ros.datasets.dataset import Dataset
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model, Network
 from sdsm_ros.training.network.examples import draw_examples
 
-STEPS = 36_000  # from nothing
+STEPS = 100_000  # from nothing
 REFIT_STEPS = 4_000
-_STEPS_PER_EXAMPLE = 16
+_STEPS_PER_EXAMPLE, _MOST_EXAMPLES = 16, 3200  # those take 1 GB
 
 
 def fit_weights(
@@ -20,6 +21,7 @@ def fit_weights(
     *,
     seed: int = 0,
     steps: int | None = None,
+    threads: int = 0,
     watch: Callable[[str, int, int], None] = lambda job, done, total: None,
 ) -> Model:
     """`model` with its network refitted, or fitted from random weights if it has none.
@@ -33,7 +35,8 @@ def fit_weights(
     from sdsm_ros.training.network.descent import descend
 
     steps = steps or (STEPS if model.network == Network() else REFIT_STEPS)
-    examples = draw_examples(model, sources, max(steps // _STEPS_PER_EXAMPLE, 8), seed, watch)
+    count = min(max(steps // _STEPS_PER_EXAMPLE, 8), _MOST_EXAMPLES)
+    examples = draw_examples(model, sources, count, seed, threads or usable_cores(), watch)
     network = descend(model.network, examples, steps, seed, watch)
     gains = replace(model.quadrants, contrast=1.0, colour=1.0)
     return replace(model, network=network, quadrants=gains)

@@ -1,6 +1,7 @@
 """Gradient descent on the network's weights, with JAX on the CPU."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -14,10 +15,11 @@ from sdsm_ros.training.network.examples import SITES, Examples
 
 Layers = dict[str, Any]
 
-_FRAMES, _SITES = 4, 256  # per step
-_PEAK_RATE, _REFIT_RATE, _DECAY = 0.012, 0.002, 0.01
+_FRAMES, _SITES = 8, 128  # per step
+_PEAK_RATE, _REFIT_RATE, _DECAY = 0.02, 0.002, 0.003
 _LIKELIHOOD = 0.15  # its weight beside the logarithm of the errors
 _DIGITS = 4
+_STEPS_AT_ONCE = 100
 
 
 def predict(layers: Layers, batch: Examples) -> tuple[Any, Any, Any]:
@@ -59,9 +61,8 @@ def loss(layers: Layers, batch: Examples) -> Any:
     return (jnp.log(0.5 * jnp.sqrt(square) + magnitude + 1e-6) + _LIKELIHOOD * surprise).mean()
 
 
-@jax.jit
-def _adam_step(state: Any, batch: Examples, rate: float, number: float) -> Any:
-    layers, means, squares = state
+def _adam_step(state: Any, step: Any) -> Any:
+    (layers, means, squares), (batch, rate, number) = map(dict, state), step
     gradients = jax.grad(loss)(layers, batch)
     length = jnp.sqrt(sum(jnp.sum(gradient**2) for gradient in gradients.values()))
     for name, raw in gradients.items():
@@ -69,9 +70,9 @@ def _adam_step(state: Any, batch: Examples, rate: float, number: float) -> Any:
         means[name] = 0.9 * means[name] + 0.1 * gradient
         squares[name] = 0.99 * squares[name] + 0.01 * gradient**2
         spread = jnp.sqrt(squares[name] / (1 - 0.99**number)) + 1e-8
-        step = means[name] / (1 - 0.9**number) / spread + _DECAY * layers[name]
-        layers[name] = layers[name] - rate * step
-    return layers, means, squares
+        move = means[name] / (1 - 0.9**number) / spread + _DECAY * layers[name]
+        layers[name] = layers[name] - rate * move
+    return (layers, means, squares), None
 
 
 def descend(
@@ -91,14 +92,22 @@ def descend(
     zeros = {name: np.zeros_like(layer) for name, layer in layers.items()}
     state = layers, zeros, zeros
     with jax.default_device(jax.devices("cpu")[0]):
-        for step in range(steps):
-            frames = random.integers(len(examples.truth), size=_FRAMES)
-            sites = slice(first := random.integers(SITES - _SITES + 1), first + _SITES)
-            parts = [part[frames, sites] for part in examples[:-1]]
-            batch = Examples._make([*parts, examples.gated_errors[frames]])
-            done = (step + 1) / steps
-            rate = (_PEAK_RATE if is_new else _REFIT_RATE) * min(done / 0.05, (1 - done) / 0.95)
-            state = _adam_step(state, batch, rate, step + 1.0)
-            watch("fitting the weights", step + 1, steps)
+        advance = jax.jit(partial(jax.lax.scan, _adam_step))
+        for first in range(0, steps, _STEPS_AT_ONCE):
+            watch("fitting the weights", first, steps)
+            numbers = np.arange(first, min(first + _STEPS_AT_ONCE, steps), dtype=np.float32) + 1
+            frames = random.integers(len(examples.truth), size=(len(numbers), _FRAMES))
+            runs = random.integers(SITES // _SITES, size=frames.shape)
+            parts = [
+                part.reshape(len(part), -1, _SITES, *part.shape[2:])[frames, runs]
+                for part in examples[:-1]
+            ]
+            batches = Examples._make([*parts, examples.gated_errors[frames]])
+            done = numbers / steps
+            rates = (_PEAK_RATE if is_new else _REFIT_RATE) * np.minimum(
+                20 * done, (1 - done) / 0.95
+            )
+            state = jax.block_until_ready(advance(state, (batches, rates, numbers))[0])
+    watch("fitting the weights", steps, steps)
     weights = np.concatenate([np.asarray(state[0][name], np.float64).ravel() for name in LAYERS])
     return Network(tuple(weights.clip(-MAX_WEIGHT, MAX_WEIGHT).round(_DIGITS).tolist()))

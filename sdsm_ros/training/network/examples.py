@@ -1,7 +1,10 @@
 """What the network is fitted on: sites with a truth, with the inputs that the kernels give them."""
 
+import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,18 +15,20 @@ from sdsm_ros.backends.cpu.backend import CpuBackend
 from sdsm_ros.backends.cpu.quadrants import QuadrantStages
 from sdsm_ros.backends.finish import Finish
 from sdsm_ros.datasets.dataset import Dataset
+from sdsm_ros.datasets.sources.scenes import shot
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model, for_focal_length
 from sdsm_ros.model.lattice import pitch_of, step_for
 from sdsm_ros.model.network import INPUTS, SHARED_INPUTS
 from sdsm_ros.pipeline import run_stages
 from sdsm_ros.returns import is_return
-from sdsm_ros.training.network.collage import collage
-from sdsm_ros.training.network.variations import Original, Task, load, vary
+from sdsm_ros.training.network.variations import Original, Task, drawn_tasks, load, vary
 
 SITES = 1024  # per example
 _LOOKED_AT = 6000
-_COLLAGE_SHARE = 0.13
+_DRAWN_SHARE = 0.35
+_OWN_SCENES = range(10**7, 10**7 + 4096)  # past those that DATA can name
+_AT_ONCE = 16
 _MOST_FRAMES = 64  # of each source, which bounds the memory
 
 
@@ -48,35 +53,50 @@ def draw_examples(
     sources: Sequence[Dataset],
     count: int,
     seed: int,
+    workers: int,
     watch: Callable[[str, int, int], None],
 ) -> Examples:
-    """A source's share grows with the root of its frames."""
-    random, backend = np.random.default_rng(seed), CpuBackend(1)
-    chosen = [random.permutation(len(source))[:_MOST_FRAMES] for source in sources]
+    """Drawn scenes always have a share. That of a recording grows with the root of its frames."""
+    random, threads = np.random.default_rng(seed), threading.local()
+    drawn = [int(each.name_of(at)) for each in sources if each.is_drawn for at in range(len(each))]
+    recorded = [source for source in sources if not source.is_drawn]
+    chosen = [random.permutation(len(source))[:_MOST_FRAMES] for source in recorded]
     shares = np.sqrt([len(indices) for indices in chosen])
+    scenes = cycle(random.permutation(drawn or _OWN_SCENES).tolist())
 
     @lru_cache(maxsize=2 * _MOST_FRAMES)
     def original(source: int, index: int) -> Original:
-        return load(sources[source], index, model.sensor.focal_px)
+        return load(recorded[source], index, model.sensor.focal_px)
 
-    def recorded() -> Original:
-        source = int(random.choice(len(sources), p=shares / shares.sum()))
+    def choose() -> Original | int:
+        if not recorded or random.random() < _DRAWN_SHARE:
+            return int(next(scenes))
+        source = int(random.choice(len(recorded), p=shares / shares.sum()))
         return original(source, int(random.choice(chosen[source])))
 
-    examples: list[Examples] = []
-    for _ in range(4 * count):
-        if random.random() < _COLLAGE_SHARE:
-            focal_px = random.uniform(450, 1100)
-            rgb, truth = collage(random, [recorded().task.rgb for _ in range(3)], focal_px)
-            task = vary(Original(Task(rgb, truth, truth, focal_px)), random)
+    def pair_from(choice: Original | int, own_seed: int) -> list[Examples | None]:
+        random = np.random.default_rng(own_seed)  # so the threads' order does not matter
+        threads.backend = getattr(threads, "backend", None) or CpuBackend(1)
+        if isinstance(choice, int):
+            tasks = drawn_tasks(shot(choice), random)
         else:
-            task = vary(recorded(), random)
-        if example := _example(backend, model, task, random):
-            examples.append(example)
+            tasks = [vary(choice, random), vary(choice, random)]
+        return [_example(threads.backend, model, task, random) for task in tasks]
+
+    examples: list[Examples] = []
+    has_recorded = not recorded
+    with ThreadPoolExecutor(min(workers, _AT_ONCE)) as pool:
+        while len(examples) < count:
             watch("drawing examples", len(examples), count)
-        if len(examples) == count:
-            return Examples(*map(np.stack, zip(*examples, strict=True)))
-    raise SdsmError("the frames have too few returns to fit the network on")
+            choices = [choose() for _ in range(min(_AT_ONCE, count))]
+            pairs = pool.map(pair_from, choices, random.integers(2**62, size=len(choices)))
+            for choice, pair in zip(choices, pairs, strict=True):
+                examples += filter(None, pair)
+                has_recorded |= isinstance(choice, Original) and any(pair)
+    if not has_recorded:
+        raise SdsmError("the frames have too few returns to fit the network on")
+    watch("drawing examples", count, count)
+    return Examples(*map(np.stack, zip(*examples, strict=True)))
 
 
 def _example(

@@ -12,11 +12,12 @@ from sdsm_ros.datasets.dataset import Dataset
 from sdsm_ros.datasets.layers.labels import visible_returns
 from sdsm_ros.datasets.layers.thinning import BAND_DEG
 from sdsm_ros.datasets.sources.kitti_calibration import nominal_mount
+from sdsm_ros.drawing.rigs import Shot
+from sdsm_ros.drawing.things import Random, log_uniform
+from sdsm_ros.model.lattice import STEPS
 from sdsm_ros.returns import is_return
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
-
-Random = np.random.Generator
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,23 @@ def load(source: Dataset, index: int, assumed_focal_px: float) -> Original:
     return Original(task, elevation_deg, frame.truth is None)
 
 
+def drawn_tasks(shot: Shot, random: Random) -> list[Task]:
+    """Against the exact depth, and against more of the LiDAR's own returns.
+
+    The first teaches where outlines are. With it alone, the network trusts the image more than
+    real rigs deserve.
+    """
+    focal_px = shot.camera.focal_px
+    exact = Task(shot.rgb, shot.sparse, shot.truth, focal_px)
+    if shot.is_faultless:
+        return [_reframed(exact, 1, random) for _ in range(2)]
+    rescan = shot.rescan()
+    measured = replace(exact, truth=rescan * visible_returns(rescan, focal_px))
+    tasks = [_misaligned(measured, 0.002, random) for _ in range(2)]
+    tasks[0] = exact if random.random() < 0.5 else tasks[0]
+    return [_reframed(task, 1, random) for task in tasks]
+
+
 def vary(original: Original, random: Random) -> Task:
     task = original.task
     if original.elevation_deg is None:
@@ -64,25 +82,30 @@ def vary(original: Original, random: Random) -> Task:
     else:
         task = _thinned(original, random)
         is_whole = task.sparse is original.task.sparse
-        scale = 1 if is_whole or random.random() < 0.55 else _log_uniform(random, 0.6, 2.0)
-        if original.is_own_truth and random.random() < 0.55:  # a calibration that is a little off
-            shift = np.rint(random.normal(0, 0.004 * task.focal_px, 2)).astype(int)
-            task = replace(task, rgb=np.roll(task.rgb, tuple(shift), (0, 1)))
-    contrast = _log_uniform(random, 0.55, 1.2) if random.random() < 0.5 else 1.0
+        scale = 1 if is_whole or random.random() < 0.55 else log_uniform(random, 0.6, 2.0)
+        if original.is_own_truth and random.random() < 0.55:
+            task = _misaligned(task, 0.004, random)
+    contrast = log_uniform(random, 0.55, 1.2) if random.random() < 0.5 else 1.0
     rgb = cv2.convertScaleAbs(task.rgb, alpha=contrast, beta=max(60 * (1 - contrast), 0))
+    return _reframed(replace(task, rgb=np.asarray(rgb, np.uint8)), scale, random)
+
+
+def _misaligned(task: Task, radians: float, random: Random) -> Task:
+    shift = np.rint(random.normal(0, radians * task.focal_px, 2)).astype(int)
+    return replace(task, rgb=np.roll(task.rgb, tuple(shift), (0, 1)))
+
+
+def _reframed(task: Task, scale: float, random: Random) -> Task:
+    """Mirrored or rolled at times, and cut so that other pixels are the lattice's sites."""
     turns = int(random.integers(1, 4)) if random.random() < 0.07 else 0
-    mirror, (top, left) = random.choice([1, -1]), random.integers(2, size=2)
+    mirror, (top, left) = random.choice([1, -1]), random.integers(STEPS[-1], size=2)
 
     def turned(image: Any) -> Any:
         # The crop moves other pixels onto the sites.
         return np.ascontiguousarray(np.rot90(image[top:, left:][:, ::mirror], turns))
 
     sparse, truth = (turned(depth) * np.float32(scale) for depth in (task.sparse, task.truth))
-    return Task(np.asarray(turned(rgb), np.uint8), sparse, truth, task.focal_px)
-
-
-def _log_uniform(random: Random, low: float, high: float) -> float:
-    return float(np.exp(random.uniform(np.log(low), np.log(high))))
+    return Task(turned(task.rgb), sparse, truth, task.focal_px)
 
 
 def _thinned(original: Original, random: Random) -> Task:
@@ -96,7 +119,7 @@ def _thinned(original: Original, random: Random) -> Task:
     chances, pattern = random.random(len(returns)), random.random()
     seen = np.ones(len(returns), np.bool_)  # by the sensor that is imitated, if it had every beam
     if pattern < 0.2:
-        kept = chances < _log_uniform(random, 0.03, 0.6)
+        kept = chances < log_uniform(random, 0.03, 0.6)
     elif pattern < 0.42 and original.is_own_truth:
         seen = np.floor(elevation_deg / BAND_DEG) % random.integers(2, 6) == 0
         kept = chances < random.uniform(0.12, 0.5)
@@ -121,11 +144,11 @@ def _drawn_scan(truth: Floats, focal_px: float, random: Random) -> Floats:
     """Curved scan lines, or scattered returns, with a little noise."""
     height, width = truth.shape
     if random.random() < 0.4:
-        count = int(truth.size * _log_uniform(random, 0.001, 0.03)) + 1
+        count = int(truth.size * log_uniform(random, 0.001, 0.03)) + 1
         rows, cols = random.integers(height, size=count), random.integers(width, size=count)
     else:
-        between = max(focal_px * np.radians(_log_uniform(random, 0.5, 3)), 2)
-        along = max(focal_px * np.radians(_log_uniform(random, 0.1, 0.45)), 1)
+        between = max(focal_px * np.radians(log_uniform(random, 0.5, 3)), 2)
+        along = max(focal_px * np.radians(log_uniform(random, 0.1, 0.45)), 1)
         lines = np.arange(-height / 2, height / 2, between)[:, None] + random.uniform(0, between)
         x = np.arange(0, width, along) + random.uniform(0, along, lines.shape) - width / 2
         y = lines * np.hypot(1, x / focal_px) + random.normal(0, 0.02) * x
