@@ -17,7 +17,8 @@ from sdsm_ros.calibration.views import Correction
 from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.datasets.dataset import Dataset, Layer
 from sdsm_ros.datasets.frame import Reading
-from sdsm_ros.datasets.mount_check import DEFAULT_FRAMES, varied_frames, views_of
+from sdsm_ros.datasets.mount_check import DEFAULT_FRAMES
+from sdsm_ros.datasets.mount_views import varied_frames, views_of
 from sdsm_ros.sensors import rigid
 
 

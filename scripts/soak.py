@@ -1,6 +1,6 @@
 """Feed sdsm_node many frames, with malformed ones, bursts, restarts and jumps in time.
 
-The camera drives towards a wall. Every output has a subscriber.
+The camera drives towards one wall after another, which two LiDARs share. Every output has a subscriber.
 """
 
 import argparse
@@ -48,7 +48,7 @@ FAULTS = [
 
 
 def depth_of(index):
-    return 2 + index % 97
+    return 99 - index % 97  # a frame's travel nearer each time, so that sweeps are remembered
 
 
 class Witness:
@@ -90,6 +90,8 @@ def soak(probe, witness, given, memory):
     rays = camera.points_of(np.float32(sparse > 0))
     lidar, kind = LIDAR_TOPICS[given.input]
     kinds = {"image": Image, lidar: kind}
+    if given.has_two_lidars:
+        kinds["more"] = kind
     faults = [fault for fault in FAULTS if fault[0] in kinds]
     malformed = set(random.choice(frames - 2, frames // 20, replace=False).tolist())
     at_ms, resident = FIRST_MS, []
@@ -110,15 +112,21 @@ def soak(probe, witness, given, memory):
         messages, swept_ms = {"image": image(rgb, at_ms)}, at_ms + SWEEP_DELAY_MS
         if given.input == "points":
             ahead = [0, 0, SPEED * SWEEP_DELAY_MS / 1e3]
-            messages[lidar] = cloud(rays * depth_of(index) - ahead, swept_ms)
+            clouds = [topic for topic in kinds if topic != "image"]
+            for part, topic in enumerate(clouds):
+                messages[topic] = cloud(
+                    rays[part :: len(clouds)] * depth_of(index) - ahead, swept_ms
+                )
+                messages[topic].header.frame_id = topic
         else:
             messages[lidar] = image(np.float32(sparse > 0) * depth_of(index), swept_ms)
         messages["image"].header.frame_id = str(index)
+        witness.stamps[index] = at_ms
         if index in malformed:
             topic, field, value = faults[random.integers(len(faults))]
             setattr(messages[topic], field, value)
-        else:
-            witness.stamps[index] = at_ms
+            if not (topic == "points" and given.has_two_lidars):  # else the other one serves
+                del witness.stamps[index]
         probe.until(lambda index=index: index - received() < IN_FLIGHT)
         probe.send("camera_info", camera_info(camera, at_ms))
         if given.input == "points":
@@ -139,10 +147,14 @@ def main():
     parser.add_argument("--input", choices=LIDAR_TOPICS, default="points")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--backend", default="auto")
+    parser.add_argument("--lidars", type=int, choices=(1, 2), default=2, help="for clouds")
     given = parser.parse_args()
+    given.has_two_lidars = given.lidars == 2 and given.input == "points"
     witness = Witness()
     parameters = {"backend": given.backend, "diagnostics_period": 0.1}
     parameters.update(model=given.model, input=given.input, extrinsic="0 0 0 0 0 0 1")
+    if given.has_two_lidars:
+        parameters.update(more_points="more", lidar_extrinsics="more=0 0 0 0 0 0 1")
     with (
         local_ros(),
         probing(witness.on_depth) as probe,
@@ -172,6 +184,9 @@ def main():
             f"{witness.wrong} outputs had a wrong stamp or depth": witness.wrong == 0,
             f"{witness.unmoved} were served without their pose (under a tenth)": (
                 witness.unmoved < 0.1 * witness.answers
+            ),
+            f"{status['memory_fallbacks']} got one sweep (under a fifth)": (
+                int(status["memory_fallbacks"]) < 0.2 * witness.answers
             ),
             f"memory grew by {growth:.1%} from {resident[0] / 1e6:.0f} MB": growth <= 0.05,
             f"memory peaked at {max(resident) / 1e6:.0f} MB (under 400 on the CPU)": (

@@ -15,6 +15,7 @@ LAYERS = [
     "backends",
     "inputs pipeline resident",
     "sensors",
+    "drawing",
     "calibration",
     "scene",
     "products",

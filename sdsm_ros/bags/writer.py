@@ -5,7 +5,7 @@ Humble reads no newer version, and later releases read this one. rosbags writes 
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -37,34 +37,22 @@ _VOLATILE = 2
 
 class BagWriter:
     def __init__(self, database: sqlite3.Connection) -> None:
+        self.latched: set[str] = set()  # beside static transforms; say so before the first message
         self._database = database
         self._topics: dict[str, dict[str, str]] = {}
         self._counts: Counter[str] = Counter()
         database.executescript(_SCHEMA)
 
     def write(self, topic: str, log_ns: int, message: Any) -> None:
-        """`message` is one of rosbags. A topic of static transforms is latched."""
+        """`message` is one of rosbags."""
         kind = message.__msgtype__
         self._store(topic, kind, log_ns, typestore().serialize_cdr(message, kind))
 
-    def copy(
-        self,
-        bag: Bag,
-        topics: Iterable[str],
-        first_log_ns: int | None = None,
-        last_log_ns: int | None = None,
-    ) -> None:
-        """The readable messages that `bag` logged in this time, and all its static transforms."""
-        for name in topics:
-            topic, is_static = bag.topics[name], _is_static(name)
-            for number in (
-                range(len(topic)) if is_static else topic.between(first_log_ns, last_log_ns)
-            ):
-                log_ns = int(topic.log_ns[number])
-                if is_static and first_log_ns is not None:  # so that a player starts with them
-                    log_ns = first_log_ns
-                with suppress(SdsmError):
-                    self._store(name, topic.type, log_ns, bag.raw(name, number))
+    def copy(self, bag: Bag, topic: str, log_times: Mapping[int, int]) -> None:
+        """Those of these messages that are readable, by number, each at its time."""
+        for number, log_ns in log_times.items():
+            with suppress(SdsmError):
+                self._store(topic, bag.topics[topic].type, log_ns, bag.raw(topic, number))
 
     def _store(self, topic: str, kind: str, log_ns: int, data: bytes) -> None:
         if topic not in self._topics:
@@ -72,7 +60,9 @@ class BagWriter:
                 "name": topic,
                 "type": kind,
                 "serialization_format": "cdr",
-                "offered_qos_profiles": _qos(latched=_is_static(topic)),
+                "offered_qos_profiles": _qos(
+                    latched=topic in self.latched or topic.endswith("_static")
+                ),
             }
             row = (len(self._topics), *self._topics[topic].values())
             self._database.execute("INSERT INTO topics VALUES (?, ?, ?, ?, ?)", row)
@@ -131,17 +121,13 @@ def write_bag(target: str | Path) -> Iterator[BagWriter]:
         (folder / "metadata.yaml").write_text(text, encoding="utf-8")
 
 
-def _is_static(topic: str) -> bool:
-    return topic.endswith("_static")
-
-
 def _qos(latched: bool) -> str:
     def unlimited() -> dict[str, int]:
         return {"sec": 9223372036, "nsec": 854775807}
 
     profile = {
         "history": _KEEP_LAST,
-        "depth": 10,
+        "depth": 100 if latched else 10,
         "reliability": _RELIABLE,
         "durability": _TRANSIENT_LOCAL if latched else _VOLATILE,
         "deadline": unlimited(),

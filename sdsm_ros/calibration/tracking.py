@@ -3,19 +3,50 @@
 from collections import deque
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sdsm_ros.arrays import Floats
+from sdsm_ros.arrays import Doubles, Floats
 from sdsm_ros.calibration import verdict
+from sdsm_ros.calibration.misreadings import misreadings_of
+from sdsm_ros.calibration.pasting import as_text
 from sdsm_ros.calibration.search import Peak, wide_peak, wide_scores
 from sdsm_ros.calibration.verdict import UNKNOWN, Assessment
-from sdsm_ros.calibration.views import Correction, View
+from sdsm_ros.calibration.views import Correction, View, Viewer
+from sdsm_ros.sensors.camera import Camera
 
-_WINDOW = 12
+_WINDOW, _TRIAL_FRAMES = 12, 6
 _SHORT_WINDOWS = 3, 5  # which show a knock while the older frames still outvote it
 _SAMPLES = 900  # of each frame's edges
 _MOVED = np.radians(0.6)  # more than a step of the wide search
 _REFRESH = 12  # frames after which an unchanged estimate is refined again
 _PATIENCE = 60  # frames without a verdict, after which the last one lapses
+
+
+class Trial:
+    """While no rotation fits, it tries each other reading of the mount on a few frames in turn."""
+
+    def __init__(self, mount: Doubles) -> None:
+        self.advice: str | None = None
+        self._mount, self._candidates = mount, misreadings_of(mount)
+        self._viewer, self._views = Viewer(), list[View]()
+        self._merits: list[float] = []  # of those tried in this round
+
+    def add(
+        self, rgb: NDArray[np.uint8], camera: Camera, points: Floats, origin: Doubles | None
+    ) -> None:
+        candidate = self._candidates[len(self._merits)]
+        view = self._viewer.view(rgb, candidate.camera(camera), *candidate.returns(points, origin))
+        self._views.append(view.thinned(_SAMPLES))
+        if len(self._views) < _TRIAL_FRAMES:
+            return
+        views, self._viewer, self._views = self._views, Viewer(), []
+        merit = verdict.merit(verdict.assess(views), Assessment(UNKNOWN))
+        self._merits.append(merit / sum(len(view.edges.axes) for view in views) if merit else 0)
+        if len(self._merits) == len(self._candidates):
+            best = self._candidates[self._merits.index(max(self._merits))]
+            meant = as_text(best.change @ self._mount)
+            advice = f"{best.meaning(camera)}. The extrinsic that fits is {meant}"
+            self.advice, self._merits = advice if any(self._merits) else self.advice, []
 
 
 class Tracker:
@@ -44,6 +75,12 @@ class Tracker:
         is_due = self._age >= _REFRESH or self._suspicions == 1 or self._judged is None
         if is_due or self._has_moved(peak):
             self._judge(peak)
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether it has looked at enough frames, and no rotation has ever stood out."""
+        has_fitted = self.was_good or self.is_off or self.assessment.estimate is not None
+        return len(self._views) >= _TRIAL_FRAMES and not has_fitted
 
     @property
     def is_in_doubt(self) -> bool:

@@ -26,6 +26,7 @@ _BIAS_DEG = 0.15  # of wide beams, and of sweeps that are not corrected for moti
 _SURELY_TURNED_DEG = 0.25
 # How much better a score must be. One short stretch of road gains up to 1.21 from a false shift.
 _SHIFT_GAIN, _TIME_GAIN, _READING_GAIN = 1.25, 1.1, 1.15
+_COST_PER_DEG = 0.3
 _SIGNIFICANCE = 2.5  # standard deviations
 _WIDEST_M, _WIDEST_S = 0.04, 0.015  # the spread up to which a shift or an offset is worth stating
 _RECORD_MORE = "; record more places, with outlines in every direction and across the whole image"
@@ -175,6 +176,18 @@ def fits_clearly_better(other: Assessment, than: Assessment) -> bool:
     if other.peak is None or other.estimate is None:
         return False
     return than.peak is None or other.peak.score >= _READING_GAIN * than.peak.score
+
+
+def merit(other: Assessment, than: Assessment) -> float:
+    """Of another reading of the mount, or 0 if it does not fit. Many are tried, so chance is high.
+
+    Two readings often differ by a degree or so. The right one needs no turn on top.
+    """
+    if other.peak is None or other.peak.prominence < _LEAST_PROBED_PROMINENCE or not other.estimate:
+        return 0.0
+    if than.estimate and (other.is_surely_turned or not fits_clearly_better(other, than)):
+        return 0.0
+    return other.peak.score / (1 + _COST_PER_DEG * other.rotation_deg)
 
 
 def _search(views: Sequence[View], start: Correction) -> Assessment:

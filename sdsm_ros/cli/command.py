@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
@@ -15,6 +16,7 @@ from typing import Any
 
 import typer
 from rich.console import Console
+from typer.core import TyperCommand
 
 from sdsm_ros.errors import MachineError, SdsmError, cause_of
 from sdsm_ros.files import claim_output, guarding
@@ -24,11 +26,23 @@ messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft
 _DATA_PARAMETERS = ("data", "validate")  # text that may name a folder
 _OPENCV_NO_MEMORY = "Insufficient memory"
 
+_log = logging.getLogger(__name__)
+
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         messages.print(prefix + record.getMessage())
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for option, count in Counter(self.make_parser(ctx).parse_args([*args])[2]).items():
+            if count > 1 and not option.multiple:
+                _log.warning(
+                    "%s is given %d times, and only the last counts", option.opts[0], count
+                )
+        return super().parse_args(ctx, args)
 
 
 def run(
@@ -45,7 +59,7 @@ def run(
     logger.handlers = [_Handler()]
     logger.setLevel(logging.INFO)
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.command()(_guarded(command, writes, fills))
+    app.command(cls=_Command)(_guarded(command, writes, fills))
     try:
         with _signals_as_interrupts():
             app()

@@ -4,7 +4,8 @@
     def command(data: Path, ..., options: "DataOptions") -> None: ...
 
 The command line shows flags in place of the parameter `options`. A parameter `outputs` becomes the
-flags of OutputOptions, and gets a dict of those that were given. A flag overrides --params-file.
+flags of OutputOptions, and gets a dict of those that were given. A flag overrides --params-file,
+whose values are the `obj` of a parameter `context`.
 """
 
 import functools
@@ -27,7 +28,7 @@ from sdsm_ros.sensors.options import RIG_OPTIONS
 Command = Callable[..., None]
 Item = TypeVar("Item")
 
-DATA_HELP = "A bag, a KITTI or image folder, NYU's .mat file, or the synthetic 'street' or 'hall'."
+DATA_HELP = "A bag, a KITTI or image folder, NYU's .mat file, or street, hall or scenes (drawn)."
 Backend = Annotated[str, typer.Option(help="auto, cuda or cpu.")]
 Threads = Annotated[int, typer.Option(min=0, help="CPU threads; 0 takes up to four cores.")]
 
@@ -95,7 +96,7 @@ def data_options(*without: str) -> Callable[[Command], Command]:
             if "outputs" in signature.parameters:
                 arguments["outputs"] = outputs
             if "context" in signature.parameters:
-                arguments["context"] = context
+                arguments["context"], context.obj = context, from_file
             command(**arguments, options=_data_options(given, from_file))
 
         supplied = "options", "outputs", "context"

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.files import note_input
+from sdsm_ros.model import shipped_models
 from sdsm_ros.model.yaml_files import read_yaml
 from sdsm_ros.node.settings import NAMES, Settings, misspelling
 
@@ -18,14 +20,18 @@ _log = logging.getLogger(__name__)
 def read_parameters(path: Path, node: str | None = None) -> dict[str, Any]:
     """The checked values that the file gives to the node of this full name, or to its only one."""
     try:
-        blocks = list(_blocks(read_yaml(path), ""))
+        note_input(path.expanduser())
+        named: dict[str, dict[str, Any]] = {}
+        for name, block in _blocks(read_yaml(path), ""):  # rcl joins blocks of one spelling
+            named.setdefault(name, {}).update(block)
+        blocks = [("/" + name.lstrip("/"), block) for name, block in named.items()]
         node = "/" + node.strip("/") if node else _only_node([name for name, _ in blocks])
         fitting = [block for block in blocks if _matches(block[0], node)]
         if not fitting:
             listed = ", ".join(name for name, _ in blocks) or "none"
             raise SdsmError(f"it has no {_KEY} for {node}; its nodes: {listed}. See --params-node")
         values: dict[str, Any] = {}
-        for pattern, block in sorted(fitting, key=lambda block: "*" not in block[0]):
+        for pattern, block in fitting:  # the last one wins, however narrow an earlier one is
             values |= block
             for name in block:
                 # A block for all nodes holds other nodes' parameters too.
@@ -33,6 +39,8 @@ def read_parameters(path: Path, node: str | None = None) -> dict[str, Any]:
                     _log.warning("%s: %s", path, text)
         values = {name: _typed(name, value) for name, value in values.items() if name in NAMES}
         settings = Settings(**values)
+        if settings.model not in shipped_models():  # also where the command loads another
+            note_input(Path(settings.model).expanduser())
     except SdsmError as error:
         raise SdsmError(f"--params-file {path}: {error}") from error
     return {name: getattr(settings, name) for name in values}
@@ -43,14 +51,28 @@ def _blocks(document: Any, prefix: str) -> Iterator[tuple[str, dict[str, Any]]]:
         if key == _KEY and isinstance(value, dict):
             yield prefix, value
         else:
-            yield from _blocks(value, f"{prefix}/{str(key).strip('/')}")
+            yield from _blocks(
+                value, f"{prefix.rstrip('/')}/{str(key).strip('/')}" if prefix else str(key)
+            )
 
 
 def _only_node(patterns: list[str]) -> str:
-    named = sorted({name for name in patterns if name.endswith("/sdsm") and "*" not in name})
+    """The one `sdsm` that the patterns speak of. /front/* speaks of /front/sdsm."""
+    whole = {re.sub(r"(/\*\*)?/(\*\*?|sdsm)$", "/sdsm", name) for name in patterns}
+    spelled = {name for name in patterns if name.endswith("/sdsm") and "*" not in name}
+    implied = {name for name in whole if name.endswith("/sdsm") and "*" not in name}
+    named = sorted(spelled or implied - {"/sdsm"})
     if len(named) > 1:
         raise SdsmError(f"it has several nodes ({', '.join(named)}): pick with --params-node")
-    return named[0] if named else "/sdsm"
+    node = named[0] if named else "/sdsm"
+    for name in patterns:
+        if not spelled and name.endswith(("*", "/sdsm")) and not _matches(name, node):
+            _log.warning(
+                "the block %s is not for %s: name your node with --params-node", name, node
+            )
+    if not spelled and named:
+        _log.info("the node is taken to be %s; --params-node names another", node)
+    return node
 
 
 def _matches(pattern: str, node: str) -> bool:

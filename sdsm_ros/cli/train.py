@@ -158,7 +158,7 @@ def train(
     for path in (*paths[1:], *checkpoints):
         claim_output(path)
     saved = Checkpoint.load(checkpoints[0]) if resume and checkpoints[0].exists() else None
-    start = start or (saved.start_name if saved else _default_start(constraints, costs))
+    start = start or (saved.start_name if saved else _default_start(context, constraints, costs))
     usual_held_out = "24" if fit_weights else "8"
     recipe = trainer.Recipe(
         start=saved.start
@@ -219,8 +219,13 @@ def train(
         _print_text(paths, trainings)
 
 
-def _default_start(constraints: "Constraints", costs: "CostModel | None") -> str:
+def _default_start(
+    context: typer.Context, constraints: "Constraints", costs: "CostModel | None"
+) -> str:
     """A command line that was written for the window seed keeps its meaning."""
+    if (own := str(context.obj.get("model", DEFAULT_MODEL))) != DEFAULT_MODEL:
+        _log.info("starting from %s, the model of --params-file", own)
+        return own
     reason = constraints.window_parameter()
     if costs and costs.seed_kind == "window":
         reason = "the cost model"

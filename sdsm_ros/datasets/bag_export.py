@@ -16,7 +16,6 @@ from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 _BODY, _LIDAR, _WORLD = "base_link", "lidar", "odom"
-_BODY_FROM_CAMERA = rigid.rigid([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], [0, 0, 0])
 _PERIOD_NS = SECOND_NS // 10
 
 
@@ -52,13 +51,13 @@ def export_frames(
         stamp, written = stamps[index], written + 1
         optical = sweep.camera.frame_id if sweep.camera else dataset.frame_id
         head, cloud = messages.header(stamp, optical), None if project else _cloud(sweep)
-        links = {(_BODY, optical): _BODY_FROM_CAMERA}
+        links = {(_BODY, optical): rigid.LINK_FROM_OPTICAL}
         if cloud is not None and sweep.camera_from_lidar is not None:
-            links[_BODY, _LIDAR] = _BODY_FROM_CAMERA @ sweep.camera_from_lidar
+            links[_BODY, _LIDAR] = rigid.LINK_FROM_OPTICAL @ sweep.camera_from_lidar
         if mounts != (mounts := {key: matrix.tobytes() for key, matrix in links.items()}):
             bag.write("/tf_static", stamp, messages.transforms(stamp, links))
         if sweep.pose is not None:
-            body = sweep.pose @ _BODY_FROM_CAMERA.T
+            body = sweep.pose @ rigid.LINK_FROM_OPTICAL.T
             bag.write(
                 "/odom", stamp, messages.odometry(messages.header(stamp, _WORLD), _BODY, body)
             )

@@ -39,6 +39,7 @@ class Dataset(ABC):
         self.frame_id = "camera_optical"  # of the images
         self.optical_frame = "camera_optical"  # the frame that the LiDAR's mount leads to
         self.lidar_frame = "lidar"
+        self.is_registered = False  # that frame is the world, so the clouds show no mount
         self.transforms: TransformTree | None = None  # a bag's, at its first frame
         self.skips_bad_frames = False  # in place of refusing them
         self.skipped: Counter[str] = Counter()  # frames that are not listed, by reason
@@ -186,6 +187,13 @@ class WithoutTruth(Layer):
 
     def truth(self, index: int) -> None:
         return None
+
+
+def source_of(dataset: Dataset, index: int) -> tuple[Dataset, int]:
+    """Under all layers, with the frame's index there."""
+    while isinstance(dataset, Layer):
+        index, dataset = dataset.base_index(index), dataset.base
+    return dataset, index
 
 
 def returns_only(depth: NDArray[np.floating]) -> NDArray[np.float32]:

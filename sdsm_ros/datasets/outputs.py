@@ -11,9 +11,10 @@ import numpy as np
 from sdsm_ros.arrays import Floats
 from sdsm_ros.bags import messages
 from sdsm_ros.bags.reader import CAMERA_INFO, CLOUD
-from sdsm_ros.bags.writer import BagWriter, write_bag
-from sdsm_ros.datasets.bag_export import export_frames, rising_stamps
-from sdsm_ros.datasets.dataset import Dataset, Layer
+from sdsm_ros.bags.writer import write_bag
+from sdsm_ros.datasets.bag_export import rising_stamps
+from sdsm_ros.datasets.carrying import carry_input
+from sdsm_ros.datasets.dataset import Dataset, source_of
 from sdsm_ros.datasets.frame import Frame
 from sdsm_ros.datasets.image_files import write_map
 from sdsm_ros.datasets.sources.bag import BagDataset
@@ -22,7 +23,6 @@ from sdsm_ros.files import atomic_output, claim_output, new_folder
 from sdsm_ros.products import Products
 from sdsm_ros.products.camera_info import info_fields
 from sdsm_ros.sensors.images import MILLIMETRE
-from sdsm_ros.sensors.stamps import SECOND_NS
 
 Save = Callable[[int, Frame, Products], None]  # with the frame's index in its data set
 _CONFIDENCE_UNIT = 1 / 65535
@@ -86,7 +86,7 @@ def bag_output(target: Path, dataset: Dataset, carry: bool = False) -> Iterator[
     stamps, saved = list(rising_stamps(dataset)), list[int]()
 
     def save(index: int, frame: Frame, made: Products) -> None:
-        (source, at), log_ns = _source(dataset, index), stamps[index]
+        (source, at), log_ns = source_of(dataset, index), stamps[index]
         stamp, frame_id = frame.stamp_ns, dataset.frame_id
         if isinstance(source, BagDataset):
             log_ns = source.match(at).at_ns if carry else log_ns
@@ -109,7 +109,7 @@ def bag_output(target: Path, dataset: Dataset, carry: bool = False) -> Iterator[
     with write_bag(target) as bag:
         yield save
         if carry:
-            _carry(dataset, saved, bag)
+            carry_input(dataset, saved, bag)
 
 
 def coloured_cloud(head: Any, points: Floats) -> Any:
@@ -120,35 +120,6 @@ def coloured_cloud(head: Any, points: Floats) -> Any:
     ]
     data = points.view(np.uint8).ravel()
     return messages.build(CLOUD, head, 1, len(points), fields, False, 16, data.size, data, False)
-
-
-def _source(dataset: Dataset, index: int) -> tuple[Dataset, int]:
-    while isinstance(dataset, Layer):
-        index = dataset.base_index(index)
-        dataset = dataset.base
-    return dataset, index
-
-
-def _carry(dataset: Dataset, indices: list[int], bag: BagWriter) -> None:
-    source = _source(dataset, 0)[0]
-    if not isinstance(source, BagDataset):
-        export_frames(dataset, indices, bag)
-        return
-    topics = source.topics
-    first, last = (source.match(_source(dataset, indices[end])[1]) for end in (0, -1))
-    # Transforms are interpolated, so they are needed on both sides of a frame.
-    poses = (*topics.tf_static, *topics.tf, *filter(None, [topics.odometry]))
-    start, end = first.image.at_ns - SECOND_NS, last.at_ns + SECOND_NS
-    start = max(start, min(int(topic.log_ns[0]) for topic in source.bag.topics.values()))
-    bag.copy(source.bag, poses, start, end)
-    bag.copy(source.bag, [topics.image], first.image.at_ns, last.at_ns)
-    if topics.info:
-        infos = source.bag.topics[topics.info]
-        if infos.between(start, end):
-            bag.copy(source.bag, [topics.info], start, end)
-        else:  # it was latched long before
-            newest = max(len(infos.between(None, start)) - 1, 0)
-            bag.write(topics.info, start, source.bag.read(topics.info, newest))
 
 
 def _write(made: Products, place: Callable[[str, str], Path], suffix: str, unit: float) -> int:

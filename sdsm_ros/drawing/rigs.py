@@ -18,7 +18,6 @@ from sdsm_ros.drawing.things import Random, log_uniform
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 
-_LEVEL = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], float)  # the world from a level camera
 _SWEEP_S = 0.1
 _MERGED_RADIANS = 0.0075  # as the memory keeps one earlier return to a cell
 _RESCAN_RADIANS = 0.004
@@ -56,7 +55,7 @@ def shoot(place: Place, random: Random, is_faultless: bool = False) -> Shot:
     width, height = (768, 288) if is_wide else (512, 384)
     camera = Camera.pinhole(focal_px, focal_px, width / 2, 0.38 * height, width, height)
     tilt = random.normal((0, place.tilt, 0), (0.02, 0.025, 0))
-    pose = rigid.rigid(cv2.Rodrigues(tilt)[0] @ _LEVEL, (0, 0, place.eye_m))
+    pose = rigid.rigid(cv2.Rodrigues(tilt)[0], (0, 0, place.eye_m)) @ rigid.LINK_FROM_OPTICAL
     rows = rows_of(place.shapes)
     seen = look(rows, camera, pose)
     rgb = _developed(paint(rows, seen, place.light).reshape(height, width, 3), random)
@@ -75,8 +74,11 @@ def shoot(place: Place, random: Random, is_faultless: bool = False) -> Shot:
     camera_from_world = rigid.rigid(cv2.Rodrigues(error)[0], (0, 0, 0)) @ rigid.inverse(pose)
     half_view = math.atan(width / 2 / focal_px) + 0.1
 
+    seed = int(random.integers(2**62))
+
     def sweep(age: int, sensor: Lidar = lidar) -> Floats:
-        points = _scan(place, sensor, half_view, age * _SWEEP_S, random, is_faultless)
+        own = np.random.default_rng([seed, age])  # so that a rescan is the same whenever it is made
+        points = _scan(place, sensor, half_view, age * _SWEEP_S, own, is_faultless)
         return camera.render(points, camera_from_world)
 
     sparse = sweep(0)
@@ -207,7 +209,9 @@ def _merge(
     cells = rows * sparse.shape[1] + cols
     for old in earlier:
         at = np.flatnonzero(old)
-        is_vetted = (abs(old.flat[at] / depth.flat[at] - 1) < 0.1) | (random.random(len(at)) < 0.25)
+        is_vetted = (abs(old.flat[at] - depth.flat[at]) < 0.1 * old.flat[at]) | (
+            random.random(len(at)) < 0.25
+        )
         at = at[is_vetted & ~np.isin(cells.flat[at], cells[sparse > 0])]
         at = at[np.unique(cells.flat[at], return_index=True)[1]]
         sparse.flat[at] = old.flat[at]

@@ -33,10 +33,12 @@ def guarding(inputs: Iterable[Path]) -> Iterator[None]:
 
 
 def note_input(path: Path) -> None:
-    """Called before a file is read, for inputs that the command line does not name."""
+    """Called before a file is read. No output may replace it, whichever of the two comes first."""
     for claims in _commands:
-        if claims.replaced and (key := _identity(path)) in claims.replaced:
-            raise SdsmError(f"the output {claims.replaced[key]} would replace the input {path}")
+        if key := _identity(path):
+            if key in claims.replaced:
+                raise SdsmError(f"the output {claims.replaced[key]} would replace the input {path}")
+            claims.inputs.setdefault(key, path)
 
 
 def claim_output(target: str | Path, may_be_folder: bool = False) -> None:

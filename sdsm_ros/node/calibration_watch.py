@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.arrays import Doubles, Floats
 from sdsm_ros.calibration.pasting import as_text
-from sdsm_ros.calibration.tracking import Tracker
+from sdsm_ros.calibration.tracking import Tracker, Trial
 from sdsm_ros.calibration.verdict import OFF
 from sdsm_ros.calibration.views import Viewer, returns_of, warm_up
 from sdsm_ros.node.health import Health
@@ -34,6 +34,7 @@ class CalibrationWatch:
         warm_up()  # here, because a compiler in the other thread would hold frames up
         self._health, self._worker, self._lock = health, Worker("background"), threading.Lock()
         self._viewer, self._tracker = Viewer(), Tracker()
+        self._trial: Trial | None = None
         self._rig: tuple[Camera, Doubles] | None = None
         self._due_at, self._cpu_s, self._samples = 0.0, 0.0, 0
         self._saved_s = 0.0  # processor time that the share allowed and no sample took
@@ -63,7 +64,7 @@ class CalibrationWatch:
             and np.allclose(self._rig[1], rig[1], 0, _SAME_MOUNT)
         ):
             self.clear()
-            self._rig = rig
+            self._rig, self._trial = rig, None if mount is None else Trial(mount)
         if cloud is not None:
             sparse, cloud = (
                 None,
@@ -72,14 +73,16 @@ class CalibrationWatch:
         sweep = partial(
             returns_of, camera, None if sparse is None else sparse.copy(), cloud, mount, motion
         )
-        viewer, tracker, image = self._viewer, self._tracker, rgb.copy()
+        viewer, tracker, trial, image = self._viewer, self._tracker, self._trial, rgb.copy()
         copying_s = time.thread_time() - cpu
 
         def check() -> None:
             cpu, is_urgent = time.thread_time(), False
             try:
-                tracker.add(viewer.view(image, camera, *sweep()))
-                self._report(tracker)
+                tracker.add(viewer.view(image, camera, *(returns := sweep())))
+                if trial and tracker.is_lost:
+                    trial.add(image, camera, *returns)
+                self._report(tracker, trial.advice if trial and tracker.is_lost else None)
                 is_urgent = tracker.is_in_doubt
             except Exception as error:  # depth must go on, whatever becomes of its check
                 self._health.notice("mount_check", f"the calibration check failed: {error!r}")
@@ -120,8 +123,11 @@ class CalibrationWatch:
         self._saved_s = min(self._saved_s + period_s * CORE_SHARE - cost_s, _MOST_SAVED_S)
         return period_s
 
-    def _report(self, tracker: Tracker) -> None:
+    def _report(self, tracker: Tracker, advice: str | None) -> None:
         with self._lock:
+            if tracker is self._tracker and advice:
+                self._health.notice(_NOTICE, f"the calibration is misread: {advice}", math.inf)
+                return
             if tracker is not self._tracker or not tracker.is_off:
                 self._health.withdraw(_NOTICE)
                 return

@@ -1,6 +1,5 @@
 """The sdsm node: it wires reception, the worker, the outputs and diagnostics together."""
 
-import dataclasses
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
@@ -142,7 +141,7 @@ class DepthNode(Node):
         try:
             if unset := [name for name, value in changes.items() if value is None]:
                 raise SdsmError(f"{unset[0]} needs a value")
-            settings = dataclasses.replace(self._settings, **changes)
+            settings = self._settings.changed(**changes)
             model = load_model(settings.model) if "model" in changes else self._model
         except Exception as error:  # whatever a value or its file causes, the node goes on
             # A file's text may hold what a ROS string cannot.

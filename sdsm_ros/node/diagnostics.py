@@ -13,7 +13,7 @@ from sdsm_ros.node.health import CALIBRATION, RATE_WINDOW_S, Finding, Health, Tr
 from sdsm_ros.node.intake import Intake
 from sdsm_ros.node.settings import Settings
 from sdsm_ros.sensors import pairing
-from sdsm_ros.sensors.clouds import LIVOX_TYPES
+from sdsm_ros.sensors.clouds import LIVOX_TYPES, cloud_advice
 from sdsm_ros.sensors.images import video_advice
 
 STALLED_LOG_PERIOD_S = 5.0
@@ -149,7 +149,8 @@ def _topic_trouble(
         return f"messages on {topic.name} go missing{advice}" if losing else None
     if topic.foreign_types and not topic.publishers:
         found, wanted = ", ".join(topic.foreign_types), " or ".join(topic.types)
-        remedy = next(filter(None, map(video_advice, topic.foreign_types)), None)
+        remedies = (video_advice(kind) or cloud_advice(kind) for kind in topic.foreign_types)
+        remedy = next(filter(None, remedies), None)
         if settings.input == "points" and {*LIVOX_TYPES} & {*topic.foreign_types}:
             remedy = "source the workspace of Livox's driver before starting this node"
         remedy = remedy or "check the remapping and `input`"

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
+from std_msgs.msg import Header
 
 from sdsm_ros import BackendError, Completer, Model, SdsmError
 from sdsm_ros.model.advice import density_advice
@@ -94,7 +95,9 @@ class Processor:
 
         def take(part: Match) -> Capture:
             placements.append(self._rig.place(ask(part), settings))
-            return capture(part.sweep.item, placements[-1], settings.depth_unit)
+            return capture(
+                part.sweep.item, placements[-1], settings.depth_unit, settings.cloud_unit
+            )
 
         try:
             frame = capture_frame(match, settings, take)
@@ -103,6 +106,9 @@ class Processor:
         waited = time.monotonic() - asked
         placement = frame.placement
         self._report(frame)
+        header = Header(
+            stamp=image.header.stamp, frame_id=image.header.frame_id or placement.optical_frame
+        )
         frame.check_image(rgb)
         self.size = (rgb.shape[0], rgb.shape[1])
         out = self._outputs.depth_pixels(*self.size, settings)
@@ -113,7 +119,7 @@ class Processor:
         def publish_depth() -> None:
             if self._stream.problem:
                 self._report_one_sweep(self._stream.problem, placement, match.times is not None)
-            self._outputs.publish_depth(image.header)
+            self._outputs.publish_depth(header)
             now, self._faults = time.monotonic(), 0
             health.output.note(match.image.stamp_ns, now)
             health.sample("wait_ms", 1e3 * waited)
@@ -127,7 +133,7 @@ class Processor:
             moment, model.memory.sweeps, rgb, frame.lidar, placement.camera, settings,
             out=out, on_depth=publish_depth, **wanted,
         )  # fmt: skip
-        self._outputs.publish_rest(image.header, products)
+        self._outputs.publish_rest(header, products)
         self._count_sweeps(products, moment, settings)
         if products.warning:
             health.notice("projection", products.warning)

@@ -2,10 +2,11 @@
 
 import dataclasses
 import os
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,8 @@ AUTO_VOXEL = -1.0
 _SMALLEST_VOXEL_M = 0.002
 _LARGEST_MASK_BYTES = 200_000_000
 _BODY_MASK = "An image of the camera's shape that is white on the vehicle's own body"
+_READ_FROM = {"body_mask": "body", "camera_info_file": "camera_file"}  # the node has both
+Options = TypeVar("Options", bound="OutputOptions")
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,15 @@ class OutputOptions(Section):
     def body(self) -> NDArray[np.bool_] | None:
         """True on the vehicle's body."""
         return _read_mask(Path(self.body_mask).expanduser()) if self.body_mask else None
+
+    def changed(self: Options, **changes: Any) -> Options:
+        """As `dataclasses.replace`, but a file is read again only if it is named again."""
+        options = copy(self)
+        for name in changes.keys() & _READ_FROM.keys():
+            vars(options).pop(_READ_FROM[name], None)
+        vars(options).update(changes)
+        options.__post_init__()
+        return options
 
     @property
     def depth_type(self) -> np.dtype[Any]:

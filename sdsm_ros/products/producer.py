@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.arrays import Doubles, Floats
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.inputs import check_frame
+from sdsm_ros.inputs import check_frame, plain_frame
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.products import scaling
 from sdsm_ros.products.cloud import rays_of
@@ -71,7 +71,7 @@ class Producer:
         stamp_ns: the image's time. With it and `camera`, frames remember `options.sweeps` sweeps.
         pose: world_from_camera at that time, if there is odometry.
         """
-        lidar = _sparse_or_sweeps(lidar)
+        rgb, lidar = plain_frame(rgb, _sparse_or_sweeps(lidar))
         remembered = None if callable(earlier) else earlier
         remembered = _check(rgb, lidar, camera, options, points or marks, remembered)
         image = rgb.shape[0], rgb.shape[1]
@@ -133,7 +133,7 @@ class Producer:
         rows, cols = np.mgrid[0:height:step, 0:width:step].reshape(2, -1)
         cloud = Cloud(camera.unproject(cols, rows, np.full(len(rows), 10)))
         frame = np.zeros((height, width, 3), np.uint8), Sweep(cloud, np.eye(4)), camera
-        options = replace(options, body_mask="", sky_range=0)  # neither holds for this frame
+        options = options.changed(body_mask="", sky_range=0)  # neither holds for this frame
         scene, small = self._scene, Camera.pinhole(8, 8, 4, 4, 8, 8)
         with self.completer.rehearsing():
             for stamp_ns in (1, 2) if options.sweeps > 1 else (None,):

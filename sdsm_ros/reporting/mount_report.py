@@ -10,10 +10,12 @@ from sdsm_ros.arrays import Floats
 from sdsm_ros.calibration.search import pitch_and_yaw_scores
 from sdsm_ros.calibration.views import Correction, View, returns_of
 from sdsm_ros.datasets import DataOptions, Dataset
-from sdsm_ros.datasets.mount_check import MountCheck, camera_as, mended
+from sdsm_ros.datasets.mount_check import MountCheck, mended
+from sdsm_ros.datasets.mount_views import camera_as
 from sdsm_ros.reporting import html
 from sdsm_ros.reporting.mount_summary import Record, figures, headline, pastes
 from sdsm_ros.reporting.pictures import Picture, depth_range, overlay_returns
+from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 
 _FRAMES_SHOWN = 3
@@ -46,16 +48,22 @@ def _overlays(
     assert sweep.camera is not None
     lidar = sweep.sparse, sweep.cloud, sweep.camera_from_lidar, sweep.motion
     points, span_m = returns_of(sweep.camera, *lidar)[0], depth_range(sweep.sparse)
-    states = [("Before", sweep.camera, Correction())]
-    if check.misreading or check.assessment.correction:
+    states = [("Before", sweep.camera, Correction(), points)]
+    misread, correction = check.mount_misreading, check.assessment.correction
+    if check.misreading or misread or correction:
         other = check.misreading and camera_as(dataset, index, mended(options, check.misreading))
-        states.append(("After", other or sweep.camera, check.assessment.correction or Correction()))
+        camera = other or sweep.camera
+        if misread:
+            camera, points = misread.camera(camera), misread.returns(points, None)[0]
+        states.append(("After", camera, correction or Correction(), points))
     zoom = _zoom(view, states[-1][1])
     detail = np.asarray(cv2.warpAffine(rgb, zoom, _DETAIL_PX, flags=cv2.INTER_CUBIC), np.uint8)
-    for name, camera, correction in states:
+    for name, camera, correction, points in states:
         sparse = camera.render(correction.apply(points, view.velocity))
         whole = overlay_returns(rgb, sparse, span_m, max(camera.width // 600, 1))
         outlines = correction.apply(view.edges.points, view.velocity)
+        if misread and name == "Before":
+            outlines = rigid.move(rigid.inverse(misread.change), outlines)
         yield (
             html.picture(whole, f"{name}: the returns, red when near"),
             html.picture(

@@ -8,7 +8,7 @@ import numpy as np
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.calibration import pasting
 from sdsm_ros.calibration.probing import TIME, Probe
-from sdsm_ros.calibration.verdict import GOOD, OFF_DEG
+from sdsm_ros.calibration.verdict import GOOD, OFF, OFF_DEG
 from sdsm_ros.datasets import DataOptions, Dataset
 from sdsm_ros.datasets.mount_check import MountCheck
 
@@ -35,6 +35,8 @@ def mount_record(check: MountCheck, dataset: Dataset, options: DataOptions) -> R
         "prominence": found.peak and round(found.peak.prominence, 1),
         "remarks": [],
     }
+    if check.mount_misreading:
+        record |= _mended_mount(check, dataset)
     if (correction := found.correction) is None:
         return record
     shifts = [_estimate(found.probes.get(axis)) for axis in range(3)]
@@ -68,6 +70,14 @@ def mount_record(check: MountCheck, dataset: Dataset, options: DataOptions) -> R
             "There are no poses, so an error in the stamps may pass for one in the mount."
         )
     mounts = [mount for mount, _ in facts if mount is not None]
+    if dataset.is_registered:
+        remarks.append(
+            f"The cloud is registered in {dataset.lidar_frame}, which hides the LiDAR's mount. Any "
+            "error is in the camera's mount, or in the poses."
+        )
+        return record
+    if check.mount_misreading:
+        return record
     if not mounts:
         remarks.append(
             "The LiDAR comes as depth images, so apply any correction where those are made."
@@ -82,6 +92,22 @@ def mount_record(check: MountCheck, dataset: Dataset, options: DataOptions) -> R
     record["extrinsic"] = pasting.as_text(corrected)
     record["static_transform_publisher"] = pasting.publisher_command(*link)
     return record
+
+
+def _mended_mount(check: MountCheck, dataset: Dataset) -> Record:
+    """The value that was meant. Only where that is off too does the best fit take its place."""
+    wrong, sweep, found = check.mount_misreading, dataset.sweep(min(check.views)), check.assessment
+    assert wrong and sweep.camera and sweep.camera_from_lidar is not None
+    mount, link = wrong.change @ sweep.camera_from_lidar, wrong.link
+    if found.verdict == OFF and found.correction:
+        mount, link = found.correction.matrix @ mount, None
+    frames = dataset.optical_frame, dataset.lidar_frame
+    link = link or pasting.link_to_replace(dataset.transforms, *frames, mount)
+    value, meaning = pasting.as_text(mount), wrong.meaning(sweep.camera)
+    mended = {"extrinsic": value, "static_transform_publisher": pasting.publisher_command(*link)}
+    if check.misreading:
+        return mended | {"remarks": [f"Besides, {meaning}."]}
+    return mended | {"misreading": {"option": "extrinsic", "value": value, "meaning": meaning}}
 
 
 def headline(record: Record) -> str:
@@ -125,7 +151,7 @@ def pastes(record: Record) -> list[tuple[str, list[str]]]:
         values = {plural[name]: f"{lidar}={value}" for name, value in values.items()}
     flags = [f"--{name.replace('_', '-')} {value!r}" for name, value in values.items()]
     parameters = [f"{name}: {value!r}".replace("'", '"') for name, value in values.items()]
-    if wrong := record["misreading"]:
+    if (wrong := record["misreading"]) and wrong["option"] != "extrinsic":
         flags.insert(0, f"--{'' if wrong['value'] else 'no-'}{wrong['option'].replace('_', '-')}")
         parameters.insert(0, f"{wrong['option']}: {str(wrong['value']).lower()}")
     joining = ", with a semicolon between LiDARs" if lidar else ""

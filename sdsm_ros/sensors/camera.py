@@ -100,6 +100,10 @@ class Camera:
         return self.distortion_model in (*_DISTORTIONS, *_NO_LENS)
 
     @property
+    def is_fisheye(self) -> bool:
+        return _DISTORTIONS.get(self.distortion_model) == _EQUIDISTANT
+
+    @property
     def focal_px(self) -> float:
         return math.sqrt(self.fx * self.fy)
 

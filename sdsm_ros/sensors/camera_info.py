@@ -1,22 +1,15 @@
-"""Reading a CameraInfo, or camera_calibration's YAML file of one, and what is doubtful in it."""
+"""Reading a CameraInfo, and what is doubtful in it."""
 
 import math
-import re
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import naming
-from sdsm_ros.model.yaml_files import MAX_BYTES, parse_yaml, read_limited
 from sdsm_ros.sensors.camera import Camera, Optics
 
-_MATRICES = {"camera_matrix", "projection_matrix"}
-_OPENCV_MARKS = re.compile(rb"%YAML:1\.\d|!!opencv-matrix")  # which are not YAML's own
 _OFF_CENTRE = 0.2, 0.35  # of the width and of the height, as the sky is often cropped off
 _LEAST_BASELINE_M = 0.001
 _TAKE_AS_RAW = "rectified:=false (--no-rectified)"
@@ -53,58 +46,6 @@ def info_fields(camera: Camera) -> dict[str, Any]:
         "r": np.array(camera.rotation, np.float64),
         "p": np.c_[k, k @ camera.shift].ravel(),
     }
-
-
-def read_camera_file(path: str | Path) -> SimpleNamespace:
-    """A CameraInfo's fields, with no stamp or frame, from the YAML of camera_calibration."""
-    file = Path(str(path).removeprefix("file://"))
-    with naming(file):
-        document = parse_yaml(_OPENCV_MARKS.sub(b"", read_limited(file, MAX_BYTES)))
-        if not isinstance(document, dict) or not _MATRICES & document.keys():
-            raise SdsmError("there is no camera_matrix, as camera_calibration's YAML file has")
-        roi = document.get("roi") or {}
-        if not isinstance(roi, dict):
-            raise SdsmError(f"roi must hold x_offset, y_offset, width and height, not {roi!r}")
-        sides = "x_offset", "y_offset", "width", "height"
-        info = SimpleNamespace(
-            header=SimpleNamespace(frame_id="", stamp=SimpleNamespace(sec=0, nanosec=0)),
-            width=_count(document, "image_width", None),
-            height=_count(document, "image_height", None),
-            distortion_model=str(document.get("distortion_model") or "plumb_bob"),
-            d=_matrix(document, "distortion_coefficients", None),
-            k=_matrix(document, "camera_matrix", 9),
-            r=_matrix(document, "rectification_matrix", 9),
-            p=_matrix(document, "projection_matrix", 12),
-            binning_x=_count(document, "binning_x", 0),
-            binning_y=_count(document, "binning_y", 0),
-            roi=SimpleNamespace(do_rectify=False, **{key: _count(roi, key, 0) for key in sides}),
-        )
-        read_info(info)
-    return info
-
-
-def _count(document: dict[Any, Any], key: str, default: int | None) -> int:
-    value: Any = document.get(key, default)
-    try:
-        if not isinstance(value, bool) and 0 <= float(value) < 2**32 and not float(value) % 1:
-            return int(float(value))
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise SdsmError(f"{key} must be a whole number of pixels, not {value!r}")
-
-
-def _matrix(document: dict[Any, Any], key: str, size: int | None) -> list[float]:
-    entry = document.get(key)
-    if entry is None:
-        return [0.0] * (size or 0)
-    data = entry.get("data") if isinstance(entry, dict) else entry
-    try:
-        values = np.array(data, np.float64).ravel()
-    except (TypeError, ValueError, OverflowError):
-        values = np.array([np.nan])
-    if size not in (None, values.size) or not np.isfinite(values).all():
-        raise SdsmError(f"the data of {key} must be {size or 'a list of'} numbers, not {data!r}")
-    return list(map(float, values))
 
 
 @lru_cache(maxsize=16)

@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from sdsm_ros.arrays import Floats
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.inputs import check_same_size
+from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.arrivals import Match, ScanTime
-from sdsm_ros.sensors.clouds import read_layout
+from sdsm_ros.sensors.clouds import Cloud, read_layout
 from sdsm_ros.sensors.images import decode_depth
 from sdsm_ros.sensors.options import RigOptions, named
 from sdsm_ros.sensors.projection import Sweep
+from sdsm_ros.sensors.ranges import cleaned, unit_warning
 from sdsm_ros.sensors.rig import Placement, Refusal, without_calibration
 from sdsm_ros.sensors.slices import Arc
 from sdsm_ros.sensors.stamps import SECOND_NS
@@ -44,15 +46,23 @@ class Capture:
                 camera.check_image(*rgb.shape[:2])
 
 
-def capture(message: Any, placement: Placement, depth_unit: float) -> Capture:
+def capture(
+    message: Any, placement: Placement, depth_unit: float, cloud_unit: float = 1
+) -> Capture:
     """`message` is a cloud or a sparse depth image. Raises a Refusal."""
     if placement.refusal:
         raise placement.refusal
-    if placement.camera_from_lidar is not None:
+    if (mount := placement.camera_from_lidar) is not None:
         with refusing("bad_lidar", "a cloud"):
-            cloud = read_layout(message)
-        sweep = Sweep(cloud, placement.camera_from_lidar, placement.where.motion)
-        return Capture([sweep], placement, cloud.warning)
+            raw = read_layout(message)
+        sweep = Sweep(cleaned(raw, cloud_unit), mount, placement.where.motion)
+        unit = unit_warning(
+            raw.sample.points, cloud_unit, mount if placement.is_registered else None
+        )
+        if placement.is_registered:  # whatever needs the LiDAR's place takes the camera's
+            points = rigid.move(rigid.LINK_FROM_OPTICAL @ mount, sweep.decoded.points)
+            sweep = Sweep(Cloud(points), rigid.LINK_FROM_OPTICAL.T)
+        return Capture([sweep], placement, unit or raw.warning)
     with refusing("bad_lidar", "a sparse depth image"):
         sparse = decode_depth(message, depth_unit)
     try:

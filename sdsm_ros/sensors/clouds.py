@@ -1,5 +1,6 @@
 """PointCloud2 and Livox messages to points."""
 
+import re
 import struct
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -64,6 +65,21 @@ class RawCloud:
         packed = points.reshape(-1, 3)
         kept = kernels.drop_fillers(packed, times)
         return Cloud(packed[:kept], times[:kept] if times.size else None, self.warning)
+
+
+def cloud_advice(message_type: str) -> str | None:
+    """What to do with a range sensor's topic of a type that is not read."""
+    name = message_type.rpartition("/")[2]
+    if name.endswith("LaserScan"):
+        return (
+            f"a {name} is one line, which leaves the depth above and below it to a guess; "
+            "to use it all the same, convert it to a PointCloud2 with laser_geometry"
+        )
+    if name.startswith("Compressed") and "Cloud" in name:
+        return f"a {name} is not decoded; republish it as raw with point_cloud_transport"
+    if re.fullmatch(r"(Velodyne|Pandar|Rslidar)Scan|PacketMsg|PointCloud", name):
+        return f"a {name} is not read; convert it to a PointCloud2 with the LiDAR's driver"
+    return None
 
 
 def decode_cloud(msg: Any) -> Cloud:

@@ -12,7 +12,7 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.model.spec import Section, Spec, parameter, specs
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.arrivals import Lidar
-from sdsm_ros.sensors.camera_info import read_camera_file
+from sdsm_ros.sensors.camera_files import read_camera_file
 
 
 class Text(Spec):
@@ -68,7 +68,9 @@ def named(option: str) -> str:
 @dataclass(frozen=True)
 class RigOptions(Section):
     rectified: bool = switch(True, "Whether the image is rectified")
-    camera_info_file: str = text("", "camera_calibration's YAML, in place of CameraInfo", "file")
+    camera_info_file: str = text(
+        "", "camera_calibration's or Kalibr's YAML, in place of CameraInfo", "file"
+    )
     ignore_tx: bool = switch(False, "Ignore the Tx of P, as TF already leads to this camera")
     depth_unit: float = parameter(0.001, "One count of 16-bit depth", 1e-9, 1000, "m")
     extrinsic: str = text(
@@ -100,6 +102,7 @@ class RigOptions(Section):
     lidar_time_offsets: str = text(
         "", "lidar_time_offset for each, likewise", "NAME=SECONDS; ...", PerLidar
     )
+    cloud_unit: float = parameter(1.0, "The unit of the clouds' x, y and z", 1e-6, 1000, "m")
 
     def __post_init__(self) -> None:
         super().__post_init__()

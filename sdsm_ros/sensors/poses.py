@@ -13,9 +13,10 @@ from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.options import RigOptions, named
+from sdsm_ros.sensors.pose_track import Poses, PoseTrack
 from sdsm_ros.sensors.projection import Motion
 from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes, frame_name, stamp_ns
-from sdsm_ros.sensors.transforms import Poses, PoseTrack, TransformTree
+from sdsm_ros.sensors.transforms import TransformTree
 
 ODOMETRY, TF = "odometry", "tf"
 LINK = "link"  # from the odometry's child frame to the camera

@@ -94,7 +94,7 @@ def landing_warning(landed: int, points: int, camera: Camera) -> str | None:
     return (
         f"only {landed} of {points} points land in the image; check that "
         f"{camera.frame_id!r} is the optical frame (z forward, x right, y down) "
-        "and not the camera's link, and check the transform from the LiDAR"
+        "and not the camera's link. sdsm_calibrate tries other readings of the mount on a bag"
     )
 
 

@@ -13,11 +13,13 @@ from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors.arrivals import Lidar, Match
 from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.camera_files import camera_of
 from sdsm_ros.sensors.camera_info import Reading, read_info
 from sdsm_ros.sensors.options import RigOptions, named
+from sdsm_ros.sensors.pose_track import LIVE_CAPACITY
 from sdsm_ros.sensors.poses import Awaited, Locator, Sensors, Whereabouts, await_tracks
 from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes, frame_name, stamp_ns
-from sdsm_ros.sensors.transforms import LIVE_CAPACITY, TransformTree
+from sdsm_ros.sensors.transforms import TransformTree
 
 INFO, MOUNT = "camera_info", "mount"
 _KEPT_INFOS = 256
@@ -59,6 +61,7 @@ class Placement:
     warnings: tuple[str, ...] = ()  # about the calibration
     notes: tuple[str, ...] = ()
     needs_tf: bool = False
+    is_registered: bool = False  # the cloud's frame is the world
     awaited: Awaited = field(default_factory=dict)
 
 
@@ -119,7 +122,14 @@ class Rig:
                 except Refusal as refusal:
                     return replace(placement, refusal=refusal, needs_tf=True)
             sensors = Sensors(sensors.camera, lidar, mount)
-            placement = replace(placement, camera_from_lidar=mount, needs_tf=needs_tf)
+            is_registered = needs_tf and self.tree.is_world_of(
+                sensors.camera, lidar, times.image_ns if times else 0
+            )
+            placement = replace(
+                placement, camera_from_lidar=mount, needs_tf=needs_tf, is_registered=is_registered
+            )
+        if disputed := self.tree.disputed(sensors.camera, lidar or sensors.camera):
+            placement = replace(placement, warnings=(*placement.warnings, *disputed))
         if not request.wants_pose or placement.camera is None or times is None:
             return placement
         where = self._locator.locate(sensors, times, options, expected, awaited)
@@ -143,6 +153,7 @@ class Rig:
                 placement, refusal=Refusal("no_calibration", text) if is_needed else None
             )
         try:
+            info = camera_of(info, request.image_topic)
             reading = read_info(info, options.rectified, options.ignore_tx, request.image_topic)
         except SdsmError as error:
             return without_calibration(placement, error, is_needed)

@@ -19,6 +19,9 @@ def rigid(rotation: ArrayLike, translation: ArrayLike) -> Doubles:
     return matrix
 
 
+LINK_FROM_OPTICAL = rigid([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], [0, 0, 0])  # x ahead and z up
+
+
 def is_rigid(matrix: Doubles) -> bool:
     return bool(np.isfinite(matrix).all() and abs(np.linalg.det(matrix) - 1) < 0.1)
 

@@ -1,101 +1,22 @@
-"""Poses over time, and the tree of frames that /tf and /tf_static describe."""
+"""The tree of frames that /tf and /tf_static describe."""
 
-from array import array
-from bisect import bisect_left, bisect_right
+import math
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.pose_track import APART, LIVE_CAPACITY, PoseTrack
 from sdsm_ros.sensors.stamps import SECOND_NS, frame_name, stamp_ns
 
-LIVE_CAPACITY = 2000
-_LONGEST_GAP_NS = 600_000_000
-_LONGEST_EXTRAPOLATION_NS = 150_000_000
 _MAX_FRAMES = 1000  # of /tf, and again of /tf_static
 _LISTED_FRAMES = 40
+_DISPUTE_FRAMES = 100  # for which one is reported after it was last seen
 _IDENTITY = np.eye(4)
-
-
-class Poses(Protocol):
-    def at(self, stamp_ns: int) -> Doubles | None:
-        """world_from_body, or None where it is missing or stale."""
-
-
-class PoseTrack:
-    """The newest `capacity` poses of one body."""
-
-    def __init__(self, capacity: int = LIVE_CAPACITY) -> None:
-        self._capacity = capacity
-        self._stamps = array("q")
-        self._rows = array("d")  # twelve numbers a pose
-
-    def __len__(self) -> int:
-        return len(self._stamps)
-
-    @property
-    def newest_ns(self) -> int:
-        return self._stamps[-1]
-
-    def add(self, stamp_ns: int, pose: Doubles) -> None:
-        self.add_rows(stamp_ns, pose[:3].ravel().tolist())
-
-    def add_rows(self, stamp_ns: int, rows: Sequence[float]) -> None:
-        stamps = self._stamps
-        if stamps and stamp_ns < stamps[-1] - SECOND_NS:
-            self.clear()  # the clock jumped back
-        if not stamps or stamp_ns > stamps[-1]:
-            stamps.append(stamp_ns)
-            self._rows.extend(rows)
-        else:
-            at = bisect_left(stamps, stamp_ns)
-            replaced = int(stamps[at] == stamp_ns)
-            stamps[at : at + replaced] = array("q", [stamp_ns])
-            self._rows[12 * at : 12 * (at + replaced)] = array("d", rows)
-        if len(stamps) > self._capacity:
-            oldest = self._capacity // 16 + 1
-            del stamps[:oldest], self._rows[: 12 * oldest]
-
-    def clear(self) -> None:
-        del self._stamps[:], self._rows[:]
-
-    def at(self, stamp_ns: int) -> Doubles | None:
-        """Interpolated, or extrapolated a little past the ends. None where missing or stale."""
-        stamps = self._stamps
-        after = bisect_left(stamps, stamp_ns)
-        if after < len(stamps) and stamps[after] == stamp_ns:
-            return self._pose(after)
-        if len(stamps) < 2:
-            return None
-        after = min(max(after, 1), len(stamps) - 1)
-        start, end = stamps[after - 1], stamps[after]
-        outside = max(start - stamp_ns, stamp_ns - end)
-        if end - start > _LONGEST_GAP_NS or outside > _LONGEST_EXTRAPOLATION_NS:
-            return None
-        share = (stamp_ns - start) / (end - start)
-        return rigid.between(self._pose(after - 1), self._pose(after), share)
-
-    def held(self, stamp_ns: int | None) -> Doubles:
-        """The last pose up to a time, however old, or else the first."""
-        count = len(self) if stamp_ns is None else bisect_right(self._stamps, stamp_ns)
-        return self._pose(max(count - 1, 0))
-
-    def changes(self, stamp_ns: int) -> bool:
-        """Whether it moved in the second before this time. Later poses change no answer."""
-        last = min(max(bisect_left(self._stamps, stamp_ns), 1), len(self) - 1)
-        first = bisect_left(self._stamps, stamp_ns - SECOND_NS)
-        others = (min(first, last), max(last - 1, 0))
-        return any(self._row(other) != self._row(last) for other in others)
-
-    def _row(self, index: int) -> "array[float]":
-        return self._rows[12 * index : 12 * index + 12]
-
-    def _pose(self, index: int) -> Doubles:
-        return rigid.from_rows(self._row(index))
 
 
 class TransformTree:
@@ -110,6 +31,7 @@ class TransformTree:
         # parent_from_child by child, with the one longest unheard and unused first
         self._static: OrderedDict[str, Doubles] = OrderedDict()
         self._tracks: OrderedDict[str, PoseTrack] = OrderedDict()
+        self._disputes: dict[str, int] = {}  # by child: how much longer it is reported
 
     @property
     def frames(self) -> list[str]:
@@ -176,6 +98,27 @@ class TransformTree:
         is_odometry = "odom" in self._parents[child] and track.newest_ns != 0
         return is_odometry or track.changes(stamp_ns)
 
+    def is_world_of(self, frame: str, other: str, stamp_ns: int) -> bool:
+        """Whether `other` is a frame that `frame` drives about in."""
+        above = self.ancestry(frame)
+        below = above[: above.index(other)] if other in above else []
+        is_past_odom = any("odom" in name for name in below[1:])
+        return bool(below) and (is_past_odom or self.moves(below[-1], stamp_ns))
+
+    def disputed(self, *sensors: str) -> list[str]:
+        """A warning for each frame above these that is placed in two ways. Ask once a frame."""
+        warnings = []
+        for child in dict.fromkeys(name for sensor in sensors for name in self.ancestry(sensor)):
+            if child in self._tracks and self._tracks[child].alternates():
+                self._disputes[child] = 1
+            if left := self._disputes.pop(child, 0):
+                self._disputes[child] = left - 1
+                warnings.append(
+                    f"TF places the frame {child!r} in two ways, and the newer one counts; unless "
+                    "it was remounted, two publishers disagree: stop one"
+                )
+        return warnings
+
     def tracks_between(self, one: str, other: str) -> dict[str, PoseTrack]:
         """The links from /tf on the way between two frames, by child."""
         children = {*self.ancestry(one)} ^ {*self.ancestry(other)}
@@ -205,6 +148,10 @@ class TransformTree:
 
     def _link(self, parent: str, child: str, rows: Sequence[float], stamp: int | None) -> None:
         parent, child = frame_name(parent), frame_name(child)
+        is_new_parent, before = (
+            self._parents.get(child, parent) != parent,
+            self._replaced(child, stamp),
+        )
         if self._parents.get(child) != parent:
             if child in self.ancestry(parent):
                 raise SdsmError(f"a transform from {parent!r} to {child!r} would close a loop")
@@ -220,10 +167,23 @@ class TransformTree:
             if child not in links:
                 self._static.pop(child, None)
                 links[child] = PoseTrack(self._capacity)
-            links[child].add_rows(stamp, rows)
+            same_time = links[child].add_rows(stamp, rows)
+            # A localiser may correct odom twice for one stamp.
+            before = same_time if stamp and same_time and "odom" not in child else before
+        if is_new_parent or (before and math.dist(before, rows) > APART):
+            self._disputes[child] = _DISPUTE_FRAMES
         links.move_to_end(child)
         if len(links) > _MAX_FRAMES:  # trackers make a frame for each thing that they see
-            del self._parents[links.popitem(last=False)[0]]
+            oldest = links.popitem(last=False)[0]
+            del self._parents[oldest]
+            self._disputes.pop(oldest, None)
+
+    def _replaced(self, child: str, stamp: int | None) -> Sequence[float]:
+        """The pose that a new transform puts an end to: a static one, or any for a static one."""
+        pose = self._static.get(child)
+        if stamp is None and child in self._tracks:
+            pose = self._tracks[child].held(None)
+        return () if pose is None else pose[:3].ravel().tolist()
 
     def _chain(self, children: list[str], stamp_ns: int | None, fresh: bool) -> Doubles:
         matrix = _IDENTITY.copy()

@@ -3,6 +3,7 @@ import shlex
 import sys
 from dataclasses import replace
 from functools import cache
+from itertools import cycle, islice
 
 import cv2
 import numpy as np
@@ -12,8 +13,11 @@ from support.sample_data import write_folder, write_records
 
 from sdsm_ros.bags import messages
 from sdsm_ros.calibration import verdict
+from sdsm_ros.calibration.misreadings import misreadings_of
+from sdsm_ros.calibration.pasting import as_text, publisher_command
 from sdsm_ros.calibration.probing import TIME
-from sdsm_ros.calibration.views import Correction
+from sdsm_ros.calibration.tracking import Trial
+from sdsm_ros.calibration.views import Correction, returns_of
 from sdsm_ros.cli.calibrate import main
 from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.datasets.mount_check import calibration_warning
@@ -153,6 +157,67 @@ def test_a_misreading_is_named(calibrate, tmp_path, change, flags, remedy):
     assert text.startswith("off: " if remedy else "good: ")
     assert remedy in text if remedy else "rectified" not in text
     assert float(line_with("rotation", text).split()[1].rstrip("°")) < 0.25
+
+
+def as_w_first(matrix):
+    *place, x, y, z, w = rigid.to_values(matrix)
+    return rigid.from_values([*place, w, x, y, z])
+
+
+def in_millimetres(matrix):
+    return rigid.rigid(matrix[:3, :3], 1000 * matrix[:3, 3])
+
+
+def assert_is_the_mount(record):
+    mount = DataOptions(extrinsic=record["extrinsic"]).transform("extrinsic")
+    np.testing.assert_allclose(mount, CAMERA_FROM_LIDAR, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (rigid.inverse, "is inverted:"),
+        (as_w_first, "quaternion in the order w x y z, where"),
+        (in_millimetres, "translation in millimetres"),
+        (lambda mount: rigid.LINK_FROM_OPTICAL @ mount, "camera's link"),
+    ],
+)
+def test_the_one_reading_of_an_extrinsic_that_fits_is_named(calibrate, tmp_path, fault, words):
+    bag, wrong = write_drive(tmp_path / "bag"), as_text(fault(CAMERA_FROM_LIDAR))
+    record = calibrate(bag, "--json", "--extrinsic", wrong, "--report", tmp_path / "report.html")
+    assert record["verdict"] == "off" and words in record["misreading"]["meaning"]
+    assert_is_the_mount(record)
+
+
+def test_the_link_of_tf_that_is_misread_is_named_and_mended(calibrate, tmp_path):
+    bag = write_drive(tmp_path / "bag", as_w_first(BODY_FROM_LIDAR))
+    record = calibrate(bag, "--json")
+    assert "from base to velodyne has its quaternion" in record["misreading"]["meaning"]
+    assert record["static_transform_publisher"] == publisher_command(
+        "base", "velodyne", BODY_FROM_LIDAR
+    )
+    assert "order w x y z" in calibration_warning(open_dataset(bag))
+
+
+def test_an_image_that_the_driver_turned_is_named(calibrate, tmp_path):
+    text = calibrate(write_drive(tmp_path / "bag", change=lambda rgb, _: rgb[::-1, ::-1].copy()))
+    camera = STREET.camera
+    assert "turned by 180°" in text and f"{camera.height - 1 - camera.cy:.2f})" in text
+
+
+def test_no_reading_is_named_for_images_of_other_places(calibrate, tmp_path):
+    others = (STREET.image(index + 5)[:, ::-1].copy() for index in INDICES)
+    record = calibrate(write_drive(tmp_path / "bag", change=lambda *_: next(others)), "--json")
+    assert (record["verdict"], record["misreading"]) == ("unknown", None)
+
+
+def test_a_live_trial_names_the_same_reading():
+    wrong = rigid.inverse(CAMERA_FROM_LIDAR)
+    trial = Trial(wrong)
+    for index in islice(cycle(INDICES[:6]), 6 * len(misreadings_of(wrong))):
+        rgb, cloud = recorded(index)
+        trial.add(rgb, STREET.camera, *returns_of(STREET.camera, None, cloud, wrong))
+    assert "is inverted:" in trial.advice and as_text(CAMERA_FROM_LIDAR) in trial.advice
 
 
 def test_data_without_intrinsics_is_unknown(calibrate, tmp_path):

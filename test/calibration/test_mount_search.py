@@ -15,7 +15,7 @@ from sdsm_ros.calibration.views import Correction, Viewer, returns_of
 from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.datasets.dataset import Selection
 from sdsm_ros.datasets.layers.thinning import thin
-from sdsm_ros.datasets.mount_check import varied_frames, views_of
+from sdsm_ros.datasets.mount_views import varied_frames, views_of
 from sdsm_ros.datasets.sources.street import Street
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera

@@ -2,13 +2,16 @@
 
 import sys
 from pathlib import Path
+from random import Random
 from typing import Annotated
 
 import pytest
 import typer
+import yaml
 
 from sdsm_ros.cli.command import run
 from sdsm_ros.cli.options import data_options
+from sdsm_ros.cli.params_file import read_parameters
 from sdsm_ros.datasets import DataOptions
 from sdsm_ros.products import OutputOptions
 from sdsm_ros.sensors.options import RIG_OPTIONS
@@ -58,7 +61,7 @@ def test_every_option_of_the_rig_is_a_flag(parse, tmp_path):
         "depth_unit": 0.5, "extrinsic": "1 2 3 0 0 0 1", "sync_tolerance": 0.25,
         "lidar_time_offset": -2.0, "odometry_extrinsic": "0 0 0 1 0 0 0", "world_frame": "map",
         "motion_correction": False, "lidar_extrinsics": "rear=1 2 3 0 0 0 1",
-        "lidar_time_offsets": "rear=0.1",
+        "lidar_time_offsets": "rear=0.1", "cloud_unit": 0.01,
     }  # fmt: skip
     assert set(given) == set(RIG_OPTIONS)
     flags = {name.replace("_", "-"): value for name, value in given.items()}
@@ -87,6 +90,48 @@ def test_a_nodes_own_block_overrides_the_general_one_and_a_flag_both(parse, caps
     assert (model, options.rectified, outputs) == ("kitti", False, {"max_range": 9})
     _, options, _ = parse("--params-file", "fleet.yaml", "--params-node", "/rear/sdsm")
     assert (options.world_frame, options.rectified, options.extrinsic) == ("map", False, "")
+
+
+@pytest.mark.ros
+def test_blocks_apply_as_rclpy_applies_them(tmp_path):
+    rclpy = pytest.importorskip("rclpy")
+    names = (
+        "/**",
+        "/front/sdsm",
+        "front/sdsm",
+        "sdsm",
+        "/*/sdsm",
+        "/front/*",
+        "/**/sdsm",
+        "/*",
+        "/rear/**",
+    )
+    random, file, context = Random(0), tmp_path / "vehicle.yaml", rclpy.Context()
+    context.init(args=[])
+    for _ in range(12):
+        blocks = {
+            name: {"ros__parameters": {"max_range": 1.0 + names.index(name)}}
+            for name in random.sample(names, 6)
+        }
+        file.write_text(yaml.safe_dump(blocks, sort_keys=False))
+        words = ["--ros-args", "--params-file", str(file)]
+        node = rclpy.create_node("sdsm", namespace="/front", context=context, cli_args=words)
+        live = node.declare_parameter("max_range", 0.0).value
+        node.destroy_node()
+        assert read_parameters(file, "/front/sdsm") == {"max_range": live}
+    context.shutdown()
+
+
+def test_a_namespace_s_block_names_the_node(parse):
+    Path("front.yaml").write_text("/front/*: {ros__parameters: {max_range: 7}}")
+    assert parse("--params-file", "front.yaml")[2] == {"max_range": 7}
+
+
+def test_an_option_that_is_given_twice_is_warned_of(parse, capsys):
+    assert parse("--image-topic", "/a", "--image-topic", "/b")[1].image_topic == "/b"
+    assert "--image-topic is given 2 times" in capsys.readouterr().err
+    parse("--lidar-topic", "/a", "--lidar-topic", "/b")
+    assert not capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -275,13 +275,24 @@ def test_links_are_those_of_the_decoded_message(frames, little_endian):
     assert read_links(data, {last}) == [link for link in expected if link[2] == last]
 
 
-def test_a_time_of_a_bag_is_copied_unchanged_with_its_static_transforms(tmp_path):
+def test_messages_are_copied_unchanged(tmp_path):
     static = ("/tf_static", 1, messages.transforms(0, {("a", "b"): np.eye(4)}))
     source = Bag(write_records(tmp_path / "whole", [static, *RECORDS[:5]]))
     with write_bag(tmp_path / "part") as writer:
-        writer.copy(source, source.topics, RECORDS[1][1], RECORDS[3][1])
+        writer.copy(source, "/tf_static", {0: 1})
+        writer.copy(source, "/image", {number: RECORDS[number][1] for number in (1, 2, 3)})
     part = Bag(tmp_path / "part")
     assert [part.raw(*place) for place in part.order(["/tf_static", "/image"])] == [
         cdr(message) for *_, message in (static, *RECORDS[1:4])
     ]
     assert [link[1:3] for link in part.links("/tf_static", [0])] == [("a", "b")]
+
+
+def test_a_db3_that_is_cut_anywhere_ends_with_its_first_messages(tmp_path):
+    links = messages.transforms(0, {("a", "b"): np.eye(4)})
+    whole = write_records(tmp_path / "whole", [("/tf", at, links) for at in range(1, 400)])
+    content, cut = next(whole.glob("*.db3")).read_bytes(), tmp_path / "cut.db3"
+    for size in range(len(content) // 2, len(content), 613):
+        cut.write_bytes(content[:size])
+        times = Bag(cut).topics["/tf"].log_ns.tolist()
+        assert len(times) > 50 and times[:50] == [*range(1, 51)] and len({*times}) == len(times)

@@ -20,7 +20,8 @@ from sdsm_ros.datasets.sources.street import (
     Street,
 )
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.clouds import Cloud
+from sdsm_ros.sensors.clouds import Cloud, read_layout
+from sdsm_ros.sensors.ranges import cleaned
 
 STREET = small_street()
 MS = 1_000_000
@@ -260,3 +261,127 @@ def test_frames_are_the_same_in_any_order_and_in_another_process(long_bag):
         found, expected = copy.sweep(index), in_order[index]
         assert np.array_equal(found.pose, expected.pose) and found.pose is not None
         assert np.array_equal(found.motion.linear, expected.motion.linear)
+
+
+@pytest.mark.parametrize("other", ["", "/a", "/z"])
+def test_another_robot_s_tf_with_the_same_frames_is_left_out(opened, caplog, other):
+    own = [(f"/m{topic}", *rest) for topic, *rest in street_records(STREET, "tf")]
+    elsewhere = dict.fromkeys([*MOUNTS, ("odom", "base")], np.eye(4))
+    for topic in "/tf", "/tf_static":
+        own.append((other + topic, START_NS, messages.transforms(START_NS, elsewhere)))
+    pose = messages.odometry(messages.header(START_NS, "odom"), "base", np.eye(4))
+    assert_is_the_street(opened(own + [(f"{other}/odom", START_NS, pose)] * bool(other)))
+    assert "WARNING" not in caplog.text
+
+
+def test_a_sensor_s_own_tf_topic_is_used_beside_the_robot_s(opened):
+    records = without(street_records(STREET, "tf"), "/tf_static")
+    for topic, link in zip(("/cam/tf_static", "/tf_static"), MOUNTS.items(), strict=True):
+        records.append((topic, START_NS - MS, messages.transforms(0, dict([link]))))
+    assert_is_the_street(opened(records))
+
+
+@pytest.mark.parametrize("topics", [("/tf_static",) * 2, ("/tf_static", "/tf"), ("/tf",) * 2])
+@pytest.mark.parametrize("apart_m", [0, 0.05])
+def test_a_frame_that_two_publishers_place_is_named(opened, caplog, topics, apart_m):
+    records = without(street_records(STREET, "tf"), "/tf_static")
+    records.append(
+        (
+            "/tf_static",
+            START_NS - 300 * MS,
+            messages.transforms(0, dict([next(iter(MOUNTS.items()))])),
+        )
+    )
+    for number, topic in enumerate(topics):
+        link = {
+            ("base", "lidar"): BODY_FROM_LIDAR @ rigid.rigid(np.eye(3), (number * apart_m, 0, 0))
+        }
+        times = range(START_NS - (200 + 7 * number) * MS, START_NS + 300 * MS, 20 * MS)
+        records += [
+            (topic, at, messages.transforms(at, link))
+            for at in times[: 99 if topic == "/tf" else 1]
+        ]
+    list(opened(records))
+    assert caplog.text.count("the frame 'lidar' in two ways") == bool(apart_m)
+    assert "'base'" not in caplog.text
+
+
+def test_a_topic_whose_name_extends_another_s_is_not_passed_over(opened):
+    records = street_records(STREET)
+    records += [(f"{topic}2", *rest) for topic, *rest in records if topic == POINTS]
+    with pytest.raises(SdsmError, match=r"several LiDAR topics \(/points, /points2\)"):
+        opened(records)
+
+
+def test_an_image_without_a_frame_takes_its_camera_info_s(opened):
+    records = street_records(STREET)
+    for image in of(records, IMAGE):
+        image.header = replace(image.header, frame_id="")
+    assert opened(records).frame_id == "camera_optical"
+
+
+def with_clouds(change, frame="lidar"):
+    records = without(street_records(STREET, "tf"), POINTS)
+    for index in range(len(STREET)):
+        head, points = (
+            messages.header(STREET.stamp_of(index), frame),
+            STREET.sweep(index).cloud.points,
+        )
+        cloud = Cloud(np.float32(change(points, index)))
+        records.append((POINTS, STREET.stamp_of(index), messages.cloud(head, cloud)))
+    return records
+
+
+@pytest.mark.parametrize(("unit", "name"), [(0.001, "millimetres"), (0.01, "centimetres")])
+def test_a_cloud_s_unit_is_named_with_the_value_that_mends_it(opened, caplog, unit, name):
+    records = with_clouds(lambda points, _: points / unit)
+    assert_is_the_street(opened(records, cloud_unit=unit))
+    assert "WARNING" not in caplog.text
+    list(opened(records))
+    assert f"fit {name}: set cloud_unit (--cloud-unit) to {unit}" in caplog.text
+
+
+def test_misses_at_the_maximum_range_are_no_returns(opened):
+    up, around = np.radians(np.mgrid[1:12:1.0, -180:180:1.0]).reshape(2, -1)
+    misses = 120 * np.c_[np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)]
+    assert_is_the_street(opened(with_clouds(lambda points, _: np.r_[points, misses])))
+
+
+def test_the_farthest_ring_on_a_level_floor_is_no_miss():
+    down, around = np.radians(np.mgrid[1:16:2.0, -180:180:1.0]).reshape(2, -1)
+    floor = np.c_[np.cos(around) / np.tan(down), np.sin(around) / np.tan(down), -np.ones_like(down)]
+    for axes in [0, 1, 2], [1, 2, 0]:
+        raw = read_layout(messages.cloud(messages.header(0, ""), Cloud(np.float32(floor[:, axes]))))
+        assert cleaned(raw, 1) is raw
+
+
+def test_a_registered_cloud_is_seen_from_the_vehicle(opened):
+    def in_the_world(points, index):
+        return rigid.move(STREET.at(STREET.stamp_of(index)) @ BODY_FROM_LIDAR, points)
+
+    dataset = opened(with_clouds(in_the_world, "odom"))
+    assert_is_the_street(dataset)
+    assert dataset.is_registered and not opened(street_records(STREET, "tf")).is_registered
+    np.testing.assert_array_equal(dataset.sweep(2).camera_from_lidar, rigid.LINK_FROM_OPTICAL.T)
+
+
+def test_a_camchain_gives_the_camera_of_the_image_s_topic(opened, tmp_path):
+    lens, file = STREET.camera, tmp_path / "camchain.yaml"
+
+    def camera(topic, scale):
+        return {
+            "camera_model": "pinhole", "distortion_model": "radtan", "distortion_coeffs": [0] * 4,
+            "intrinsics": [scale * lens.fx, lens.fy, lens.cx, lens.cy], "rostopic": topic,
+            "resolution": [lens.width, lens.height],
+        }  # fmt: skip
+
+    records = without(street_records(STREET), INFO)
+    file.write_text(yaml.safe_dump({"cam0": camera("/left/image", 2), "cam1": camera(IMAGE, 1)}))
+    assert_is_the_street(opened(records, camera_info_file=str(file)))
+    file.write_text(yaml.safe_dump({"cam0": camera("/left/image", 2), "cam1": camera("/b/c", 1)}))
+    assert_is_the_street(opened(records, camera_info_file=f"{file}#cam1"))
+    with pytest.raises(SdsmError, match=r"cam0 \(/left/image\), cam1 .* put #cam0"):
+        opened(records, camera_info_file=str(file))
+    file.write_text(yaml.safe_dump({"cam0": camera(IMAGE, 1) | {"camera_model": "omni"}}))
+    with pytest.raises(SdsmError, match="cam0 is omni-radtan"):
+        opened(records, camera_info_file=str(file))

@@ -13,9 +13,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import typer
-from support.sample_data import small_street, street_records, write_folder, write_records
+from support.sample_data import small_street, street_records, write_folder, write_png, write_records
 
 import sdsm_ros.cli
 from sdsm_ros import SdsmError, load_model, save_model
@@ -88,6 +89,27 @@ def test_files_that_options_name_or_that_data_leads_to_are_inputs_too(refusal, d
     write_folder(tmp_path / "data").joinpath("image/a.png").rename("kept.png")
     os.symlink(tmp_path / "kept.png", "data/image/a.png")
     assert "would replace" in refusal("eval", "data", "--report", "kept.png")
+
+
+@pytest.mark.parametrize(
+    ("victim", "words"),
+    [
+        ("mine.yaml", ("train", "street", "--start", "kitti", "-o", "mine.yaml")),
+        ("mine.yaml", ("calibrate", "street", "--report", "mine.yaml")),
+        ("camera.yaml", ("eval", "street", "--report", "camera.yaml")),
+        ("out_confidence.png", ("complete", "a.png", "a.npy", "-o", "out.png", "--confidence")),
+    ],
+)
+def test_no_output_replaces_a_file_that_the_parameters_name(refusal, tmp_path, victim, words):
+    save_model(load_model("kitti"), "mine.yaml")
+    for name in "out_confidence.png", "a.png":
+        write_png(tmp_path / name, 255 * np.eye(8, dtype=np.uint8))
+    np.save("a.npy", np.eye(8, dtype=np.float32))
+    camera = "{image_width: 8, image_height: 8, camera_matrix: [9, 0, 4, 0, 9, 4, 0, 0, 1]}"
+    (tmp_path / "camera.yaml").write_text(camera)
+    named = "{model: mine.yaml, body_mask: out_confidence.png, camera_info_file: camera.yaml}"
+    (tmp_path / "vehicle.yaml").write_text(f"/**: {{ros__parameters: {named}}}")
+    assert f"would replace the input {victim}" in refusal(*words, "--params-file", "vehicle.yaml")
 
 
 def test_every_command_declares_the_paths_that_it_writes(monkeypatch):

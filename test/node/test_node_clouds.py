@@ -96,6 +96,20 @@ def test_a_cloud_is_projected_as_it_is_offline(start, probe, reference, send_tf,
     assert_nearly_equal(complete_sweep(probe, 0), expected)
 
 
+def test_an_image_without_a_frame_and_a_cloud_in_millimetres(start, probe, reference):
+    start(input="points", extrinsic=EXTRINSIC, cloud_unit=0.001)
+    frame, message = STREET[0], image(STREET.image(0), START_MS)
+    message.header.frame_id = ""
+    probe.send("camera_info", camera_info(STREET.camera, START_MS))
+    probe.send("image", message)
+    probe.send("points", cloud(1000 * STREET.sweep(0).cloud.points, START_MS))
+    depth = probe.answer(START_MS)
+    assert depth.header.frame_id == "camera_optical"
+    assert_nearly_equal(
+        pixels_of(depth), reference(frame.rgb, frame.sparse, focal_px=frame.focal_px)
+    )
+
+
 def test_what_a_cloud_lacks_is_named(start, probe, send_tf):
     start(input="points", pose_wait=0.05)
     send_sweep(probe, 0, info=False)

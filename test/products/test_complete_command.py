@@ -5,11 +5,16 @@ import sys
 import cv2
 import numpy as np
 import pytest
+import yaml
 from support.sample_data import small_street, street_records, write_folder, write_records
 
+from sdsm_ros.bags import messages
 from sdsm_ros.bags.reader import Bag
+from sdsm_ros.calibration.pasting import as_text
 from sdsm_ros.cli.complete import main
+from sdsm_ros.datasets.sources.street import BODY_FROM_CAMERA, BODY_FROM_LIDAR, CAMERA_FROM_LIDAR
 from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.transforms import TransformTree
 
 OUTPUTS = ("depth", "camera_info", "confidence", "points", "marks")
 
@@ -46,6 +51,27 @@ def test_a_carried_bag_has_the_input_s_tf_and_camera_at_their_times(complete, tm
     for times in ("log_ns", "stamps_ns"):
         found = getattr(bag.topics["/dense/points"], times)
         np.testing.assert_array_equal(found, getattr(source.topics["/cam/image"], times)[1:])
+
+
+def test_a_carried_bag_links_a_stated_mount_and_keeps_a_remount_s_time(complete, tmp_path):
+    street, lidar = small_street(), {("base", "lidar"): BODY_FROM_LIDAR}
+    records = street_records(street, "tf")
+    first = next(record for record in records if record[0] == "/cam/camera_info")
+    records = [r for r in records if r[0] not in ("/tf_static", "/cam/camera_info")] + [first]
+    times = [street.stamp_of(0) - 10**8, street.stamp_of(1) + 1]
+    write_records(
+        tmp_path / "in",
+        records + [("/tf_static", at, messages.transforms(0, lidar)) for at in times],
+    )
+    complete("in", "-o", "out", "--carry", "--extrinsic", as_text(CAMERA_FROM_LIDAR))
+    bag, tree = Bag("out"), TransformTree()
+    assert bag.topics["/tf_static"].log_ns.tolist() == [times[0], *times]
+    tree.add_links(bag.links("/tf_static", range(3)), static=True)
+    np.testing.assert_allclose(tree.lookup("base", "camera_optical"), BODY_FROM_CAMERA, atol=1e-5)
+    listed = yaml.safe_load((tmp_path / "out/metadata.yaml").read_text()).popitem()[1]
+    topics = [each["topic_metadata"] for each in listed["topics_with_message_count"]]
+    latched = {t["name"] for t in topics if "durability: 1" in t["offered_qos_profiles"]}
+    assert latched == {"/tf_static", "/cam/camera_info"}
 
 
 def test_other_data_is_carried_as_sdsm_bag_writes_it(complete):

@@ -13,6 +13,7 @@ from support.clouds import cloud_of
 
 from sdsm_ros import Completer, EarlierReturns, SdsmError, load_model
 from sdsm_ros.model import DEFAULT_MODEL
+from sdsm_ros.node.settings import Settings
 from sdsm_ros.products import OutputOptions, Producer, scaling
 from sdsm_ros.products.camera_info import info_fields
 from sdsm_ros.sensors.camera import Camera
@@ -78,6 +79,28 @@ def test_the_window_seed_keeps_its_smooth_depth_and_has_sharp_points(view):
     np.testing.assert_array_equal(made.points[:, 2], sharp[sharp <= 20])
     smooth = completer.complete(**frame)
     np.testing.assert_array_equal(made.depth, np.where(smooth <= 20, smooth, np.nan))
+
+
+@pytest.mark.parametrize("scale", [1, 0.5])
+def test_a_masked_depth_is_no_return(view, producer, scale):
+    masked = np.ma.masked_array(np.where(view.sparse, view.sparse, np.float32(2)), view.sparse == 0)
+    options = OutputOptions(output_scale=scale)
+    found, expected = (producer(view.rgb, each, None, options) for each in (masked, view.sparse))
+    np.testing.assert_array_equal(found.depth, expected.depth)
+
+
+def test_a_file_is_read_again_only_if_it_is_named_again(tmp_path):
+    mask, camera = tmp_path / "body.png", tmp_path / "camera.yaml"
+    cv2.imwrite(str(mask), 255 * np.eye(4, dtype=np.uint8))
+    camera.write_text("{image_width: 8, image_height: 8, camera_matrix: [9,0,4,0,9,4,0,0,1]}")
+    before = Settings(body_mask=str(mask), camera_info_file=str(camera))
+    mask.unlink(), camera.unlink()
+    after = before.changed(max_range=9)
+    assert after.body is before.body and after.camera_file is before.camera_file
+    assert (before.max_range, after.max_range) == (0, 9)
+    for name, value in ("body_mask", str(mask)), ("camera_info_file", str(camera)), ("sweeps", 0):
+        with pytest.raises(SdsmError, match=name):
+            after.changed(**{name: value})
 
 
 def test_ranges_blank_pixels_and_change_no_other(make):

@@ -11,7 +11,8 @@ from support.sample_messages import camera_info
 
 from sdsm_ros import SdsmError
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.camera_info import info_fields, read_camera_file, read_info
+from sdsm_ros.sensors.camera_files import read_camera_file
+from sdsm_ros.sensors.camera_info import info_fields, read_info
 
 POINTS = np.random.default_rng(0).uniform((-3, -2, 5), (3, 2, 20), (200, 3)).astype(np.float32)
 BARREL = [-0.15, 0.03, 0.0, 0.0, 0.0]

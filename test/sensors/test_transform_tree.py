@@ -8,9 +8,10 @@ from sdsm_ros import SdsmError
 from sdsm_ros.bags.messages import transforms
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud
+from sdsm_ros.sensors.pose_track import PoseTrack
 from sdsm_ros.sensors.poses import sweep_motion
 from sdsm_ros.sensors.projection import Sweep
-from sdsm_ros.sensors.transforms import PoseTrack, TransformTree
+from sdsm_ros.sensors.transforms import TransformTree
 
 MS = 1_000_000
 

@@ -12,8 +12,9 @@ def cloud_of(depth, rgb, camera, voxel_size):
     def unchanged(self):
         self.frame.dense[:] = depth
 
+    produce = Producer(completer_on("cpu", Model()))
+    produce.completer.load_kernels()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(WindowStages, "unramp", unchanged)
         options = OutputOptions(edges="sharp", voxel_size=voxel_size)
-        produce = Producer(completer_on("cpu", Model()))
         return produce(rgb, 0 * depth, camera, options, points=True).points

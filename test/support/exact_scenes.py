@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sdsm_ros.drawing import casting
+from sdsm_ros.drawing.shapes import POST, Shape, rows_of
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
@@ -28,12 +30,9 @@ class Box:
     low: tuple
     high: tuple
 
-    def meet(self, origin, rays):
-        """The multiple of each ray at which it enters, and the normal there."""
-        ends = (np.array([self.low, self.high])[:, None] - origin) / (rays + 1e-12)
-        enters, leave = ends.min(0), ends.max(0).min(1)
-        enter = enters.max(1)
-        return np.where((enter > 0) & (enter < leave), enter, np.inf), np.eye(3)[enters.argmax(1)]
+    @property
+    def shape(self):
+        return Shape(self.low, self.high)
 
 
 @dataclass(frozen=True)
@@ -43,14 +42,10 @@ class Pole:
     diameter: float
     height: float
 
-    def meet(self, origin, rays):
-        """Its normal is given as the way to it, since it is too thin to be followed as a plane."""
-        to_axis, flat = np.array([self.x, self.y]) - origin[:2], rays[:, :2]
-        square, along = (flat**2).sum(1), flat @ to_axis
-        inside = along**2 - square * (to_axis @ to_axis - self.diameter**2 / 4)
-        reach = (along - np.sqrt(np.abs(inside))) / square
-        hit = (inside > 0) & (reach > 0) & (origin[2] + reach * rays[:, 2] < self.height)
-        return np.where(hit, reach, np.inf), np.broadcast_to([*to_axis, 0], rays.shape)
+    @property
+    def shape(self):
+        x, y, half = self.x, self.y, self.diameter / 2
+        return Shape((x - half, y - half, 0), (x + half, y + half, self.height), form=POST)
 
 
 @dataclass(frozen=True)
@@ -96,14 +91,13 @@ class View:
 
 def cast(shapes, origin, rays):
     """For each ray: the multiple of it that reaches a surface, the shape, and the normal."""
-    reach = np.where(rays[:, 2] < 0, -origin[2] / np.minimum(rays[:, 2], -1e-12), np.inf)
-    which, normals = np.full(len(rays), FLOOR), np.tile([0.0, 0, 1], (len(rays), 1))
-    for number, shape in enumerate(shapes, 1):
-        at, normal = shape.meet(origin, rays)
-        nearer = at < reach
-        reach[nearer], which[nearer], normals[nearer] = at[nearer], number, normal[nearer]
-    which[reach > REACH_M] = NOTHING
-    return np.where(which == NOTHING, 0, reach), which, normals
+    rows = rows_of(each.shape for each in shapes)
+    hits = casting.cast(rows, origin, rays)
+    which, normals = np.where(hits.reach > REACH_M, NOTHING, hits.shape + 1), hits.normals(rows)
+    for number, pole in enumerate(shapes, 1):
+        if isinstance(pole, Pole):  # too thin to be followed as a plane, so it faces the viewer
+            normals[which == number] = pole.x - origin[0], pole.y - origin[1], 0
+    return np.where(which == NOTHING, 0, hits.reach).astype(float), which, normals
 
 
 def look(shapes, seed, beams, camera=LONG_LENS, height=1.6, roll=0, lidar_offset=(-0.1, 0, 0.1)):

@@ -1,18 +1,24 @@
+import io
 import json
 from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
+from rich.console import Console
 from support.training_frames import Scenes
 
 from sdsm_ros import SdsmError, load_model, save_model
+from sdsm_ros.datasets import open_dataset
 from sdsm_ros.datasets.layers.hiding import Hidden, Hide
+from sdsm_ros.evaluation.spread import difference
 from sdsm_ros.model import Network, Seed, Sensor
 from sdsm_ros.training import trainer
 from sdsm_ros.training.constraints import Constraints
 from sdsm_ros.training.cost import Budget, CostModel
 from sdsm_ros.training.fitness import Machine
-from sdsm_ros.training.refit import frames_for_network
+from sdsm_ros.training.network import fit_weights
+from sdsm_ros.training.progress import show_progress
+from sdsm_ros.training.refit import frames_for_network, in_stretches
 from sdsm_ros.training.selection import split
 from sdsm_ros.training.space import SearchSpace
 
@@ -96,21 +102,45 @@ def test_a_budget_times_the_lattice_with_the_frames_pitch(train, tmp_path):
     )
 
 
-@pytest.mark.parametrize(("scored", "left"), [(3, 6), (None, 2)])
-def test_the_network_never_sees_a_held_out_frame(scored, left):
-    sources = [Hidden(Scenes("a" * 9), Hide.random)]
-    chosen = split(sources, [], 2, scored, 0)
-    places = scored and chosen.held_out.places[:scored]
-    (frames,) = frames_for_network(sources, chosen, places)
-    assert len(frames) == left
-    assert not set(frames.indices) & {place.position for place in places or chosen.held_out.places}
-    assert np.array_equal(frames[0].sparse, Scenes("a" * 9)[frames.indices[0]].sparse)
+@pytest.mark.parametrize("held_out", [8, None])
+def test_the_network_never_sees_a_held_out_frame_or_its_neighbours(held_out):
+    sources = [Hidden(Scenes("a" * 96), Hide.random)]
+    chosen = in_stretches(sources, split(sources, [], 2, held_out, 0))
+    (frames,) = frames_for_network(sources, chosen, is_scored=True)
+    scored = [place.position for place in chosen.held_out.places]
+    assert len(frames) >= 48 and len(set(chosen.stretch_of.values())) >= 5
+    assert np.abs(np.subtract.outer(frames.indices, scored)).min() == 3
+    assert {place.position for place in chosen.fitted} <= set(frames.indices)
+    assert np.array_equal(frames[0].sparse, Scenes("a" * 96)[frames.indices[0]].sparse)
+    assert len(frames_for_network(sources, chosen, is_scored=False)[0]) == 96
+
+
+def test_alike_frames_of_one_stretch_are_no_more_evidence():
+    ours, theirs = np.repeat([80, 101, 95], 6), [100] * 18
+    assert difference(ours, theirs).is_clear
+    assert not difference(ours, theirs, np.repeat([0, 1, 2], 6).tolist()).is_clear
+
+
+def test_a_log_shows_each_tenth_of_a_fit():
+    log = io.StringIO()
+    with show_progress(Console(file=log), 1) as (_, watch_fit):
+        for done in range(0, 1001, 25):
+            watch_fit("fitting", done, 1000)
+    tenths = [f"fitting: {done}/1000" for done in range(100, 1001, 100)]
+    assert log.getvalue().splitlines() == ["fitting", *tenths]
+
+
+def test_the_fit_on_drawn_scenes_alone_is_the_same_on_any_number_of_threads():
+    pytest.importorskip("jax")
+    start = replace(START, network=Network())
+    one, two = (fit_weights(start, [open_dataset("scenes:3")], steps=8, threads=n) for n in (1, 2))
+    assert one == two and one.network != Network()
 
 
 def test_a_drive_that_is_set_aside_is_kept_from_the_network_whole():
     sources = [Scenes("aaabbb")]
     chosen = split(sources, [], 2, 1, 0)
-    (frames,) = frames_for_network(sources, chosen, chosen.held_out.places[:1])
+    (frames,) = frames_for_network(sources, chosen, is_scored=True)
     assert {frames.drive_of(index) for index in range(3)} == {
         next(iter(chosen.fitted.values())).drive
     }

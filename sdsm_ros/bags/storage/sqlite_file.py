@@ -4,6 +4,7 @@ import sqlite3
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,7 @@ class SqliteFile:
         last, batch = -1, _BATCH
         while True:
             try:
-                rows = self._query(_ROWS, last, batch)
+                rows = self._rows_after(last, batch)
             except sqlite3.DatabaseError as error:
                 if batch > 1:  # then one by one, so as not to lose the good rows of the batch
                     batch = 1
@@ -68,10 +69,17 @@ class SqliteFile:
             yield from rows
             last = rows[-1][0]
 
+    def _rows_after(self, last: int, count: int) -> list[Any]:
+        """SQLite reads the missing part of a page as zeros, and gives those as rows."""
+        rows = self._query(_ROWS, last, count)
+        if any(later <= earlier for earlier, later in pairwise([last, *(row[0] for row in rows)])):
+            raise sqlite3.DatabaseError("a page is damaged or cut off")
+        return rows
+
     def _past_damage(self, last: int) -> list[Any]:
         for jump in (*range(1, 64), *(2**power for power in range(6, 32))):
             try:
-                return self._query(_ROWS, last + jump, 1)
+                return self._rows_after(last + jump, 1)
             except sqlite3.DatabaseError:
                 continue
         return []

@@ -5,7 +5,6 @@ They fall between the frame's own scan lines, which is where a model has to be r
 
 import math
 from copy import copy
-from functools import cache
 
 import cv2
 import numpy as np
@@ -33,7 +32,6 @@ _STANDING_M = 0.05  # nearer than this, a sweep repeats the frame's own scan lin
 _MIN_LABELS = 100
 _SLACK = 0.03
 # A stricter prefilter also strips the background beside edges, and training then fattens objects.
-_backend = cache(CpuBackend)
 _SEE_THROUGH = Model(sensor=Sensor(focal_px=720))
 
 
@@ -109,7 +107,7 @@ def _depth_bounds(sparse: Floats) -> tuple[Floats, Floats]:
 
 def visible_returns(sparse: Floats, focal_px: float | None) -> NDArray[np.bool_]:
     """The returns that the pipeline's prefilter, at fixed values, does not find hidden."""
-    backend = _backend(1)
+    backend = CpuBackend(1)
     frame = backend.upload(np.zeros((*sparse.shape, 3), np.uint8), sparse, None, None)
     model = for_focal_length(_SEE_THROUGH, focal_px)
     run_stages(backend, frame, model, Finish(), model.kind.on_returns)

@@ -51,6 +51,10 @@ class BagDataset(Dataset):
         self.lidar_frame = self.match(0).sweep.lidar.frame
         first = self.placement(0)
         self.optical_frame, self.transforms = first.optical_frame, deepcopy(self._rig.tree)
+        self.frame_id, self.is_registered = (
+            self.frame_id or first.optical_frame,
+            first.is_registered,
+        )
         self.is_recording = self._is_calibrated(first)
         self.has_poses = self.is_recording and self._report_poses()
 
@@ -73,7 +77,7 @@ class BagDataset(Dataset):
         def take(part: Match) -> Capture:
             message = self.bag.read(part.sweep.lidar.topic, part.sweep.item)
             placement = self.place(part) if match.others else self.placement(index)
-            return capture(message, placement, self.depth_unit)
+            return capture(message, placement, self.depth_unit, self._options.cloud_unit)
 
         found = capture_frame(match, self._options, take)
         placement, lidar, stamp = found.placement, found.lidar, self.stamp_of(index)

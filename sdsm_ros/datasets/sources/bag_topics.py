@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from sdsm_ros.bags import reader
 from sdsm_ros.bags.reader import Bag, topic_name
 from sdsm_ros.datasets.options import DataOptions
+from sdsm_ros.datasets.sources.bag_robots import own_transforms
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.sensors.clouds import cloud_advice
 from sdsm_ros.sensors.images import holds_depth, video_advice
 from sdsm_ros.sensors.stamps import frame_name
 
@@ -47,9 +49,8 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
 
     def found(*types: str) -> list[str]:
         names = [name for name in bag.names_of(*types) if not _OWN_OUTPUT.search(name)]
-        return [
-            name for name in names if re.sub(r"/compressed(Depth)?$", "/", name)[:-1] not in names
-        ]
+        copies = {f"{name}/{kind}" for name in names for kind in ("compressed", "compressedDepth")}
+        return [name for name in names if name not in copies]
 
     def pick(role: str, flag: str, given: str | None, names: list[str], *types: str) -> str | None:
         if given is not None:
@@ -89,6 +90,9 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
         problems[-1] += ", once for each cloud that is to be used"
     if not lidars and not wanted:
         problems.append("it lacks a LiDAR (PointCloud2, or a sparse depth Image)")
+    if not lidars or any(name in bag.other_topics for name in wanted):
+        others = {name: cloud_advice(kind) for name, kind in bag.other_topics.items()}
+        problems += [f"{name}: {advice}" for name, advice in others.items() if advice and problems]
     is_cloud = chosen[0] in bag.names_of(reader.CLOUD)
     infos = found(reader.CAMERA_INFO)
     if is_cloud and not (infos or options.info_topic or options.camera_info_file):
@@ -98,9 +102,11 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
     truth = None
     if options.ground_truth:
         truth = pick("ground-truth", "--truth-topic", options.truth_topic, truths, *_IMAGES)
-    odometry, odometries = None, found(reader.ODOMETRY)
-    static = tuple(name for name in found(reader.TF) if name.endswith("_static"))
-    moving = tuple(name for name in found(reader.TF) if name not in static)
+    transforms, foreign = own_transforms(bag, found(reader.TF), image or "")
+    odometry = None
+    odometries = [name for name in found(reader.ODOMETRY) if not name.startswith(foreign)]
+    static = tuple(name for name in transforms if name.endswith("_static"))
+    moving = tuple(name for name in transforms if name not in static)
     given = options.odometry_topic
     if options.poses == "recorded" and not (given and topic_name(given) in moving):
         if len(odometries) > 1 and not given:

@@ -12,8 +12,8 @@ from sdsm_ros.datasets.frame import Reading
 from sdsm_ros.datasets.sources import kitti_calibration as kitti
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import visible
+from sdsm_ros.sensors.pose_track import PoseTrack
 from sdsm_ros.sensors.projection import project_cloud
-from sdsm_ros.sensors.transforms import PoseTrack
 
 _SEARCH_DEPTH = 2  # from the root of the raw data, through the day, to the drive
 

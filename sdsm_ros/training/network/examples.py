@@ -1,6 +1,5 @@
 """What the network is fitted on: sites with a truth, with the inputs that the kernels give them."""
 
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -57,7 +56,7 @@ def draw_examples(
     watch: Callable[[str, int, int], None],
 ) -> Examples:
     """Drawn scenes always have a share. That of a recording grows with the root of its frames."""
-    random, threads = np.random.default_rng(seed), threading.local()
+    random = np.random.default_rng(seed)
     drawn = [int(each.name_of(at)) for each in sources if each.is_drawn for at in range(len(each))]
     recorded = [source for source in sources if not source.is_drawn]
     chosen = [random.permutation(len(source))[:_MOST_FRAMES] for source in recorded]
@@ -76,12 +75,11 @@ def draw_examples(
 
     def pair_from(choice: Original | int, own_seed: int) -> list[Examples | None]:
         random = np.random.default_rng(own_seed)  # so the threads' order does not matter
-        threads.backend = getattr(threads, "backend", None) or CpuBackend(1)
         if isinstance(choice, int):
             tasks = drawn_tasks(shot(choice), random)
         else:
             tasks = [vary(choice, random), vary(choice, random)]
-        return [_example(threads.backend, model, task, random) for task in tasks]
+        return [_example(model, task, random) for task in tasks]
 
     examples: list[Examples] = []
     has_recorded = not recorded
@@ -99,12 +97,10 @@ def draw_examples(
     return Examples(*map(np.stack, zip(*examples, strict=True)))
 
 
-def _example(
-    backend: CpuBackend, model: Model, task: Task, random: np.random.Generator
-) -> Examples | None:
+def _example(model: Model, task: Task, random: np.random.Generator) -> Examples | None:
     if not is_return(task.sparse).any():
         return None
-    model = for_focal_length(model, task.focal_px)
+    backend, model = CpuBackend(1), for_focal_length(model, task.focal_px)
     frame = backend.upload(task.rgb, task.sparse, None, None)
     run_stages(backend, frame, model, Finish(), model.kind.on_returns)
     finish = Finish(step=step_for(model, pitch_of(*backend.spacings(frame))))
