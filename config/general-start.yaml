@@ -36,7 +36,7 @@ quadrants:
   colour: 1.0
   guidance: 0.3
   surface: 0.02
-  agreement: 0.75
+  agreement: 0.8
   lattice: 0.25
   noise: 0.04
   outline: 14.0
