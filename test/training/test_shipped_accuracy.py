@@ -1,5 +1,7 @@
 """The shipped models on real frames that they were not fitted on."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from support.targets import completer_on
@@ -10,6 +12,7 @@ from sdsm_ros.evaluation import sparsification
 from sdsm_ros.evaluation.baselines import delaunay
 from sdsm_ros.evaluation.metrics import mean_scores, score
 from sdsm_ros.evaluation.scoring import Evaluator
+from sdsm_ros.model import Network
 from sdsm_ros.products import OutputOptions
 
 
@@ -53,8 +56,8 @@ def errors_by_folder(root, *methods):
     return np.array(found).swapaxes(0, 1)
 
 
-def general(grey=False):
-    complete = completer_on("cpu", load_model("general")).complete
+def shipped(name, grey=False):
+    complete = completer_on("cpu", load_model(name)).complete
     return lambda f: complete(0 * f.rgb + 128 if grey else f.rgb, f.sparse, focal_px=f.focal_px)
 
 
@@ -62,24 +65,43 @@ def geometric_mean(ratios):
     return np.exp(np.log(ratios).mean(axis=0))
 
 
-def test_general_beats_delaunay_on_every_other_rig(data):
-    ours, theirs = errors_by_folder(data / "rigs/hidden", general(), lambda f: delaunay(f.sparse))
-    assert len(ours) == 8 and (ours < theirs).all()
-    assert (geometric_mean(ours / theirs) <= (0.855, 0.785)).all()
+def test_open_was_fitted_on_no_recording_and_from_no_weights():
+    command = load_model("open").training["command"].split()
+    assert load_model("open").training["data"] == ["the drawn scenes"]
+    start = load_model(Path(__file__).parents[2] / command[command.index("--start") + 1])
+    assert start.network == Network()
 
 
-def test_general_beats_delaunay_on_exact_scenes_and_gains_from_the_image(data):
-    methods = general(), general(grey=True), lambda frame: delaunay(frame.sparse)
-    ours, blind, theirs = errors_by_folder(data / "rigs/exact", *methods)
-    assert len(ours) == 4 and (geometric_mean(ours / theirs) <= (0.87, 0.74)).all()
-    assert geometric_mean(ours / blind)[1] <= 0.85
+def test_both_beat_delaunay_on_every_other_rig(data):
+    methods = shipped("general"), shipped("open"), lambda frame: delaunay(frame.sparse)
+    *models, theirs = errors_by_folder(data / "rigs/hidden", *methods)
+    for ours, limits in zip(models, [(0.85, 0.76), (0.865, 0.785)], strict=True):
+        assert len(ours) == 8 and (ours < theirs).all()
+        assert (geometric_mean(ours / theirs) <= limits).all()
+
+
+def test_both_beat_delaunay_on_exact_scenes_and_gain_from_the_image(data):
+    methods = shipped("general"), shipped("open"), shipped("general", grey=True)
+    *models, blind, theirs = errors_by_folder(
+        data / "rigs/exact", *methods, lambda frame: delaunay(frame.sparse)
+    )
+    for ours in models:
+        assert len(ours) == 4 and (geometric_mean(ours / theirs) <= (0.805, 0.68)).all()
+        assert geometric_mean(ours / blind)[1] <= 0.75
 
 
 @pytest.mark.parametrize(
-    ("beams", "rmse_mm", "mae_mm"), [(64, 850, 186), (32, 1030, 240), (16, 1280, 335)]
+    ("name", "beams", "rmse_mm", "mae_mm"),
+    [
+        ("general", 64, 815, 182),
+        ("general", 32, 1015, 238),
+        ("general", 16, 1280, 335),
+        ("open", 64, 815, 182),
+        ("open", 16, 1330, 342),
+    ],
 )
-def test_general_on_kitti(data, beams, rmse_mm, mae_mm):
-    scores = scores_on(data / "kitti/val_selection_cropped", load_model("general"), beams)
+def test_on_kitti(data, name, beams, rmse_mm, mae_mm):
+    scores = scores_on(data / "kitti/val_selection_cropped", load_model(name), beams)
     assert scores.rmse_mm <= rmse_mm and scores.mae_mm <= mae_mm
 
 
