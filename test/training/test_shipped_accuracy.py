@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support.targets import completer_on
 
-from sdsm_ros import load_model
+from sdsm_ros import Completer, load_model
 from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.evaluation import sparsification
 from sdsm_ros.evaluation.baselines import delaunay
@@ -57,7 +57,7 @@ def errors_by_folder(root, *methods):
 
 
 def shipped(name, grey=False):
-    complete = completer_on("cpu", load_model(name)).complete
+    complete = Completer(load_model(name), "cpu").complete
     return lambda f: complete(0 * f.rgb + 128 if grey else f.rgb, f.sparse, focal_px=f.focal_px)
 
 
