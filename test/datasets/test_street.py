@@ -26,6 +26,12 @@ def test_most_returns_are_true_and_some_are_seen_through():
     assert 0.01 < np.mean(ratio > 1.2) < 0.1
 
 
+def test_the_halls_returns_lie_on_its_depth():
+    frame = open_dataset("hall:1")[0]
+    both = (frame.sparse > 0) & (frame.truth > 0)
+    assert abs(np.median((frame.sparse - frame.truth)[both])) < 0.01
+
+
 def test_poses_carry_one_frame_s_depth_into_the_next():
     first, second = Street(2)
     moved = first.camera.render(

@@ -140,8 +140,10 @@ class Street(Dataset):
         azimuth = math.pi - 2 * math.pi * turn
         times = turn * (PERIOD_NS / SECOND_NS if self._rolling else 0)
         x, y, yaw = self._path((self.lidar_stamp_of(index) - START_NS) / SECOND_NS + times)
-        _, left, up = self.body_from_lidar[:3, 3]
-        origins = np.c_[x - left * np.sin(yaw), y + left * np.cos(yaw), np.full_like(x, up)]
+        ahead, left, up = self.body_from_lidar[:3, 3]
+        x = x + ahead * np.cos(yaw) - left * np.sin(yaw)
+        y = y + ahead * np.sin(yaw) + left * np.cos(yaw)
+        origins = np.c_[x, y, np.full_like(x, up)]
         slopes = np.tan(self.elevations)
         ways = np.broadcast_arrays(np.cos(azimuth + yaw), np.sin(azimuth + yaw), slopes[:, None])
         hits = cast(self._rows(index), np.tile(origins, (len(slopes), 1)), np.dstack(ways))
