@@ -80,14 +80,12 @@ def test_both_beat_delaunay_on_every_other_rig(data):
         assert (geometric_mean(ours / theirs) <= limits).all()
 
 
-def test_both_beat_delaunay_on_exact_scenes_and_gain_from_the_image(data):
-    methods = shipped("general"), shipped("open"), shipped("general", grey=True)
-    *models, blind, theirs = errors_by_folder(
-        data / "rigs/exact", *methods, lambda frame: delaunay(frame.sparse)
-    )
-    for ours in models:
-        assert len(ours) == 4 and (geometric_mean(ours / theirs) <= (0.805, 0.68)).all()
-        assert geometric_mean(ours / blind)[1] <= 0.75
+@pytest.mark.parametrize("name", ["general", "open"])
+def test_it_beats_delaunay_on_exact_scenes_and_gains_from_the_image(data, name):
+    methods = shipped(name), shipped(name, grey=True), lambda frame: delaunay(frame.sparse)
+    ours, blind, theirs = errors_by_folder(data / "rigs/exact", *methods)
+    assert len(ours) == 4 and (geometric_mean(ours / theirs) <= (0.805, 0.68)).all()
+    assert geometric_mean(ours / blind)[1] <= 0.75
 
 
 @pytest.mark.parametrize(
