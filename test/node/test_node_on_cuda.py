@@ -5,10 +5,11 @@ import pytest
 
 pytest.importorskip("rclpy")
 
+from nav_msgs.msg import Odometry
 from scipy.spatial import KDTree
-from sensor_msgs.msg import PointCloud2
-from support.live_ros import MS, camera_info, cloud, image, pixels_of
-from support.targets import emulated_cupy, share_agreeing
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from support.live_ros import MS, camera_info, cloud, header, image, pixels_of
+from support.targets import CUDA_TARGETS, emulated_cupy, running_on, share_agreeing
 
 from sdsm_ros import Completer, load_model
 from sdsm_ros.datasets import DataOptions, open_dataset
@@ -19,10 +20,25 @@ from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud, RawCloud, decode_cloud
 from sdsm_ros.sensors.projection import Sweep
 
-pytestmark = [pytest.mark.ros, pytest.mark.emulated]
+pytestmark = pytest.mark.ros
 STREET = Street(4, scale=0.125)
+OTHER_OUTPUTS = {
+    "camera_info": CameraInfo,
+    "confidence": Image,
+    "points": PointCloud2,
+    "marks": PointCloud2,
+    "preview": Image,
+}
 
 
+def camera_odometry(pose, at_ms):
+    made = Odometry(header=header(at_ms, "odom"), child_frame_id="camera_optical")
+    at, turn = made.pose.pose.position, made.pose.pose.orientation
+    at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w = rigid.to_values(pose)
+    return made
+
+
+@pytest.mark.emulated
 def test_a_cloud_goes_to_the_gpu_unread_and_graphs_make_all_outputs(
     libraries, start, probe, monkeypatch
 ):
@@ -57,26 +73,38 @@ def test_a_cloud_goes_to_the_gpu_unread_and_graphs_make_all_outputs(
     assert cupy.launched()[-1] == "write_points"
 
 
-def test_a_real_frame_through_the_node_agrees_with_the_cpu(libraries, start, probe, data):
+@pytest.mark.parametrize("target", CUDA_TARGETS)
+def test_the_default_node_agrees_with_the_cpu_over_a_real_drive(
+    libraries, start, probe, data, target
+):
     dataset = open_dataset(data / "kitti_raw", DataOptions(labels=False))
-    rgb, read = dataset.image(0), dataset.sweep(0)
-    with emulated_cupy():
-        extrinsic = rigid.to_values(read.camera_from_lidar)
-        node = start(input="points", extrinsic=extrinsic, backend="cuda", model=DEFAULT_MODEL)
-    clouds, confidences = (
-        probe.listen("dense/points", PointCloud2),
-        probe.listen("dense/confidence"),
-    )
-    probe.until(lambda: all(map(node.count_subscribers, ["dense/points", "dense/confidence"])))
-    probe.send("camera_info", camera_info(read.camera, 100))
-    probe.send("image", image(rgb, 100))
-    probe.send("points", cloud(read.cloud.points, 100))
-    sweep = Sweep(Cloud(read.cloud.points), rigid.from_values(extrinsic))
-    expected = Producer(Completer(load_model(DEFAULT_MODEL), "cpu"))(
-        rgb, sweep, read.camera, confidence=True, points=True
-    )
-    assert share_agreeing(pixels_of(probe.answer(100)), expected.depth) >= 0.999
-    assert share_agreeing(pixels_of(probe.answer(100, confidences)), expected.confidence) >= 0.999
-    points = decode_cloud(probe.answer(100, clouds)).points
-    assert len(points) == pytest.approx(len(expected.points), rel=0.002)
-    assert (KDTree(expected.points[:, :3]).query(points)[0] < 0.005).mean() > 0.995
+    extrinsic = rigid.to_values(dataset.sweep(0).camera_from_lidar)
+    with running_on(target) as backend:
+        node = start(input="points", extrinsic=extrinsic, backend=backend, model=None)
+    heard = {name: probe.listen(f"dense/{name}", kind) for name, kind in OTHER_OUTPUTS.items()}
+    probe.until(lambda: all(node.count_subscribers(f"dense/{name}") for name in heard))
+    on_cpu = Producer(Completer(load_model(DEFAULT_MODEL), "cpu"))
+    frames = len(dataset) if target == "gpu" else 3  # an emulated frame takes seconds
+    for index in range(frames):
+        rgb, read, at_ms = dataset.image(index), dataset.sweep(index), 100 * (index + 1)
+        probe.send("odometry", camera_odometry(read.pose, at_ms))
+        probe.send("camera_info", camera_info(read.camera, at_ms))
+        probe.send("image", image(rgb, at_ms))
+        probe.send("points", cloud(read.cloud.points, at_ms))
+        expected = on_cpu(
+            rgb, Sweep(Cloud(read.cloud.points), rigid.from_values(extrinsic)), read.camera,
+            stamp_ns=at_ms * MS, pose=read.pose, confidence=True, points=True, marks=True,
+        )  # fmt: skip
+        # A remembered return that rounds to the next pixel changes the depth around it.
+        least = 0.999 if index == 0 else 0.99
+        assert share_agreeing(pixels_of(probe.answer(at_ms)), expected.depth) >= least
+        confidence = pixels_of(probe.answer(at_ms, heard["confidence"]))
+        assert np.isclose(confidence, expected.confidence, 0, 0.01).mean() >= least
+        for name, wanted in ("points", expected.points), ("marks", expected.marks):
+            points = decode_cloud(probe.answer(at_ms, heard[name])).points
+            assert len(points) == pytest.approx(len(wanted), rel=0.002)
+            assert (KDTree(wanted[:, :3]).query(points)[0] < 0.005).mean() > least - 0.004
+        assert probe.answer(at_ms, heard["camera_info"]).width == read.camera.width
+    assert expected.sweeps == min(frames, 10)
+    probe.status(backend="cuda", sweeps=expected.sweeps, memory_fallbacks=0)
+    assert probe.until(lambda: heard["preview"])[0].encoding == "rgb8"
