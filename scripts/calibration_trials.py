@@ -12,13 +12,13 @@ from dataclasses import replace
 import numpy as np
 
 from sdsm_ros.arrays import Doubles
+from sdsm_ros.calibration.dataset_views import varied_frames, views_of
+from sdsm_ros.calibration.mount_check import DEFAULT_FRAMES
 from sdsm_ros.calibration.verdict import assess, no_progress
 from sdsm_ros.calibration.views import Correction
-from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets.dataset import Dataset, Layer
-from sdsm_ros.datasets.frame import Reading
-from sdsm_ros.datasets.mount_check import DEFAULT_FRAMES
-from sdsm_ros.datasets.mount_views import varied_frames, views_of
+from sdsm_ros.io.datasets import DataOptions, open_dataset
+from sdsm_ros.io.datasets.dataset import Dataset, Layer
+from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.sensors import rigid
 
 

@@ -19,8 +19,8 @@ sys.path[:0] = str(REPOSITORY), str(REPOSITORY / "test")
 from support.cuda_emulation import EmulatedCupy
 
 from sdsm_ros import Completer, load_model
-from sdsm_ros.datasets import open_dataset
 from sdsm_ros.evaluation.workload import RIGS, shot_of
+from sdsm_ros.io.datasets import open_dataset
 from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.products import Producer
 from sdsm_ros.sensors.clouds import read_layout

@@ -19,7 +19,7 @@ import numpy as np
 from sdsm_ros import Completer, EarlierReturns, SdsmError, load_model
 from sdsm_ros.backends.cuda.device import Device
 from sdsm_ros.backends.cuda.source import kernel_names, kernel_source
-from sdsm_ros.datasets import open_dataset
+from sdsm_ros.io.datasets import open_dataset
 from sdsm_ros.model import DEFAULT_MODEL, Gabor
 from sdsm_ros.products import OutputOptions, Producer
 from sdsm_ros.resident import ResidentFrames

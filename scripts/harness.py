@@ -13,8 +13,8 @@ import rclpy
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from support.live_ros import Probe, new_namespace
 
-from sdsm_ros.node.runtime import ros_session, spinning
-from sdsm_ros.replay.process import stay_on_this_host
+from sdsm_ros.ros.node.runtime import ros_session, spinning
+from sdsm_ros.ros.replay.process import stay_on_this_host
 
 
 @contextmanager

@@ -24,12 +24,12 @@ from support.live_ros import camera_info, header, image
 from support.stand_ins import stand_in_where_missing
 
 from sdsm_ros import Completer, load_model
-from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.evaluation.workload import RIGS, shot_of
+from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.model import DEFAULT_MODEL
-from sdsm_ros.node.heap import keep_freed_memory
 from sdsm_ros.products import Producer
-from sdsm_ros.replay.process import node_process
+from sdsm_ros.ros.node.heap import keep_freed_memory
+from sdsm_ros.ros.replay.process import node_process
 
 PERIOD_S = 0.1
 BLOCK = 10

@@ -15,8 +15,8 @@ from harness import local_ros, probing, report_load, verdict
 from support.live_ros import header, image, stamp_ms
 
 from sdsm_ros import load_model, save_model
-from sdsm_ros.datasets.sources.street import Street
-from sdsm_ros.replay.process import node_process
+from sdsm_ros.io.datasets.sources.street import Street
+from sdsm_ros.ros.replay.process import node_process
 
 
 def main():

@@ -27,7 +27,7 @@ from support.live_ros import (
 from support.stand_ins import stand_in_where_missing
 
 from sdsm_ros.model import DEFAULT_MODEL
-from sdsm_ros.replay.process import node_process
+from sdsm_ros.ros.replay.process import node_process
 from sdsm_ros.sensors.camera import Camera
 
 LIDAR_TOPICS = {"points": ("points", PointCloud2), "depth": ("sparse_depth", Image)}

@@ -9,6 +9,9 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Bytes = NDArray[np.uint8]
+Rgb = Bytes  # H×W×3
 Numbers = tuple[float, ...]
 
 

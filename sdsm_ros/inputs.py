@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.model.parameters import MAX_MEMORY_SWEEPS
 from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M, EarlierReturns, check_size
 
 
@@ -77,7 +76,7 @@ def _checked_earlier(earlier: EarlierReturns, pixels: int) -> EarlierReturns | N
         raise SdsmError(f"earlier.pixel must ascend strictly, from 0 to below {pixels}")
     for name, values, low, high in (
         ("depth", depth, MIN_DEPTH_M, MAX_DEPTH_M),
-        ("age", age, 1, MAX_MEMORY_SWEEPS),
+        ("age", age, 1, 8),
         ("slope", slope, 0, 1),
     ):
         if not np.float32(low) <= values.min() <= values.max() <= high:

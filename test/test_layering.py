@@ -10,23 +10,19 @@ import sdsm_ros
 PACKAGE = Path(sdsm_ros.__file__).parent
 # The package's loose modules, and its folders. Each line may import only itself and those above.
 LAYERS = [
-    "arrays errors files returns confidence",
+    "arrays errors files returns inputs confidence",
     "model",
     "backends",
-    "inputs pipeline resident",
     "sensors",
-    "drawing",
-    "calibration",
+    "pipeline resident",
     "scene",
     "products",
-    "bags",
-    "datasets",
-    "reporting",
+    "simulation",
+    "io",
+    "calibration",
     "evaluation",
     "training",
-    "node",
-    "replay",
-    "check",
+    "ros",
     "cli",
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
@@ -58,9 +54,9 @@ def test_each_layer_imports_only_those_above_it():
     assert not upward
 
 
-def test_only_the_node_and_the_replay_import_rclpy():
+def test_only_one_folder_imports_rclpy():
     users = {part_of(path) for path in SOURCES for name in imports_of(path) if name[0] == "rclpy"}
-    assert users == {"node", "replay"}
+    assert users == {"ros"}
 
 
 @pytest.mark.parametrize("module", ["threading", "time"])

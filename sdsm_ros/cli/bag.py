@@ -10,7 +10,7 @@ from sdsm_ros.cli.command import run
 from sdsm_ros.cli.options import DATA_HELP, data_options, progress
 
 if TYPE_CHECKING:
-    from sdsm_ros.datasets import DataOptions
+    from sdsm_ros.io.datasets import DataOptions
 
 
 @data_options()
@@ -24,9 +24,9 @@ def bag(
     options: "DataOptions",
 ) -> None:
     """Write DATA as a rosbag2 that Humble and Jazzy can play, on the node's own topics."""
-    from sdsm_ros.bags.writer import write_bag
-    from sdsm_ros.datasets import open_dataset
-    from sdsm_ros.datasets.bag_export import export_frames
+    from sdsm_ros.io.bags.writer import write_bag
+    from sdsm_ros.io.datasets import open_dataset
+    from sdsm_ros.io.datasets.bag_export import export_frames
 
     with write_bag(output) as writer:
         dataset = open_dataset(data, replace(options, labels=False))

@@ -11,7 +11,7 @@ from sdsm_ros.cli.options import DATA_HELP, Backend, data_options
 from sdsm_ros.model import DEFAULT_MODEL
 
 if TYPE_CHECKING:
-    from sdsm_ros.datasets import DataOptions
+    from sdsm_ros.io.datasets import DataOptions
 
 _FRAMES = 12
 _PATH_FRAMES = 5
@@ -45,7 +45,6 @@ def bench(
     from dataclasses import replace
 
     from sdsm_ros import Completer, load_model
-    from sdsm_ros.datasets import open_dataset
     from sdsm_ros.evaluation.benchmark import Benchmark
     from sdsm_ros.evaluation.machine import describe_machine, hold_numba_to_avx2
     from sdsm_ros.evaluation.peers import load_ip_basic
@@ -53,6 +52,7 @@ def bench(
     from sdsm_ros.evaluation.whole_path import time_whole_path
     from sdsm_ros.evaluation.workload import RIGS, shot_of
     from sdsm_ros.files import write_text
+    from sdsm_ros.io.datasets import open_dataset
 
     if avx2:
         hold_numba_to_avx2()

@@ -12,7 +12,7 @@ from sdsm_ros.cli.options import DATA_HELP, data_options, progress
 from sdsm_ros.files import write_text
 
 if TYPE_CHECKING:
-    from sdsm_ros.datasets import DataOptions
+    from sdsm_ros.io.datasets import DataOptions
 
 
 @data_options("subsample", "ground_truth", "truth_topic")
@@ -25,11 +25,11 @@ def calibrate(
     options: "DataOptions",
 ) -> None:
     """Check that the LiDAR's depth edges lie on the image's edges, and correct its mount."""
-    from sdsm_ros.datasets.mount_check import check_mount
-    from sdsm_ros.datasets.opening import open_each_lidar
-    from sdsm_ros.reporting import html
-    from sdsm_ros.reporting.mount_report import mount_report
-    from sdsm_ros.reporting.mount_summary import mount_record, mount_text
+    from sdsm_ros.calibration.mount_check import check_mount
+    from sdsm_ros.calibration.report import mount_report
+    from sdsm_ros.calibration.summary import mount_record, mount_text
+    from sdsm_ros.io.datasets.opening import open_each_lidar
+    from sdsm_ros.io.reports import html
 
     records, parts = [], list[str]()
     for name, dataset, own in open_each_lidar(data, replace(options, labels=False)):

@@ -14,11 +14,11 @@ def check(
 ) -> None:
     """Check the libraries and the kernels, and give remedies. Exits with 1 on a failure."""
     if for_launch:
-        from sdsm_ros.check.launch_facts import launch_facts
+        from sdsm_ros.ros.check.launch_facts import launch_facts
 
         print(json.dumps(launch_facts()))
         return
-    from sdsm_ros.check.installation import FAIL, findings
+    from sdsm_ros.ros.check.installation import FAIL, findings
 
     failed = False
     for level, subject, text in findings(require_cuda):

@@ -14,7 +14,7 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import DEFAULT_MODEL, load_model
 
 if TYPE_CHECKING:
-    from sdsm_ros.datasets import DataOptions
+    from sdsm_ros.io.datasets import DataOptions
 
 _EVERY_PIXEL = {"edges": "smooth", "max_gap_px": 0, "sweeps": 1}
 
@@ -63,13 +63,13 @@ def complete(
     outputs: dict[str, Any],
 ) -> None:
     """Complete every frame of DATA, or one IMAGE with its SPARSE depth."""
-    from sdsm_ros.bags.reader import is_bag
-    from sdsm_ros.datasets import open_dataset
-    from sdsm_ros.datasets.opening import with_options
-    from sdsm_ros.datasets.outputs import bag_output, file_output, folder_output
-    from sdsm_ros.datasets.serving import serve
-    from sdsm_ros.datasets.sources.folders import FilePair
     from sdsm_ros.evaluation.scoring import usable_sweeps
+    from sdsm_ros.io.bags.reader import is_bag
+    from sdsm_ros.io.datasets import open_dataset
+    from sdsm_ros.io.datasets.opening import with_options
+    from sdsm_ros.io.datasets.outputs import bag_output, file_output, folder_output
+    from sdsm_ros.io.datasets.serving import serve
+    from sdsm_ros.io.datasets.sources.folders import FilePair
     from sdsm_ros.model.advice import density_advice
     from sdsm_ros.pipeline import Completer
     from sdsm_ros.products import OutputOptions

@@ -12,7 +12,7 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import DEFAULT_MODEL
 
 if TYPE_CHECKING:
-    from sdsm_ros.datasets import DataOptions
+    from sdsm_ros.io.datasets import DataOptions
 
 
 @data_options("voxel_size", "sky_range")
@@ -32,8 +32,8 @@ def demo(
     outputs: dict[str, Any],
 ) -> None:
     """Publish frames to a live sdsm_node over DDS, score what comes back, and save a picture."""
-    from sdsm_ros.node import require_ros
-    from sdsm_ros.node.stopping import StopRequest
+    from sdsm_ros.ros import require_ros
+    from sdsm_ros.ros.node.stopping import StopRequest
 
     StopRequest()
     require_ros()
@@ -42,16 +42,16 @@ def demo(
     import numpy as np
 
     from sdsm_ros import Completer, load_model
-    from sdsm_ros.datasets import open_dataset
-    from sdsm_ros.datasets.bag_export import rising_stamps
-    from sdsm_ros.datasets.skipping import surviving
     from sdsm_ros.files import atomic_output
+    from sdsm_ros.io.datasets import open_dataset
+    from sdsm_ros.io.datasets.bag_export import rising_stamps
+    from sdsm_ros.io.datasets.skipping import surviving
+    from sdsm_ros.io.reports.pictures import encode_picture
     from sdsm_ros.products import OutputOptions
-    from sdsm_ros.replay import summary
-    from sdsm_ros.replay.demo import AsSent, cues_of, picture, types_of
-    from sdsm_ros.replay.player import play_to_node
-    from sdsm_ros.replay.recording import temporary_recording
-    from sdsm_ros.reporting.pictures import encode_picture
+    from sdsm_ros.ros.replay import summary
+    from sdsm_ros.ros.replay.demo import AsSent, cues_of, picture, types_of
+    from sdsm_ros.ros.replay.player import play_to_node
+    from sdsm_ros.ros.replay.recording import temporary_recording
 
     completer, chosen = Completer(load_model(model), backend, threads), OutputOptions(**outputs)
 

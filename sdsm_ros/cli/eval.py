@@ -14,8 +14,8 @@ from sdsm_ros.files import write_text
 from sdsm_ros.model import DEFAULT_MODEL, load_model
 
 if TYPE_CHECKING:
-    from sdsm_ros.datasets import DataOptions
     from sdsm_ros.evaluation.results import Evaluation
+    from sdsm_ros.io.datasets import DataOptions
 
 
 def _scoring(*flags: str, help: str) -> Any:

@@ -9,9 +9,9 @@ from importlib.util import find_spec
 
 from sdsm_ros.cli.command import messages, run
 from sdsm_ros.errors import BackendError, SdsmError
-from sdsm_ros.node import CONFIGURATION_ERROR, require_ros
-from sdsm_ros.node.heap import keep_freed_memory
-from sdsm_ros.node.stopping import StopRequest, end_with_parent
+from sdsm_ros.ros import CONFIGURATION_ERROR, require_ros
+from sdsm_ros.ros.node.heap import keep_freed_memory
+from sdsm_ros.ros.node.stopping import StopRequest, end_with_parent
 
 
 def main() -> None:
@@ -40,8 +40,8 @@ def _serve(arguments: list[str]) -> None:
     with ExitStack() as stack:
         try:
             require_ros()
-            from sdsm_ros.node.depth_node import DepthNode
-            from sdsm_ros.node.runtime import ros_session, spinning
+            from sdsm_ros.ros.node.depth_node import DepthNode
+            from sdsm_ros.ros.node.runtime import ros_session, spinning
 
             keep_freed_memory()
             stack.enter_context(ros_session(arguments))

@@ -21,8 +21,8 @@ from sdsm_ros.cli.command import messages
 from sdsm_ros.cli.params_file import read_parameters
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model.spec import specs
-from sdsm_ros.node.settings import Settings, describe
 from sdsm_ros.products.options import NAMES as OUTPUT_OPTIONS
+from sdsm_ros.ros.node.settings import Settings, describe
 from sdsm_ros.sensors.options import RIG_OPTIONS
 
 Command = Callable[..., None]
@@ -151,7 +151,7 @@ def _from_file(path: Path | None, node: str | None) -> dict[str, Any]:
 
 
 def _data_options(given: dict[str, Any], from_file: dict[str, Any]) -> Any:
-    from sdsm_ros.datasets.options import DataOptions
+    from sdsm_ros.io.datasets.options import DataOptions
 
     values = {name: from_file[name] for name in RIG_OPTIONS if name in from_file}
     if "depth_unit" in values:  # it is that of the node's topic, and not of a folder's files

@@ -10,7 +10,7 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import note_input
 from sdsm_ros.model import shipped_models
 from sdsm_ros.model.yaml_files import read_yaml
-from sdsm_ros.node.settings import NAMES, Settings, misspelling
+from sdsm_ros.ros.node.settings import NAMES, Settings, misspelling
 
 _KEY = "ros__parameters"
 

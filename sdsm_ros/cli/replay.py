@@ -15,7 +15,7 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import DEFAULT_MODEL
 
 if TYPE_CHECKING:
-    from sdsm_ros.datasets import DataOptions
+    from sdsm_ros.io.datasets import DataOptions
 
 _log = logging.getLogger(__name__)
 
@@ -42,20 +42,20 @@ def replay(
     outputs: dict[str, Any],
 ) -> None:
     """Play a bag through a live sdsm_node, and report delivery, latency and scores."""
-    from sdsm_ros.node import require_ros
-    from sdsm_ros.node.stopping import StopRequest
+    from sdsm_ros.ros import require_ros
+    from sdsm_ros.ros.node.stopping import StopRequest
 
     stop = StopRequest()
     require_ros()
     from sdsm_ros import Completer, load_model
-    from sdsm_ros.datasets.opening import open_source, with_options
-    from sdsm_ros.datasets.sources.bag import BagDataset
-    from sdsm_ros.node.dds import dds_profile
+    from sdsm_ros.io.datasets.opening import open_source, with_options
+    from sdsm_ros.io.datasets.sources.bag import BagDataset
     from sdsm_ros.products import OutputOptions
-    from sdsm_ros.replay import summary
-    from sdsm_ros.replay.bag import Replay
-    from sdsm_ros.replay.player import play_to_node
-    from sdsm_ros.replay.recording import temporary_recording
+    from sdsm_ros.ros.node.dds import dds_profile
+    from sdsm_ros.ros.replay import summary
+    from sdsm_ros.ros.replay.bag import Replay
+    from sdsm_ros.ros.replay.player import play_to_node
+    from sdsm_ros.ros.replay.recording import temporary_recording
 
     chosen = OutputOptions(**outputs)
     loaded, source = load_model(model), open_source(bag, options)

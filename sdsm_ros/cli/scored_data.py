@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from sdsm_ros.datasets import DataOptions, Dataset, open_dataset
-from sdsm_ros.datasets.layers.hiding import Hidden, Hide, with_hidden_returns
+from sdsm_ros.io.datasets import DataOptions, Dataset, open_dataset
+from sdsm_ros.io.datasets.layers.hiding import Hidden, Hide, with_hidden_returns
 
 HideOption = Annotated[
     Hide | None,
@@ -35,7 +35,7 @@ def open_scored(
 
 def calibration_warnings(datasets: Sequence[Dataset]) -> list[str]:
     """They are logged at once, and returned as sentences to go with the scores."""
-    from sdsm_ros.datasets.mount_check import calibration_warning
+    from sdsm_ros.calibration.mount_check import calibration_warning
 
     whole = (each.base if isinstance(each, Hidden) else each for each in datasets)
     whole = (each for each in whole if not each.is_drawn)  # no two of its frames share a mount

@@ -5,8 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.backends.jit import kernel
-from sdsm_ros.datasets.frame import Frame
-from sdsm_ros.datasets.sources.nyu import sample_grid
+from sdsm_ros.io.datasets.frame import Frame
+from sdsm_ros.io.datasets.sources.nyu import sample_grid
 from sdsm_ros.returns import is_return
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.backends.cuda.device import import_cupy
-from sdsm_ros.datasets.frame import Frame, Reading
 from sdsm_ros.evaluation.peers import Peer
 from sdsm_ros.evaluation.timing import Contender, interleave, summarise
+from sdsm_ros.io.datasets.frame import Frame, Reading
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.products import OutputOptions
 from sdsm_ros.products.stream import Moment, Stream
@@ -118,7 +118,7 @@ class Benchmark:
         cloud, camera, mount = sweep.cloud, sweep.camera, sweep.camera_from_lidar
         if cloud is None or camera is None or mount is None:
             return None
-        from sdsm_ros.bags import messages as bag_messages
+        from sdsm_ros.io.bags import messages as bag_messages
 
         message = bag_messages.cloud(bag_messages.header(0, "lidar"), cloud)
 

@@ -9,7 +9,7 @@ from sdsm_ros.evaluation import costmap, sparsification
 from sdsm_ros.evaluation.metrics import DISTANCE_BANDS
 from sdsm_ros.evaluation.results import Evaluation, Result, percent
 from sdsm_ros.evaluation.scoring import Evaluator
-from sdsm_ros.reporting import html, pictures
+from sdsm_ros.io.reports import html, pictures
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 _SHOWN = 2  # of the best frames, and of the worst

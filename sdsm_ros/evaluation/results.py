@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.datasets import Dataset
-from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS
-from sdsm_ros.datasets.layers.hiding import HIDDEN_CAVEAT, HIDDEN_RETURNS
 from sdsm_ros.evaluation import metrics, sparsification
 from sdsm_ros.evaluation.costmap import Cells
 from sdsm_ros.evaluation.sparsification import BEST, KEPT_SHARES, Curve
 from sdsm_ros.evaluation.spread import Difference, difference
+from sdsm_ros.io.datasets import Dataset
+from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS
+from sdsm_ros.io.datasets.layers.hiding import HIDDEN_CAVEAT, HIDDEN_RETURNS
 from sdsm_ros.model import Model
 
 BILINEAR, DELAUNAY, LIDAR_ALONE, MARKS = "bilinear", "Delaunay", "LiDAR alone", "marks"

@@ -12,12 +12,6 @@ import numpy as np
 
 from sdsm_ros.arrays import Floats
 from sdsm_ros.confidence import estimate_confidence
-from sdsm_ros.datasets import Dataset, Frame
-from sdsm_ros.datasets.dataset import ALL_EARLIER, NEIGHBOURING_SWEEPS
-from sdsm_ros.datasets.layers.hiding import HIDDEN_RETURNS, HIDE_ADVICE, whole_sweep
-from sdsm_ros.datasets.layers.labels import NO_LABELS_ADVICE
-from sdsm_ros.datasets.serving import fill_scene, with_memory
-from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.evaluation import metrics, sparsification
 from sdsm_ros.evaluation.baselines import bilinear, delaunay
@@ -34,6 +28,12 @@ from sdsm_ros.evaluation.results import (
     Method,
     Result,
 )
+from sdsm_ros.io.datasets import Dataset, Frame
+from sdsm_ros.io.datasets.dataset import ALL_EARLIER, NEIGHBOURING_SWEEPS
+from sdsm_ros.io.datasets.layers.hiding import HIDDEN_RETURNS, HIDE_ADVICE, whole_sweep
+from sdsm_ros.io.datasets.layers.labels import NO_LABELS_ADVICE
+from sdsm_ros.io.datasets.serving import fill_scene, with_memory
+from sdsm_ros.io.datasets.skipping import surviving
 from sdsm_ros.model import Model
 from sdsm_ros.model.advice import density_advice
 from sdsm_ros.pipeline import Completer

@@ -12,17 +12,17 @@ from typing import Any
 import cv2
 import numpy as np
 
-from sdsm_ros.bags import messages
-from sdsm_ros.datasets.outputs import coloured_cloud
 from sdsm_ros.evaluation.baselines import delaunay
 from sdsm_ros.evaluation.peers import Peer
 from sdsm_ros.evaluation.release import OWN_CHECKOUT, Release
 from sdsm_ros.evaluation.timing import Contender, Timing, interleave
 from sdsm_ros.evaluation.workload import Shot
+from sdsm_ros.io.bags import messages
+from sdsm_ros.io.datasets.outputs import coloured_cloud
+from sdsm_ros.io.reports.preview import preview
 from sdsm_ros.model import Model, load_model
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.products import OutputOptions, Producer, Products
-from sdsm_ros.reporting.preview import preview
 from sdsm_ros.sensors.clouds import read_layout
 from sdsm_ros.sensors.images import decode_color
 from sdsm_ros.sensors.projection import Sweep

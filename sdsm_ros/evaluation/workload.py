@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from sdsm_ros.arrays import Doubles
-from sdsm_ros.bags import messages
-from sdsm_ros.datasets.dataset import Dataset
-from sdsm_ros.datasets.frame import Frame
-from sdsm_ros.datasets.layers.thinning import FULL_BEAMS, on_kept_beams
-from sdsm_ros.datasets.sources.kitti_calibration import nominal_mount
+from sdsm_ros.io.bags import messages
+from sdsm_ros.io.datasets.dataset import Dataset
+from sdsm_ros.io.datasets.frame import Frame
+from sdsm_ros.io.datasets.layers.thinning import FULL_BEAMS, on_kept_beams
+from sdsm_ros.io.datasets.sources.kitti_calibration import nominal_mount
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud

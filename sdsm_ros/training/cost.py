@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sdsm_ros.datasets.frame import Frame
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.io.datasets.frame import Frame
 from sdsm_ros.model import Bank, Gabor, Model, for_focal_length
 from sdsm_ros.model.lattice import step_for
 from sdsm_ros.pipeline import Completer

@@ -10,8 +10,8 @@ from queue import SimpleQueue
 import numpy as np
 
 from sdsm_ros.backends.cpu.backend import usable_cores
-from sdsm_ros.datasets.frame import Frame
 from sdsm_ros.evaluation.cluster import Spread, workers
+from sdsm_ros.io.datasets.frame import Frame
 from sdsm_ros.model import Model
 from sdsm_ros.resident import ResidentFrames
 from sdsm_ros.training.space import Points

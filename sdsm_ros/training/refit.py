@@ -6,9 +6,9 @@ from itertools import groupby
 
 import numpy as np
 
-from sdsm_ros.datasets import Dataset
-from sdsm_ros.datasets.dataset import Selection, WithoutTruth
-from sdsm_ros.datasets.layers.hiding import Hidden
+from sdsm_ros.io.datasets import Dataset
+from sdsm_ros.io.datasets.dataset import Selection, WithoutTruth
+from sdsm_ros.io.datasets.layers.hiding import Hidden
 from sdsm_ros.training.selection import OTHER_DRIVES, VALIDATION, Candidates, Place, Split
 
 _STRETCHES, _STRETCHES_PER_FITTED = 12, 3

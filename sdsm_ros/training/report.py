@@ -7,8 +7,8 @@ import numpy as np
 
 from sdsm_ros.backends.tables import gabor_taps, mask_taps
 from sdsm_ros.evaluation.metrics import score
+from sdsm_ros.io.reports import html, pictures
 from sdsm_ros.model import Model
-from sdsm_ros.reporting import html, pictures
 from sdsm_ros.returns import is_return
 from sdsm_ros.training.names import SPECS, flatten, has_effect
 from sdsm_ros.training.scoring import Example

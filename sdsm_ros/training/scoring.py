@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from sdsm_ros.datasets import Dataset, Frame
 from sdsm_ros.evaluation.baselines import bilinear
 from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
 from sdsm_ros.evaluation.spread import Difference, difference
+from sdsm_ros.io.datasets import Dataset, Frame
+from sdsm_ros.io.reports.pictures import Depth
 from sdsm_ros.model import Model
 from sdsm_ros.pipeline import Completer
-from sdsm_ros.reporting.pictures import Depth
 from sdsm_ros.training.selection import Place
 
 _EXAMPLES = 2

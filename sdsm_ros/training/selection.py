@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdsm_ros.datasets import Dataset
-from sdsm_ros.datasets.frame import Frame
-from sdsm_ros.datasets.layers.hiding import HIDE_ADVICE
-from sdsm_ros.datasets.layers.labels import NO_LABELS_ADVICE
 from sdsm_ros.errors import BackendError, SdsmError
+from sdsm_ros.io.datasets import Dataset
+from sdsm_ros.io.datasets.frame import Frame
+from sdsm_ros.io.datasets.layers.hiding import HIDE_ADVICE
+from sdsm_ros.io.datasets.layers.labels import NO_LABELS_ADVICE
 from sdsm_ros.returns import is_return
 
 _log = logging.getLogger(__name__)

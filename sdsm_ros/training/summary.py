@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sdsm_ros import __version__
-from sdsm_ros.datasets import Dataset
+from sdsm_ros.io.datasets import Dataset
 from sdsm_ros.training.names import describe_structure
 from sdsm_ros.training.scoring import Comparison
 from sdsm_ros.training.trainer import Training

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from sdsm_ros import __version__
-from sdsm_ros.datasets import Dataset, Frame
-from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS
-from sdsm_ros.datasets.layers.hiding import HIDDEN_CAVEAT, HIDDEN_RETURNS
-from sdsm_ros.datasets.serving import with_memory
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.io.datasets import Dataset, Frame
+from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS
+from sdsm_ros.io.datasets.layers.hiding import HIDDEN_CAVEAT, HIDDEN_RETURNS
+from sdsm_ros.io.datasets.serving import with_memory
 from sdsm_ros.model import Model, Sensor
 from sdsm_ros.model.advice import density_advice
 from sdsm_ros.pipeline import Completer

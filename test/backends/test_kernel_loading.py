@@ -15,7 +15,7 @@ import json, sys
 import numpy as np
 from sdsm_ros import Completer, load_model
 from sdsm_ros.backends.kernel_cache import KernelCache
-from sdsm_ros.datasets.sources.street import Street
+from sdsm_ros.io.datasets.sources.street import Street
 from sdsm_ros.products import OutputOptions, Producer
 
 loaded, load = [], KernelCache.load_overload

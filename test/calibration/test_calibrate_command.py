@@ -11,17 +11,17 @@ import pytest
 import yaml
 from support.sample_data import write_folder, write_records
 
-from sdsm_ros.bags import messages
 from sdsm_ros.calibration import verdict
 from sdsm_ros.calibration.misreadings import misreadings_of
+from sdsm_ros.calibration.mount_check import calibration_warning
 from sdsm_ros.calibration.pasting import as_text, publisher_command
 from sdsm_ros.calibration.probing import TIME
 from sdsm_ros.calibration.tracking import Trial
 from sdsm_ros.calibration.views import Correction, returns_of
 from sdsm_ros.cli.calibrate import main
-from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets.mount_check import calibration_warning
-from sdsm_ros.datasets.sources.street import (
+from sdsm_ros.io.bags import messages
+from sdsm_ros.io.datasets import DataOptions, open_dataset
+from sdsm_ros.io.datasets.sources.street import (
     BODY_FROM_CAMERA,
     BODY_FROM_LIDAR,
     CAMERA_FROM_LIDAR,

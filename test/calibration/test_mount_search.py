@@ -8,15 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sdsm_ros.calibration import pasting
+from sdsm_ros.calibration.dataset_views import varied_frames, views_of
 from sdsm_ros.calibration.probing import TIME
 from sdsm_ros.calibration.tracking import Tracker
 from sdsm_ros.calibration.verdict import assess, no_progress
 from sdsm_ros.calibration.views import Correction, Viewer, returns_of
-from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets.dataset import Selection
-from sdsm_ros.datasets.layers.thinning import thin
-from sdsm_ros.datasets.mount_views import varied_frames, views_of
-from sdsm_ros.datasets.sources.street import Street
+from sdsm_ros.io.datasets import DataOptions, open_dataset
+from sdsm_ros.io.datasets.dataset import Selection
+from sdsm_ros.io.datasets.layers.thinning import thin
+from sdsm_ros.io.datasets.sources.street import Street
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.transforms import TransformTree

@@ -9,7 +9,7 @@ from support.targets import cupy_replaced, emulated_cupy
 from sdsm_ros import Completer, load_model
 from sdsm_ros.backends import cupy_advice
 from sdsm_ros.backends.cuda import device
-from sdsm_ros.check.installation import (
+from sdsm_ros.ros.check.installation import (
     FAIL,
     OK,
     WARN,
@@ -18,7 +18,7 @@ from sdsm_ros.check.installation import (
     findings,
     library_remedy,
 )
-from sdsm_ros.check.kernel_trial import try_cuda
+from sdsm_ros.ros.check.kernel_trial import try_cuda
 
 
 @pytest.mark.parametrize(

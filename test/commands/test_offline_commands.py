@@ -17,8 +17,8 @@ from support.sample_data import (
 )
 
 from sdsm_ros import Completer, load_model
-from sdsm_ros.bags.reader import Bag
-from sdsm_ros.datasets import DataOptions, open_dataset
+from sdsm_ros.io.bags.reader import Bag
+from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.images import decode_depth
 

@@ -12,7 +12,7 @@ import yaml
 from sdsm_ros.cli.command import run
 from sdsm_ros.cli.options import data_options
 from sdsm_ros.cli.params_file import read_parameters
-from sdsm_ros.datasets import DataOptions
+from sdsm_ros.io.datasets import DataOptions
 from sdsm_ros.products import OutputOptions
 from sdsm_ros.sensors.options import RIG_OPTIONS
 

@@ -1,7 +1,7 @@
 import pytest
 from support.sample_data import write_records
 
-from sdsm_ros.datasets import DataOptions, open_dataset
+from sdsm_ros.io.datasets import DataOptions, open_dataset
 
 
 @pytest.fixture

@@ -22,11 +22,11 @@ from rosbags import rosbag1
 from support.sample_data import small_street, street_records, write_records
 
 from sdsm_ros import SdsmError
-from sdsm_ros.bags import messages
-from sdsm_ros.bags.reader import IMAGE, Bag, typestore
-from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets.skipping import surviving
 from sdsm_ros.errors import MachineError
+from sdsm_ros.io.bags import messages
+from sdsm_ros.io.bags.reader import IMAGE, Bag, typestore
+from sdsm_ros.io.datasets import DataOptions, open_dataset
+from sdsm_ros.io.datasets.skipping import surviving
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (12, 40, 50), np.uint8)
 IMAGES = [
@@ -159,7 +159,7 @@ def test_a_full_temporary_folder_is_not_blamed_on_the_bag(tmp_path, monkeypatch,
     def no_room(packed, target):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr("sdsm_ros.bags.storage.unpack_file", no_room)
+    monkeypatch.setattr("sdsm_ros.io.bags.storage.unpack_file", no_room)
     with pytest.raises(MachineError, match=r"TMPDIR.*the disk is full"):
         Bag(tmp_path / "split") if when == "opening" else right_images(bag)
     assert "damaged" not in caplog.text

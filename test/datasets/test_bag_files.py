@@ -20,11 +20,11 @@ from support.livox import custom_msg, livox_store
 from support.sample_data import write_records
 
 from sdsm_ros import SdsmError
-from sdsm_ros.bags import messages
-from sdsm_ros.bags.reader import CLOUD, IMAGE, TF, Bag, typestore
-from sdsm_ros.bags.tf_links import read_links
-from sdsm_ros.bags.writer import write_bag
-from sdsm_ros.datasets import open_dataset
+from sdsm_ros.io.bags import messages
+from sdsm_ros.io.bags.reader import CLOUD, IMAGE, TF, Bag, typestore
+from sdsm_ros.io.bags.tf_links import read_links
+from sdsm_ros.io.bags.writer import write_bag
+from sdsm_ros.io.datasets import open_dataset
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import decode_cloud
 from sdsm_ros.sensors.images import decode_color
@@ -149,7 +149,7 @@ def test_a_recording_that_was_cut_off_gives_what_it_has(tmp_path, kind, zeros_fo
 
 
 def test_stamps_are_found_with_the_sqlite_module_of_python_3_10(tmp_path, monkeypatch):
-    monkeypatch.setattr("sdsm_ros.bags.storage.sqlite_file._OPENS_BLOBS", False)
+    monkeypatch.setattr("sdsm_ros.io.bags.storage.sqlite_file._OPENS_BLOBS", False)
     assert count_right_images(Bag(ours(tmp_path))) == len(PIXELS)
 
 

@@ -12,9 +12,9 @@ from support.sample_data import (
 )
 
 from sdsm_ros import SdsmError
-from sdsm_ros.bags import messages
 from sdsm_ros.calibration.pasting import as_text
-from sdsm_ros.datasets.sources.street import CAMERA_FROM_LIDAR
+from sdsm_ros.io.bags import messages
+from sdsm_ros.io.datasets.sources.street import CAMERA_FROM_LIDAR
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud, decode_cloud
 from sdsm_ros.sensors.stamps import stamp_ns

@@ -9,10 +9,10 @@ import yaml
 from support.sample_data import share_alike, small_street, street_records, write_records
 
 from sdsm_ros import SdsmError
-from sdsm_ros.bags import messages
-from sdsm_ros.bags.reader import Bag
-from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets.sources.street import (
+from sdsm_ros.io.bags import messages
+from sdsm_ros.io.bags.reader import Bag
+from sdsm_ros.io.datasets import DataOptions, open_dataset
+from sdsm_ros.io.datasets.sources.street import (
     BODY_FROM_CAMERA,
     BODY_FROM_LIDAR,
     CAMERA_FROM_LIDAR,

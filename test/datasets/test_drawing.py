@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sdsm_ros.datasets import open_dataset
-from sdsm_ros.datasets.sources.scenes import shot
-from sdsm_ros.drawing.casting import cast
-from sdsm_ros.drawing.painting import Light, paint
-from sdsm_ros.drawing.shapes import BALL, BOX, FOLIAGE, GROUND, POST, SKY, TURN, Shape, rows_of
+from sdsm_ros.io.datasets import open_dataset
+from sdsm_ros.io.datasets.sources.scenes import shot
+from sdsm_ros.simulation.casting import cast
+from sdsm_ros.simulation.painting import Light, paint
+from sdsm_ros.simulation.shapes import BALL, BOX, FOLIAGE, GROUND, POST, SKY, TURN, Shape, rows_of
 
 EYE = np.array([0, 0, 5.0])
 

@@ -8,10 +8,10 @@ import pytest
 from support.sample_data import small_street, write_folder, write_png
 
 from sdsm_ros import SdsmError
-from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets.image_files import read_depth
-from sdsm_ros.datasets.sources.kitti_calibration import nominal_mount
 from sdsm_ros.evaluation.baselines import bilinear
+from sdsm_ros.io.datasets import DataOptions, open_dataset
+from sdsm_ros.io.datasets.image_files import read_depth
+from sdsm_ros.io.datasets.sources.kitti_calibration import nominal_mount
 from sdsm_ros.sensors.rigid import inverse
 
 DRIVE = "2011_09_26_drive_0001_sync"

@@ -6,7 +6,7 @@ import pytest
 from support.sample_data import share_alike, small_street
 
 from sdsm_ros import SdsmError
-from sdsm_ros.datasets import open_dataset
+from sdsm_ros.io.datasets import open_dataset
 from sdsm_ros.sensors.rigid import inverse, rigid
 
 SECOND_FROM_FIRST = rigid(np.eye(3), [0.3, 0.01, 0.003])

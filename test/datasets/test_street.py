@@ -5,9 +5,9 @@ import pytest
 from support.sample_data import share_alike, small_street
 
 from sdsm_ros import SdsmError
-from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets.layers.thinning import thin
-from sdsm_ros.datasets.sources.street import BODY_FROM_CAMERA, Street
+from sdsm_ros.io.datasets import DataOptions, open_dataset
+from sdsm_ros.io.datasets.layers.thinning import thin
+from sdsm_ros.io.datasets.sources.street import BODY_FROM_CAMERA, Street
 from sdsm_ros.sensors.rigid import inverse
 
 

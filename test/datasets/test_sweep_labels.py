@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from sdsm_ros import SdsmError
-from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets.dataset import Layer
-from sdsm_ros.datasets.opening import with_options
-from sdsm_ros.datasets.sources.street import Street
+from sdsm_ros.io.datasets import DataOptions, open_dataset
+from sdsm_ros.io.datasets.dataset import Layer
+from sdsm_ros.io.datasets.opening import with_options
+from sdsm_ros.io.datasets.sources.street import Street
 from sdsm_ros.sensors.rigid import inverse, rigid
 
 

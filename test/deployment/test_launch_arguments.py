@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from sdsm_ros.check.launch_facts import launch_facts
-from sdsm_ros.node.settings import NAMES, Settings
+from sdsm_ros.ros.check.launch_facts import launch_facts
+from sdsm_ros.ros.node.settings import NAMES, Settings
 
 ROOT = Path(__file__).parents[2]
 arguments = SimpleNamespace(**runpy.run_path(ROOT / "launch/sdsm_arguments.py"))

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from sdsm_ros.node.dds import advice_on_lost_messages, config_path, dds_profile
+from sdsm_ros.ros.node.dds import advice_on_lost_messages, config_path, dds_profile
 
 OLD, NEW = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
 WORDS = {

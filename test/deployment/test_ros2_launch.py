@@ -13,7 +13,7 @@ import psutil
 import pytest
 import yaml
 
-from sdsm_ros.node.settings import NAMES
+from sdsm_ros.ros.node.settings import NAMES
 
 PREFIXES = os.environ.get("AMENT_PREFIX_PATH", "").split(":")
 LAUNCH = ["ros2", "launch", "sdsm_ros", "sdsm.launch.py"]

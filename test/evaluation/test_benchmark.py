@@ -11,11 +11,11 @@ from support.targets import CUDA_TARGETS, running_on
 import sdsm_ros
 from sdsm_ros import Completer, SdsmError, load_model
 from sdsm_ros.cli.bench import main
-from sdsm_ros.datasets.sources.street import Street
 from sdsm_ros.evaluation import benchmark, workload
 from sdsm_ros.evaluation.peers import load_ip_basic
 from sdsm_ros.evaluation.release import check_release
 from sdsm_ros.evaluation.timing import interleave
+from sdsm_ros.io.datasets.sources.street import Street
 
 
 def test_jobs_take_turns_after_a_warm_up():

@@ -6,7 +6,7 @@ from support.targets import completer_on, scene
 
 from sdsm_ros import load_model
 from sdsm_ros.confidence import estimate_confidence
-from sdsm_ros.datasets import open_dataset
+from sdsm_ros.io.datasets import open_dataset
 
 
 @given(st.integers(1, 40), st.integers(1, 60), st.floats(0, 1), st.integers(0, 99))

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from sdsm_ros import Completer, load_model
-from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.evaluation.costmap import Cells, Costmap
+from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.sensors.camera import Camera
 
 CAMERA = Camera.pinhole(100, 100, 79.5, 39.5, 160, 120)

@@ -15,10 +15,10 @@ from support.sample_data import (
 )
 
 from sdsm_ros import Completer, load_model, save_model
-from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.evaluation import metrics
 from sdsm_ros.evaluation.baselines import delaunay
 from sdsm_ros.evaluation.scoring import Evaluator
+from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.model import DEFAULT_MODEL, Memory, Model, Prefilter, Seed
 from sdsm_ros.products import OutputOptions
 

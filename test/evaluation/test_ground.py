@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support import exact_scenes as scenes
 
-from sdsm_ros.bags import messages
 from sdsm_ros.evaluation.ground import find_ground, stated_ground
+from sdsm_ros.io.bags import messages
 from sdsm_ros.sensors.transforms import TransformTree
 
 

@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 from support.sample_data import small_street
 from support.training_frames import Scenes
 
-from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets.dataset import Selection, WithoutTruth
-from sdsm_ros.datasets.frame import Reading
-from sdsm_ros.datasets.layers.hiding import Hidden, Hide, whole_sweep, with_hidden_returns
-from sdsm_ros.datasets.layers.scan_lines import alternate_lines
-from sdsm_ros.datasets.layers.thinning import Thinned
-from sdsm_ros.datasets.sources.street import Street
+from sdsm_ros.io.datasets import DataOptions, open_dataset
+from sdsm_ros.io.datasets.dataset import Selection, WithoutTruth
+from sdsm_ros.io.datasets.frame import Reading
+from sdsm_ros.io.datasets.layers.hiding import Hidden, Hide, whole_sweep, with_hidden_returns
+from sdsm_ros.io.datasets.layers.scan_lines import alternate_lines
+from sdsm_ros.io.datasets.layers.thinning import Thinned
+from sdsm_ros.io.datasets.sources.street import Street
 
 
 class OneMap(Scenes):

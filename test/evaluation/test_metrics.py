@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import interpolate, stats
 
-from sdsm_ros.datasets import open_dataset
 from sdsm_ros.evaluation import metrics, sparsification
 from sdsm_ros.evaluation.baselines import bilinear, delaunay
 from sdsm_ros.evaluation.spread import difference
-from sdsm_ros.reporting import pictures
+from sdsm_ros.io.datasets import open_dataset
+from sdsm_ros.io.reports import pictures
 
 
 def test_scores_cover_the_pixels_that_have_both_values():

@@ -8,8 +8,8 @@ import pytest
 from support.targets import completer_on
 
 from sdsm_ros import load_model
-from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.evaluation.metrics import mean_scores, score
+from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.model import Model
 from sdsm_ros.model.advice import density_advice
 from sdsm_ros.sensors.camera import Camera

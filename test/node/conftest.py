@@ -53,7 +53,7 @@ def running():
 def probe(contexts, running):
     from support.live_ros import Probe, new_namespace
 
-    from sdsm_ros.node.runtime import spinning
+    from sdsm_ros.ros.node.runtime import spinning
 
     made = Probe(new_namespace(), contexts[1])
     made.checks.append(running.enter_context(spinning(made)))

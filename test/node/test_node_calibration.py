@@ -8,8 +8,8 @@ pytest.importorskip("rclpy")
 from support.live_ros import camera_info, values_of
 
 from sdsm_ros.calibration.views import Correction
-from sdsm_ros.datasets.sources.street import CAMERA_FROM_LIDAR, Street
-from sdsm_ros.node import calibration_watch
+from sdsm_ros.io.datasets.sources.street import CAMERA_FROM_LIDAR, Street
+from sdsm_ros.ros.node import calibration_watch
 
 pytestmark = pytest.mark.ros
 

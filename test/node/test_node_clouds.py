@@ -14,7 +14,7 @@ from nav_msgs.msg import Odometry
 from support.live_ros import LATCHED, MS, camera_info, cloud, header, image, pixels_of
 
 from sdsm_ros import load_model, save_model
-from sdsm_ros.datasets.sources.street import (
+from sdsm_ros.io.datasets.sources.street import (
     BODY_FROM_CAMERA,
     BODY_FROM_LIDAR,
     CAMERA_FROM_LIDAR,

@@ -20,8 +20,8 @@ from support.live_ros import camera_info, cloud, image, pixels_of, scene, stamp_
 
 from sdsm_ros import Completer, load_model
 from sdsm_ros.model import DEFAULT_MODEL
-from sdsm_ros.node.settings import FIXED, NAMES, Settings
 from sdsm_ros.products import Producer
+from sdsm_ros.ros.node.settings import FIXED, NAMES, Settings
 from sdsm_ros.sensors.camera import Camera
 
 pytestmark = pytest.mark.ros
@@ -53,7 +53,7 @@ import sys
 from contextlib import ExitStack
 from numba.core import event
 from support.live_ros import *
-from sdsm_ros.node.runtime import ros_session, spinning
+from sdsm_ros.ros.node.runtime import ros_session, spinning
 from sdsm_ros.sensors.camera import Camera
 from nav_msgs.msg import Odometry
 
@@ -164,7 +164,7 @@ def test_stamps_of_zero_take_the_latest_image_and_are_named(start, probe, refere
 def test_a_node_ends_when_the_command_that_started_it_is_killed(probe):
     psutil = pytest.importorskip("psutil")
     code = (
-        "import sys, time; from sdsm_ros.replay.process import node_process\n"
+        "import sys, time; from sdsm_ros.ros.replay.process import node_process\n"
         "parameters = {'model': 'kitti', 'backend': 'cpu', 'check_calibration': False}\n"
         "with node_process(sys.argv[1], parameters) as node:\n"
         "    print(node.pid, flush=True); time.sleep(600)"

@@ -9,7 +9,7 @@ import yaml
 
 import sdsm_ros
 from sdsm_ros.model import DEFAULT_MODEL
-from sdsm_ros.node.settings import NAMES, Settings
+from sdsm_ros.ros.node.settings import NAMES, Settings
 
 ROOT = Path(__file__).parents[2]
 

@@ -17,8 +17,8 @@ from sdsm_ros import SdsmError, load_model, save_model
 from sdsm_ros.confidence import estimate_confidence
 from sdsm_ros.model import Amle, Sensor
 from sdsm_ros.model.advice import density_advice
-from sdsm_ros.node.settings import NAMES
 from sdsm_ros.products import Producer
+from sdsm_ros.ros.node.settings import NAMES
 from sdsm_ros.sensors.camera import Camera
 
 pytestmark = pytest.mark.ros

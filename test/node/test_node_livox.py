@@ -9,8 +9,8 @@ from std_msgs.msg import String
 from support.live_ros import MS, camera_info, image, pixels_of
 from support.livox import custom_msg, livox_store
 
-from sdsm_ros.bags.messages import header
-from sdsm_ros.datasets.sources.street import CAMERA_FROM_LIDAR, Street
+from sdsm_ros.io.bags.messages import header
+from sdsm_ros.io.datasets.sources.street import CAMERA_FROM_LIDAR, Street
 from sdsm_ros.sensors import rigid
 
 pytestmark = pytest.mark.ros
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.ros
 
 def test_a_custom_msg_gives_the_depth_of_its_points(start, probe, reference, monkeypatch):
     """No Livox package is installed, so its bytes travel under the name of another type."""
-    monkeypatch.setattr("sdsm_ros.node.intake.LIVOX_TYPES", ["std_msgs/msg/String"])
+    monkeypatch.setattr("sdsm_ros.ros.node.intake.LIVOX_TYPES", ["std_msgs/msg/String"])
     extrinsic, street = rigid.to_values(CAMERA_FROM_LIDAR), Street(1, scale=0.25)
     start(input="points", extrinsic=extrinsic)
     rgb, camera, points = street.image(0), street.camera, street.sweep(0).cloud.points[::4]

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from support.sample_data import small_street, street_records, write_records
 
-from sdsm_ros.bags.reader import Bag
-from sdsm_ros.node import worker
-from sdsm_ros.reporting.preview import preview
+from sdsm_ros.io.bags.reader import Bag
+from sdsm_ros.io.reports.preview import preview
+from sdsm_ros.ros.node import worker
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import decode_cloud
 from sdsm_ros.sensors.images import decode_color, decode_depth

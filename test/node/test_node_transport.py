@@ -18,10 +18,10 @@ from support.live_ros import BEST_EFFORT, ERROR, RELIABLE, WARN, image, pixels_o
 
 from sdsm_ros import BackendError
 from sdsm_ros.backends.cpu.outputs import HostOutputs
-from sdsm_ros.node import CONFIGURATION_ERROR
-from sdsm_ros.node.following import FollowedTopic
 from sdsm_ros.products import Producer
-from sdsm_ros.replay.process import node_process
+from sdsm_ros.ros import CONFIGURATION_ERROR
+from sdsm_ros.ros.node.following import FollowedTopic
+from sdsm_ros.ros.replay.process import node_process
 
 pytestmark = pytest.mark.ros
 RGB, SPARSE = scene()
@@ -64,7 +64,9 @@ def test_gaps_from_a_best_effort_publisher_point_to_the_profile(start, probe):
 
 @pytest.mark.parametrize("late", ["image", "sparse_depth"])
 def test_each_sweep_gets_the_nearest_image_whichever_is_late(start, probe, late, monkeypatch):
-    monkeypatch.setattr("sdsm_ros.node.intake.PATIENCE_S", 60)  # a busy machine pauses the camera
+    monkeypatch.setattr(
+        "sdsm_ros.ros.node.intake.PATIENCE_S", 60
+    )  # a busy machine pauses the camera
     start()
     sweeps = (110, 225, 310, 390)
     events = [("image", RGB, at) for at in range(0, 500, 33)]

@@ -21,10 +21,10 @@ from support.live_ros import MS, Probe, new_namespace, pixels_of, stamp_ms, star
 from support.sample_data import write_records
 
 from sdsm_ros import load_model, save_model
-from sdsm_ros.bags import messages
-from sdsm_ros.datasets import DataOptions, open_dataset
-from sdsm_ros.datasets.serving import with_memory
-from sdsm_ros.datasets.sources.street import (
+from sdsm_ros.io.bags import messages
+from sdsm_ros.io.datasets import DataOptions, open_dataset
+from sdsm_ros.io.datasets.serving import with_memory
+from sdsm_ros.io.datasets.sources.street import (
     BODY_FROM_CAMERA,
     BODY_FROM_LIDAR,
     CAMERA_FROM_LIDAR,
@@ -32,10 +32,10 @@ from sdsm_ros.datasets.sources.street import (
     Street,
 )
 from sdsm_ros.model import Memory
-from sdsm_ros.node import depth_node, intake, rig_topics, waiting
-from sdsm_ros.node.runtime import spinning
-from sdsm_ros.node.worker import Worker
-from sdsm_ros.replay.player import serialized
+from sdsm_ros.ros.node import depth_node, intake, rig_topics, waiting
+from sdsm_ros.ros.node.runtime import spinning
+from sdsm_ros.ros.node.worker import Worker
+from sdsm_ros.ros.replay.player import serialized
 from sdsm_ros.sensors import rigid
 
 pytestmark = pytest.mark.ros

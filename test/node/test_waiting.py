@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from sdsm_ros.bags import messages
-from sdsm_ros.node import waiting
-from sdsm_ros.node.settings import Settings
+from sdsm_ros.io.bags import messages
+from sdsm_ros.ros.node import waiting
+from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.arrivals import Arrival, Match
 from sdsm_ros.sensors.camera import Camera

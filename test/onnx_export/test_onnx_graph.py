@@ -16,8 +16,8 @@ from support.targets import completer_on, scene, share_agreeing
 
 from sdsm_ros import SdsmError, load_model
 from sdsm_ros.backends.onnx.export import to_onnx
-from sdsm_ros.datasets import open_dataset
 from sdsm_ros.evaluation.metrics import score
+from sdsm_ros.io.datasets import open_dataset
 from sdsm_ros.model import Amle, Gabor, Mask, Model, Prefilter, Quadrants, Seed, for_focal_length
 
 BANKS = {

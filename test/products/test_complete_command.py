@@ -8,11 +8,11 @@ import pytest
 import yaml
 from support.sample_data import small_street, street_records, write_folder, write_records
 
-from sdsm_ros.bags import messages
-from sdsm_ros.bags.reader import Bag
 from sdsm_ros.calibration.pasting import as_text
 from sdsm_ros.cli.complete import main
-from sdsm_ros.datasets.sources.street import BODY_FROM_CAMERA, BODY_FROM_LIDAR, CAMERA_FROM_LIDAR
+from sdsm_ros.io.bags import messages
+from sdsm_ros.io.bags.reader import Bag
+from sdsm_ros.io.datasets.sources.street import BODY_FROM_CAMERA, BODY_FROM_LIDAR, CAMERA_FROM_LIDAR
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.transforms import TransformTree
 

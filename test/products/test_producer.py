@@ -13,9 +13,9 @@ from support.clouds import cloud_of
 
 from sdsm_ros import Completer, EarlierReturns, SdsmError, load_model
 from sdsm_ros.model import DEFAULT_MODEL
-from sdsm_ros.node.settings import Settings
 from sdsm_ros.products import OutputOptions, Producer, scaling
 from sdsm_ros.products.camera_info import info_fields
+from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.sensors.camera import Camera
 
 SMALL = Camera.pinhole(150, 150, 79.5, 40, 160, 96)

@@ -15,8 +15,8 @@ from support.targets import completer_on
 from sdsm_ros import SdsmError, load_model
 from sdsm_ros.cli.complete import main as sdsm_complete
 from sdsm_ros.cli.train import main as sdsm_train
-from sdsm_ros.datasets import open_dataset
-from sdsm_ros.datasets.dataset import NEIGHBOURING_SWEEPS
+from sdsm_ros.io.datasets import open_dataset
+from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS
 from sdsm_ros.model.spec import Spec
 from sdsm_ros.training import names, trainer
 from sdsm_ros.training.fitness import Machine

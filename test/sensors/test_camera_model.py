@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support.sample_messages import camera_info
 
 from sdsm_ros import SdsmError
-from sdsm_ros.datasets import open_dataset
-from sdsm_ros.datasets.sources.street import CAMERA_FROM_LIDAR, Street
+from sdsm_ros.io.datasets import open_dataset
+from sdsm_ros.io.datasets.sources.street import CAMERA_FROM_LIDAR, Street
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.projection import project_cloud

@@ -6,7 +6,7 @@ from support.livox import custom_msg, livox_store
 from support.sample_messages import cloud
 
 from sdsm_ros import SdsmError
-from sdsm_ros.bags.messages import header
+from sdsm_ros.io.bags.messages import header
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.capture import measure_scan
 from sdsm_ros.sensors.clouds import decode_cloud, livox_cloud, read_layout

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from support.targets import TARGETS, completer_on, scene
 
 from sdsm_ros import load_model
-from sdsm_ros.datasets.layers.thinning import Thinned
-from sdsm_ros.datasets.serving import with_memory
-from sdsm_ros.datasets.sources.street import Street
 from sdsm_ros.inputs import check_frame
+from sdsm_ros.io.datasets.layers.thinning import Thinned
+from sdsm_ros.io.datasets.serving import with_memory
+from sdsm_ros.io.datasets.sources.street import Street
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.memory import SweepMemory
 from sdsm_ros.sensors.rigid import rigid

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sdsm_ros import SdsmError
-from sdsm_ros.bags.messages import transforms
+from sdsm_ros.io.bags.messages import transforms
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.pose_track import PoseTrack

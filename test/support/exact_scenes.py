@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdsm_ros.drawing import casting
-from sdsm_ros.drawing.shapes import POST, Shape, rows_of
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.projection import Sweep
+from sdsm_ros.simulation import casting
+from sdsm_ros.simulation.shapes import POST, Shape, rows_of
 
 FLOOR, NOTHING = 0, -1  # in place of a shape's number, which counts from 1
 ELEVATIONS = {16: np.linspace(-15, 15, 16), 64: np.linspace(-24.8, 2, 64)}  # a VLP-16, an HDL-64

@@ -14,8 +14,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
-from sdsm_ros.node.runtime import spinning
-from sdsm_ros.replay.process import GLOBAL_TOPICS
+from sdsm_ros.ros.node.runtime import spinning
+from sdsm_ros.ros.replay.process import GLOBAL_TOPICS
 
 try:
     from rclpy.event_handler import PublisherEventCallbacks
@@ -203,7 +203,7 @@ class Probe(Node):
 
 def start_node(stack, context, probe, *remappings, **parameters):
     """Run the node in this process, in the probe's namespace. None asks for a default."""
-    from sdsm_ros.node.depth_node import DepthNode
+    from sdsm_ros.ros.node.depth_node import DepthNode
 
     namespace = probe.get_namespace()
     rules = [*remappings, *(f"{name}:={namespace}{name}" for name in GLOBAL_TOPICS)]

@@ -5,9 +5,9 @@ from functools import cache
 import cv2
 import numpy as np
 
-from sdsm_ros.bags import messages
-from sdsm_ros.bags.writer import write_bag
-from sdsm_ros.datasets.sources.street import BODY_FROM_CAMERA, BODY_FROM_LIDAR, PERIOD_NS, Street
+from sdsm_ros.io.bags import messages
+from sdsm_ros.io.bags.writer import write_bag
+from sdsm_ros.io.datasets.sources.street import BODY_FROM_CAMERA, BODY_FROM_LIDAR, PERIOD_NS, Street
 from sdsm_ros.scene.alignment import motion_of
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud, decode_cloud

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from sdsm_ros.datasets import Dataset
-from sdsm_ros.datasets.dataset import GROUND_TRUTH, Reading
+from sdsm_ros.io.datasets import Dataset
+from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Reading
 from support.targets import scene
 
 SIZE = (40, 64)

@@ -8,9 +8,9 @@ from rich.console import Console
 from support.training_frames import Scenes
 
 from sdsm_ros import SdsmError, load_model, save_model
-from sdsm_ros.datasets import open_dataset
-from sdsm_ros.datasets.layers.hiding import Hidden, Hide
 from sdsm_ros.evaluation.spread import difference
+from sdsm_ros.io.datasets import open_dataset
+from sdsm_ros.io.datasets.layers.hiding import Hidden, Hide
 from sdsm_ros.model import Network, Seed, Sensor
 from sdsm_ros.training import trainer
 from sdsm_ros.training.constraints import Constraints

@@ -7,11 +7,11 @@ import pytest
 from support.targets import completer_on
 
 from sdsm_ros import Completer, load_model
-from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.evaluation import sparsification
 from sdsm_ros.evaluation.baselines import delaunay
 from sdsm_ros.evaluation.metrics import mean_scores, score
 from sdsm_ros.evaluation.scoring import Evaluator
+from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.model import Network
 from sdsm_ros.products import OutputOptions
 

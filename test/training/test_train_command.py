@@ -14,9 +14,9 @@ from support.training_frames import SIZE, write_folder
 
 from sdsm_ros import __version__, load_model
 from sdsm_ros.cli.train import main
-from sdsm_ros.datasets import DataOptions, open_dataset
 from sdsm_ros.evaluation.baselines import bilinear
 from sdsm_ros.evaluation.metrics import score
+from sdsm_ros.io.datasets import DataOptions, open_dataset
 
 QUICK = ["--particles", "6", "--generations", "3", "--backend", "cpu", "--no-check-calibration"]
 

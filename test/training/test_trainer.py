@@ -8,9 +8,9 @@ from support.targets import CUDA_TARGETS, running_on
 from support.training_frames import Scenes
 
 from sdsm_ros import Completer, SdsmError
-from sdsm_ros.datasets.layers.thinning import Thinned
-from sdsm_ros.datasets.sources.street import Street
 from sdsm_ros.evaluation.metrics import score
+from sdsm_ros.io.datasets.layers.thinning import Thinned
+from sdsm_ros.io.datasets.sources.street import Street
 from sdsm_ros.model import Amle, Prefilter
 from sdsm_ros.returns import return_density
 from sdsm_ros.training import trainer

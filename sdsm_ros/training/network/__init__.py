@@ -5,8 +5,8 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from sdsm_ros.backends.cpu.backend import usable_cores
-from sdsm_ros.datasets.dataset import Dataset
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.io.datasets.dataset import Dataset
 from sdsm_ros.model import Model, Network
 from sdsm_ros.training.network.examples import draw_examples
 

@@ -13,9 +13,9 @@ from sdsm_ros.backends.cpu import candidates as names
 from sdsm_ros.backends.cpu.backend import CpuBackend
 from sdsm_ros.backends.cpu.quadrants import QuadrantStages
 from sdsm_ros.backends.finish import Finish
-from sdsm_ros.datasets.dataset import Dataset
-from sdsm_ros.datasets.sources.scenes import shot
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.io.datasets.dataset import Dataset
+from sdsm_ros.io.datasets.sources.scenes import shot
 from sdsm_ros.model import Model, for_focal_length
 from sdsm_ros.model.lattice import pitch_of, step_for
 from sdsm_ros.model.network import INPUTS, SHARED_INPUTS

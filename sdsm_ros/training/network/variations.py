@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.arrays import Floats
-from sdsm_ros.datasets.dataset import Dataset
-from sdsm_ros.datasets.layers.labels import visible_returns
-from sdsm_ros.datasets.layers.thinning import BAND_DEG
-from sdsm_ros.datasets.sources.kitti_calibration import nominal_mount
-from sdsm_ros.drawing.rigs import Shot
-from sdsm_ros.drawing.things import Random, log_uniform
+from sdsm_ros.io.datasets.dataset import Dataset
+from sdsm_ros.io.datasets.layers.labels import visible_returns
+from sdsm_ros.io.datasets.layers.thinning import BAND_DEG
+from sdsm_ros.io.datasets.sources.kitti_calibration import nominal_mount
 from sdsm_ros.model.lattice import STEPS
 from sdsm_ros.returns import is_return
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.simulation.rigs import Shot
+from sdsm_ros.simulation.things import Random, log_uniform
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sdsm_ros.node import BRIDGE_TRIAL
+from sdsm_ros.ros import BRIDGE_TRIAL
 
 _TRIALS = {"cv_bridge": BRIDGE_TRIAL, "sensor_msgs_py": "import sensor_msgs_py.point_cloud2"}
 

@@ -1,0 +1,106 @@
+"""The calibration check as a page, with the returns over the image before and after."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import cv2
+import numpy as np
+
+from sdsm_ros.arrays import Floats
+from sdsm_ros.calibration.dataset_views import camera_as
+from sdsm_ros.calibration.mount_check import MountCheck, mended
+from sdsm_ros.calibration.search import pitch_and_yaw_scores
+from sdsm_ros.calibration.summary import Record, figures, headline, pastes
+from sdsm_ros.calibration.views import Correction, View, returns_of
+from sdsm_ros.io.datasets import DataOptions, Dataset
+from sdsm_ros.io.reports import html
+from sdsm_ros.io.reports.pictures import Picture, depth_range, overlay_returns
+from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.camera import Camera
+
+_FRAMES_SHOWN = 3
+_DETAIL_WIDTH = 0.45  # of the focal length
+_DETAIL_PX = 640, 320
+
+
+def mount_report(
+    check: MountCheck, record: Record, dataset: Dataset, options: DataOptions
+) -> list[str]:
+    parts = [html.paragraph(headline(record)), html.table(("", "found"), figures(record))]
+    parts += map(html.paragraph, record["remarks"])
+    for title, lines in pastes(record):
+        parts += [html.heading(title, 3), *map(html.paragraph, lines)]
+    indices = list(check.views)
+    for index in indices[:: len(indices) // _FRAMES_SHOWN + 1]:
+        parts.append(html.heading(f"Frame {dataset.name_of(index)}"))
+        overlays = list(_overlays(check, dataset, options, index))
+        parts.append(html.grid(figure for row in zip(*overlays, strict=True) for figure in row))
+    if check.assessment.peak is not None:
+        parts += [html.heading("How well each rotation fits"), _score_chart(check)]
+    return parts
+
+
+def _overlays(
+    check: MountCheck, dataset: Dataset, options: DataOptions, index: int
+) -> Iterator[tuple[str, str]]:
+    """The whole image and a detail of it, before and, if there is a correction, after."""
+    rgb, sweep, view = dataset.image(index), dataset.sweep(index), check.views[index]
+    assert sweep.camera is not None
+    lidar = sweep.sparse, sweep.cloud, sweep.camera_from_lidar, sweep.motion
+    points, span_m = returns_of(sweep.camera, *lidar)[0], depth_range(sweep.sparse)
+    states = [("Before", sweep.camera, Correction(), points)]
+    misread, correction = check.mount_misreading, check.assessment.correction
+    if check.misreading or misread or correction:
+        other = check.misreading and camera_as(dataset, index, mended(options, check.misreading))
+        camera = other or sweep.camera
+        if misread:
+            camera, points = misread.camera(camera), misread.returns(points, None)[0]
+        states.append(("After", camera, correction or Correction(), points))
+    zoom = _zoom(view, states[-1][1])
+    detail = np.asarray(cv2.warpAffine(rgb, zoom, _DETAIL_PX, flags=cv2.INTER_CUBIC), np.uint8)
+    for name, camera, correction, points in states:
+        sparse = camera.render(correction.apply(points, view.velocity))
+        whole = overlay_returns(rgb, sparse, span_m, max(camera.width // 600, 1))
+        outlines = correction.apply(view.edges.points, view.velocity)
+        if misread and name == "Before":
+            outlines = rigid.move(rigid.inverse(misread.change), outlines)
+        yield (
+            html.picture(whole, f"{name}: the returns, red when near"),
+            html.picture(
+                _with_outlines(detail, camera, outlines, zoom),
+                f"{name}, in detail: the depth edges, which should lie on outlines",
+            ),
+        )
+
+
+def _zoom(view: View, camera: Camera) -> Any:
+    """The affine map that enlarges the part of the image with most edges."""
+    cols, rows, _, inside = camera.project(view.edges.points)
+    width = min(_DETAIL_WIDTH * camera.focal_px, camera.width, 2 * camera.height)
+    size = np.array([width, width / 2])
+    places = np.c_[cols, rows][inside] if inside.any() else np.zeros((1, 2))
+    near = (np.abs(places[::8, None] - places) < size / 2).all(axis=2).sum(axis=1)
+    corner = np.clip(places[::8][near.argmax()] - size / 2, 0, (camera.width, camera.height) - size)
+    return np.c_[np.eye(2), -corner] * _DETAIL_PX[0] / width
+
+
+def _with_outlines(detail: Picture, camera: Camera, points: Floats, zoom: Any) -> Picture:
+    cols, rows, _, inside = camera.project(points)
+    picture = detail.copy()
+    for x, y in (np.c_[cols, rows, np.ones_like(cols)][inside] @ zoom.T).round().tolist():
+        cv2.circle(picture, (int(x), int(y)), 2, (255, 0, 255), -1, cv2.LINE_AA)
+    return picture
+
+
+def _score_chart(check: MountCheck) -> str:
+    start = check.assessment.correction or Correction()
+    scores, extent = pitch_and_yaw_scores(
+        [*check.views.values()], Correction(shift=start.shift, delay=start.delay)
+    )
+    figure = html.new_chart(6.0, 4.2)
+    axes = figure.subplots()
+    shown = axes.imshow(scores, origin="lower", extent=extent, cmap="viridis")
+    axes.plot(0, 0, "w+", markersize=12)
+    axes.set(xlabel="along the scan lines (°)", ylabel="across them (°)")
+    figure.colorbar(shown, label="standard deviations above the mean")
+    return html.chart(figure, "At the best roll. A good mount has one sharp peak, at the cross.")

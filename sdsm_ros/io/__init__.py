@@ -1,0 +1,1 @@
+"""Bags, folders, KITTI and NYU in; files, bags and reports out."""

@@ -1,0 +1,201 @@
+"""The interface of every source of frames, and of the layers that are put over one."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.inputs import check_same_size
+from sdsm_ros.io.datasets.frame import Frame, Reading
+from sdsm_ros.io.datasets.skipping import surviving
+from sdsm_ros.returns import is_return
+from sdsm_ros.sensors.stamps import LONGEST_PAUSE_NS
+from sdsm_ros.sensors.transforms import TransformTree
+
+GROUND_TRUTH = "ground truth"
+NEIGHBOURING_SWEEPS = "neighbouring sweeps"
+ALL_EARLIER = 1 << 62  # input sweeps: where frames are dropped, any earlier one may be an input
+Item = TypeVar("Item")
+
+
+class Dataset(ABC):
+    """Frames that load on demand. It pickles without them."""
+
+    has_sparse = True  # if not, the input is to be sampled from the truth
+
+    def __init__(self, description: str) -> None:
+        self.description = description
+        self.truth_kind: str | None = None
+        self.has_poses = False
+        self.is_recording = False  # frames have stamps and a calibration
+        self.is_drawn = False  # each frame has a rig of its own, and exact truth
+        self.subsample: int | None = None  # the input is every n-th pixel of the truth
+        self.depth_unit = 1 / 256  # metres per count in this source's 16-bit images
+        self.frame_id = "camera_optical"  # of the images
+        self.optical_frame = "camera_optical"  # the frame that the LiDAR's mount leads to
+        self.lidar_frame = "lidar"
+        self.is_registered = False  # that frame is the world, so the clouds show no mount
+        self.transforms: TransformTree | None = None  # a bag's, at its first frame
+        self.skips_bad_frames = False  # in place of refusing them
+        self.skipped: Counter[str] = Counter()  # frames that are not listed, by reason
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def name_of(self, index: int) -> str:
+        """Unique in the data set, and usable as a relative path."""
+
+    @abstractmethod
+    def image(self, index: int) -> NDArray[np.uint8]: ...
+
+    @abstractmethod
+    def sweep(self, index: int) -> Reading: ...
+
+    @abstractmethod
+    def truth(self, index: int) -> NDArray[np.float32] | None: ...
+
+    def drive_of(self, index: int) -> str:
+        return self.description
+
+    def stamp_of(self, index: int) -> int | None:
+        return None
+
+    def follows(self, index: int) -> bool:
+        """Whether frame `index` was recorded straight after the one before it."""
+        if not 0 < index < len(self) or self.drive_of(index) != self.drive_of(index - 1):
+            return False
+        before, now = self.stamp_of(index - 1), self.stamp_of(index)
+        return before is not None and now is not None and 0 < now - before <= LONGEST_PAUSE_NS
+
+    def run_around(self, index: int, before: int, after: int) -> range:
+        """The frames that follow each other around `index`, at most so many on each side."""
+        first = last = index
+        while index - first < before and self.follows(first):
+            first -= 1
+        while last - index < after and self.follows(last + 1):
+            last += 1
+        return range(first, last + 1)
+
+    def earlier_sweeps(self, index: int, count: int) -> list[Reading]:
+        return self.earlier(index, count, lambda source, at: source.sweep(at))
+
+    def earlier(self, index: int, count: int, load: Callable[["Dataset", int], Item]) -> list[Item]:
+        """Of up to `count` frames before one, oldest first, and from before a span too."""
+        loaded = []
+        for at in self.run_around(index, count, 0)[:-1]:
+            try:
+                loaded.append(load(self, at))
+            except SdsmError:
+                if not self.skips_bad_frames:
+                    raise
+        return loaded
+
+    def with_input_sweeps(self, count: int) -> "Dataset":
+        """The same frames, with labels that leave out the `count` sweeps before each."""
+        return self
+
+    def __getitem__(self, index: int) -> Frame:
+        index = range(len(self))[index]
+        name = self.name_of(index)
+        try:
+            rgb, sweep = self.image(index), self.sweep(index)
+            if sweep.cloud is not None and sweep.camera is not None:
+                sweep.camera.check_image(*rgb.shape[:2])
+            check_same_size(rgb, sweep.sparse)
+            truth = self.truth(index)
+            if truth is not None:
+                check_same_size(rgb, truth, "ground truth")
+        except SdsmError as error:
+            raise SdsmError(f"frame {name}: {error}") from error
+        drive = self.drive_of(index)
+        return Frame(
+            name, rgb, sweep.sparse, truth, sweep.camera, sweep.stamp_ns, sweep.pose, drive
+        )
+
+    def __iter__(self) -> Iterator[Frame]:
+        return (frame for _, frame in surviving(self, self.__getitem__))
+
+
+class Layer(Dataset):
+    """Forwards everything to `base`. A subclass overrides what it changes."""
+
+    def __init__(self, base: Dataset) -> None:
+        super().__init__(base.description)
+        vars(self).update({name: getattr(base, name) for name in vars(self)})
+        self.base = base
+
+    def base_index(self, index: int) -> int:
+        return index
+
+    def __len__(self) -> int:
+        return len(self.base)
+
+    def name_of(self, index: int) -> str:
+        return self.base.name_of(self.base_index(index))
+
+    def image(self, index: int) -> NDArray[np.uint8]:
+        return self.base.image(self.base_index(index))
+
+    def sweep(self, index: int) -> Reading:
+        return self.base.sweep(self.base_index(index))
+
+    def truth(self, index: int) -> NDArray[np.float32] | None:
+        return self.base.truth(self.base_index(index))
+
+    def drive_of(self, index: int) -> str:
+        return self.base.drive_of(self.base_index(index))
+
+    def stamp_of(self, index: int) -> int | None:
+        return self.base.stamp_of(self.base_index(index))
+
+    def with_input_sweeps(self, count: int) -> Dataset:
+        layer = copy(self)
+        layer.base = self.base.with_input_sweeps(count)
+        return layer
+
+
+class Selection(Layer):
+    """Some of the frames. The others still serve as earlier sweeps and for labels."""
+
+    def __init__(self, base: Dataset, indices: Sequence[int]) -> None:
+        super().__init__(base)
+        self.indices = indices
+
+    def base_index(self, index: int) -> int:
+        return self.indices[index]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def earlier(self, index: int, count: int, load: Callable[[Dataset, int], Item]) -> list[Item]:
+        return self.base.earlier(self.indices[index], count, load)
+
+    def __getitem__(self, index: int) -> Frame:
+        return self.base[self.indices[index]]
+
+
+class WithoutTruth(Layer):
+    def __init__(self, base: Dataset) -> None:
+        super().__init__(base)
+        self.truth_kind = None
+
+    def truth(self, index: int) -> None:
+        return None
+
+
+def source_of(dataset: Dataset, index: int) -> tuple[Dataset, int]:
+    """Under all layers, with the frame's index there."""
+    while isinstance(dataset, Layer):
+        index, dataset = dataset.base_index(index), dataset.base
+    return dataset, index
+
+
+def returns_only(depth: NDArray[np.floating]) -> NDArray[np.float32]:
+    """A copy with 0 for every kind of missing value."""
+    return np.where(is_return(depth), depth, np.float32(0)).astype(np.float32, copy=False)

@@ -1,0 +1,120 @@
+"""Recognising DATA from its contents, and putting the layers over it that the options ask for."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.io.bags.reader import is_bag
+from sdsm_ros.io.datasets.dataset import Dataset, Layer, Selection, WithoutTruth
+from sdsm_ros.io.datasets.frame import Reading
+from sdsm_ros.io.datasets.image_files import IMAGE_SUFFIXES
+from sdsm_ros.io.datasets.layers.labels import Labelled
+from sdsm_ros.io.datasets.layers.odometry import Odometry, Registered
+from sdsm_ros.io.datasets.layers.thinning import FULL_BEAMS, Thinned
+from sdsm_ros.io.datasets.options import DataOptions
+from sdsm_ros.io.datasets.sources import folders, kitti, kitti_benchmarks, nyu
+from sdsm_ros.io.datasets.sources.bag import BagDataset
+from sdsm_ros.io.datasets.sources.hall import Hall
+from sdsm_ros.io.datasets.sources.scenes import Scenes
+from sdsm_ros.io.datasets.sources.street import DEFAULT_FRAMES, Street
+from sdsm_ros.sensors.arrivals import Lidar, own_names
+
+_SYNTHETIC = re.compile(r"(street|street-crossing|hall|scenes)(?::(\d{1,7}))?")
+
+_log = logging.getLogger(__name__)
+
+
+def open_dataset(path: str | Path | None, options: DataOptions | None = None) -> Dataset:
+    """Open a folder, a bag or a .mat file. None or "street" is the synthetic street."""
+    options = options or DataOptions()
+    source = open_source(path, options)
+    for reason, count in source.skipped.items():
+        _log.warning("skipped %d frame(s) of %s: %s", count, source.description, reason)
+    if not len(source):
+        raise SdsmError(f"{source.description} has no complete frame")
+    return with_options(source, options)
+
+
+def open_each_lidar(
+    path: str, options: DataOptions
+) -> Iterator[tuple[str | None, Dataset, DataOptions]]:
+    """Its name, its frames alone, and the options that give those. A lone LiDAR needs no name."""
+    source = dataset = open_dataset(path, options)
+    while isinstance(source, Layer):
+        source = source.base
+    lidars = source.pairing.lidars() if isinstance(source, BagDataset) else {}
+    if len(lidars) < 2 and not (options.lidar_extrinsics or options.lidar_time_offsets):
+        yield None, dataset, options
+        return
+    for lidar, name in sorted(own_names(lidars).items()) or [(Lidar(), "")]:
+        own = replace(
+            options, lidar_topic=lidar.topic, lidar_frame=lidar.frame,
+            extrinsic="" if lidar.rank else options.extrinsic,
+            lidar_time_offset=options.time_offset_of(lidar),
+        )  # fmt: skip
+        yield name or None, open_dataset(path, own), own
+
+
+def with_options(dataset: Dataset, options: DataOptions) -> Dataset:
+    """Poses and labels come before thinning, so they are made from the full scans."""
+    if options.subsample or not dataset.has_sparse:
+        if options.beams:
+            raise SdsmError(f"{dataset.description} is subsampled, so it has no beams to thin")
+        dataset = nyu.Subsampled(dataset, options.subsample or nyu.DEFAULT_STEP)
+    if not options.ground_truth:
+        dataset = WithoutTruth(dataset)
+    if options.poses != "recorded":
+        dataset = _WithoutPoses(dataset)
+    odometry = Odometry(dataset)
+    if options.labels and dataset.truth_kind is None and dataset.is_recording:
+        dataset = Labelled(dataset, odometry)
+    if options.poses == "register":
+        dataset = Registered(dataset, odometry)
+    if options.beams not in (None, FULL_BEAMS):
+        dataset = Thinned(dataset, options.beams)
+    kept = options.frames_of(len(dataset))
+    return dataset if len(kept) == len(dataset) else Selection(dataset, kept)
+
+
+def open_source(path: str | Path | None, options: DataOptions) -> Dataset:
+    if path is None:
+        return Street()
+    if (named := _SYNTHETIC.fullmatch(str(path))) and not Path(path).exists():
+        frames = int(named[2] or DEFAULT_FRAMES)
+        kinds = {"hall": Hall, "scenes": Scenes, "street": Street}
+        return kinds[named[1]](frames) if named[1] in kinds else Street(frames, crossing_car=True)
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise SdsmError(f"{path} does not exist")
+    if path.suffix.lower() == ".mat":
+        return nyu.NyuFile(path)
+    if "image" in folders.subfolders(path):
+        return folders.Folders(path, options.depth_unit)
+    if is_bag(path):
+        return BagDataset(path, options)
+    if drives := kitti.find_drives(path, "proj_depth"):
+        return kitti.open_depth_drives(path, drives, options.depth_unit)
+    if drives := kitti.find_drives(path, "velodyne_points"):
+        return kitti.open_raw_drives(path, drives)
+    if parts := kitti.find_drives(path, kitti_benchmarks.SCANS):
+        return kitti_benchmarks.KittiBenchmark(path, parts)
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        raise SdsmError(
+            f"{path} is one image; only sdsm_complete takes that, with its sparse depth"
+        )
+    raise SdsmError(
+        f"{path} is not recognised: DATA is a bag, a KITTI folder, NYU's .mat file, or a folder "
+        "with image/ and with sparse_depth/ or groundtruth_depth/"
+    )
+
+
+class _WithoutPoses(Layer):
+    def __init__(self, base: Dataset) -> None:
+        super().__init__(base)
+        self.has_poses = False
+
+    def sweep(self, index: int) -> Reading:
+        return replace(self.base.sweep(index), pose=None)

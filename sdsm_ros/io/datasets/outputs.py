@@ -1,0 +1,146 @@
+"""Where sdsm_complete puts its products: in a file, a folder or a bag."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sdsm_ros.arrays import Floats
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.files import atomic_output, claim_output, new_folder
+from sdsm_ros.io.bags import messages
+from sdsm_ros.io.bags.reader import CAMERA_INFO, CLOUD
+from sdsm_ros.io.bags.writer import write_bag
+from sdsm_ros.io.datasets.bag_export import rising_stamps
+from sdsm_ros.io.datasets.carrying import carry_input
+from sdsm_ros.io.datasets.dataset import Dataset, source_of
+from sdsm_ros.io.datasets.frame import Frame
+from sdsm_ros.io.datasets.image_files import write_map
+from sdsm_ros.io.datasets.sources.bag import BagDataset
+from sdsm_ros.products import Products
+from sdsm_ros.products.camera_info import info_fields
+from sdsm_ros.sensors.images import MILLIMETRE
+
+Save = Callable[[int, Frame, Products], None]  # with the frame's index in its data set
+_CONFIDENCE_UNIT = 1 / 65535
+_FLOAT32 = 7
+_PLY_HEADER = (
+    "ply\nformat binary_little_endian 1.0\nelement vertex {}\n"
+    + "".join(f"property float {name}\n" for name in "xyz")
+    + "".join(f"property uchar {name}\n" for name in ("blue", "green", "red", "padding"))
+    + "end_header\n"
+)
+
+_log = logging.getLogger(__name__)
+
+
+@contextmanager
+def file_output(target: Path, depth_unit: float, confidence: bool, points: bool) -> Iterator[Save]:
+    """One frame. The rest goes beside it, as NAME_confidence and NAME_points.ply."""
+    if target.suffix.lower() not in (".png", ".npy") or target.is_dir():
+        raise SdsmError(f"the output must be a .png or .npy file, not {target}")
+
+    def beside(kind: str, suffix: str) -> Path:
+        return target.with_name(f"{target.stem}_{kind}{suffix}") if kind else target
+
+    if confidence:
+        claim_output(beside("confidence", target.suffix))
+    if points:
+        claim_output(beside("points", ".ply"))
+    with ExitStack() as drafts:
+
+        def place(kind: str, suffix: str) -> Path:
+            return drafts.enter_context(atomic_output(beside(kind, suffix)))
+
+        def save(_: int, frame: Frame, made: Products) -> None:
+            _warn_of(_write(made, place, target.suffix, depth_unit), depth_unit)
+
+        yield save
+
+
+@contextmanager
+def folder_output(target: Path, suffix: str, depth_unit: float) -> Iterator[Save]:
+    """A file named for each frame, and the same again under confidence/ and points/."""
+    lost = 0
+
+    def save(_: int, frame: Frame, made: Products) -> None:
+        def place(kind: str, suffix: str) -> Path:
+            path = draft / kind / f"{frame.name}{suffix}"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            return path
+
+        nonlocal lost
+        lost += _write(made, place, suffix, depth_unit)
+
+    with new_folder(target) as draft:
+        yield save
+    _warn_of(lost, depth_unit)
+
+
+@contextmanager
+def bag_output(target: Path, dataset: Dataset, carry: bool = False) -> Iterator[Save]:
+    """The node's topics, with each image's header. `carry` adds the input's TF and camera."""
+    stamps, saved = list(rising_stamps(dataset)), list[int]()
+
+    def save(index: int, frame: Frame, made: Products) -> None:
+        (source, at), log_ns = source_of(dataset, index), stamps[index]
+        stamp, frame_id = frame.stamp_ns, dataset.frame_id
+        if isinstance(source, BagDataset):
+            log_ns = source.match(at).at_ns if carry else log_ns
+        elif carry:  # as export_frames writes the input
+            stamp, frame_id = log_ns, frame.camera.frame_id if frame.camera else frame_id
+        head = messages.header(log_ns if stamp is None else stamp, frame_id)
+        encoding = "16UC1" if made.depth.dtype == np.uint16 else "32FC1"
+        bag.write("/dense/depth", log_ns, messages.image(head, made.depth, encoding))
+        if made.camera is not None:
+            roi = messages.build("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
+            info = messages.build(CAMERA_INFO, head, *info_fields(made.camera).values(), roi)
+            bag.write("/dense/camera_info", log_ns, info)
+        for name, cloud in ("points", made.points), ("marks", made.marks):
+            if cloud is not None:
+                bag.write(f"/dense/{name}", log_ns, coloured_cloud(head, cloud))
+        if made.confidence is not None:
+            bag.write("/dense/confidence", log_ns, messages.image(head, made.confidence, "32FC1"))
+        saved.append(index)
+
+    with write_bag(target) as bag:
+        yield save
+        if carry:
+            carry_input(dataset, saved, bag)
+
+
+def coloured_cloud(head: Any, points: Floats) -> Any:
+    """From the producer's N×4."""
+    fields = [
+        messages.build("sensor_msgs/PointField", name, 4 * at, _FLOAT32, 1)
+        for at, name in enumerate(("x", "y", "z", "rgb"))
+    ]
+    data = points.view(np.uint8).ravel()
+    return messages.build(CLOUD, head, 1, len(points), fields, False, 16, data.size, data, False)
+
+
+def _write(made: Products, place: Callable[[str, str], Path], suffix: str, unit: float) -> int:
+    """Returns how many depths did not fit. `place` gives the path for a kind and a suffix."""
+    if made.confidence is not None:
+        write_map(place("confidence", suffix), made.confidence, _CONFIDENCE_UNIT)
+    if made.points is not None:
+        ply = _PLY_HEADER.format(len(made.points)).encode() + made.points.tobytes()
+        place("points", ".ply").write_bytes(ply)
+    if made.depth.dtype == np.float32:
+        return write_map(place("", suffix), made.depth, unit)
+    if suffix.lower() == ".png":
+        return write_map(place("", suffix), made.metres, MILLIMETRE)
+    with place("", suffix).open("wb") as file:
+        np.save(file, made.depth)
+    return 0
+
+
+def _warn_of(lost: int, depth_unit: float) -> None:
+    if lost:
+        _log.warning(
+            "%d pixel(s) are beyond the %g m that 16 bits hold, and were written as 0; "
+            "npy has no such limit", lost, 65535 * depth_unit,
+        )  # fmt: skip

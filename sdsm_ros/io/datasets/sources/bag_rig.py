@@ -1,0 +1,201 @@
+"""Feeding the rig from a bag, as a node with endless patience would be fed.
+
+Only the messages around the frames that are asked for are decoded.
+"""
+
+import logging
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.io.bags.reader import TF as TF_TYPE
+from sdsm_ros.io.bags.reader import Bag
+from sdsm_ros.io.bags.tf_links import Link
+from sdsm_ros.io.datasets.sources.bag_topics import Topics
+from sdsm_ros.sensors.options import RigOptions
+from sdsm_ros.sensors.poses import LINK, ODOMETRY, TF
+from sdsm_ros.sensors.rig import INFO, MOUNT, Placement, Request, Rig
+from sdsm_ros.sensors.stamps import SECOND_NS
+from sdsm_ros.sensors.transforms import TransformTree
+
+_HISTORY_NS = _PATIENCE_NS = 2 * SECOND_NS
+_SURVEY_NS = 11 * SECOND_NS  # from the start of /tf, for mounts that it repeats slowly or never
+_CAPACITY = 20_000  # poses of a frame: the history and the patience at several kHz
+_STATIC = "tf_static"
+
+_log = logging.getLogger(__name__)
+
+
+class _Feed:
+    """One topic, played up to a frame's arrival, and further on demand."""
+
+    def __init__(self, bag: Bag, name: str, take: Callable[[Any, int], None]) -> None:
+        self._bag, self._name, self._take = bag, name, take
+        self._topic = bag.topics[name]
+        self._log_ns = np.ascontiguousarray(self._topic.log_ns)
+        self._has_warned = False
+        self.rewind()
+
+    def __len__(self) -> int:
+        return len(self._log_ns)
+
+    def rewind(self) -> None:
+        self.next = self._now_ns = 0
+
+    def play_until(self, at_ns: int, history_ns: int | None = _HISTORY_NS) -> None:
+        self._now_ns = at_ns
+        if history_ns is not None:
+            self.next = max(self.next, self._count(at_ns - history_ns))
+        self.play_on(lambda: False, 0)
+
+    def play_on(self, has_come: Callable[[], bool], patience_ns: int | None = _PATIENCE_NS) -> None:
+        end = len(self) if patience_ns is None else self._count(self._now_ns + patience_ns)
+        while self.next < end and not has_come():
+            self.play(self.next)
+            self.next += 1
+
+    def play(self, number: int) -> None:
+        try:
+            is_tf = self._topic.type == TF_TYPE
+            found = self._links(number) if is_tf else self._bag.read(self._name, number)
+            self._take(found, int(self._log_ns[number]))
+        except SdsmError as error:
+            if not self._has_warned:
+                _log.warning("%s has messages that are not used: %s", self._name, error)
+            self._has_warned = True
+
+    def log_time_of(self, stamp: int, at_ns: int) -> int:
+        """`at_ns`, unless this topic was logged long before or after the frames of its stamps."""
+        near = min(self._count(at_ns), len(self) - 1)
+        if max(abs(self._stamp(near) - stamp), abs(self._log_ns[near] - at_ns)) <= SECOND_NS:
+            return at_ns
+        found = min(bisect_left(range(len(self)), stamp, key=self._stamp), len(self) - 1)
+        return int(self._log_ns[found]) if abs(self._stamp(found) - stamp) < SECOND_NS else at_ns
+
+    def _count(self, until_ns: int) -> int:
+        return int(np.searchsorted(self._log_ns, until_ns, side="right"))
+
+    def _stamp(self, number: int) -> int:
+        if self._topic.type != TF_TYPE:
+            return int(self._topic.stamps_ns[number])
+        return max((link[0] for link in self._links(number)), default=0)
+
+    def _links(self, number: int) -> Iterator[Link]:
+        return self._bag.links(self._name, [number])
+
+
+class RecordedRig:
+    """Frames may be asked for in any order, and get the same answer."""
+
+    def __init__(self, bag: Bag, topics: Topics, options: RigOptions) -> None:
+        self._bag, self._topics, self._options = bag, topics, options
+        self._rig, self._last = Rig(), (0, 0)  # the epoch and the arrival of the last request
+        self._is_new = self._may_have_info = True
+        sources = {
+            INFO: ([topics.info], lambda info, at: self._rig.add_info(info, at, options)),
+            ODOMETRY: ([topics.odometry], lambda pose, _: self._rig.add_odometry(pose)),
+            _STATIC: (topics.tf_static, lambda links, _: self.tree.add_links(links, True)),
+            TF: (topics.tf, lambda links, _: self.tree.add_links(links, False)),
+        }
+        self._feeds = {
+            kind: [_Feed(bag, name, take) for name in names if name]
+            for kind, (names, take) in sources.items()
+        }
+        self._expected = {kind for kind, feeds in self._feeds.items() if feeds}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RecordedRig, (self._bag, self._topics, self._options)
+
+    @property
+    def tree(self) -> TransformTree:
+        """As it stood at the last frame."""
+        return self._rig.tree
+
+    def place(self, request: Request) -> Placement:
+        match = request.match
+        epoch, at_ns = self._last
+        if self._is_new or epoch != match.epoch or not 0 <= match.at_ns - at_ns < _HISTORY_NS:
+            self._start_over()
+        self._last = match.epoch, match.at_ns
+        for feed in self._feeds[_STATIC]:
+            feed.play_until(match.at_ns, history_ns=None)
+        if not self._options.camera_file:
+            self._play_infos(match.image.stamp_ns, match.at_ns)
+        if request.wants_pose:
+            self._play(ODOMETRY, request)
+        placement = self._wait(request, {INFO: INFO, ODOMETRY: ODOMETRY})
+        if placement.needs_tf and self._feeds[TF]:
+            self._play(TF, request)
+            self._rig.tree.adopt_fixed(self._early_tf)
+            topics = {INFO: INFO, ODOMETRY: ODOMETRY, **dict.fromkeys((TF, MOUNT, LINK), TF)}
+            placement = self._wait(request, topics)
+        return placement
+
+    def _start_over(self) -> None:
+        self._rig, self._is_new = Rig(_CAPACITY), False
+        self._rig.tree.adopt_fixed(self._first_static)
+        for feeds in self._feeds.values():
+            for feed in feeds:
+                feed.rewind()
+
+    def _play(self, kind: str, request: Request) -> None:
+        at_ns, times = request.match.at_ns, request.match.times
+        for feed in self._feeds[kind]:
+            feed.play_until(feed.log_time_of(times.image_ns, at_ns) if times else at_ns)
+
+    def _play_infos(self, stamp: int, at_ns: int) -> None:
+        for feed in self._feeds[INFO]:
+            feed.play_until(feed.log_time_of(stamp, at_ns))
+            if self._may_have_info:  # a latched one lies far back, and a good one may lie ahead
+                for number in reversed(range(feed.next)):
+                    if self._rig.is_calibrated:
+                        break
+                    feed.play(number)
+                feed.play_on(lambda: self._rig.is_calibrated, patience_ns=None)
+                self._may_have_info = self._rig.is_calibrated
+            elif not feed.next:
+                feed.play(0)  # so that the rig can say what is wrong with it
+
+    def _wait(self, request: Request, topics: dict[str, str]) -> Placement:
+        """`topics` has the kind of topic that may bring each kind of thing. Each is tried once."""
+        placement = self._rig.place(request, self._options, self._expected)
+        untried = dict(topics)
+        for _ in range(2 * len(topics)):
+            kind = next((kind for kind in untried if kind in placement.awaited), None)
+            if kind is None:
+                break
+            has_come = placement.awaited[kind]
+            for feed in self._feeds[untried[kind]]:
+                feed.play_on(has_come)
+            if not has_come():
+                del untried[kind]
+            placement = self._rig.place(request, self._options, self._expected)
+        return placement
+
+    @cached_property
+    def _first_static(self) -> TransformTree:
+        """Each static transform's first value serves the frames before it too."""
+        tree = TransformTree()
+        for name, number in reversed(list(self._bag.order(self._topics.tf_static))):
+            with suppress(SdsmError):
+                tree.add_links(self._bag.links(name, [number]), static=True)
+        return tree
+
+    @cached_property
+    def _early_tf(self) -> TransformTree:
+        """Each frame's first and last transform there, which tell whether it is fixed."""
+        tree = TransformTree()
+        for name in self._topics.tf:
+            topic, ends = self._bag.topics[name], dict[str, tuple[Link, Link]]()
+            numbers = topic.between(None, int(topic.log_ns[0]) + _SURVEY_NS)
+            for link in self._bag.links(name, numbers):
+                ends[link[2]] = ends.get(link[2], (link,))[0], link
+            with suppress(SdsmError):  # the frames' own pass reports it
+                tree.add_links(chain.from_iterable(ends.values()), static=False)
+        return tree

@@ -1,0 +1,49 @@
+"""Random scenes with exact depth, each seen by a random rig. A frame's number is its seed."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.arrays import Floats
+from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset
+from sdsm_ros.io.datasets.frame import Reading
+from sdsm_ros.simulation import places
+from sdsm_ros.simulation.rigs import Shot, shoot
+
+_PLACES = (
+    places.street,
+    places.room,
+    places.heap,
+    places.street,
+    places.yard,
+    places.street,
+    places.heap,
+)
+
+
+class Scenes(Dataset):
+    def __init__(self, frames: int) -> None:
+        super().__init__("the drawn scenes")
+        self.truth_kind, self.is_drawn, self._frames = GROUND_TRUTH, True, frames
+
+    def __len__(self) -> int:
+        return self._frames
+
+    def name_of(self, index: int) -> str:
+        return f"{index:06d}"
+
+    def image(self, index: int) -> NDArray[np.uint8]:
+        return shot(index).rgb
+
+    def sweep(self, index: int) -> Reading:
+        return Reading(shot(index).sparse, shot(index).camera)
+
+    def truth(self, index: int) -> Floats:
+        return shot(index).truth
+
+
+@lru_cache(maxsize=4)
+def shot(seed: int) -> Shot:
+    random, place = np.random.default_rng(seed), _PLACES[seed % len(_PLACES)]
+    return shoot(place(random), random, is_faultless=place is places.heap)

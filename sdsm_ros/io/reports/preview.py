@@ -1,0 +1,37 @@
+"""The picture behind dense/preview."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros.io.reports.pictures import color_depth, depth_range
+from sdsm_ros.returns import is_return
+
+_BAND_ROWS = 32  # which keeps the intermediate arrays small
+# The upper 16 bits of a float32 are its logarithm in steps of under 1 %, so they index the colours.
+_HALVES = np.arange(1 << 16, dtype=np.uint32)
+with np.errstate(invalid="ignore"):
+    _SHADES = np.flatnonzero(is_return((_HALVES << 16).view(np.float32)))
+_SHADE_DEPTHS = (_HALVES[None, _SHADES] << 16 | 1 << 15).view(np.float32)
+
+
+def preview(
+    rgb: NDArray[np.uint8], sparse: NDArray[np.float32], dense: NDArray[np.float32]
+) -> NDArray[np.uint8]:
+    """The image, tinted by depth, with the returns on top as dots in full colour."""
+    dots = np.flatnonzero(is_return(sparse))
+    returns = sparse.ravel()[dots]
+    table = np.zeros((len(_HALVES), 4), np.uint8)
+    table[_SHADES, :3] = color_depth(_SHADE_DEPTHS, depth_range(returns))[0]
+
+    def colours(depth: NDArray[np.float32]) -> NDArray[np.uint8]:
+        words = table.view(np.uint32).ravel().take(depth.view(np.uint32) >> 16, mode="clip")
+        return words.view(np.uint8).reshape(*depth.shape, 4)
+
+    picture = np.empty(rgb.shape, np.uint8)
+    for top in range(0, len(rgb), _BAND_ROWS):
+        band = slice(top, top + _BAND_ROWS)
+        tint = cv2.cvtColor(colours(dense[band]), cv2.COLOR_RGBA2RGB)
+        cv2.addWeighted(rgb[band], 0.65, tint, 0.35, 0, picture[band])
+    picture.reshape(-1, 3)[dots] = colours(returns)[:, :3]
+    return picture

@@ -1,0 +1,1 @@
+"""The node: its subscriptions, threads, publishers and diagnostics."""

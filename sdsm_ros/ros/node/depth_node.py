@@ -1,0 +1,158 @@
+"""The sdsm node: it wires reception, the worker, the outputs and diagnostics together."""
+
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from typing import Any
+
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from sdsm_ros import Completer, SdsmError, load_model
+from sdsm_ros.returns import check_size
+from sdsm_ros.ros.node.diagnostics import Diagnostics
+from sdsm_ros.ros.node.health import Health
+from sdsm_ros.ros.node.intake import Intake
+from sdsm_ros.ros.node.outputs import Outputs
+from sdsm_ros.ros.node.parameters import declare_settings
+from sdsm_ros.ros.node.processor import Processor
+from sdsm_ros.ros.node.rig_topics import RigTopics
+from sdsm_ros.ros.node.runtime import every
+from sdsm_ros.ros.node.settings import NAMES
+from sdsm_ros.ros.node.waiting import SharedRig
+from sdsm_ros.ros.node.worker import Worker
+from sdsm_ros.scene.fallbacks import EXPLANATIONS
+from sdsm_ros.sensors import projection
+from sdsm_ros.sensors.arrivals import Match
+
+TENDING_PERIOD_S = 0.1
+
+
+class DepthNode(Node):
+    def __init__(self, **options: Any) -> None:
+        # This comes first: from Kilted on, rclpy destroys a node whose constructor raises.
+        self._parts = ExitStack()
+        super().__init__("sdsm", **options)
+        with ExitStack() as parts:
+            self._build(parts)
+            self._parts = parts.pop_all()
+        completer = self._processor.completer
+        lidars = " and ".join(topic.name for topic in self._intake.sweep_topics)
+        # The launch file takes "; pairing " as the sign that the node has started.
+        self.get_logger().info(
+            f"model {self._settings.model} on {completer.backend_name} "
+            f"({completer.backend_reason}); "
+            f"pairing {self._intake.image_topic.name} with {lidars}"
+        )
+
+    def destroy_node(self) -> None:
+        self._parts.close()
+        super().destroy_node()
+
+    def _build(self, parts: ExitStack) -> None:
+        self._settings = settings = declare_settings(self)
+        self._model = load_model(settings.model)
+        completer = Completer(self._model, settings.backend, settings.threads)
+        self._health = health = Health()
+        self._rig, self._epoch = SharedRig(), 0
+        self._outputs = parts.enter_context(closing(Outputs(self, health)))
+        self._rig_topics = RigTopics(self, self._rig, health, lambda: self._intake.release())
+        self._processor = Processor(
+            completer, self._rig, self._outputs, health, self._rig_topics.note_frame
+        )
+        self._processor.prepare(settings.height or 8, settings.width or 8, settings)
+        if settings.input == "points":
+            projection.warm_up()  # reception times the sweeps with it, also beside a GPU
+        parts.callback(self._processor.close)
+        if settings.check_calibration:
+            self._processor.prepare_watch()
+        self._worker = Worker("complete")
+        parts.callback(self._worker.close)
+        parts.callback(self._rig.close)  # first, as the worker may be waiting for it
+        # Subscribing comes last, so a publisher that waits for it meets a node that is ready.
+        self._follow_rig()
+        self._intake = Intake(self, settings, self._rig, health, self._on_match)
+        self._diagnostics = Diagnostics(self, self._intake, health, self._describe)
+        self.add_on_set_parameters_callback(self._on_parameters)
+        every(self, TENDING_PERIOD_S, self._tend)
+        every(self, settings.diagnostics_period, self._report)
+
+    @property
+    def _wants_poses(self) -> bool:
+        corrects = self._settings.input == "points" and self._settings.motion_correction
+        return corrects or self._settings.uses_poses(self._model)
+
+    def _follow_rig(self) -> None:
+        self._rig_topics.follow(self._settings, self._wants_poses)
+
+    def _on_match(self, match: Match) -> None:
+        if match.epoch != self._epoch:
+            self._epoch = match.epoch
+            with self._rig.using() as rig:
+                rig.jump_back_to(match.image.stamp_ns)
+            self._health.notice("time_jump", "time jumped back, so queues and history were cleared")
+        ask = partial(self._intake.request, wants_pose=self._wants_poses)
+        job = partial(self._processor.serve, match, ask, self._settings, self._model)
+        if self._worker.submit(job):
+            self._health.drop(
+                "overload",
+                "frames come faster than they are completed, so only the newest is served: use "
+                "backend:=cuda, a smaller output_scale, or a model from sdsm_train --budget-ms",
+            )
+
+    def _tend(self) -> None:
+        if self._worker.failure:
+            raise self._worker.failure
+        self._follow_rig()
+        self._intake.tend()
+        self._outputs.try_libraries()
+        if not self._health.output.count and not self._worker.jobs:
+            with suppress(SdsmError):  # the frame that has this size will be refused, and say why
+                self._prepare_for_the_first_frame()
+
+    def _prepare_for_the_first_frame(self) -> None:
+        size = self._intake.image_size
+        with self._rig.using() as rig:
+            if size is None and (camera := rig.latest_camera(self._settings)):
+                size = (camera.height, camera.width)
+        if size is not None and size != self._processor.size:
+            check_size(*size)
+            self._worker.submit(partial(self._processor.prepare, *size, self._settings))
+
+    def _report(self) -> None:
+        self._diagnostics.publish(self._settings, list(self._outputs.switched_off.copy().values()))
+
+    def _describe(self) -> dict[str, str]:
+        completer, watch = self._processor.completer, self._processor.watch
+        fallbacks = self._processor.fallbacks.copy()
+        return {
+            "backend": completer.backend_name,
+            "device": completer.device,
+            "model": self._settings.model,
+            "frames_waiting": str(self._intake.waiting_sweeps + self._worker.jobs),
+            "sweeps": str(self._processor.sweeps),
+            "memory_fallbacks": str(fallbacks.total()),
+            **{f"memory_fallbacks_{cause}": str(fallbacks[cause]) for cause in EXPLANATIONS},
+            **(watch.values() if watch and self._settings.check_calibration else {}),
+        }
+
+    def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
+        changes = {each.name: each.value for each in parameters if each.name in NAMES}
+        try:
+            if unset := [name for name, value in changes.items() if value is None]:
+                raise SdsmError(f"{unset[0]} needs a value")
+            settings = self._settings.changed(**changes)
+            model = load_model(settings.model) if "model" in changes else self._model
+        except Exception as error:  # whatever a value or its file causes, the node goes on
+            # A file's text may hold what a ROS string cannot.
+            reason = str(error).replace("\0", "").encode(errors="replace").decode()
+            self.get_logger().warning(f"a parameter was rejected, and nothing changed: {reason}")
+            return SetParametersResult(successful=False, reason=reason)
+        self._settings, self._model = settings, model
+        self._intake.apply(settings)
+        if not settings.check_calibration and self._processor.watch:
+            self._processor.watch.clear()
+        elif settings.check_calibration:
+            self._outputs.pauses.submit(self._processor.prepare_watch, "the calibration check")
+        self._follow_rig()
+        return SetParametersResult(successful=True)

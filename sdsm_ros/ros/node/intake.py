@@ -1,0 +1,172 @@
+"""Receiving images and sweeps, and handing on the pairs."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from rclpy.node import Node
+from sensor_msgs.msg import CompressedImage, Image, PointCloud2
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.ros.node.following import FollowedTopic
+from sdsm_ros.ros.node.health import NOTICE_LIFE_S, Health, Traffic
+from sdsm_ros.ros.node.settings import Settings
+from sdsm_ros.ros.node.waiting import SharedRig
+from sdsm_ros.sensors.arrivals import Arrival, Lidar, Match, ScanTime
+from sdsm_ros.sensors.capture import arc_of, has_point_times, measure_scan
+from sdsm_ros.sensors.clouds import LIVOX_TYPES, livox_cloud
+from sdsm_ros.sensors.pairing import NO_IMAGE
+from sdsm_ros.sensors.rig import Request
+from sdsm_ros.sensors.slices import Arc
+from sdsm_ros.sensors.stamps import SECOND_NS, frame_name, stamp_ns
+from sdsm_ros.sensors.timing import MOST_LIDARS, Synchronizer
+
+PATIENCE_S = 0.15  # how long a sweep waits for a nearer image once the images stop
+
+
+class Intake:
+    def __init__(
+        self,
+        node: Node,
+        settings: Settings,
+        rig: SharedRig,
+        health: Health,
+        on_match: Callable[[Match], None],
+    ) -> None:
+        self.synchronizer = Synchronizer(settings, settings.queue_size, self._on_whole_sweep)
+        self.pairer = self.synchronizer.pairer
+        self.images, self.sweeps = Traffic(), Traffic()  # the sweeps that are to be frames
+        self.lidars: dict[Lidar, Traffic] = {}  # each one's messages
+        self.image_size: tuple[int, int] | None = None  # height and width, if the type says
+        self._settings, self._rig, self._health, self._on_match = settings, rig, health, on_match
+        self._image_frame = ""
+        self._held: deque[Arrival] = deque()  # first sweeps, whose time the rig cannot yet tell
+        self._may_hold = True
+        self._paired_at = -math.inf
+        self._unpaired_at = deque([-math.inf] * 3, 3)  # once is a driver starting, not a fault
+        pictures = (Image, CompressedImage)
+        self.image_topic = FollowedTopic(node, "image", pictures, self._on_image)
+        if settings.input != "points":
+            take = partial(self._on_sweep, 0)
+            self.sweep_topics = [FollowedTopic(node, "sparse_depth", pictures, take)]
+            return
+        self.sweep_topics, livox = [], _livox_types()
+        for name in _distinct(node, ["points", *settings.further_topics]):
+            take = partial(self._on_sweep, len(self.sweep_topics))
+            self.sweep_topics.append(
+                FollowedTopic(node, name, (PointCloud2,), take, raw_types=livox)
+            )
+
+    @property
+    def waiting_sweeps(self) -> int:
+        return self.synchronizer.waiting_sweeps
+
+    def apply(self, settings: Settings) -> None:
+        before = self._settings.extrinsic, self._settings.lidar_extrinsics
+        if (settings.extrinsic, settings.lidar_extrinsics) != before:
+            self.synchronizer.measure_again()
+        self._settings = self.synchronizer.options = settings
+
+    def request(self, match: Match, wants_pose: bool) -> Request:
+        image, sweep = match.image.item, match.sweep.item
+        image_frame = self._image_frame if image is None else image.header.frame_id
+        lidar_frame = sweep.header.frame_id if self._settings.input == "points" else None
+        return Request(match, self.image_topic.name, image_frame, lidar_frame, wants_pose)
+
+    def is_unpaired(self, now: float) -> bool:
+        """Whether sweeps have lately gone without an image, and a slower camera is not why."""
+        if now - self._unpaired_at[0] > NOTICE_LIFE_S:
+            return False
+        slower_camera = self.images.rate(now) < 0.9 * self.sweeps.rate(now)
+        return not (slower_camera and now - self._paired_at < 1)
+
+    def tend(self) -> None:
+        for topic in self.image_topic, *self.sweep_topics:
+            topic.follow()
+        self.release()
+        is_quiet = self.images.silence(time.monotonic()) > PATIENCE_S
+        step = self.synchronizer.settle if is_quiet else self.synchronizer.advance
+        self._hand_on(partial(step, time.monotonic_ns()))
+
+    def release(self) -> None:
+        """Pair the sweeps that no longer wait for the rig."""
+        while self._held:
+            sweep = self._held[0]
+            if self._may_hold and self._measure(sweep) is None:
+                waited_s = (time.monotonic_ns() - sweep.at_ns) / SECOND_NS
+                if waited_s < self._settings.pose_wait and len(self._held) <= self.pairer.capacity:
+                    return
+            self._may_hold = False
+            self._held.popleft()
+            asks = partial(self._measure, sweep), partial(self._look, sweep)
+            self._hand_on(partial(self.synchronizer.add_sweep, sweep, *asks))
+
+    def _on_image(self, message: Any) -> None:
+        image = Arrival(message, stamp_ns(message.header), time.monotonic_ns())
+        self._image_frame = message.header.frame_id
+        self.release()
+        self._hand_on(partial(self.synchronizer.add_image, image))
+        self.images.note(image.stamp_ns, image.at_ns / SECOND_NS)
+        if isinstance(message, Image) and len(message.data) >= message.height * message.width:
+            self.image_size = (message.height, message.width)
+
+    def _on_sweep(self, rank: int, message: Any) -> None:
+        now_ns = time.monotonic_ns()
+        try:
+            message = livox_cloud(message) if isinstance(message, bytes) else message
+        except SdsmError as error:
+            self.sweeps.note(0, now_ns / SECOND_NS)
+            self._health.drop("bad_lidar", f"a cloud was refused: {error}")
+            return
+        frame = frame_name(message.header.frame_id) if self._settings.input == "points" else ""
+        lidar = Lidar(rank, self.sweep_topics[rank].name, frame)
+        sweep = Arrival(message, stamp_ns(message.header), now_ns, lidar)
+        self._held.append(sweep)
+        self.release()
+        self.lidars[lidar] = self.lidars.pop(lidar, Traffic())  # the stalest comes first
+        self.lidars[lidar].note(sweep.stamp_ns, now_ns / SECOND_NS)
+        if len(self.lidars) > MOST_LIDARS:
+            del self.lidars[next(iter(self.lidars))]
+
+    def _on_whole_sweep(self, sweep: Arrival) -> None:
+        self.sweeps.note(sweep.stamp_ns, sweep.at_ns / SECOND_NS)
+
+    def _look(self, sweep: Arrival) -> Arc | None:
+        return arc_of(sweep.item) if self._settings.input == "points" else None
+
+    def _measure(self, sweep: Arrival) -> ScanTime | None:
+        if self._settings.input != "points" or not has_point_times(sweep.item):
+            return ScanTime()
+        request = self.request(self.synchronizer.lone(sweep), wants_pose=False)
+        return measure_scan(sweep.item, self._rig.place_now(request, self._settings))
+
+    def _hand_on(self, step: Callable[[], list[Match]]) -> None:
+        unpaired = self.pairer.drops[NO_IMAGE]
+        for match in step():
+            self._paired_at = time.monotonic()
+            self._on_match(match)
+        now = time.monotonic()
+        if self.pairer.drops[NO_IMAGE] > unpaired and self.images.silence(now) < 1:
+            self._unpaired_at.append(now)
+
+
+def _distinct(node: Node, topics: list[str]) -> list[str]:
+    try:
+        return list({node.resolve_topic_name(name): name for name in topics}.values())
+    except (RuntimeError, ValueError) as error:
+        raise SdsmError(f"more_points has a name that is no topic: {error}") from error
+
+
+def _livox_types() -> list[type]:
+    """Those whose driver is installed."""
+    found = []
+    for name in LIVOX_TYPES:
+        package, _, kind = name.split("/")
+        with suppress(ImportError):
+            found.append(getattr(import_module(f"{package}.msg"), kind))
+    return found

@@ -1,0 +1,206 @@
+"""From a pair of messages to published depth. It runs on the worker's thread."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from std_msgs.msg import Header
+
+from sdsm_ros import BackendError, Completer, Model, SdsmError
+from sdsm_ros.model.advice import density_advice
+from sdsm_ros.products import Products
+from sdsm_ros.products.stream import Moment, Stream
+from sdsm_ros.ros.node.calibration_watch import CalibrationWatch
+from sdsm_ros.ros.node.health import CALIBRATION, Health
+from sdsm_ros.ros.node.outputs import Outputs
+from sdsm_ros.ros.node.settings import Settings
+from sdsm_ros.ros.node.waiting import SharedRig
+from sdsm_ros.scene.fallbacks import EXPLANATIONS, NO_CAMERA, NO_STAMPS
+from sdsm_ros.sensors import memory
+from sdsm_ros.sensors.arrivals import Match
+from sdsm_ros.sensors.capture import Capture, capture, capture_frame, refusing
+from sdsm_ros.sensors.images import decode_color
+from sdsm_ros.sensors.projection import joined
+from sdsm_ros.sensors.rig import Placement, Refusal, Request
+from sdsm_ros.sensors.stamps import SECOND_NS
+
+Ask = Callable[[Match], Request]  # what the rig must know of one of a frame's parts
+ADVICE_PERIOD_S = 5.0
+MAX_FAULTS_IN_A_ROW = 3
+_NO_POSES = "no pose arrives: remap `odometry`, or publish /tf"
+
+
+class Processor:
+    def __init__(
+        self,
+        completer: Completer,
+        rig: SharedRig,
+        outputs: Outputs,
+        health: Health,
+        on_placed: Callable[[bool], None],
+    ) -> None:
+        """`on_placed` hears of each frame whether it needed /tf."""
+        self.completer = completer
+        self.size: tuple[int, int] | None = None  # height and width of the images prepared for
+        self.sweeps = 0  # that made the last frame
+        self.fallbacks = Counter[str]()  # frames that got one, by cause
+        self.watch: CalibrationWatch | None = None
+        self._rig, self._outputs, self._health, self._on_placed = rig, outputs, health, on_placed
+        self._stream = Stream(lambda: self.completer)
+        self._faults = 0
+        self._advice_due = 0.0
+
+    def prepare(self, height: int, width: int, settings: Settings) -> None:
+        """Load every kernel that a frame will need, and allocate for this size."""
+        self.size = (height, width)
+        if self.completer.model.memory.sweeps:
+            memory.warm_up()
+        with suppress(BackendError):  # the first frame meets it again, and deals with it
+            self._stream.producer.warm_up(height, width, settings)
+        self._outputs.depth_pixels(height, width, settings)
+
+    def prepare_watch(self) -> None:
+        """Any thread may call it."""
+        self.watch = self.watch or CalibrationWatch(self._health)
+
+    def close(self) -> None:
+        if self.watch:
+            self.watch.close()
+
+    def serve(self, match: Match, ask: Ask, settings: Settings, model: Model) -> None:
+        """Publish the frame or count it as dropped. Raises only when the node cannot go on."""
+        if model is not self.completer.model:
+            self.completer.model, self._advice_due = model, 0.0
+            self._health.withdraw("density")
+        with self._outputs.pauses.held():
+            try:
+                self._serve(match, ask, settings, model)
+            except BackendError as error:
+                self._recover(error, settings)
+            except Refusal as refusal:
+                self._health.drop(refusal.reason, str(refusal))
+            except SdsmError as error:  # what is left is the body mask's shape
+                self._health.drop("size_mismatch", f"a frame was refused: {error}")
+
+    def _serve(self, match: Match, ask: Ask, settings: Settings, model: Model) -> None:
+        health, started = self._health, time.monotonic()
+        image = match.image.item
+        with refusing("bad_image", "an image"):
+            rgb = decode_color(image)
+        asked, placements = time.monotonic(), list[Placement]()
+
+        def take(part: Match) -> Capture:
+            placements.append(self._rig.place(ask(part), settings))
+            return capture(
+                part.sweep.item, placements[-1], settings.depth_unit, settings.cloud_unit
+            )
+
+        try:
+            frame = capture_frame(match, settings, take)
+        finally:
+            self._on_placed(any(each.needs_tf for each in placements))
+        waited = time.monotonic() - asked
+        placement = frame.placement
+        self._report(frame)
+        header = Header(
+            stamp=image.header.stamp, frame_id=image.header.frame_id or placement.optical_frame
+        )
+        frame.check_image(rgb)
+        self.size = (rgb.shape[0], rgb.shape[1])
+        out = self._outputs.depth_pixels(*self.size, settings)
+        wanted = self._outputs.wanted(placement.camera)
+        advises = bool(model.kind.density(model)) and started >= self._advice_due
+        wanted["sparse"] |= advises
+
+        def publish_depth() -> None:
+            if self._stream.problem:
+                self._report_one_sweep(self._stream.problem, placement, match.times is not None)
+            self._outputs.publish_depth(header)
+            now, self._faults = time.monotonic(), 0
+            health.output.note(match.image.stamp_ns, now)
+            health.sample("wait_ms", 1e3 * waited)
+            health.sample("compute_ms", 1e3 * (now - started - waited))
+            health.sample("latency_ms", 1e3 * (now - match.at_ns / SECOND_NS))
+            if match.times:
+                health.sample("offset_ms", (match.times.image_ns - match.times.view_ns) / 1e6)
+
+        moment = Moment(match.epoch, placement.where.pose, match.times and match.times.image_ns)
+        products = self._stream.serve(
+            moment, model.memory.sweeps, rgb, frame.lidar, placement.camera, settings,
+            out=out, on_depth=publish_depth, **wanted,
+        )  # fmt: skip
+        self._outputs.publish_rest(header, products)
+        self._count_sweeps(products, moment, settings)
+        if products.warning:
+            health.notice("projection", products.warning)
+        if not products.has_returns:
+            health.notice("empty", "a sweep had no return in the image, so depth is all NaN")
+        elif advises:
+            self._advice_due = started + ADVICE_PERIOD_S
+            self._outputs.pauses.submit(partial(self._advise, products, model), "density")
+        if settings.check_calibration:
+            self._check_calibration(rgb, frame)
+
+    def _check_calibration(self, rgb: NDArray[np.uint8], frame: Capture) -> None:
+        camera, lidar = frame.placement.camera, frame.lidar
+        if camera is None or self.watch is None or not self.watch.is_due:
+            return
+        if isinstance(lidar, list):
+            mount = lidar[0].camera_from_lidar  # the leading LiDAR's slices share it
+            own = joined([each for each in lidar if np.array_equal(each.camera_from_lidar, mount)])
+            self.watch.offer(rgb, camera, None, own.decoded, mount, own.motion)
+        else:
+            self.watch.offer(rgb, camera, lidar)
+
+    def _report(self, frame: Capture) -> None:
+        placement = frame.placement
+        if placement.warnings:
+            self._health.notice(CALIBRATION, "; ".join(placement.warnings))
+        for note in placement.notes:
+            self._health.mention(note)
+        if frame.warning:
+            self._health.notice("cloud", frame.warning)
+        if problem := placement.where.problem:
+            outcome = "poses are not used" if placement.where.pose is None else "/tf is used"
+            self._health.notice("poses", f"{outcome}, as {problem}")
+
+    def _count_sweeps(self, products: Products, moment: Moment, settings: Settings) -> None:
+        """One sweep is what the node gives without memory, so a fallback is no warning."""
+        self.sweeps, cause = products.sweeps, products.fallback
+        if self._stream.producer.remembers(settings):
+            cause = NO_STAMPS if moment.stamp_ns is None else cause
+            cause = NO_CAMERA if products.camera is None else cause
+        if cause:
+            self.fallbacks[cause] += 1
+            self._health.mention(f"a frame got one sweep, as {EXPLANATIONS[cause]}")
+
+    def _report_one_sweep(self, problem: str, placement: Placement, has_times: bool) -> None:
+        if placement.camera is None:
+            problem = "it needs camera_info"
+        elif has_times and placement.where.pose is None:
+            problem = "it has no pose" if placement.where.problem else _NO_POSES
+        self.fallbacks["window"] += 1
+        self._health.notice("memory", f"sweep memory fell back to one sweep: {problem}")
+
+    def _advise(self, products: Products, model: Model) -> None:
+        focal_px = products.camera.focal_px if products.camera else None
+        if advice := density_advice(model, np.asarray(products.sparse), focal_px):
+            self._health.notice("density", advice, 2 * ADVICE_PERIOD_S)
+        else:
+            self._health.withdraw("density")
+
+    def _recover(self, error: BackendError, settings: Settings) -> None:
+        name = self.completer.backend_name
+        self._health.drop("backend_error", f"the {name} back end failed and is restarted: {error}")
+        self._faults += 1
+        if self._faults >= MAX_FAULTS_IN_A_ROW:
+            raise BackendError(f"the {name} back end failed {self._faults} times in a row: {error}")
+        try:
+            self.completer = Completer(self.completer.model, name, settings.threads)
+        except BackendError as again:
+            text = f"the {name} back end failed ({error}) and did not restart ({again})"
+            raise BackendError(text) from again

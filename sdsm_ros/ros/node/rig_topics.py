@@ -1,0 +1,102 @@
+"""The subscriptions that feed the rig: only those of use, as /tf alone can take half a core."""
+
+import time
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from rclpy.node import Node
+
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.ros.node.following import FollowedTopic
+from sdsm_ros.ros.node.health import Health
+from sdsm_ros.ros.node.settings import Settings
+from sdsm_ros.ros.node.waiting import SharedRig
+from sdsm_ros.sensors.poses import ODOMETRY, TF
+from sdsm_ros.sensors.rig import INFO
+
+_STATIC = "tf_static"
+# By kind: the topic, and its type's package and name.
+_TOPICS = {
+    INFO: ("camera_info", "sensor_msgs", "CameraInfo"),
+    ODOMETRY: ("odometry", "nav_msgs", "Odometry"),
+    TF: ("/tf", "tf2_msgs", "TFMessage"),
+    _STATIC: ("/tf_static", "tf2_msgs", "TFMessage"),
+}
+_FRAMES_TO_LEAVE_TF = 20
+
+
+class RigTopics:
+    def __init__(
+        self, node: Node, rig: SharedRig, health: Health, on_change: Callable[[], None]
+    ) -> None:
+        self._node, self._rig, self._health, self._on_change = node, rig, health, on_change
+        self._topics: dict[str, FollowedTopic] = {}
+        self._absent: set[str] = set()  # packages
+        self._settings = Settings()
+        self._needless_for: int | None = None  # frames in a row that did without /tf
+
+    def note_frame(self, needs_tf: bool) -> None:
+        before = _FRAMES_TO_LEAVE_TF if self._needless_for is None else self._needless_for
+        self._needless_for = 0 if needs_tf else before + 1
+
+    def follow(self, settings: Settings, wants_poses: bool) -> None:
+        """Call it now and then, and when the settings change."""
+        self._settings = settings
+        needs_mount = settings.input == "points" and not (
+            settings.lidar_extrinsics or (settings.extrinsic and not settings.more_points)
+        )
+        self._keep(INFO, True)
+        self._keep(ODOMETRY, wants_poses or settings.input == "points")
+        self._keep(_STATIC, wants_poses or settings.input == "points")
+        for topic in self._topics.values():
+            topic.follow()
+        self._keep(TF, needs_mount or (wants_poses and not self._odometry_serves()))
+        self._rig.expected = set(filter(self._is_published, self._topics))
+
+    def _odometry_serves(self) -> bool:
+        """Unless the user has stated a mount, /tf stays ready in case the odometry fails."""
+        settings = self._settings
+        if not (settings.extrinsic or settings.odometry_extrinsic):
+            return False
+        if self._needless_for is None:  # no frame has shown it yet
+            return bool(settings.odometry_extrinsic) or self._is_published(ODOMETRY)
+        return self._needless_for >= _FRAMES_TO_LEAVE_TF
+
+    def _is_published(self, kind: str) -> bool:
+        return kind in self._topics and self._topics[kind].publishers > 0
+
+    def _keep(self, kind: str, is_wanted: bool) -> None:
+        topic, package, name = _TOPICS[kind]
+        if not is_wanted and kind in self._topics:
+            self._topics.pop(kind).close()
+        elif is_wanted and kind not in self._topics and package not in self._absent:
+            try:
+                message_type = getattr(import_module(f"{package}.msg"), name)
+            except ImportError:
+                self._absent.add(package)
+                self._node.get_logger().info(f"{package} is not installed, so {topic} is not read")
+                return
+            self._topics[kind] = FollowedTopic(
+                self._node,
+                topic,
+                (message_type,),
+                lambda message: self._take(kind, message),
+                depth=100,
+                latched=kind in (INFO, _STATIC),
+                drained=True,
+            )
+
+    def _take(self, kind: str, message: Any) -> None:
+        try:
+            with self._rig.using() as rig:
+                if kind == INFO:
+                    rig.add_info(message, time.monotonic_ns(), self._settings)
+                elif kind == ODOMETRY:
+                    rig.add_odometry(message)
+                else:
+                    rig.tree.add(message, static=kind == _STATIC)
+        except SdsmError as error:
+            topic = _TOPICS[kind][0]
+            self._health.notice(f"bad {topic}", f"a message on {topic} was refused: {error}")
+        self._on_change()

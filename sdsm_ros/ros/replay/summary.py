@@ -1,0 +1,150 @@
+"""The outcome of a live run: delivery, latency, scores, and agreement with the offline result."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sdsm_ros import Completer, SdsmError
+from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
+from sdsm_ros.io.datasets import Dataset, Frame
+from sdsm_ros.io.datasets.dataset import ALL_EARLIER, WithoutTruth
+from sdsm_ros.io.datasets.serving import serve, with_memory
+from sdsm_ros.products import OutputOptions
+from sdsm_ros.ros.replay.recording import Recording
+
+SAME_DEPTH_MM = 1.0
+
+
+@dataclass(frozen=True)
+class Delivery:
+    frames_in: int
+    frames_out: int
+    frames_dropped: int
+    drop_reasons: dict[str, int]
+    rate_hz: float | None
+    latency_ms: dict[str, float]  # p50, p95 and p99
+    backend: str
+
+
+@dataclass(frozen=True)
+class Quality:
+    frames_compared: int
+    frames_equal: int
+    max_difference_mm: float
+    frames_scored: int
+    truth: str | None
+    scores: Scores | None
+
+
+class Result(NamedTuple):
+    frame: Frame
+    live: NDArray[np.float32]
+    offline: NDArray[np.float32]
+
+
+def beside_offline(
+    dataset: Dataset,
+    stamps: Mapping[int, int],
+    recording: Recording,
+    completer: Completer,
+    options: OutputOptions,
+) -> Iterator[Result]:
+    """`stamps` has those of all frames, by index."""
+    if options.sweeps_for(completer.model) > 1:
+        yield from _remembering(dataset, stamps, recording, completer, options)
+        return
+    stamps = {index: stamp for index, stamp in stamps.items() if stamp in recording}
+    sweeps = completer.model.memory.sweeps
+    dataset = with_memory(dataset, sweeps)  # for a truth without the remembered returns
+    for _, run in groupby(enumerate(sorted(stamps)), key=lambda pair: pair[1] - pair[0]):
+        indices = (index for _, index in run)
+        for index, frame, made in serve(
+            dataset, indices, lambda: completer, options, sweeps=sweeps
+        ):
+            yield Result(frame, recording[stamps[index]], made.metres)
+
+
+def _remembering(
+    dataset: Dataset,
+    stamps: Mapping[int, int],
+    recording: Recording,
+    completer: Completer,
+    options: OutputOptions,
+) -> Iterator[Result]:
+    """Each depth rests on the frames before it, so all that the node served are served again."""
+    served = sorted(index for index, stamp in stamps.items() if stamp in recording.offered)
+    labelled = dataset.with_input_sweeps(ALL_EARLIER)
+    for index, frame, made in serve(
+        WithoutTruth(dataset), served, lambda: completer, options, sweeps=0, sparse=True,
+        leads_up=False,
+    ):  # fmt: skip
+        if stamps[index] in recording:
+            truth = labelled.truth(index)
+            if truth is not None and made.sparse is not None:
+                truth = np.where(at_size_of(frame, made.sparse) > 0, np.float32(0), truth)
+            yield Result(replace(frame, truth=truth), recording[stamps[index]], made.metres)
+
+
+def assess(results: Iterable[Result], truth: str | None) -> Quality:
+    differences, equal, scores = [], 0, []
+    for frame, live, offline in results:
+        gaps = np.abs(live - offline)
+        differences.append(1000 * float(gaps.max(where=~np.isnan(gaps), initial=0)))
+        same_holes = np.array_equal(np.isnan(live), np.isnan(offline))
+        equal += same_holes and differences[-1] <= SAME_DEPTH_MM
+        if frame.truth is not None and (found := score(at_size_of(frame, live), frame.truth)):
+            scores.append(found)
+    worst = max(differences, default=0.0)
+    return Quality(len(differences), equal, worst, len(scores), truth, mean_scores(scores))
+
+
+def at_size_of(frame: Frame, depth: NDArray[np.float32]) -> NDArray[np.float32]:
+    size = frame.sparse.shape[::-1]
+    return np.asarray(cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT), np.float32)
+
+
+def show(delivery: Delivery, quality: Quality, as_json: bool) -> None:
+    print((_json if as_json else _text)(delivery, quality))
+    if not delivery.frames_out:
+        raise SdsmError("no frame came back; the node's log above says why")
+
+
+def _json(delivery: Delivery, quality: Quality) -> str:
+    values = {**dataclasses.asdict(delivery), **dataclasses.asdict(quality)}
+    scores = values.pop("scores") or dict.fromkeys(f.name for f in dataclasses.fields(Scores))
+    return json.dumps({**values, **scores}, indent=2)
+
+
+def _text(delivery: Delivery, quality: Quality) -> str:
+    frames = (
+        f"{delivery.frames_in} in, {delivery.frames_out} out, {delivery.frames_dropped} dropped"
+    )
+    if reasons := ", ".join(f"{count} {why}" for why, count in delivery.drop_reasons.items()):
+        frames += f" ({reasons})"
+    latency = ", ".join(f"{name} {ms:.1f} ms" for name, ms in delivery.latency_ms.items())
+    rows = {
+        "back end": delivery.backend,
+        "frames": frames,
+        "rate": f"{delivery.rate_hz:.1f} Hz" if delivery.rate_hz else "-",
+        "latency": latency or "-",
+        "offline": f"equal in {quality.frames_equal} of {quality.frames_compared} frames; "
+        f"the largest difference is {quality.max_difference_mm:.3g} mm",
+        "error": "not scored: there is no ground truth, and no label could be built",
+    }
+    if scores := quality.scores:
+        rows["error"] = (
+            f"RMSE {scores.rmse_mm:.0f} mm, MAE {scores.mae_mm:.0f} mm, "
+            f"iRMSE {scores.irmse_per_km:.2f} /km, iMAE {scores.imae_per_km:.2f} /km"
+        )
+        rows["scored"] = (
+            f"{quality.frames_scored} frames against {quality.truth}; "
+            f"{scores.coverage:.1%} of those pixels had a depth"
+        )
+    return "\n".join(f"{name:<9} {text}" for name, text in rows.items())
