@@ -2,9 +2,10 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>sdsm_ros</name>
-  <version>0.1.0</version>
+  <version>0.4.0</version>
   <description>Dense depth from a camera image and sparse LiDAR depth.</description>
-  <maintainer email="maintainers@example.com">sdsm_ros maintainers</maintainer>
+  <!-- The format demands an address. The project has no mailbox. -->
+  <maintainer email="no-reply@sdsm-ros.invalid">sdsm_ros maintainers</maintainer>
   <license>Apache-2.0</license>
 
   <exec_depend>rclpy</exec_depend>

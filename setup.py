@@ -1,11 +1,9 @@
-import re
 from glob import glob
-from pathlib import Path
+from xml.etree import ElementTree
 
 from setuptools import find_packages, setup
 
 NAME = "sdsm_ros"
-VERSION = re.findall(r'__version__ = "(.+)"', Path(NAME, "__init__.py").read_text())[0]
 COMMANDS = [
     "bag",
     "bench",
@@ -22,7 +20,7 @@ COMMANDS = [
 
 setup(
     name=NAME,
-    version=VERSION,
+    version=ElementTree.parse("package.xml").findtext("version"),
     description="Dense depth from a camera image and sparse LiDAR depth, for ROS 2",
     license="Apache-2.0",
     python_requires=">=3.10",

@@ -10,7 +10,7 @@ import sdsm_ros
 PACKAGE = Path(sdsm_ros.__file__).parent
 # The package's loose modules, and its folders. Each line may import only itself and those above.
 LAYERS = [
-    "arrays errors files returns inputs confidence",
+    "version arrays errors files returns inputs confidence",
     "model",
     "backends",
     "sensors",
