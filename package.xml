@@ -18,8 +18,7 @@
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
 
-  <!-- dense/preview and dense/points -->
-  <exec_depend>cv_bridge</exec_depend>
+  <!-- dense/points and dense/marks -->
   <exec_depend>sensor_msgs_py</exec_depend>
 
   <!-- The launch files -->
@@ -41,6 +40,7 @@
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
+  <test_depend>cv_bridge</test_depend>
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-psutil</test_depend>
   <test_depend>python3-pytest</test_depend>

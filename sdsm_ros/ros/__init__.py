@@ -6,12 +6,6 @@ from sdsm_ros.errors import SdsmError
 
 CONFIGURATION_ERROR = 78  # the exit status EX_CONFIG: starting again would not help
 
-# A cv_bridge that was built for another NumPy can crash its process, so the node runs this too.
-BRIDGE_TRIAL = (
-    "import numpy, cv_bridge; "
-    "cv_bridge.CvBridge().cv2_to_imgmsg(numpy.zeros((2, 2, 3), 'uint8'), 'rgb8')"
-)
-
 
 def require_ros() -> None:
     packages = ("rclpy", "sensor_msgs", "diagnostic_msgs")

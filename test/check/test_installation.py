@@ -117,7 +117,7 @@ def test_the_command_survives_a_numba_that_cannot_be_imported(tmp_path):
     [
         ("tf2_msgs", "No module named 'tf2_msgs'", "humble", "apt install ros-humble-tf2-msgs"),
         ("rclpy", "No module named 'rclpy'", None, "setup.bash"),
-        ("cv_bridge", "_ARRAY_API not found", "jazzy", "config/requirements.txt"),
+        ("rclpy", "_ARRAY_API not found", "jazzy", "config/requirements.txt"),
         ("opencv", "No module named 'cv2'", "jazzy", "config/requirements.txt"),
     ],
 )

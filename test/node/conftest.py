@@ -10,12 +10,12 @@ from sdsm_ros import Completer, load_model
 
 @pytest.fixture(scope="module")
 def libraries():
-    """Those that build dense/points and dense/preview. Afterwards, no test meets a stand-in."""
+    """What builds dense/points. Afterwards, no test meets a stand-in."""
     with pytest.MonkeyPatch.context() as patch:
         stand_in_where_missing(patch)
         yield
     for name, module in list(sys.modules.items()):
-        if name.startswith(("cv_bridge", "sensor_msgs_py")) and "stand_ins" in repr(module):
+        if name.startswith("sensor_msgs_py") and "stand_ins" in repr(module):
             del sys.modules[name]
 
 

@@ -26,11 +26,11 @@ def test_the_manual_lists_every_parameter():
 
 def test_package_xml_names_every_ros_package_that_is_imported():
     package = ElementTree.parse(ROOT / "package.xml").getroot()
-    files = [*(ROOT / "sdsm_ros/node").glob("*.py"), *(ROOT / "launch").glob("*.py")]
-    pattern = r"(?:from|import) (rclpy|cv_bridge|launch\w*|\w+_(?:msgs|msgs_py|interfaces))\b"
+    files = [*(ROOT / "sdsm_ros/ros").rglob("*.py"), *(ROOT / "launch").glob("*.py")]
+    pattern = r"(?:from|import) (rclpy|launch\w*|\w+_(?:msgs|msgs_py|interfaces))\b"
     imported = {name for file in files for name in re.findall(pattern, file.read_text("utf-8"))}
     imported |= {"nav_msgs", "tf2_msgs"}  # by name, as they are optional
-    assert {"rclpy", "sensor_msgs", "cv_bridge"} <= imported
+    assert {"rclpy", "sensor_msgs", "sensor_msgs_py"} <= imported
     assert imported <= {each.text for each in package.iter("exec_depend")}
     assert package.findtext("version") == sdsm_ros.__version__
 

@@ -13,7 +13,7 @@ from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage
 from support.live_ros import LATCHED, OK, WARN, camera_info, header, image, pixels_of, scene
 
-from sdsm_ros import SdsmError, load_model, save_model
+from sdsm_ros import SdsmError, __version__, load_model, save_model
 from sdsm_ros.confidence import estimate_confidence
 from sdsm_ros.model import Amle, Sensor
 from sdsm_ros.model.advice import density_advice
@@ -35,7 +35,7 @@ def test_depth_equals_the_library_and_has_the_images_header(start, probe, refere
     assert (depth.header, depth.encoding, depth.step) == (header(1000), "32FC1", 160)
     assert_array_equal(pixels_of(depth), reference(RGB, SPARSE))
     status = probe.status(frames_in=1, frames_out=1, backend="cpu", pairing_offset_ms="-20.00")
-    assert float(status["latency_p99_ms"]) > 0
+    assert float(status["latency_p99_ms"]) > 0 and status["version"] == __version__
 
 
 def test_layouts_of_the_same_frame_give_the_same_depth(start, probe, reference):

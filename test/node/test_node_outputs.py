@@ -62,21 +62,14 @@ def serve_views(start, probe, done):
 
 
 @pytest.mark.ros
-@pytest.mark.parametrize("failure", ["raise ImportError('no')", "import os; os.abort()"])
-def test_a_broken_library_turns_only_its_output_off(
-    start, probe, failure, tmp_path, monkeypatch, capfd
-):
-    (tmp_path / "cv_bridge.py").write_text(failure)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.chdir(tmp_path)
+def test_without_their_library_only_the_clouds_are_off(start, probe, monkeypatch, capfd):
     monkeypatch.setitem(sys.modules, "sensor_msgs_py.point_cloud2", None)
-    rgb, sparse, clouds, previews = serve_views(
-        start, probe, lambda *_: probe.statuses[-1].message.count("is off") == 2
+    rgb, sparse, clouds, _ = serve_views(
+        start, probe, lambda _, previews: previews and "is off" in probe.statuses[-1].message
     )
     np.testing.assert_allclose(probe.complete(rgb, sparse, 10**7), 6, rtol=1e-5)
-    assert not clouds and not previews
-    log = capfd.readouterr().err
-    assert log.count("because cv_bridge") == log.count("because sensor_msgs_py") == 1
+    assert not clouds
+    assert "ros-$ROS_DISTRO-sensor-msgs-py" in capfd.readouterr().err
 
 
 @pytest.mark.ros
@@ -93,7 +86,8 @@ def test_points_arrive_with_their_places_and_colours(libraries, start, probe):
 
 
 @pytest.mark.ros
-def test_the_preview_arrives(libraries, start, probe):
+def test_the_preview_arrives_without_cv_bridge(libraries, start, probe, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cv_bridge", None)
     rgb, sparse, _, previews = serve_views(start, probe, lambda _, previews: previews)
     assert previews[0].header.frame_id == "camera_optical" and previews[0].encoding == "rgb8"
     expected = preview(rgb, sparse, decode_depth(probe.depths[0]))

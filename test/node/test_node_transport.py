@@ -20,6 +20,7 @@ from sdsm_ros import BackendError
 from sdsm_ros.backends.cpu.outputs import HostOutputs
 from sdsm_ros.products import Producer
 from sdsm_ros.ros import CONFIGURATION_ERROR
+from sdsm_ros.ros.node import intake
 from sdsm_ros.ros.node.following import FollowedTopic
 from sdsm_ros.ros.replay.process import node_process
 
@@ -64,9 +65,7 @@ def test_gaps_from_a_best_effort_publisher_point_to_the_profile(start, probe):
 
 @pytest.mark.parametrize("late", ["image", "sparse_depth"])
 def test_each_sweep_gets_the_nearest_image_whichever_is_late(start, probe, late, monkeypatch):
-    monkeypatch.setattr(
-        "sdsm_ros.ros.node.intake.PATIENCE_S", 60
-    )  # a busy machine pauses the camera
+    monkeypatch.setattr(intake, "PATIENCE_S", 60)  # a busy machine pauses the camera
     start()
     sweeps = (110, 225, 310, 390)
     events = [("image", RGB, at) for at in range(0, 500, 33)]

@@ -42,6 +42,18 @@ def test_colour_matches_cv_bridge(bridge, encoding, channels):
     assert np.array_equal(decode_color(message), bridge.imgmsg_to_cv2(message, "rgb8"))
 
 
+@pytest.mark.ros
+@pytest.mark.parametrize("encoding", ["rgb8", "16UC1", "32FC1"])
+def test_cv_bridge_reads_what_the_node_writes(bridge, encoding):
+    pytest.importorskip("rclpy")
+    from sdsm_ros.ros.node.outputs import ReusedImage
+
+    image = ReusedImage()
+    pixels = image.pixels(5, 7, encoding)
+    pixels.flat = np.arange(pixels.size)
+    assert np.array_equal(bridge.imgmsg_to_cv2(image.message), pixels)
+
+
 def test_depth_matches_cv_bridge(bridge):
     message = image_message(RANDOM.random((6, 8), np.float32), "32FC1")
     assert np.array_equal(decode_depth(message), bridge.imgmsg_to_cv2(message))

@@ -11,7 +11,6 @@ from importlib import metadata
 
 from sdsm_ros import __version__
 from sdsm_ros.backends import cupy_advice
-from sdsm_ros.ros import BRIDGE_TRIAL
 from sdsm_ros.ros.node.dds import config_path
 
 OK, WARN, FAIL = "ok", "warn", "FAIL"
@@ -30,7 +29,6 @@ _LIBRARIES = {
     "rclpy": (_RCLPY_TRIAL, WARN, "only the offline commands work"),
     "tf2_msgs": ("import tf2_msgs.msg", WARN, "clouds need the extrinsic parameter"),
     "sensor_msgs_py": ("import sensor_msgs_py.point_cloud2", WARN, "dense/points is off"),
-    "cv_bridge": (BRIDGE_TRIAL, WARN, "dense/preview is off"),
 }
 _FROM_PIP = ("numba", "opencv", "offline")
 _REPORT = "please report this, with the output of sdsm_check"

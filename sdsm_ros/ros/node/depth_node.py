@@ -8,7 +8,7 @@ from rcl_interfaces.msg import SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from sdsm_ros import Completer, SdsmError, load_model
+from sdsm_ros import Completer, SdsmError, __version__, load_model
 from sdsm_ros.returns import check_size
 from sdsm_ros.ros.node.diagnostics import Diagnostics
 from sdsm_ros.ros.node.health import Health
@@ -105,7 +105,6 @@ class DepthNode(Node):
             raise self._worker.failure
         self._follow_rig()
         self._intake.tend()
-        self._outputs.try_libraries()
         if not self._health.output.count and not self._worker.jobs:
             with suppress(SdsmError):  # the frame that has this size will be refused, and say why
                 self._prepare_for_the_first_frame()
@@ -120,12 +119,13 @@ class DepthNode(Node):
             self._worker.submit(partial(self._processor.prepare, *size, self._settings))
 
     def _report(self) -> None:
-        self._diagnostics.publish(self._settings, list(self._outputs.switched_off.copy().values()))
+        self._diagnostics.publish(self._settings)
 
     def _describe(self) -> dict[str, str]:
         completer, watch = self._processor.completer, self._processor.watch
         fallbacks = self._processor.fallbacks.copy()
         return {
+            "version": __version__,
             "backend": completer.backend_name,
             "device": completer.device,
             "model": self._settings.model,

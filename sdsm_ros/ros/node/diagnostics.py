@@ -44,7 +44,7 @@ class Diagnostics:
         self._started = time.monotonic()
         self._logged_at: dict[str, float] = {}
 
-    def publish(self, settings: Settings, switched_off: list[str]) -> None:
+    def publish(self, settings: Settings) -> None:
         now = time.monotonic()
         stalled = self._health.output.silence(now) > settings.input_timeout
         starting = not self._health.output.count and now - self._started < settings.input_timeout
@@ -56,7 +56,7 @@ class Diagnostics:
             findings = [Finding("waiting", "messages arrive, but no frame is complete yet")]
         if not starting:
             self._log(findings, stalled, now)
-        texts = [finding.text for finding in findings] + switched_off
+        texts = [finding.text for finding in findings]
         level = DiagnosticStatus.WARN if texts else DiagnosticStatus.OK
         values = self._values(now)
         status = DiagnosticStatus(
