@@ -40,6 +40,7 @@ setup(
         "numpy>=1.22",
         "numba>=0.59,<0.69",  # backends/jit.py and kernel_cache.py use private names
         "opencv-python-headless>=4.5",
+        "pillow>=9.0.1",
         "PyYAML",
         "typer>=0.12",
         "rich",

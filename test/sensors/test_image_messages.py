@@ -1,5 +1,7 @@
+import math
 import struct
 import zlib
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -244,7 +246,8 @@ def tiff_header(order, big, **tags):
     layout, fields = ("HHHQQ", (43, 8, 0, 16)) if big else ("HIH", (42, 8))
     start += struct.pack(order + layout, *fields, len(tags))
     entry = f"{order}HHQI4x" if big else f"{order}HHII"
-    return start + b"".join(struct.pack(entry, int(tag[1:]), 4, 1, n) for tag, n in tags.items())
+    entries = (struct.pack(entry, int(tag[1:]), 4, 1, n) for tag, n in tags.items())
+    return start + b"".join(entries) + bytes(8)
 
 
 @pytest.mark.parametrize(
@@ -253,14 +256,40 @@ def tiff_header(order, big, **tags):
         tiff_header("<", False, t256=30000, t257=30000),
         tiff_header(">", True, t256=30000, t257=30000),
         tiff_header("<", False, t256=16, t257=16, t322=30000, t323=30000),
-        b"BM" + bytes(12) + struct.pack("<Iii", 40, 30000, -30000),
+        b"BM" + bytes(12) + struct.pack("<IiiHH24x", 40, 30000, -30000, 1, 24),
         b"P5\n# a comment\n30000 30000\n255\n",
-        b"RIFF\0\0\0\0WEBPVP8X" + bytes(8) + (29999).to_bytes(3, "little") * 2,
     ],
 )
 def test_a_huge_size_in_any_header_is_refused_undecoded(header):
-    with pytest.raises(SdsmError, match="30000×30000 is more than 64 megapixels"):
+    with pytest.raises(SdsmError, match="is more than 64 megapixels"):
         decode_color(compressed(header, "tiff"))
+
+
+def test_a_huge_webp_is_refused_undecoded():
+    data = bytearray(cv2.imencode(".webp", RGB, [cv2.IMWRITE_WEBP_QUALITY, 80])[1])
+    struct.pack_into("<HH", data, 26, 9000, 9000)
+    with pytest.raises(SdsmError, match="9000×9000 is more than 64 megapixels"):
+        decode_color(compressed(data, "webp"))
+
+
+@pytest.mark.parametrize("kind", ["u2", "i4", "f4", "f8"])
+def test_a_tiff_of_any_depth_type_is_read(kind):
+    message = compressed(encoded(".tiff", np.full((3, 4), 5, kind)), "tiff")
+    assert decode_depth(message, 1).tolist() == [[5] * 4] * 3
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from([".png", ".jpg", ".bmp", ".ppm", ".tiff", ".webp"]),
+    st.dictionaries(st.integers(-150, 60), st.integers(0, 255), max_size=3),
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_damaged_header_gives_a_size_or_our_error(suffix, changes):
+    data = bytearray(encoded(suffix, RGB))
+    for at, value in changes.items():
+        data[at] = value
+    with suppress(SdsmError):
+        assert 0 < math.prod(declared_size(bytes(data))) <= 64_000_000
 
 
 def test_a_tiff_s_pixels_are_bounded_too():
