@@ -12,7 +12,7 @@ class BackendError(SdsmError):
 
 
 class MachineError(Exception):
-    """A full disk or the like, met while reading. No SdsmError, so no handler blames the data."""
+    """A full disk or the like. It is no SdsmError, because those make readers skip a frame."""
 
 
 _MACHINE_FAULTS = {
@@ -34,7 +34,7 @@ def cause_of(error: OSError) -> str:
 
 
 def raise_if_machine(error: BaseException, doing: str) -> None:
-    """For a handler that is about to take `error` for a fault of the data."""
+    """Raise if `error` is the machine's fault. Call this before blaming the data for it."""
     if isinstance(error, MachineError | MemoryError):
         raise error
     if isinstance(error, OSError) and error.errno in _MACHINE_FAULTS:

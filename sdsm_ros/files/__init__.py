@@ -1,7 +1,7 @@
 """Reading users' files, and writing outputs so that nothing is lost and no half is left."""
 
-from sdsm_ros.files.claims import claim_output, guarding, note_input
-from sdsm_ros.files.outputs import atomic_output, new_folder, write_text
+from sdsm_ros.files.guard import guarding, note_input
+from sdsm_ros.files.outputs import atomic_output, claim_output, new_folder, write_text
 from sdsm_ros.files.reading import naming, natural_key, read_bytes, visible
 from sdsm_ros.files.scratch import Scratch
 

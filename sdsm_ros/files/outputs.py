@@ -8,10 +8,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sdsm_ros.errors import SdsmError, cause_of
-from sdsm_ros.files.claims import destination, is_stream, scratch_parent, writing
+from sdsm_ros.files.guard import note_output
 from sdsm_ros.files.scratch import Scratch, remove_stale
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def claim_output(target: str | Path, may_be_folder: bool = False) -> None:
+    """Refuse now what `atomic_output` would refuse only after the work."""
+    with _writing(target):
+        place = _destination(target)
+        if place.is_dir() and not may_be_folder:
+            raise SdsmError(f"cannot write {target}: it is a folder")
+        with _scratch_for(place) as folder:
+            (folder / place.name).write_bytes(b"\0")
 
 
 @contextmanager
@@ -20,9 +30,9 @@ def atomic_output(target: str | Path) -> Iterator[Path]:
 
     The path has the target's name, so writers that read the extension work unchanged.
     """
-    place = destination(target)
-    with writing(target):
-        scratch = Scratch(None if is_stream(place) else scratch_parent(place))
+    with _writing(target):
+        place = _destination(target)
+        scratch = _scratch_for(place)
     with scratch as folder:
         draft = folder / (place.name if place.is_dir() else Path(target).name)
         try:
@@ -31,15 +41,15 @@ def atomic_output(target: str | Path) -> Iterator[Path]:
             if error.errno not in _NO_ROOM:
                 raise
             raise SdsmError(f"cannot write {target}: {cause_of(error)}") from error
-        with writing(target):
+        with _writing(target):
             (_deliver_folder if draft.is_dir() else _deliver_file)(draft, place)
 
 
 @contextmanager
 def new_folder(target: str | Path) -> Iterator[Path]:
     """An output folder. One that holds something is refused before any work is done."""
-    place = destination(target)
-    with writing(target):
+    with _writing(target):
+        place = _destination(target)
         remove_stale(place)
         if place.exists() and (not place.is_dir() or _contents(place)):
             raise SdsmError(f"{target} exists already; remove it, or choose another name")
@@ -51,6 +61,44 @@ def new_folder(target: str | Path) -> Iterator[Path]:
 def write_text(target: str | Path, text: str) -> None:
     with atomic_output(target) as draft:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+@contextmanager
+def _writing(target: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SdsmError(f"cannot write {target}: {cause_of(error)}") from error
+    except (TypeError, ValueError) as error:
+        raise SdsmError(f"an output is a path, not {target!r:.200}") from error
+
+
+def _destination(target: str | Path) -> Path:
+    """The file or folder that writing `target` changes, with links followed."""
+    given = Path(os.path.expanduser(target))
+    if is_stream(given):
+        return given
+    place = Path(os.path.realpath(given))
+    if place.is_symlink():
+        raise SdsmError(f"cannot write {target}: its links lead in a circle")
+    if place.exists() and not (place.is_file() or place.is_dir()):
+        raise SdsmError(f"cannot write {target}: it is a disk device or a socket")
+    note_output(given, place)
+    if place.exists() and not os.access(place, os.W_OK):
+        raise SdsmError(f"cannot write {target}: it is read-only")
+    return place
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe, or a device such as /dev/null, is written to and never replaced."""
+    return path.is_char_device() or path.is_fifo()
+
+
+def _scratch_for(place: Path) -> Scratch:
+    """A folder for the draft. A rename cannot cross disks, so it lies as near as it can."""
+    nearest = next(path for path in (place, *place.parents) if path.exists())
+    folder = nearest.parent if nearest == place and not place.is_dir() else nearest
+    return Scratch(None if is_stream(place) else folder)
 
 
 def _contents(folder: Path) -> set[str]:
@@ -70,7 +118,7 @@ def _deliver_file(draft: Path, place: Path) -> None:
     except OSError as error:
         if error.errno not in (errno.EBUSY, errno.EXDEV):
             raise
-        _pour(draft, place)  # one file that is mounted into a container
+        _pour(draft, place)  # a file that is mounted into a container cannot be replaced
 
 
 def _pour(draft: Path, place: Path) -> None:
@@ -79,7 +127,7 @@ def _pour(draft: Path, place: Path) -> None:
 
 
 def _deliver_folder(draft: Path, place: Path) -> None:
-    """A folder that exists is filled, as it may be a mount point or some shell's own."""
+    """An existing folder is filled, not replaced: it may be a mount point, or a shell's cwd."""
     if not place.is_dir():
         place.parent.mkdir(parents=True, exist_ok=True)
         draft.rename(place)

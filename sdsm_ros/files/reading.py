@@ -1,13 +1,13 @@
 """Listing and reading input files, with errors that name them."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from sdsm_ros.errors import SdsmError, cause_of, raise_if_machine
-from sdsm_ros.files.claims import note_input
+from sdsm_ros.files.guard import note_input
 
 
 @contextmanager
@@ -23,18 +23,20 @@ def naming(path: Path) -> Iterator[None]:
         raise SdsmError(f"{path}: {error}") from error
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
-    """An error gives the cause, and leaves the path to `naming`."""
-    size = path.stat().st_size
-    if size <= limit:
-        with path.open("rb") as file:
-            data = file.read(size or limit + 1)  # a pipe or a device has no size
-        if len(data) <= limit:
-            return data
+def read_bytes(path: str | Path, limit: int) -> bytes:
+    """A file's content, if that is at most `limit` bytes. The caller adds the path to errors."""
+    try:
+        with open(os.path.expanduser(path), "rb") as file:
+            size = os.fstat(file.fileno()).st_size  # 0 for a pipe or a device
+            if size <= limit and len(data := file.read(size or limit + 1)) <= limit:
+                return data
+    except OSError as error:
+        raise_if_machine(error, f"read {path}")
+        raise SdsmError(f"cannot read it: {cause_of(error)}") from error
     raise SdsmError(f"it is larger than {limit / 1e6:g} MB")
 
 
-def natural_key(name: str) -> list[Any]:
+def natural_key(name: str) -> list[int | str]:
     """Sorts 2 before 10."""
     return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name))]
 
