@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import note_input, write_text
+from sdsm_ros.files import note_input, read_bytes, write_text
 from sdsm_ros.model.network import INPUT_SET, Network
 from sdsm_ros.model.parameters import SECTIONS, Gabor, Mask, Model
 from sdsm_ros.model.spec import implied_values, specs
-from sdsm_ros.model.yaml_files import MAX_BYTES, dump_yaml, parse_yaml, read_limited
+from sdsm_ros.model.yaml_files import MAX_BYTES, dump_yaml, parse_yaml
 
 DEFAULT_MODEL = "general"
 FORMAT_VERSION = 1
@@ -36,7 +36,7 @@ def load_model(source: str | Path) -> Model:
         if _is_file(path):
             note_input(Path(path).expanduser())
             is_onnx = path.lower().endswith(".onnx")
-            content = read_limited(path, MAX_ONNX_BYTES if is_onnx else MAX_BYTES)
+            content = read_bytes(path, MAX_ONNX_BYTES if is_onnx else MAX_BYTES)
             return parse_model(_from_onnx(content) if is_onnx else content)
     except SdsmError as error:
         raise SdsmError(f"model {path}: {error}") from error

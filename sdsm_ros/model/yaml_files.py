@@ -1,51 +1,38 @@
 """Users' YAML, read within limits that bound the time and the memory that any file can take."""
 
-import os
 import re
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.files import read_bytes
 
 MAX_BYTES = 200_000
-MAX_VALUES = 10_000  # keys included; an alias counts as all that it stands for
+MAX_VALUES = 10_000
 MAX_DEPTH = 32
+_TOO_MUCH = (
+    f"with its aliases expanded, it has more than {MAX_VALUES:,} keys and values, "
+    f"{MAX_BYTES:,} characters or {MAX_DEPTH} levels"
+)
 
 
 class _Loader(yaml.SafeLoader):
-    _values = _characters = _depth = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            node = super().compose_node(parent, index)
-            self._count_alias(node, self._depth + 1)
-            return node
-        self._depth += 1
-        self._count(getattr(self.peek_event(), "value", ""), self._depth)
-        node = super().compose_node(parent, index)
-        self._depth -= 1
-        return node
-
-    def _count_alias(self, node: Any, depth: int) -> None:
-        if node.end_mark is None:  # it is still being read
-            raise SdsmError("it has an alias that contains itself")
-        is_text = isinstance(node, yaml.ScalarNode)
-        self._count(node.value if is_text else "", depth)
-        for item in () if is_text else node.value:
-            for child in item if isinstance(item, tuple) else (item,):
-                self._count_alias(child, depth + 1)
-
-    def _count(self, text: str, depth: int) -> None:
-        self._values += 1
-        self._characters += len(text)
-        if depth > MAX_DEPTH:
-            raise SdsmError(f"it is nested more than {MAX_DEPTH} deep")
-        if self._values > MAX_VALUES:
-            raise SdsmError(f"it holds more than {MAX_VALUES:,} keys and values")
-        if self._characters > MAX_BYTES:
-            raise SdsmError(f"its aliases stand for more than {MAX_BYTES:,} characters")
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Refuse an alias bomb before it is built: a few lines can stand for gigabytes."""
+        pending, characters = [(node, 1)], 0
+        for each, depth in pending:  # which grows by each node's children
+            if isinstance(each, yaml.ScalarNode):
+                characters += len(each.value)
+            else:
+                children = chain(*each.value) if isinstance(each, yaml.MappingNode) else each.value
+                pending += [(child, depth + 1) for child in children]
+            if depth > MAX_DEPTH or len(pending) > MAX_VALUES or characters > MAX_BYTES:
+                raise SdsmError(_TOO_MUCH)
+        return super().construct_document(node)
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
@@ -62,7 +49,7 @@ class _Loader(yaml.SafeLoader):
 
 
 class _Dumper(yaml.SafeDumper):
-    def represent_list(self, data: Any) -> yaml.SequenceNode:
+    def represent_list(self, data: Iterable[object]) -> yaml.SequenceNode:
         numbers = all(isinstance(item, int | float) for item in data)
         return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=numbers)
 
@@ -82,19 +69,8 @@ for _side in (_Loader, _Dumper):  # YAML 1.1 takes 1e-3 for text
 
 
 def read_yaml(path: str | Path) -> Any:
-    """The file's one document. An error gives the cause, and leaves the path to the caller."""
-    return parse_yaml(read_limited(path, MAX_BYTES))
-
-
-def read_limited(path: str | Path, max_bytes: int) -> bytes:
-    try:
-        with open(os.path.expanduser(path), "rb") as file:
-            content = file.read(max_bytes + 1)
-    except (OSError, ValueError) as error:
-        raise SdsmError(f"cannot read it: {getattr(error, 'strerror', error)}") from error
-    if len(content) > max_bytes:
-        raise SdsmError(f"it is larger than {max_bytes:,} bytes")
-    return content
+    """The file's one document. The caller adds the path to errors."""
+    return parse_yaml(read_bytes(path, MAX_BYTES))
 
 
 def parse_yaml(text: str | bytes) -> Any:
@@ -106,6 +82,8 @@ def parse_yaml(text: str | bytes) -> Any:
         return yaml.load(text, Loader=_Loader)
     except SdsmError:
         raise
+    except RecursionError as error:
+        raise SdsmError(_TOO_MUCH) from error
     except yaml.YAMLError as error:
         raise SdsmError(f"not valid YAML: {' '.join(str(error).split())}") from error
     except Exception as error:  # PyYAML converts values such as `!!bool maybe` unchecked

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import naming
-from sdsm_ros.model.yaml_files import MAX_BYTES, parse_yaml, read_limited
+from sdsm_ros.files import naming, read_bytes
+from sdsm_ros.model.yaml_files import MAX_BYTES, parse_yaml
 from sdsm_ros.sensors.camera_info import read_info
 
 _MATRICES = {"camera_matrix", "projection_matrix"}
@@ -30,7 +30,7 @@ def read_camera_file(path: str | Path) -> SimpleNamespace:
     name, wanted = re.findall(r"(?s)^(.*?)(?:#(cam\d+))?$", str(path))[0]
     file = Path(name.removeprefix("file://")).expanduser()
     with naming(file):
-        document = parse_yaml(_OPENCV_MARKS.sub(b"", read_limited(file, MAX_BYTES)))
+        document = parse_yaml(_OPENCV_MARKS.sub(b"", read_bytes(file, MAX_BYTES)))
         document = document if isinstance(document, dict) else {}
         if _MATRICES & document.keys():
             return _info(document)

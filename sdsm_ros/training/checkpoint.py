@@ -12,9 +12,8 @@ import numpy as np
 
 from sdsm_ros import __version__
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import write_text
+from sdsm_ros.files import read_bytes, write_text
 from sdsm_ros.model import Model, dump_model, load_model, parse_model
-from sdsm_ros.model.yaml_files import read_limited
 from sdsm_ros.training.cost import CostModel
 from sdsm_ros.training.names import SPECS, Values
 from sdsm_ros.training.swarm import Swarm
@@ -65,7 +64,7 @@ class Checkpoint:
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
         try:
-            document = json.loads(read_limited(path, _MAX_BYTES))
+            document = json.loads(read_bytes(path, _MAX_BYTES))
             if document["format"] != FORMAT_VERSION:
                 raise SdsmError(
                     f"it has format {document['format']!r}, and this release reads format "

@@ -160,7 +160,7 @@ def test_camera_calibration_s_file_is_read(tmp_path, text):
         (CAMERA_FILE.replace("image_width: 640\n", ""), "image_width"),
         (CAMERA_FILE.replace("480, 0, 322, 0,", "480, 0,"), "projection_matrix must be 12"),
         (CAMERA_FILE.replace("3e-02", "small"), "distortion_coefficients"),
-        ("[" * 600, "nested"),
+        ("[" * 600, "32 levels"),
     ],
     ids=lambda text: text[-20:],
 )
