@@ -1,7 +1,6 @@
 """What every command shares: guarded outputs, an orderly end, and messages on standard error."""
 
 import functools
-import inspect
 import logging
 import os
 import signal
@@ -11,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +20,11 @@ from typer.core import TyperCommand
 
 from sdsm_ros.errors import MachineError, SdsmError, cause_of
 from sdsm_ros.files import claim_output, guarding
+from sdsm_ros.version import __version__
 
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-_DATA_PARAMETERS = ("data", "validate")  # text that may name a folder
+_DATA_PARAMETERS = ("data", "validate")  # typed as text, as "street" is DATA too
 _OPENCV_NO_MEMORY = "Insufficient memory"
 
 _log = logging.getLogger(__name__)
@@ -43,6 +44,17 @@ class _Command(TyperCommand):
                     "%s is given %d times, and only the last counts", option.opts[0], count
                 )
         return super().parse_args(ctx, args)
+
+
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        print(f"sdsm_ros {__version__}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option(
+    False, "--version", help="Show the version.", callback=_show_version, is_eager=True
+)
 
 
 def run(
@@ -85,8 +97,10 @@ def _one_line(error: Exception) -> str | None:
 def _guarded(
     command: Callable[..., None], writes: Sequence[str], fills: Sequence[str]
 ) -> Callable[..., None]:
+    """`command` with --version, and with its outputs checked before it starts."""
+
     @functools.wraps(command)
-    def guarded(**arguments: Any) -> None:
+    def guarded(version: bool, **arguments: Any) -> None:
         outputs = {name: arguments[name] for name in (*writes, *fills) if arguments.get(name)}
         places = [os.path.realpath(os.path.expanduser(path)) for path in outputs.values()]
         if len(set(places)) < len(places) and not places[0].startswith("/dev/null"):
@@ -97,12 +111,13 @@ def _guarded(
                 claim_output(path, may_be_folder=name not in writes)
             command(**arguments)
 
-    vars(guarded)["__signature__"] = inspect.signature(command)
+    version = Parameter("version", Parameter.KEYWORD_ONLY, default=_VERSION, annotation=bool)
+    vars(guarded)["__signature__"] = Signature([*signature(command).parameters.values(), version])
     return guarded
 
 
 def _inputs(arguments: dict[str, Any]) -> Iterator[Path]:
-    """A word such as `--model kitti` is no input for sharing its name with a folder."""
+    """The paths among the arguments. `--model kitti` is none, even beside a folder of that name."""
     for name, value in arguments.items():
         for item in value if isinstance(value, list | tuple) else [value]:
             if isinstance(item, str | Path) and not isinstance(item, Enum) and item != "":
@@ -120,14 +135,15 @@ def _signals_as_interrupts() -> Iterator[None]:
         received.append(number)
         raise KeyboardInterrupt
 
-    def repeat_swallowed(report: Any) -> None:  # by a compiler's callback or a destructor
+    def repeat_swallowed(report: "sys.UnraisableHookArgs") -> None:
+        """Python drops an interrupt that lands in a destructor or a callback, so send it again."""
         if issubclass(report.exc_type, KeyboardInterrupt):
             number = received[0] if received else signal.SIGINT
             threading.Timer(0.05, os.kill, (os.getpid(), number)).start()
         else:
             hook(report)
 
-    endings = signal.SIGTERM, signal.SIGHUP  # but not one that nohup made the process ignore
+    endings = signal.SIGTERM, signal.SIGHUP  # nohup ignores SIGHUP, and that must stay so
     taken = [number for number in endings if signal.getsignal(number) == signal.SIG_DFL]
     hook, sys.unraisablehook = sys.unraisablehook, repeat_swallowed
     for number in taken:

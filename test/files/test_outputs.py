@@ -23,6 +23,12 @@ from sdsm_ros import SdsmError, load_model, save_model
 from sdsm_ros.cli import command
 from sdsm_ros.files import atomic_output, naming, new_folder, write_text
 
+MODULES = [each.name for each in pkgutil.iter_modules(sdsm_ros.cli.__path__)]
+TYPER_COMMANDS = [
+    name
+    for name in MODULES
+    if {"main", "run"} <= vars(importlib.import_module(f"sdsm_ros.cli.{name}")).keys()
+]
 SLOW_WRITER = """
 import sys, time
 from pathlib import Path
@@ -153,6 +159,12 @@ def test_an_output_that_cannot_be_written_is_refused_before_the_work(refusal, ou
         unused.bind("socket")
     error = refusal(lambda: command.run(work, writes=("output",)), output)
     assert "cannot write" in error and any(word in error for word in words.split("|"))
+
+
+@pytest.mark.parametrize("name", TYPER_COMMANDS)
+def test_every_command_shows_the_version_without_its_arguments(sdsm, name):
+    assert sdsm(name, "--version").out == f"sdsm_ros {sdsm_ros.__version__}\n"
+    assert "--version" in sdsm(name, "--help").out
 
 
 def test_a_link_is_written_through_and_the_mode_is_kept(tmp_path):
