@@ -1,13 +1,14 @@
 """Which frames of DATA the calibration check takes, and their views."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from sdsm_ros.arrays import Doubles
-from sdsm_ros.calibration import verdict
-from sdsm_ros.calibration.misreadings import MountMisreading
-from sdsm_ros.calibration.verdict import Progress
-from sdsm_ros.calibration.views import View, Viewer, returns_of
+from sdsm_ros.calibration.misreadings import Misreading
+from sdsm_ros.calibration.verdict import Progress, no_progress
+from sdsm_ros.calibration.views import EdgeView, Sample, Viewer
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.datasets.dataset import Dataset, source_of
 from sdsm_ros.io.datasets.frame import Reading
@@ -16,15 +17,14 @@ from sdsm_ros.io.datasets.skipping import surviving
 from sdsm_ros.io.datasets.sources.bag import BagDataset
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.projection import Sweep
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 _CANDIDATES = 4  # for each frame that is picked
 _THUMBNAIL = 24, 8
 
 
-def varied_frames(
-    dataset: Dataset, count: int, progress: Progress = verdict.no_progress
-) -> list[int]:
+def varied_frames(dataset: Dataset, count: int, progress: Progress = no_progress) -> list[int]:
     """Of frames from all over the recording, those whose depth is least alike."""
     candidates = spaced(len(dataset), count * _CANDIDATES)
     if len(candidates) <= count:
@@ -40,7 +40,7 @@ def varied_frames(
     return sorted(indices[at] for at in picked)
 
 
-def velocity_of(dataset: Dataset, index: int, sweep: Reading) -> Doubles | None:
+def _velocity(dataset: Dataset, index: int, sweep: Reading) -> Doubles | None:
     """The camera's, in its own frame: linear, then angular."""
     if sweep.motion is not None:
         return np.r_[sweep.motion.linear, sweep.motion.angular]
@@ -56,44 +56,45 @@ def velocity_of(dataset: Dataset, index: int, sweep: Reading) -> Doubles | None:
 
 
 def camera_as(dataset: Dataset, index: int, options: DataOptions) -> Camera | None:
-    """A frame's camera as `options` would read it. Only a bag of clouds has another reading."""
+    """A frame's camera as `options` would read it. None unless DATA is a bag of clouds."""
     dataset, index = source_of(dataset, index)
     if not isinstance(dataset, BagDataset) or not dataset.topics.lidar_is_cloud:
         return None
     return Camera.from_info(dataset.placement(index).info, options.rectified, options.ignore_tx)
 
 
+def sample_of(dataset: Dataset, index: int, options: DataOptions | None = None) -> Sample | None:
+    """None without a camera. With `options`, the camera is read anew as they say."""
+    sweep = dataset.sweep(index)
+    camera = camera_as(dataset, index, options) if options else sweep.camera
+    if camera is None:
+        return None
+    rgb, mount = dataset.image(index), sweep.camera_from_lidar
+    try:
+        camera.check_image(*rgb.shape[:2])
+    except SdsmError as error:
+        raise SdsmError(f"frame {dataset.name_of(index)}: {error}") from error
+    if sweep.cloud is not None and mount is not None:
+        sample = Sample.of(rgb, camera, Sweep(sweep.cloud, mount, sweep.motion))
+    else:
+        origin = None if mount is None else mount[:3, 3]
+        sample = Sample(rgb, camera, camera.points_of(sweep.sparse), origin)
+    return replace(sample, velocity=_velocity(dataset, index, sweep))
+
+
 def views_of(
     dataset: Dataset,
     indices: list[int],
-    progress: Progress,
-    reading: DataOptions | None = None,
-    misread: MountMisreading | None = None,
-) -> dict[int, View]:
-    viewer = Viewer()
-
-    def load(index: int) -> View | None:
-        sweep = dataset.sweep(index)
-        camera = camera_as(dataset, index, reading) if reading else sweep.camera
-        if camera is None:
-            return None
-        rgb = dataset.image(index)
-        try:
-            camera.check_image(*rgb.shape[:2])
-        except SdsmError as error:
-            raise SdsmError(f"frame {dataset.name_of(index)}: {error}") from error
-        returns = returns_of(
-            camera, sweep.sparse, sweep.cloud, sweep.camera_from_lidar, sweep.motion
-        )
-        velocity = velocity_of(dataset, index, sweep)
-        if misread:
-            camera, returns = misread.camera(camera), misread.returns(*returns)
-            if velocity is not None:
-                velocity = (velocity.reshape(2, 3) @ misread.change[:3, :3].T).ravel()
-        return viewer.view(rgb, camera, *returns, velocity)
-
-    loaded = surviving(dataset, load, progress(indices, len(indices), "finding edges"))
-    return {index: view for index, view in loaded if view is not None}
+    progress: Progress = no_progress,
+    options: DataOptions | None = None,
+    misreading: Misreading | None = None,
+) -> dict[int, EdgeView]:
+    viewer, shown = Viewer(), progress(indices, len(indices), "finding edges")
+    return {
+        index: viewer.view(misreading.undone(sample) if misreading else sample)
+        for index, sample in surviving(dataset, lambda at: sample_of(dataset, at, options), shown)
+        if sample
+    }
 
 
 def spaced(total: int, count: int) -> list[int]:

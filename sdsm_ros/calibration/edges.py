@@ -11,16 +11,16 @@ from sdsm_ros.backends.cpu import edges as kernels
 from sdsm_ros.calibration.canvas import angles_of, rays_at
 
 # Angles are in cells of 0.1°.
-_REACH = 30  # to a neighbour
+_REACH = 30  # the farthest that a neighbouring return may be
 _MARGIN = 45  # around the image, from where a correction can bring an edge into it
 _SAMPLE_SPACING = 2.5
-_WIDE_BEAM = 0.15  # of a gap: a beam that grazes an object still returns from it
+_WIDE_BEAM = 0.15  # of a gap, by which outlines lie inwards: a grazing beam still returns
 _NEAR = 0.7  # of the median range; nearer edges suffer more from motion, and count for less
 _MOST_SAMPLES = 2000
 
 
 @dataclass(frozen=True)
-class Edges:
+class DepthEdges:
     """An edge lies somewhere between two returns, and is sampled along that gap."""
 
     points: Floats  # N×3
@@ -43,7 +43,7 @@ def scan_roll(points: Floats) -> float:
     return math.radians(10 * round(np.angle(mean, deg=True) / 20)) if abs(mean) > 0.4 else 0.0
 
 
-def find_edges(points: Floats, bounds: tuple[int, int, int, int]) -> Edges:
+def find_edges(points: Floats, bounds: tuple[int, int, int, int]) -> DepthEdges:
     """`points` are seen from the origin. `bounds` are the image's left, right, top and bottom."""
     places, ranges, neighbours = _lay_out(points, bounds)
     all_gaps, all_weights = np.zeros((2, *neighbours.shape), np.float32)
@@ -51,7 +51,7 @@ def find_edges(points: Floats, bounds: tuple[int, int, int, int]) -> Edges:
     sides, which = np.divmod(np.flatnonzero(all_weights > 0), max(len(ranges), 1))
     gaps, weights = all_gaps[sides, which], all_weights[sides, which]
     if not len(which):
-        return Edges(
+        return DepthEdges(
             np.zeros((0, 3), np.float32), np.zeros(0, np.int32), np.zeros(0, np.float32), 0
         )
     weights /= 1 + (_NEAR * np.median(ranges[which]) / ranges[which]) ** 2
@@ -64,7 +64,7 @@ def find_edges(points: Floats, bounds: tuple[int, int, int, int]) -> Edges:
     along = share * gap - _WIDE_BEAM * np.minimum(gap, 3) * (axes == 0)
     at = places[:, which[edge]]
     at[axes, np.arange(len(edge))] += along * (2 * (sides[edge] & 1) - 1)
-    return Edges(
+    return DepthEdges(
         rays_at(*at) * ranges[which[edge], None],
         axes.astype(np.int32),
         (weights / counts)[edge].astype(np.float32),

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdsm_ros.arrays import Doubles, Floats
+from sdsm_ros.arrays import Doubles
+from sdsm_ros.calibration.pasting import TfLink
 from sdsm_ros.calibration.search import REACH_DEG
+from sdsm_ros.calibration.views import Sample
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.transforms import TransformTree
@@ -18,55 +20,52 @@ _TOO_FAR_M = 5.0  # for a sensor on the same vehicle
 _SAME_M, _SAME_DEG = 0.05, 0.5
 
 
-class Link(NamedTuple):
-    """One of the transforms that make a mount, which is `before` @ it @ `after`."""
+class MountLink(NamedTuple):
+    """A link of TF between the two sensors. The mount is `before` @ this link @ `after`."""
 
     parent: str
     child: str
     parent_from_child: Doubles
-    is_inverted: bool  # on the way down to the camera
+    is_inverted: bool  # the chain passes it from parent to child, on its way to the camera
     before: Doubles
     after: Doubles
 
 
 @dataclass(frozen=True)
-class MountMisreading:
+class Misreading:
+    """A mistake that may have been made in stating the mount, and how to undo it."""
+
     cause: str
     change: Doubles  # from the optical frame as it is read, to the right one
     turns_image: bool = False
-    link: tuple[str, str, Doubles] | None = None  # of TF, as it should be
+    link: TfLink | None = None  # as it should be
 
     @property
     def is_slight(self) -> bool:
-        """The usual search reaches that far, and may have taken it for a mount that is off."""
+        """Whether the search for a rotation reaches this far, and may take it for a knock."""
         return bool(np.degrees(np.linalg.norm(rigid.rotation_vector(self.change))) < REACH_DEG)
 
-    def camera(self, read: Camera) -> Camera:
-        if not self.turns_image:
-            return read
-        lens = list(read.distortion)
-        if not read.is_fisheye:
-            lens[2:4] = [-tangential for tangential in lens[2:4]]
-        x, y, z = read.shift
-        cx, cy = read.width - 1 - read.cx, read.height - 1 - read.cy
-        return replace(read, cx=cx, cy=cy, distortion=tuple(lens), shift=(-x, -y, z))
-
-    def returns(self, points: Floats, origin: Doubles | None) -> tuple[Floats, Doubles | None]:
-        """As `returns_of` gives them."""
-        moved = None if origin is None else self.change[:3] @ np.r_[origin, 1]
-        return rigid.move(self.change, points), moved
+    def undone(self, read: Sample) -> Sample:
+        turn, origin, velocity = self.change[:3, :3], read.origin, read.velocity
+        return Sample(
+            read.rgb,
+            _turned(read.camera) if self.turns_image else read.camera,
+            rigid.move(self.change, read.points),
+            None if origin is None else self.change[:3] @ np.r_[origin, 1],
+            None if velocity is None else (velocity.reshape(2, 3) @ turn.T).ravel(),
+        )
 
     def meaning(self, read: Camera) -> str:
         if not self.turns_image:
             return self.cause
-        camera = self.camera(read)
+        camera = _turned(read)
         return (
             f"{self.cause}; stop the driver from turning it, or set the principal point to "
             f"({camera.cx:.2f}, {camera.cy:.2f}) and take the corrected mount"
         )
 
 
-def links_between(tree: TransformTree, optical: str, lidar: str) -> list[Link]:
+def links_between(tree: TransformTree, optical: str, lidar: str) -> list[MountLink]:
     up, down = tree.ancestry(lidar), tree.ancestry(optical)
     links = []
     for frames, others, is_inverted in ((up, down, False), (down, up, True)):
@@ -74,16 +73,18 @@ def links_between(tree: TransformTree, optical: str, lidar: str) -> list[Link]:
             if child not in others:
                 near, far = (child, parent) if is_inverted else (parent, child)
                 ends = tree.lookup(optical, near), tree.lookup(far, lidar)
-                links.append(Link(parent, child, tree.lookup(parent, child), is_inverted, *ends))
+                links.append(
+                    MountLink(parent, child, tree.lookup(parent, child), is_inverted, *ends)
+                )
     return links
 
 
-def misreadings_of(mount: Doubles, links: Sequence[Link] = ()) -> list[MountMisreading]:
-    """`links` are those of TF that give `mount`. Of two that come to the same, the first stays."""
+def misreadings_of(mount: Doubles, links: Sequence[MountLink] = ()) -> list[Misreading]:
+    """`links` are those of TF that give `mount`. Of two with one result, the first is kept."""
     back = rigid.inverse(mount)
     found = [
-        MountMisreading("the image is turned by 180° against its calibration", _HALF_TURN, True),
-        MountMisreading(
+        Misreading("the image is turned by 180° against its calibration", _HALF_TURN, True),
+        Misreading(
             "the mount leads to the camera's link (x ahead), not to its optical frame (z ahead)",
             rigid.LINK_FROM_OPTICAL.T,
         ),
@@ -92,12 +93,10 @@ def misreadings_of(mount: Doubles, links: Sequence[Link] = ()) -> list[MountMisr
         for fault, meant in _other_readings(link.parent_from_child):
             whole = link.before @ (rigid.inverse(meant) if link.is_inverted else meant) @ link.after
             cause = f"the transform from {link.parent} to {link.child} {fault}"
-            found.append(
-                MountMisreading(cause, whole @ back, link=(link.parent, link.child, meant))
-            )
+            found.append(Misreading(cause, whole @ back, link=(link.parent, link.child, meant)))
     if not links:
         found += [
-            MountMisreading(f"the mount {fault}", meant @ back)
+            Misreading(f"the mount {fault}", meant @ back)
             for fault, meant in _other_readings(mount)
         ]
     distinct, seen = [], [mount]
@@ -106,6 +105,16 @@ def misreadings_of(mount: Doubles, links: Sequence[Link] = ()) -> list[MountMisr
             distinct.append(each)
             seen.append(each.change @ mount)
     return distinct
+
+
+def _turned(camera: Camera) -> Camera:
+    """For the same image, upside down."""
+    lens = list(camera.distortion)
+    if not camera.is_fisheye:
+        lens[2:4] = [-tangential for tangential in lens[2:4]]
+    x, y, z = camera.shift
+    cx, cy = camera.width - 1 - camera.cx, camera.height - 1 - camera.cy
+    return replace(camera, cx=cx, cy=cy, distortion=tuple(lens), shift=(-x, -y, z))
 
 
 def _other_readings(matrix: Doubles) -> Iterator[tuple[str, Doubles]]:

@@ -7,6 +7,8 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.transforms import TransformTree
 
+TfLink = tuple[str, str, Doubles]  # parent, child and parent_from_child
+
 
 def as_values(matrix: Doubles) -> list[float]:
     """x y z qx qy qz qw, to a micrometre and a ten-thousandth of a degree."""
@@ -17,10 +19,8 @@ def as_text(matrix: Doubles) -> str:
     return " ".join(f"{value:.6f}" for value in as_values(matrix))
 
 
-def link_to_replace(
-    tree: TransformTree | None, optical: str, lidar: str, mount: Doubles
-) -> tuple[str, str, Doubles]:
-    """The parent, child and parent_from_child that give TF this optical_from_lidar.
+def link_to_replace(tree: TransformTree | None, optical: str, lidar: str, mount: Doubles) -> TfLink:
+    """The link that makes TF give `mount` as optical_from_lidar.
 
     A frame has only one parent, so the link next to the LiDAR is changed and none is added.
     """

@@ -12,7 +12,7 @@ import numpy as np
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.calibration.canvas import CELL
 from sdsm_ros.calibration.search import search_close, search_wide
-from sdsm_ros.calibration.views import Correction, View
+from sdsm_ros.calibration.views import Correction, EdgeView
 
 TIME = 3  # 0 to 2 are x, y and z
 _RANGES = 0.6, 0.6, 0.6, 0.15  # metres or seconds that are searched on each side
@@ -25,13 +25,15 @@ _CLOSE_STEPS = np.arange(-3, 4)
 
 @dataclass(frozen=True)
 class Probe:
+    """The best shift along one axis, or the best time offset."""
+
     value: float  # metres or seconds
     spread: float  # its standard deviation; infinite where no value stands out
     correction: Correction  # with that value, and the rotation that suits it
-    gain: float  # its score, over that of the start
+    gain: float  # its score divided by that of the start
 
 
-def probe(views: Sequence[View], start: Correction, which: int) -> Probe | None:
+def probe(views: Sequence[EdgeView], start: Correction, which: int) -> Probe | None:
     """None if it would move no edge, as time does not for a vehicle that stands."""
     drift, parallax = _effect(views, start, which)
     if not parallax * _RANGES[which] > 2 * CELL:
@@ -51,7 +53,7 @@ def probe(views: Sequence[View], start: Correction, which: int) -> Probe | None:
         steps = found.places.mean() + _CLOSE_STEPS[0]
         best = _moved(best, which, step * steps, drift).turned(found.turn)
         scatter = float(found.places.std(axis=1).max())
-        if scatter > _SETTLED:  # the peak wanders over the candidates, which hides how blunt it is
+        if scatter > _SETTLED:  # the peak is wider than the candidates span, so spread them out
             step *= 2
             if step * parallax > _LONGEST_STEP:
                 break
@@ -69,8 +71,8 @@ def _moved(start: Correction, which: int, amount: float, drift: Doubles) -> Corr
     return moved.turned(-amount * drift)
 
 
-def _effect(views: Sequence[View], start: Correction, which: int) -> tuple[Doubles, float]:
-    """Per metre or second: the rotation that it resembles, and the mean angle that is left."""
+def _effect(views: Sequence[EdgeView], start: Correction, which: int) -> tuple[Doubles, float]:
+    """What one metre or second does to the edges: the nearest rotation, and the angle beyond it."""
     small = 0.01
     before, after = (
         np.concatenate([correction.apply(view.edges.points, view.velocity) for view in views])

@@ -1,17 +1,16 @@
 """The calibration check as a page, with the returns over the image before and after."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import cv2
 import numpy as np
 
-from sdsm_ros.arrays import Floats
-from sdsm_ros.calibration.dataset_views import camera_as
-from sdsm_ros.calibration.mount_check import MountCheck, mended
+from sdsm_ros.arrays import Doubles, Floats
+from sdsm_ros.calibration.dataset_views import sample_of
+from sdsm_ros.calibration.mount_check import MountCheck
 from sdsm_ros.calibration.search import pitch_and_yaw_scores
 from sdsm_ros.calibration.summary import Record, figures, headline, pastes
-from sdsm_ros.calibration.views import Correction, View, returns_of
+from sdsm_ros.calibration.views import Correction, EdgeView
 from sdsm_ros.io.datasets import DataOptions, Dataset
 from sdsm_ros.io.reports import html
 from sdsm_ros.io.reports.pictures import Picture, depth_range, overlay_returns
@@ -44,26 +43,23 @@ def _overlays(
     check: MountCheck, dataset: Dataset, options: DataOptions, index: int
 ) -> Iterator[tuple[str, str]]:
     """The whole image and a detail of it, before and, if there is a correction, after."""
-    rgb, sweep, view = dataset.image(index), dataset.sweep(index), check.views[index]
-    assert sweep.camera is not None
-    lidar = sweep.sparse, sweep.cloud, sweep.camera_from_lidar, sweep.motion
-    points, span_m = returns_of(sweep.camera, *lidar)[0], depth_range(sweep.sparse)
-    states = [("Before", sweep.camera, Correction(), points)]
-    misread, correction = check.mount_misreading, check.assessment.correction
-    if check.misreading or misread or correction:
-        other = check.misreading and camera_as(dataset, index, mended(options, check.misreading))
-        camera = other or sweep.camera
-        if misread:
-            camera, points = misread.camera(camera), misread.returns(points, None)[0]
-        states.append(("After", camera, correction or Correction(), points))
-    zoom = _zoom(view, states[-1][1])
-    detail = np.asarray(cv2.warpAffine(rgb, zoom, _DETAIL_PX, flags=cv2.INTER_CUBIC), np.uint8)
-    for name, camera, correction, points in states:
-        sparse = camera.render(correction.apply(points, view.velocity))
-        whole = overlay_returns(rgb, sparse, span_m, max(camera.width // 600, 1))
+    view, wrong, misreading = check.views[index], check.wrong_option, check.misreading
+    before = sample_of(dataset, index)
+    after = sample_of(dataset, index, wrong.mended(options)) if wrong else before
+    assert before and after
+    states = [("Before", before, Correction())]
+    if wrong or misreading or check.assessment.correction:
+        after = misreading.undone(after) if misreading else after
+        states.append(("After", after, check.assessment.correction or Correction()))
+    zoom, span_m = _zoom(view, after.camera), depth_range(dataset.sweep(index).sparse)
+    detail = cv2.warpAffine(before.rgb, zoom, _DETAIL_PX, flags=cv2.INTER_CUBIC).astype(np.uint8)
+    for name, sample, correction in states:
+        camera = sample.camera
+        sparse = camera.render(correction.apply(sample.points, view.velocity))
+        whole = overlay_returns(sample.rgb, sparse, span_m, max(camera.width // 600, 1))
         outlines = correction.apply(view.edges.points, view.velocity)
-        if misread and name == "Before":
-            outlines = rigid.move(rigid.inverse(misread.change), outlines)
+        if misreading and name == "Before":  # the view has the misreading undone
+            outlines = rigid.move(rigid.inverse(misreading.change), outlines)
         yield (
             html.picture(whole, f"{name}: the returns, red when near"),
             html.picture(
@@ -73,7 +69,7 @@ def _overlays(
         )
 
 
-def _zoom(view: View, camera: Camera) -> Any:
+def _zoom(view: EdgeView, camera: Camera) -> Doubles:
     """The affine map that enlarges the part of the image with most edges."""
     cols, rows, _, inside = camera.project(view.edges.points)
     width = min(_DETAIL_WIDTH * camera.focal_px, camera.width, 2 * camera.height)
@@ -84,7 +80,7 @@ def _zoom(view: View, camera: Camera) -> Any:
     return np.c_[np.eye(2), -corner] * _DETAIL_PX[0] / width
 
 
-def _with_outlines(detail: Picture, camera: Camera, points: Floats, zoom: Any) -> Picture:
+def _with_outlines(detail: Picture, camera: Camera, points: Floats, zoom: Doubles) -> Picture:
     cols, rows, _, inside = camera.project(points)
     picture = detail.copy()
     for x, y in (np.c_[cols, rows, np.ones_like(cols)][inside] @ zoom.T).round().tolist():

@@ -12,7 +12,7 @@ import numpy as np
 
 from sdsm_ros.arrays import Doubles, Floats, Indices
 from sdsm_ros.calibration.canvas import CELL, angles_of
-from sdsm_ros.calibration.views import Correction, View
+from sdsm_ros.calibration.views import Correction, EdgeView
 
 REACH_DEG = 4.0
 _WIDE, _WIDE_STEPS = (17, 41, 48), CELL * np.array([5.0, 2, 2])
@@ -32,7 +32,7 @@ class Peak:
     scenes: float  # how many independent views the frames are worth
 
 
-def wide_scores(view: View, correction: Correction) -> Floats:
+def wide_scores(view: EdgeView, correction: Correction) -> Floats:
     """The grids of several views add up."""
     scores = np.zeros(_WIDE, np.float32)
     groups = np.zeros_like(view.edges.axes)
@@ -40,7 +40,7 @@ def wide_scores(view: View, correction: Correction) -> Floats:
     return scores
 
 
-def wide_peak(views: Sequence[View], start: Correction, grids: Sequence[Floats]) -> Peak:
+def wide_peak(views: Sequence[EdgeView], start: Correction, grids: Sequence[Floats]) -> Peak:
     """`grids` are the views' `wide_scores` around `start`."""
     scores = np.sum(grids, axis=0)
     at = np.array(np.unravel_index(scores.argmax(), _WIDE))
@@ -59,11 +59,13 @@ def wide_peak(views: Sequence[View], start: Correction, grids: Sequence[Floats])
     )
 
 
-def search_wide(views: Sequence[View], start: Correction) -> Peak:
+def search_wide(views: Sequence[EdgeView], start: Correction) -> Peak:
     return wide_peak(views, start, [wide_scores(view, start) for view in views])
 
 
-def pitch_and_yaw_scores(views: Sequence[View], start: Correction) -> tuple[Floats, list[float]]:
+def pitch_and_yaw_scores(
+    views: Sequence[EdgeView], start: Correction
+) -> tuple[Floats, list[float]]:
     """The wide search at its best roll, in standard deviations, and its borders in degrees."""
     scores = np.sum([wide_scores(view, start) for view in views], axis=0)
     plane = scores[scores.max(axis=(1, 2)).argmax()]
@@ -79,12 +81,12 @@ def pitch_and_yaw_scores(views: Sequence[View], start: Correction) -> tuple[Floa
 class Resampled:
     """The peaks of a close search, when parts of the evidence are given random weights.
 
-    Row 0 weighs whole frames, and row 1 sectors of the view: thirty frames of a parked vehicle
-    agree with each other, and still say no more than one.
+    Row 0 weighs whole frames, and row 1 sectors of the view. Frames alone would not do: those of a
+    parked vehicle all agree, though they tell no more than one frame does.
     """
 
-    turns: Doubles  # 2×N×3, in the optical frame, after the middle candidate
-    places: Doubles  # 2×N, among the candidates, between whole numbers
+    turns: Doubles  # 2×N×3 rotation vectors, to add to the candidate
+    places: Doubles  # 2×N, the index of the best candidate, with a fraction
     scores: Doubles  # the best of each candidate, with equal weights
 
     @property
@@ -97,8 +99,8 @@ class Resampled:
         return np.asarray(self.turns.std(axis=1).max(axis=0))
 
 
-def search_close(views: Sequence[View], candidates: Sequence[Correction]) -> Resampled:
-    """Within about 0.7° of each candidate."""
+def search_close(views: Sequence[EdgeView], candidates: Sequence[Correction]) -> Resampled:
+    """Search within about 0.7° of each candidate."""
     sectors = _sectors(views)
     by_frame = np.empty((len(views), len(candidates), *_CLOSE), np.float32)
     by_sector = np.zeros((_SECTORS, len(candidates), *_CLOSE), np.float32)
@@ -118,7 +120,7 @@ def search_close(views: Sequence[View], candidates: Sequence[Correction]) -> Res
     return Resampled(_turns(views, at[..., 1:], _CLOSE, _CLOSE_STEPS), at[..., 0], best)
 
 
-def refine(views: Sequence[View], start: Correction) -> tuple[Correction, Resampled]:
+def refine(views: Sequence[EdgeView], start: Correction) -> tuple[Correction, Resampled]:
     """Search close until the answer stays, so that it does not depend on where it began."""
     for _ in range(4):
         found = search_close(views, [start])
@@ -128,13 +130,15 @@ def refine(views: Sequence[View], start: Correction) -> tuple[Correction, Resamp
     return start, found
 
 
-def _turns(views: Sequence[View], at: Doubles, shape: tuple[int, ...], steps: Doubles) -> Doubles:
+def _turns(
+    views: Sequence[EdgeView], at: Doubles, shape: tuple[int, ...], steps: Doubles
+) -> Doubles:
     """Places in a grid, as rotation vectors in the optical frame."""
     angles = (at - np.array(shape) // 2) * steps
     return np.asarray(angles[..., [1, 2, 0]] @ views[0].canvas_from_optical[:3, :3])
 
 
-def _sectors(views: Sequence[View]) -> list[Indices]:
+def _sectors(views: Sequence[EdgeView]) -> list[Indices]:
     """For each edge, which of the strips of azimuth with equally many edges it lies in."""
     azimuths = [angles_of(view.placed(Correction()))[0] for view in views]
     limits = np.quantile(np.concatenate(azimuths), np.arange(1, _SECTORS) / _SECTORS)

@@ -12,7 +12,7 @@ from sdsm_ros.calibration.probing import TIME, Probe
 from sdsm_ros.calibration.verdict import GOOD, OFF, OFF_DEG
 from sdsm_ros.io.datasets import DataOptions, Dataset
 
-Record = dict[str, Any]
+Record = dict[str, Any]  # what --json prints
 
 _CORRECTION_KEYS = (
     "rotation_deg", "uncertainty_deg", "correction", "rotation_xyz_deg", "uncertainty_xyz_deg",
@@ -23,7 +23,7 @@ _CORRECTION_KEYS = (
 
 def mount_record(check: MountCheck, dataset: Dataset, options: DataOptions) -> Record:
     """Every key is always there. What is not known, or does not apply, is None."""
-    found, wrong = check.assessment, check.misreading
+    found, wrong = check.assessment, check.wrong_option
     record: Record = {
         "verdict": check.verdict,
         **dict.fromkeys(_CORRECTION_KEYS),
@@ -35,7 +35,7 @@ def mount_record(check: MountCheck, dataset: Dataset, options: DataOptions) -> R
         "prominence": found.peak and round(found.peak.prominence, 1),
         "remarks": [],
     }
-    if check.mount_misreading:
+    if check.misreading:
         record |= _mended_mount(check, dataset)
     if (correction := found.correction) is None:
         return record
@@ -76,7 +76,7 @@ def mount_record(check: MountCheck, dataset: Dataset, options: DataOptions) -> R
             "error is in the camera's mount, or in the poses."
         )
         return record
-    if check.mount_misreading:
+    if check.misreading:
         return record
     if not mounts:
         remarks.append(
@@ -86,28 +86,28 @@ def mount_record(check: MountCheck, dataset: Dataset, options: DataOptions) -> R
     mount, is_shared = _commonest(mounts)
     if not is_shared:
         remarks.append("The frames have different mounts. The lines correct the commonest.")
-    corrected = correction.matrix @ mount
+    return record | _lines_for(dataset, correction.matrix @ mount)
+
+
+def _lines_for(dataset: Dataset, mount: Doubles, link: pasting.TfLink | None = None) -> Record:
     frames = dataset.optical_frame, dataset.lidar_frame
-    link = pasting.link_to_replace(dataset.transforms, *frames, corrected)
-    record["extrinsic"] = pasting.as_text(corrected)
-    record["static_transform_publisher"] = pasting.publisher_command(*link)
-    return record
+    link = link or pasting.link_to_replace(dataset.transforms, *frames, mount)
+    command = pasting.publisher_command(*link)
+    return {"extrinsic": pasting.as_text(mount), "static_transform_publisher": command}
 
 
 def _mended_mount(check: MountCheck, dataset: Dataset) -> Record:
-    """The value that was meant. Only where that is off too does the best fit take its place."""
-    wrong, sweep, found = check.mount_misreading, dataset.sweep(min(check.views)), check.assessment
+    """The mount with its misreading undone, and also corrected if it is still off."""
+    wrong, sweep, found = check.misreading, dataset.sweep(min(check.views)), check.assessment
     assert wrong and sweep.camera and sweep.camera_from_lidar is not None
     mount, link = wrong.change @ sweep.camera_from_lidar, wrong.link
     if found.verdict == OFF and found.correction:
         mount, link = found.correction.matrix @ mount, None
-    frames = dataset.optical_frame, dataset.lidar_frame
-    link = link or pasting.link_to_replace(dataset.transforms, *frames, mount)
-    value, meaning = pasting.as_text(mount), wrong.meaning(sweep.camera)
-    mended = {"extrinsic": value, "static_transform_publisher": pasting.publisher_command(*link)}
-    if check.misreading:
+    mended, meaning = _lines_for(dataset, mount, link), wrong.meaning(sweep.camera)
+    if check.wrong_option:
         return mended | {"remarks": [f"Besides, {meaning}."]}
-    return mended | {"misreading": {"option": "extrinsic", "value": value, "meaning": meaning}}
+    misreading = {"option": "extrinsic", "value": mended["extrinsic"], "meaning": meaning}
+    return mended | {"misreading": misreading}
 
 
 def headline(record: Record) -> str:
@@ -140,7 +140,7 @@ def figures(record: Record) -> list[tuple[str, str]]:
 
 
 def pastes(record: Record) -> list[tuple[str, list[str]]]:
-    """What to do, each with its lines."""
+    """The ways to apply the correction: a title, and the lines to paste."""
     values = {
         name: record[name]
         for name in ("extrinsic", "lidar_time_offset")
@@ -189,7 +189,7 @@ def _measured(value: float | None, doubt: float, scale: float, unit: str, applie
 
 
 def _commonest(mounts: list[Doubles]) -> tuple[Doubles, bool]:
-    """And whether all are that one."""
+    """The commonest mount, and whether all frames have it."""
     texts = [pasting.as_text(mount) for mount in mounts]
     mount = mounts[texts.index(Counter(texts).most_common(1)[0][0])]
     return mount, bool(np.allclose(mounts, mount, 0, 1e-3))

@@ -3,7 +3,6 @@
 from collections import deque
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sdsm_ros.arrays import Doubles, Floats
 from sdsm_ros.calibration import verdict
@@ -11,32 +10,28 @@ from sdsm_ros.calibration.misreadings import misreadings_of
 from sdsm_ros.calibration.pasting import as_text
 from sdsm_ros.calibration.search import Peak, wide_peak, wide_scores
 from sdsm_ros.calibration.verdict import UNKNOWN, Assessment
-from sdsm_ros.calibration.views import Correction, View, Viewer
-from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.calibration.views import Correction, EdgeView, Sample, Viewer
 
 _WINDOW, _TRIAL_FRAMES = 12, 6
-_SHORT_WINDOWS = 3, 5  # which show a knock while the older frames still outvote it
-_SAMPLES = 900  # of each frame's edges
+_SHORT_WINDOWS = 3, 5  # frames. These show a knock while the whole window still hides it
+_EDGE_POINTS = 900  # that are kept of each frame
 _MOVED = np.radians(0.6)  # more than a step of the wide search
 _REFRESH = 12  # frames after which an unchanged estimate is refined again
 _PATIENCE = 60  # frames without a verdict, after which the last one lapses
 
 
-class Trial:
-    """While no rotation fits, it tries each other reading of the mount on a few frames in turn."""
+class MisreadingSearch:
+    """Tries each common misreading of the mount on a few frames in turn, and names the best."""
 
     def __init__(self, mount: Doubles) -> None:
-        self.advice: str | None = None
+        self.warning: str | None = None
         self._mount, self._candidates = mount, misreadings_of(mount)
-        self._viewer, self._views = Viewer(), list[View]()
+        self._viewer, self._views = Viewer(), list[EdgeView]()
         self._merits: list[float] = []  # of those tried in this round
 
-    def add(
-        self, rgb: NDArray[np.uint8], camera: Camera, points: Floats, origin: Doubles | None
-    ) -> None:
-        candidate = self._candidates[len(self._merits)]
-        view = self._viewer.view(rgb, candidate.camera(camera), *candidate.returns(points, origin))
-        self._views.append(view.thinned(_SAMPLES))
+    def add(self, sample: Sample) -> None:
+        view = self._viewer.view(self._candidates[len(self._merits)].undone(sample))
+        self._views.append(view.thinned(_EDGE_POINTS))
         if len(self._views) < _TRIAL_FRAMES:
             return
         views, self._viewer, self._views = self._views, Viewer(), []
@@ -45,23 +40,29 @@ class Trial:
         if len(self._merits) == len(self._candidates):
             best = self._candidates[self._merits.index(max(self._merits))]
             meant = as_text(best.change @ self._mount)
-            advice = f"{best.meaning(camera)}. The extrinsic that fits is {meant}"
-            self.advice, self._merits = advice if any(self._merits) else self.advice, []
+            if any(self._merits):
+                self.warning = (
+                    f"the calibration is misread: {best.meaning(sample.camera)}. "
+                    f"The extrinsic that fits is {meant}"
+                )
+            self._merits = []
 
 
-class Tracker:
+class MountTracker:
+    """Searches for the rotation over a sliding window of views."""
+
     def __init__(self) -> None:
         self.assessment = Assessment(UNKNOWN, "no frame has been checked yet")
         self.is_off = False  # holds until the mount is found good again
         self.was_good = False
-        self._views: deque[View] = deque(maxlen=_WINDOW)
+        self._views: deque[EdgeView] = deque(maxlen=_WINDOW)
         self._grids: deque[Floats] = deque(maxlen=_WINDOW)
         self._age = 0  # of the assessment, in frames
         self._judged: Peak | None = None
         self._suspicions = 0
 
-    def add(self, view: View) -> None:
-        self._views.append(view.thinned(_SAMPLES))
+    def add(self, view: EdgeView) -> None:
+        self._views.append(view.thinned(_EDGE_POINTS))
         self._grids.append(wide_scores(self._views[-1], Correction()))
         self._age += 1
         peak = self._peak(_WINDOW)
@@ -77,7 +78,17 @@ class Tracker:
             self._judge(peak)
 
     @property
-    def is_lost(self) -> bool:
+    def warning(self) -> str | None:
+        if not self.is_off:
+            return None
+        knock = ", and was good before: was a sensor knocked?" if self.was_good else "."
+        return (
+            f"the calibration of the LiDAR's mount is off by {self.assessment.size}{knock} "
+            "Record a bag, and run sdsm_calibrate on it"
+        )
+
+    @property
+    def has_never_fitted(self) -> bool:
         """Whether it has looked at enough frames, and no rotation has ever stood out."""
         has_fitted = self.was_good or self.is_off or self.assessment.estimate is not None
         return len(self._views) >= _TRIAL_FRAMES and not has_fitted
@@ -101,7 +112,7 @@ class Tracker:
     def _judge(self, peak: Peak) -> None:
         views = list(self._views)
         found = verdict.shortfall(views) or verdict.judge(views, peak)
-        # It looks every second, for hours, so once is not enough.
+        # Over hours of looking, chance gives a false alarm. So it takes two in a row.
         self._suspicions = self._suspicions + 1 if found.is_surely_turned else 0
         if self._suspicions == 1 and not self.is_off:
             return

@@ -9,7 +9,7 @@ import numpy as np
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.calibration.probing import TIME, Probe, probe
 from sdsm_ros.calibration.search import REACH_DEG, Peak, refine, search_wide
-from sdsm_ros.calibration.views import Correction, View
+from sdsm_ros.calibration.views import Correction, EdgeView
 
 GOOD, OFF, UNKNOWN = "good", "off", "unknown"
 OFF_DEG = 0.5
@@ -17,16 +17,16 @@ EVERYTHING = TIME, 0, 1, 2
 
 _FEWEST_EDGES = 150
 _LEAST_CONTRAST = 0.01
-_LEAST_PROMINENCE = 7.0  # images of other places reach 6.4
-_LEAST_PROBED_PROMINENCE = 9.0  # among the many grids of a probe, chance reaches higher
+_LEAST_PROMINENCE = 7.0  # standard deviations; images of the wrong place reach 6.4
+_LEAST_PROBED_PROMINENCE = 9.0  # with many shifts or readings tried, chance reaches higher
 _LEAST_LEAD = 0.8
-_ONE_SCENE_DEG = 0.2  # the error that the edges of one scene share, so that resampling misses it
-_WIDEST_SPREAD_DEG = 0.45  # up to here, 1 in 148 fits of 5 to 8 frames at 16 beams was 0.4° wrong
+_ONE_SCENE_DEG = 0.2  # an error that all edges of one scene share, which resampling cannot see
+_WIDEST_SPREAD_DEG = 0.45  # below it, only 1 of 148 fits with 16 beams was 0.4° wrong
 _BIAS_DEG = 0.15  # of wide beams, and of sweeps that are not corrected for motion
 _SURELY_TURNED_DEG = 0.25
-# How much better a score must be. One short stretch of road gains up to 1.21 from a false shift.
+# The factor by which each must raise the score. On a short road, a false shift gains up to 1.21.
 _SHIFT_GAIN, _TIME_GAIN, _READING_GAIN = 1.25, 1.1, 1.15
-_COST_PER_DEG = 0.3
+_COST_PER_DEG = 0.3  # of a misreading's merit, for the rotation that it still needs
 _SIGNIFICANCE = 2.5  # standard deviations
 _WIDEST_M, _WIDEST_S = 0.04, 0.015  # the spread up to which a shift or an offset is worth stating
 _RECORD_MORE = "; record more places, with outlines in every direction and across the whole image"
@@ -45,9 +45,9 @@ class Assessment:
     frames: int = 0
     edges: int = 0
     peak: Peak | None = None
-    estimate: Correction | None = None  # wherever a peak stands out, even a blunt one
+    estimate: Correction | None = None  # set if a peak stands out, even one too wide to trust
     spread_deg: Doubles = field(default_factory=lambda: np.zeros(3))  # about x, y and z
-    probes: dict[int, Probe] = field(default_factory=dict)  # what the data determine
+    probes: dict[int, Probe] = field(default_factory=dict)  # the shifts and the time, if known
 
     @property
     def correction(self) -> Correction | None:
@@ -74,7 +74,7 @@ class Assessment:
 
     @property
     def is_surely_turned(self) -> bool:
-        """It can hold where the verdict is unknown, if only the size of the error is in doubt."""
+        """Whether the mount is off. The verdict may still be unknown, if the size is in doubt."""
         if self.estimate is None or self.rotation_deg < OFF_DEG:
             return False
         along = np.linalg.norm(
@@ -84,9 +84,9 @@ class Assessment:
 
 
 def assess(
-    views: Sequence[View], probed: Sequence[int] = (), progress: Progress = no_progress
+    views: Sequence[EdgeView], probed: Sequence[int] = (), progress: Progress = no_progress
 ) -> Assessment:
-    """`probed` are the shifts, and the time, to estimate beside the rotation."""
+    """`probed` has what to estimate beside the rotation: shifts along axes 0 to 2, and TIME."""
     if problem := shortfall(views):
         return problem
     found = _search(views, Correction())
@@ -120,7 +120,7 @@ def assess(
     return replace(found, probes=determined if found.correction else {})
 
 
-def shortfall(views: Sequence[View]) -> Assessment | None:
+def shortfall(views: Sequence[EdgeView]) -> Assessment | None:
     """The verdict on views that hold too little to search."""
     edges = sum(view.edges.count for view in views)
     if edges < _FEWEST_EDGES:
@@ -139,7 +139,7 @@ def stands_out(peak: Peak) -> bool:
     return peak.prominence >= _LEAST_PROMINENCE and peak.lead >= _LEAST_LEAD and not peak.at_limit
 
 
-def judge(views: Sequence[View], peak: Peak) -> Assessment:
+def judge(views: Sequence[EdgeView], peak: Peak) -> Assessment:
     """Refine the peak of a wide search, if it can be believed."""
     found = Assessment(UNKNOWN, "", len(views), sum(view.edges.count for view in views), peak)
     if peak.prominence < _LEAST_PROMINENCE:
@@ -161,27 +161,24 @@ def judge(views: Sequence[View], peak: Peak) -> Assessment:
         return replace(found, verdict=OFF)
     if is_sharp and found.rotation_deg + np.linalg.norm(spread) < OFF_DEG:
         return replace(found, verdict=GOOD)
-    size = found.size
     if found.is_surely_turned:
-        return replace(
-            found, reason=f"the mount seems off, by {size}, too vague to correct{_RECORD_MORE}"
-        )
-    return replace(
-        found, reason=f"the best rotation, {size}, cannot be told from {OFF_DEG}°{_RECORD_MORE}"
-    )
+        reason = f"the mount seems off, by {found.size}, too vague to correct"
+    else:
+        reason = f"the best rotation, {found.size}, cannot be told from {OFF_DEG}°"
+    return replace(found, reason=reason + _RECORD_MORE)
 
 
 def fits_clearly_better(other: Assessment, than: Assessment) -> bool:
-    """Of two readings of the same frames' calibration."""
+    """Both are of the same frames, with the calibration read in two ways."""
     if other.peak is None or other.estimate is None:
         return False
     return than.peak is None or other.peak.score >= _READING_GAIN * than.peak.score
 
 
 def merit(other: Assessment, than: Assessment) -> float:
-    """Of another reading of the mount, or 0 if it does not fit. Many are tried, so chance is high.
+    """How well another reading of the mount fits, or 0 if it does not.
 
-    Two readings often differ by a degree or so. The right one needs no turn on top.
+    Two readings often differ by only a degree. The right one is that which needs no more rotation.
     """
     if other.peak is None or other.peak.prominence < _LEAST_PROBED_PROMINENCE or not other.estimate:
         return 0.0
@@ -190,10 +187,10 @@ def merit(other: Assessment, than: Assessment) -> float:
     return other.peak.score / (1 + _COST_PER_DEG * other.rotation_deg)
 
 
-def _search(views: Sequence[View], start: Correction) -> Assessment:
+def _search(views: Sequence[EdgeView], start: Correction) -> Assessment:
     peak = search_wide(views, start)
     if peak.prominence >= _LEAST_PROMINENCE:
-        # Centred on the peak, all its rivals are in reach, and no coarse step straddles it.
+        # Search again around the peak, so that it lies on a grid point with its rivals in range.
         peak = search_wide(views, refine(views, peak.correction)[0])
     return judge(views, peak)
 

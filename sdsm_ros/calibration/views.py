@@ -1,24 +1,23 @@
 """A frame, reduced once to what the search needs: its depth edges and its image's edges."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from sdsm_ros.arrays import Doubles, Floats, Indices
+from sdsm_ros.arrays import Doubles, Floats, Indices, Rgb
 from sdsm_ros.backends.cpu import edges as kernels
-from sdsm_ros.calibration.canvas import Strength, canvas_of
-from sdsm_ros.calibration.edges import Edges, find_edges, scan_roll
+from sdsm_ros.calibration.canvas import ImageEdges, canvas_of
+from sdsm_ros.calibration.edges import DepthEdges, find_edges, scan_roll
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.projection import Motion, Sweep
+from sdsm_ros.sensors.projection import Sweep
 
 
 @dataclass(frozen=True)
 class Correction:
-    """Applied in the optical frame, after the mount."""
+    """A change of the mount. It is applied after the mount, in the optical frame."""
 
     turn: Doubles = field(default_factory=lambda: np.zeros(3))  # a rotation vector, in radians
     shift: Doubles = field(default_factory=lambda: np.zeros(3))  # metres
@@ -42,10 +41,10 @@ class Correction:
 
 
 @dataclass(frozen=True)
-class View:
-    edges: Edges  # in the optical frame, at the image's stamp
-    fine: Strength
-    coarse: Strength
+class EdgeView:
+    edges: DepthEdges  # in the optical frame, at the image's stamp
+    fine: ImageEdges
+    coarse: ImageEdges
     contrast: float  # the share of the image that is not flat
     canvas_from_optical: Doubles
     velocity: Doubles | None
@@ -57,55 +56,52 @@ class View:
 
     def add_scores(
         self,
-        strength: Strength,
+        strength: ImageEdges,
         correction: Correction,
         groups: Indices,
         roll_step: float,
         scores: Floats,
     ) -> None:
-        """To scores[group, roll, pitch, yaw]. Pitch and yaw step by the cell of `strength`."""
+        """Add to scores[group, roll, pitch, yaw], whose pitch and yaw step by one cell."""
         layout = 1 / strength.cell, *strength.ahead, float(roll_step / strength.cell)
         edges = self.placed(correction), self.edges.axes, self.edges.weights, groups
         kernels.add_scores(strength.values.astype(np.float32), layout, *edges, scores)
 
-    def thinned(self, most: int) -> "View":
+    def thinned(self, most: int) -> "EdgeView":
         """With at most so many samples of its edges, for a quicker search."""
         edges = self.edges
         kept = np.sort(np.random.default_rng(0).permutation(len(edges.axes))[:most])
-        fewer = Edges(edges.points[kept], edges.axes[kept], edges.weights[kept], edges.count)
+        fewer = DepthEdges(edges.points[kept], edges.axes[kept], edges.weights[kept], edges.count)
         return replace(self, edges=fewer)
 
 
-def returns_of(
-    camera: Camera,
-    sparse: Floats | None,
-    cloud: Cloud | None = None,
-    mount: Doubles | None = None,
-    motion: Motion | None = None,
-) -> tuple[Floats, Doubles | None]:
-    """A sweep's points in the optical frame, and where the LiDAR stood if that is known."""
-    if cloud is not None and mount is not None:
-        points, matrix = Sweep(cloud, mount, motion).at_image_time()
-        return rigid.move(matrix, points), matrix[:3, 3]
-    assert sparse is not None
-    return camera.points_of(sparse), None if mount is None else mount[:3, 3]
+@dataclass(frozen=True)
+class Sample:
+    """A frame as the check reads it: the image, and the returns in the optical frame."""
+
+    rgb: Rgb
+    camera: Camera
+    points: Floats
+    origin: Doubles | None = None  # where the LiDAR stood, if that is known
+    velocity: Doubles | None = None  # as `Correction.apply` takes it
+
+    @staticmethod
+    def of(rgb: Rgb, camera: Camera, lidar: Floats | Sweep) -> "Sample":
+        """`lidar` is a sparse depth image or a cloud."""
+        if not isinstance(lidar, Sweep):
+            return Sample(rgb, camera, camera.points_of(lidar))
+        points, matrix = lidar.at_image_time()
+        return Sample(rgb, camera, rigid.move(matrix, points), matrix[:3, 3])
 
 
 class Viewer:
-    """Makes views that can be searched together: their canvases are all rolled alike."""
+    """Makes views whose scores add up, as all get the canvas that fits the first one's scan."""
 
     def __init__(self) -> None:
         self._roll: float | None = None
 
-    def view(
-        self,
-        rgb: NDArray[np.uint8],
-        camera: Camera,
-        points: Floats,
-        origin: Doubles | None,
-        velocity: Doubles | None = None,
-    ) -> View:
-        """`points` and `origin` are as `returns_of` gives them."""
+    def view(self, sample: Sample) -> EdgeView:
+        camera, points, origin = sample.camera, sample.points, sample.origin
         if self._roll is None and (seen := camera.project(points)[3]).any():
             self._roll = scan_roll(points[seen] - (0 if origin is None else origin))
         canvas = canvas_of(camera, self._roll or 0.0)
@@ -114,14 +110,14 @@ class Viewer:
         edges = find_edges(rigid.move(from_lidar, points), canvas.bounds)
         edges = replace(edges, points=rigid.move(rigid.inverse(from_lidar), edges.points))
         from_optical = rigid.rigid(axes, -axes @ canvas.centre)
-        return View(edges, *canvas.strengths(rgb), from_optical, velocity)
+        return EdgeView(edges, *canvas.edges_of(sample.rgb), from_optical, sample.velocity)
 
 
+@cache
 def warm_up() -> None:
     """Compile or load the kernels now."""
     camera = Camera.pinhole(100, 100, 4, 4, 9, 9)
-    points, origin = returns_of(camera, np.tril(np.ones((9, 9), np.float32)) + 1)
-    view = Viewer().view(np.zeros((9, 9, 3), np.uint8), camera, points, origin)
-    view.add_scores(
-        view.fine, Correction(), view.edges.axes, 1.0, np.zeros((2, 1, 1, 16), np.float32)
-    )
+    sparse = np.tril(np.ones((9, 9), np.float32)) + 1
+    view = Viewer().view(Sample.of(np.zeros((9, 9, 3), np.uint8), camera, sparse))
+    scores = np.zeros((2, 1, 1, 16), np.float32)
+    view.add_scores(view.fine, Correction(), view.edges.axes, 1.0, scores)

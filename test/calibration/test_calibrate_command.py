@@ -16,8 +16,8 @@ from sdsm_ros.calibration.misreadings import misreadings_of
 from sdsm_ros.calibration.mount_check import calibration_warning
 from sdsm_ros.calibration.pasting import as_text, publisher_command
 from sdsm_ros.calibration.probing import TIME
-from sdsm_ros.calibration.tracking import Trial
-from sdsm_ros.calibration.views import Correction, returns_of
+from sdsm_ros.calibration.tracking import MisreadingSearch
+from sdsm_ros.calibration.views import Correction, Sample
 from sdsm_ros.cli.calibrate import main
 from sdsm_ros.io.bags import messages
 from sdsm_ros.io.datasets import DataOptions, open_dataset
@@ -29,6 +29,7 @@ from sdsm_ros.io.datasets.sources.street import (
     Street,
 )
 from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.projection import Sweep
 
 STREET, INDICES = Street(100, scale=0.6), range(1, 100, 11)
 TURNED = BODY_FROM_LIDAR @ Correction(np.radians([1.0, -1.5, 2.0])).matrix
@@ -213,11 +214,11 @@ def test_no_reading_is_named_for_images_of_other_places(calibrate, tmp_path):
 
 def test_a_live_trial_names_the_same_reading():
     wrong = rigid.inverse(CAMERA_FROM_LIDAR)
-    trial = Trial(wrong)
+    trial = MisreadingSearch(wrong)
     for index in islice(cycle(INDICES[:6]), 6 * len(misreadings_of(wrong))):
         rgb, cloud = recorded(index)
-        trial.add(rgb, STREET.camera, *returns_of(STREET.camera, None, cloud, wrong))
-    assert "is inverted:" in trial.advice and as_text(CAMERA_FROM_LIDAR) in trial.advice
+        trial.add(Sample.of(rgb, STREET.camera, Sweep(cloud, wrong)))
+    assert "is inverted:" in trial.warning and as_text(CAMERA_FROM_LIDAR) in trial.warning
 
 
 def test_data_without_intrinsics_is_unknown(calibrate, tmp_path):

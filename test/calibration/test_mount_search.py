@@ -10,15 +10,16 @@ from hypothesis import strategies as st
 from sdsm_ros.calibration import pasting
 from sdsm_ros.calibration.dataset_views import varied_frames, views_of
 from sdsm_ros.calibration.probing import TIME
-from sdsm_ros.calibration.tracking import Tracker
+from sdsm_ros.calibration.tracking import MountTracker
 from sdsm_ros.calibration.verdict import assess, no_progress
-from sdsm_ros.calibration.views import Correction, Viewer, returns_of
+from sdsm_ros.calibration.views import Correction, Sample, Viewer
 from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.io.datasets.dataset import Selection
 from sdsm_ros.io.datasets.layers.thinning import thin
 from sdsm_ros.io.datasets.sources.street import Street
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.projection import Sweep
 from sdsm_ros.sensors.transforms import TransformTree
 
 ERROR = Correction(np.radians([1.2, -2.0, 1.5])).matrix
@@ -34,8 +35,7 @@ def views(change=lambda rgb, sweep: (rgb, sweep), error=None):
     viewer, made = Viewer(), []
     for rgb, sweep in (change(*frame) for frame in frames()):
         mount = sweep.camera_from_lidar if error is None else error @ sweep.camera_from_lidar
-        returns = returns_of(sweep.camera, sweep.sparse, sweep.cloud, mount)
-        made.append(viewer.view(rgb, sweep.camera, *returns))
+        made.append(viewer.view(Sample.of(rgb, sweep.camera, Sweep(sweep.cloud, mount))))
     return made
 
 
@@ -95,7 +95,7 @@ def test_depth_images_serve_without_a_mount():
     viewer, made = Viewer(), []
     for rgb, sweep in frames():
         sparse = sweep.camera.render(sweep.cloud.points, ERROR @ sweep.camera_from_lidar)
-        made.append(viewer.view(rgb, sweep.camera, *returns_of(sweep.camera, sparse)))
+        made.append(viewer.view(Sample.of(rgb, sweep.camera, sparse)))
     assert degrees_left(assess(made)) < 0.3
 
 
@@ -120,9 +120,9 @@ def test_what_cannot_be_known_is_unknown_and_says_why():
     wall[::8, ::2] = 5
     clean = clean_views()
     cases = {
-        "dark": [Viewer().view(noise, sweep.camera, sweep.points, None)],
-        "only 0 depth": [Viewer().view(rgb, sweep.camera, np.zeros((0, 3), np.float32), None)],
-        "depth edges, and": [Viewer().view(rgb, sweep.camera, *returns_of(sweep.camera, wall))],
+        "dark": [Viewer().view(Sample(noise, sweep.camera, sweep.points))],
+        "only 0 depth": [Viewer().view(Sample.of(rgb, sweep.camera, 0 * wall))],
+        "depth edges, and": [Viewer().view(Sample.of(rgb, sweep.camera, wall))],
         "not belong": [replace(a, edges=b.edges) for a, b in zip(clean, clean[::-1], strict=True)],
     }
     for phrase, made in cases.items():
@@ -153,7 +153,7 @@ def test_the_frames_of_a_stop_are_picked_once():
 
 @pytest.mark.parametrize("axis", range(3))
 def test_a_knock_is_noticed_within_six_frames_and_its_repair_too(axis):
-    tracker, knock = Tracker(), Correction(np.radians(np.eye(3)[axis])).matrix
+    tracker, knock = MountTracker(), Correction(np.radians(np.eye(3)[axis])).matrix
     for view in clean_views():
         tracker.add(view)
         assert not tracker.is_off

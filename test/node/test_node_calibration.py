@@ -7,16 +7,16 @@ pytest.importorskip("rclpy")
 
 from support.live_ros import camera_info, values_of
 
+from sdsm_ros.calibration import watch
 from sdsm_ros.calibration.views import Correction
 from sdsm_ros.io.datasets.sources.street import CAMERA_FROM_LIDAR, Street
-from sdsm_ros.ros.node import calibration_watch
 
 pytestmark = pytest.mark.ros
 
 
 def test_the_node_warns_of_a_knock_and_not_before(start, probe, monkeypatch):
-    monkeypatch.setattr(calibration_watch, "CORE_SHARE", 1.0)
-    monkeypatch.setattr(calibration_watch, "_SHORTEST_PERIOD_S", 0.0)
+    monkeypatch.setattr(watch, "CORE_SHARE", 1.0)
+    monkeypatch.setattr(watch, "_SHORTEST_PERIOD_S", 0.0)
     start(check_calibration=True)
     street, stamps = Street(100, scale=0.6), itertools.count(1000, 100)
     scenes = itertools.cycle([(street.image(n), street.sweep(n).cloud) for n in range(0, 100, 13)])

@@ -9,6 +9,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from sdsm_ros import Completer, SdsmError, __version__, load_model
+from sdsm_ros.calibration import views
 from sdsm_ros.returns import check_size
 from sdsm_ros.ros.node.diagnostics import Diagnostics
 from sdsm_ros.ros.node.health import Health
@@ -63,9 +64,9 @@ class DepthNode(Node):
         self._processor.prepare(settings.height or 8, settings.width or 8, settings)
         if settings.input == "points":
             projection.warm_up()  # reception times the sweeps with it, also beside a GPU
-        parts.callback(self._processor.close)
+        parts.callback(self._processor.watch.close)
         if settings.check_calibration:
-            self._processor.prepare_watch()
+            views.warm_up()  # now, as a compiler in the watch's thread would hold frames up
         self._worker = Worker("complete")
         parts.callback(self._worker.close)
         parts.callback(self._rig.close)  # first, as the worker may be waiting for it
@@ -119,6 +120,7 @@ class DepthNode(Node):
             self._worker.submit(partial(self._processor.prepare, *size, self._settings))
 
     def _report(self) -> None:
+        self._health.notice("mount", self._processor.watch.warning)
         self._diagnostics.publish(self._settings)
 
     def _describe(self) -> dict[str, str]:
@@ -133,7 +135,7 @@ class DepthNode(Node):
             "sweeps": str(self._processor.sweeps),
             "memory_fallbacks": str(fallbacks.total()),
             **{f"memory_fallbacks_{cause}": str(fallbacks[cause]) for cause in EXPLANATIONS},
-            **(watch.values() if watch and self._settings.check_calibration else {}),
+            **(watch.values() if self._settings.check_calibration else {}),
         }
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
@@ -150,9 +152,7 @@ class DepthNode(Node):
             return SetParametersResult(successful=False, reason=reason)
         self._settings, self._model = settings, model
         self._intake.apply(settings)
-        if not settings.check_calibration and self._processor.watch:
+        if not settings.check_calibration:
             self._processor.watch.clear()
-        elif settings.check_calibration:
-            self._outputs.pauses.submit(self._processor.prepare_watch, "the calibration check")
         self._follow_rig()
         return SetParametersResult(successful=True)

@@ -65,7 +65,7 @@ class Health:
         self.output = Traffic()
         self._lock = threading.Lock()
         self._drops: Counter[str] = Counter()
-        self._notices: dict[str, tuple[str, float]] = {}
+        self._notices: dict[str, tuple[str | None, float]] = {}
         self._mentions: dict[str, bool] = {}  # whether each has been logged
         self._samples: dict[str, deque[float]] = {}
 
@@ -79,8 +79,8 @@ class Health:
         with self._lock:
             self._drops[reason] += 1
 
-    def notice(self, key: str, text: str, life_s: float = NOTICE_LIFE_S) -> None:
-        """Report `text` for the next `life_s` seconds."""
+    def notice(self, key: str, text: str | None, life_s: float = NOTICE_LIFE_S) -> None:
+        """Report `text` for the next `life_s` seconds. None withdraws the last one."""
         with self._lock:
             self._notices[key] = (text, time.monotonic() + life_s)
 
@@ -101,7 +101,8 @@ class Health:
 
     def findings(self, now: float) -> list[Finding]:
         with self._lock:
-            return [Finding(key, text) for key, (text, end) in self._notices.items() if now < end]
+            notices = self._notices.items()
+            return [Finding(key, text) for key, (text, end) in notices if text and now < end]
 
     def sample(self, name: str, value: float) -> None:
         with self._lock:

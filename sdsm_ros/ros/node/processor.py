@@ -7,14 +7,13 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 from std_msgs.msg import Header
 
 from sdsm_ros import BackendError, Completer, Model, SdsmError
+from sdsm_ros.calibration.watch import CalibrationWatch
 from sdsm_ros.model.advice import density_advice
 from sdsm_ros.products import Products
 from sdsm_ros.products.stream import Moment, Stream
-from sdsm_ros.ros.node.calibration_watch import CalibrationWatch
 from sdsm_ros.ros.node.health import CALIBRATION, Health
 from sdsm_ros.ros.node.outputs import Outputs
 from sdsm_ros.ros.node.settings import Settings
@@ -24,7 +23,6 @@ from sdsm_ros.sensors import memory
 from sdsm_ros.sensors.arrivals import Match
 from sdsm_ros.sensors.capture import Capture, capture, capture_frame, refusing
 from sdsm_ros.sensors.images import decode_color
-from sdsm_ros.sensors.projection import joined
 from sdsm_ros.sensors.rig import Placement, Refusal, Request
 from sdsm_ros.sensors.stamps import SECOND_NS
 
@@ -48,7 +46,7 @@ class Processor:
         self.size: tuple[int, int] | None = None  # height and width of the images prepared for
         self.sweeps = 0  # that made the last frame
         self.fallbacks = Counter[str]()  # frames that got one, by cause
-        self.watch: CalibrationWatch | None = None
+        self.watch = CalibrationWatch()
         self._rig, self._outputs, self._health, self._on_placed = rig, outputs, health, on_placed
         self._stream = Stream(lambda: self.completer)
         self._faults = 0
@@ -62,14 +60,6 @@ class Processor:
         with suppress(BackendError):  # the first frame meets it again, and deals with it
             self._stream.producer.warm_up(height, width, settings)
         self._outputs.depth_pixels(height, width, settings)
-
-    def prepare_watch(self) -> None:
-        """Any thread may call it."""
-        self.watch = self.watch or CalibrationWatch(self._health)
-
-    def close(self) -> None:
-        if self.watch:
-            self.watch.close()
 
     def serve(self, match: Match, ask: Ask, settings: Settings, model: Model) -> None:
         """Publish the frame or count it as dropped. Raises only when the node cannot go on."""
@@ -143,18 +133,7 @@ class Processor:
             self._advice_due = started + ADVICE_PERIOD_S
             self._outputs.pauses.submit(partial(self._advise, products, model), "density")
         if settings.check_calibration:
-            self._check_calibration(rgb, frame)
-
-    def _check_calibration(self, rgb: NDArray[np.uint8], frame: Capture) -> None:
-        camera, lidar = frame.placement.camera, frame.lidar
-        if camera is None or self.watch is None or not self.watch.is_due:
-            return
-        if isinstance(lidar, list):
-            mount = lidar[0].camera_from_lidar  # the leading LiDAR's slices share it
-            own = joined([each for each in lidar if np.array_equal(each.camera_from_lidar, mount)])
-            self.watch.offer(rgb, camera, None, own.decoded, mount, own.motion)
-        else:
-            self.watch.offer(rgb, camera, lidar)
+            self.watch.offer(rgb, placement.camera, frame.lidar)
 
     def _report(self, frame: Capture) -> None:
         placement = frame.placement
