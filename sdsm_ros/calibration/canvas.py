@@ -57,8 +57,8 @@ class Canvas:
         self.bounds = azimuths[0], azimuths[-1], elevations[0], elevations[-1]
         self._shrink = max(int(camera.focal_px * CELL + 0.3), 1)
         cols, rows, inside = self._pixels(azimuths, elevations)
-        cols, rows = (np.nan_to_num((at + 0.5) / self._shrink - 0.5) for at in (cols, rows))
-        self._maps = cv2.convertMaps(cols.clip(-1, 3e4), rows.clip(-1, 3e4), cv2.CV_16SC2)
+        x, y = (np.nan_to_num((at + 0.5) / self._shrink - 0.5) for at in (cols, rows))
+        self._maps = cv2.convertMaps(x.clip(-1, 3e4), y.clip(-1, 3e4), cv2.CV_16SC2)
         core = cv2.erode(inside.astype(np.uint8), np.ones((5, 5), np.uint8))
         self._inside = np.asarray(core, np.float32)
         self._coverage = _surroundings(self._inside) + 1e-3
