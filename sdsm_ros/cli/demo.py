@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -42,51 +43,44 @@ def demo(
     import numpy as np
 
     from sdsm_ros import Completer, load_model
+    from sdsm_ros.arrays import Rgb
     from sdsm_ros.files import atomic_output
     from sdsm_ros.io.datasets import open_dataset
-    from sdsm_ros.io.datasets.bag_export import rising_stamps
-    from sdsm_ros.io.datasets.skipping import surviving
+    from sdsm_ros.io.datasets.dataset import ALL_EARLIER
     from sdsm_ros.io.reports.pictures import encode_picture
     from sdsm_ros.products import OutputOptions
-    from sdsm_ros.ros.replay import summary
-    from sdsm_ros.ros.replay.demo import AsSent, cues_of, picture, types_of
+    from sdsm_ros.ros.replay import demo, summary
+    from sdsm_ros.ros.replay.bag import Playback
     from sdsm_ros.ros.replay.player import play_to_node
-    from sdsm_ros.ros.replay.recording import temporary_recording
+    from sdsm_ros.ros.replay.recording import Recording
 
     completer, chosen = Completer(load_model(model), backend, threads), OutputOptions(**outputs)
+    own = {"model": model, "backend": completer.backend_name, "threads": threads, **asdict(chosen)}
+    remembers = chosen.uses_poses(completer.model)
 
-    def trial(source: str, is_shown: bool) -> Any:
-        dataset, remembers = open_dataset(source, options), chosen.uses_poses(completer.model)
+    def trial(source: str, folder: Path, is_quiet: bool = False) -> Rgb:
+        dataset = open_dataset(source, options).with_input_sweeps(ALL_EARLIER if remembers else 0)
         count = min(frames, len(dataset))
-        by_index = dict(surviving(dataset, dataset.__getitem__, progress(range(count), count)))
-        every = zip(range(count), rising_stamps(dataset), strict=False)
-        stamps, loaded = {i: stamp for i, stamp in every if i in by_index}, list(by_index.values())
         messages.print(f"publishing {count} of the {len(dataset)} frames of {dataset.description}")
-        height, width = loaded[0].sparse.shape
-        parameters = {"model": model, "backend": completer.backend_name, "threads": threads}
-        parameters.update(asdict(chosen), width=width, height=height)
-        with temporary_recording(count) as recording:
-            types = types_of(loaded, with_poses=remembers and dataset.has_poses)
-            cues = cues_of(loaded, list(stamps.values()), with_poses="odometry" in types)
-            delivery = play_to_node(cues, types, parameters, recording, rate / 10)
-            sent = AsSent(dataset, by_index)
-            results = list(summary.beside_offline(sent, stamps, recording, completer, chosen))
+        bag = demo.as_bag(dataset, progress(range(count), count), folder)
+        playback = Playback(bag, demo.BAG_OPTIONS, own, remembers)
+        cues, recording = demo.a_frame_a_second(playback.cues()), Recording(folder, count)
+        delivery = play_to_node(playback, cues, recording, rate)
+        results = list(summary.beside_offline(bag, recording, completer, chosen))
         quality = summary.assess(results, dataset.truth_kind)
-        if is_shown:
-            summary.show(delivery, quality, json)
-        # A pose that comes late, or is rounded in its message, changes the next frames.
-        if quality.frames_equal < len(results) and "odometry" not in types:
+        summary.show(delivery, quality, json, is_quiet)
+        # A pose that comes late changes the next frames, so only a run without poses must agree.
+        if quality.frames_equal < len(results) and not (remembers and bag.has_poses):
             raise SdsmError("the node's depth differs from the offline result")
-        if not results:
-            raise SdsmError("no frame came back; the node's log above says why")
         frame, live, _ = results[len(results) // 2]
-        return picture(frame, summary.at_size_of(frame, live))
+        return demo.picture(frame, summary.at_size_of(frame, live))
 
-    pictures = [trial(data or "street", True)]
-    if data is None and not (options.beams or options.subsample):
-        pictures.append(trial("hall", not json))  # JSON is one document
-    with atomic_output(output) as draft:
-        draft.write_bytes(encode_picture(np.hstack(pictures), output.suffix))
+    with TemporaryDirectory(prefix="sdsm-") as scratch:
+        pictures = [trial(data or "street", Path(scratch, "first"))]
+        if data is None and not (options.beams or options.subsample):
+            pictures.append(trial("hall", Path(scratch, "second"), json))  # JSON is one document
+        with atomic_output(output) as draft:
+            draft.write_bytes(encode_picture(np.hstack(pictures), output.suffix))
     messages.print(f"wrote {output}")
 
 

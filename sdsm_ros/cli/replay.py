@@ -5,6 +5,7 @@ import logging
 from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -53,36 +54,33 @@ def replay(
     from sdsm_ros.products import OutputOptions
     from sdsm_ros.ros.node.dds import dds_profile
     from sdsm_ros.ros.replay import summary
-    from sdsm_ros.ros.replay.bag import Replay
-    from sdsm_ros.ros.replay.player import play_to_node
-    from sdsm_ros.ros.replay.recording import temporary_recording
+    from sdsm_ros.ros.replay.bag import Playback
+    from sdsm_ros.ros.replay.player import listen_to_node, play_to_node
+    from sdsm_ros.ros.replay.recording import Recording
 
     chosen = OutputOptions(**outputs)
     loaded, source = load_model(model), open_source(bag, options)
     if not isinstance(source, BagDataset):
         raise SdsmError(f"{bag} is not a bag: convert it with sdsm_bag, or give it to sdsm_demo")
-    plan = Replay(source, options, uses_memory=chosen.uses_poses(loaded))
-    parameters = {**plan.parameters, "model": model, "backend": backend, "threads": threads}
-    parameters |= asdict(chosen)
+    own = {"model": model, "backend": backend, "threads": threads, **asdict(chosen)}
+    plan = Playback(source, options, own, uses_memory=chosen.uses_poses(loaded))
     if launch_role == "plan":
-        needs = {"topics": plan.topics, "parameters": parameters, "environment": dds_profile()}
+        needs = {"topics": plan.topics, "parameters": plan.parameters, "environment": dds_profile()}
         print(json_format.dumps(needs))
         return
     if not (source.truth_kind or source.has_poses or find_spec("kiss_icp")):
         _log.warning("without poses, labels to score against need KISS-ICP: pip install kiss-icp")
         options = replace(options, labels=False)
     completer = Completer(loaded, backend, threads)
-    with temporary_recording(score_frames) as recording:
+    with TemporaryDirectory(prefix="sdsm-") as folder:
+        recording = Recording(Path(folder), score_frames)
         if launch_role == "score":
-            delivery = plan.watch(namespace or "/", recording, stop.check)
+            delivery = listen_to_node(plan, recording, namespace or "/", stop.check)
             StopRequest()  # that signal ended the playback; another may end the scoring
         else:
-            cues = plan.cues()
-            delivery = play_to_node(cues, plan.types(), parameters, recording, rate, namespace)
+            delivery = play_to_node(plan, plan.cues(), recording, rate, namespace or "")
         dataset = with_options(source, options)
-        indices = {source.stamp_of(index): index for index in range(len(source))}
-        stamps = {index: stamp for stamp, index in indices.items()}
-        results = summary.beside_offline(dataset, stamps, recording, completer, chosen)
+        results = summary.beside_offline(dataset, recording, completer, chosen)
         quality = summary.assess(progress(results, len(recording)), dataset.truth_kind)
     summary.show(delivery, quality, json)
 

@@ -35,7 +35,7 @@ from sdsm_ros.model import Memory
 from sdsm_ros.ros.node import depth_node, intake, rig_topics, waiting
 from sdsm_ros.ros.node.runtime import spinning
 from sdsm_ros.ros.node.worker import Worker
-from sdsm_ros.ros.replay.player import serialized
+from sdsm_ros.ros.replay.bag import serialized
 from sdsm_ros.sensors import rigid
 
 pytestmark = pytest.mark.ros

@@ -14,7 +14,7 @@ from sdsm_ros.returns import check_size
 from sdsm_ros.ros.node.diagnostics import Diagnostics
 from sdsm_ros.ros.node.health import Health
 from sdsm_ros.ros.node.intake import Intake
-from sdsm_ros.ros.node.outputs import Outputs
+from sdsm_ros.ros.node.outputs import Publishers
 from sdsm_ros.ros.node.parameters import declare_settings
 from sdsm_ros.ros.node.processor import Processor
 from sdsm_ros.ros.node.rig_topics import RigTopics
@@ -31,6 +31,7 @@ TENDING_PERIOD_S = 0.1
 
 class DepthNode(Node):
     def __init__(self, **options: Any) -> None:
+        """`options` are those of rclpy's Node."""
         # This comes first: from Kilted on, rclpy destroys a node whose constructor raises.
         self._parts = ExitStack()
         super().__init__("sdsm", **options)
@@ -54,26 +55,26 @@ class DepthNode(Node):
         self._settings = settings = declare_settings(self)
         self._model = load_model(settings.model)
         completer = Completer(self._model, settings.backend, settings.threads)
-        self._health = health = Health()
+        self._health = health = Health(self.get_logger().info)
         self._rig, self._epoch = SharedRig(), 0
-        self._outputs = parts.enter_context(closing(Outputs(self, health)))
+        self._outputs = parts.enter_context(closing(Publishers(self, health)))
         self._rig_topics = RigTopics(self, self._rig, health, lambda: self._intake.release())
         self._processor = Processor(
             completer, self._rig, self._outputs, health, self._rig_topics.note_frame
         )
         self._processor.prepare(settings.height or 8, settings.width or 8, settings)
         if settings.input == "points":
-            projection.warm_up()  # reception times the sweeps with it, also beside a GPU
+            projection.warm_up()  # Intake projects a few points on the CPU, even with a GPU
         parts.callback(self._processor.watch.close)
         if settings.check_calibration:
             views.warm_up()  # now, as a compiler in the watch's thread would hold frames up
         self._worker = Worker("complete")
         parts.callback(self._worker.close)
-        parts.callback(self._rig.close)  # first, as the worker may be waiting for it
+        parts.callback(self._rig.close)  # runs before that, as the worker may wait for the rig
         # Subscribing comes last, so a publisher that waits for it meets a node that is ready.
         self._follow_rig()
         self._intake = Intake(self, settings, self._rig, health, self._on_match)
-        self._diagnostics = Diagnostics(self, self._intake, health, self._describe)
+        self._diagnostics = Diagnostics(self, self._intake, health)
         self.add_on_set_parameters_callback(self._on_parameters)
         every(self, TENDING_PERIOD_S, self._tend)
         every(self, settings.diagnostics_period, self._report)
@@ -121,7 +122,7 @@ class DepthNode(Node):
 
     def _report(self) -> None:
         self._health.notice("mount", self._processor.watch.warning)
-        self._diagnostics.publish(self._settings)
+        self._diagnostics.publish(self._settings, self._describe())
 
     def _describe(self) -> dict[str, str]:
         completer, watch = self._processor.completer, self._processor.watch

@@ -1,7 +1,6 @@
 """/diagnostics and the log: how the node is doing and, if it is not well, what to do."""
 
 import time
-from collections.abc import Callable
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
@@ -9,7 +8,7 @@ from rclpy.utilities import get_rmw_implementation_identifier
 
 from sdsm_ros.ros.node.dds import advice_on_lost_messages
 from sdsm_ros.ros.node.following import FollowedTopic
-from sdsm_ros.ros.node.health import CALIBRATION, RATE_WINDOW_S, Finding, Health, Traffic
+from sdsm_ros.ros.node.health import CALIBRATION, RATE_WINDOW_S, Health, Traffic
 from sdsm_ros.ros.node.intake import Intake
 from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.sensors import pairing
@@ -18,7 +17,7 @@ from sdsm_ros.sensors.images import video_advice
 
 STALLED_LOG_PERIOD_S = 5.0
 RUNNING_LOG_PERIOD_S = 60.0
-_ESTABLISHED = 5  # messages. Fewer in a TF frame are a stray, and no LiDAR
+_ESTABLISHED = 5  # messages in one TF frame, before its LiDAR is missed when it stops
 DROP_REASONS = (
     pairing.NO_IMAGE,
     pairing.LATE,
@@ -34,35 +33,29 @@ DROP_REASONS = (
 
 
 class Diagnostics:
-    """`describe` gives the values that only the node knows, such as its back end."""
-
-    def __init__(
-        self, node: Node, intake: Intake, health: Health, describe: Callable[[], dict[str, str]]
-    ) -> None:
-        self._node, self._intake, self._health, self._describe = node, intake, health, describe
+    def __init__(self, node: Node, intake: Intake, health: Health) -> None:
+        self._node, self._intake, self._health = node, intake, health
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._started = time.monotonic()
         self._logged_at: dict[str, float] = {}
 
-    def publish(self, settings: Settings) -> None:
+    def publish(self, settings: Settings, described: dict[str, str]) -> None:
+        """`described` has the values that only the node knows, such as its back end."""
         now = time.monotonic()
         stalled = self._health.output.silence(now) > settings.input_timeout
         starting = not self._health.output.count and now - self._started < settings.input_timeout
-        findings = self._input_findings(settings, now) + self._health.findings(now)
-        findings.sort(key=lambda finding: finding.key != CALIBRATION)
-        for text in self._health.take_mentions():
-            self._node.get_logger().info(text)
+        findings = self._input_findings(settings, now) | self._health.findings(now)
+        findings = dict(sorted(findings.items(), key=lambda item: item[0] != CALIBRATION))
         if stalled and not findings:
-            findings = [Finding("waiting", "messages arrive, but no frame is complete yet")]
+            findings = {"waiting": "messages arrive, but no frame is complete yet"}
         if not starting:
             self._log(findings, stalled, now)
-        texts = [finding.text for finding in findings]
-        level = DiagnosticStatus.WARN if texts else DiagnosticStatus.OK
-        values = self._values(now)
+        level = DiagnosticStatus.WARN if findings else DiagnosticStatus.OK
+        values = described | self._values(now)
         status = DiagnosticStatus(
             level=DiagnosticStatus.ERROR if stalled and not starting else level,
             name=f"{self._node.get_fully_qualified_name().lstrip('/')}: depth completion",
-            message=("No output: " if stalled else "") + ("; ".join(texts) or "OK"),
+            message=("No output: " if stalled else "") + ("; ".join(findings.values()) or "OK"),
             hardware_id=values["device"],
             values=[KeyValue(key=key, value=value) for key, value in values.items()],
         )
@@ -70,18 +63,17 @@ class Diagnostics:
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
 
-    def _log(self, findings: list[Finding], stalled: bool, now: float) -> None:
+    def _log(self, findings: dict[str, str], stalled: bool, now: float) -> None:
         period = STALLED_LOG_PERIOD_S if stalled else RUNNING_LOG_PERIOD_S
-        due = [f for f in findings if now - self._logged_at.get(f.key, -period) >= period]
+        due = [key for key in findings if now - self._logged_at.get(key, -period) >= period]
         if due:
-            due = findings if stalled else due  # the whole explanation, in one line
-            self._logged_at.update((finding.key, now) for finding in due)
-            text = "; ".join(finding.text for finding in due)
+            due = [*findings] if stalled else due  # without output, give the whole explanation
+            self._logged_at |= dict.fromkeys(due, now)
+            text = "; ".join(findings[key] for key in due)
             self._node.get_logger().warning(f"no output: {text}" if stalled else text)
 
     def _values(self, now: float) -> dict[str, str]:
         intake, health = self._intake, self._health
-        described = self._describe()  # first, so a frame that ends meanwhile is in some count
         drops = health.drops + intake.pairer.drops
         counts = {
             "frames_in": intake.sweeps.count,
@@ -102,41 +94,35 @@ class Diagnostics:
             "wait_p50_ms": health.percentile("wait_ms", 50),
             **{f"latency_p{p}_ms": health.percentile("latency_ms", p) for p in (50, 95, 99)},
         }
-        return {
-            **described,
-            **{key: str(count) for key, count in counts.items()},
-            **{key: f"{figure:.2f}" for key, figure in figures.items()},
+        return {key: str(count) for key, count in counts.items()} | {
+            key: f"{figure:.2f}" for key, figure in figures.items()
         }
 
-    def _input_findings(self, settings: Settings, now: float) -> list[Finding]:
+    def _input_findings(self, settings: Settings, now: float) -> dict[str, str]:
         intake, synchronizer = self._intake, self._intake.synchronizer
         latest = {lidar.rank: traffic for lidar, traffic in intake.lidars.items()}
-        # A message that is no cloud at all has no LiDAR, and counts among the frames only.
+        # An unreadable message names no LiDAR, but still shows that its topic is alive.
         latest.setdefault(0, intake.sweeps if len(intake.sweep_topics) == 1 else Traffic())
         streams = [(intake.image_topic, intake.images)]
         streams += [(each, latest.get(n, Traffic())) for n, each in enumerate(intake.sweep_topics)]
-        findings = [
-            Finding(topic.name, text)
-            for topic, traffic in streams
-            if (text := _topic_trouble(topic, traffic, settings, now))
-        ]
+        findings = {
+            topic.name: _topic_trouble(topic, traffic, settings, now) for topic, traffic in streams
+        }
         for lidar, traffic in intake.lidars.items():
             silence, topic_silence = traffic.silence(now), latest[lidar.rank].silence(now)
             if topic_silence <= settings.input_timeout < silence and traffic.count >= _ESTABLISHED:
-                text = (
-                    f"{lidar} stopped {silence:.1f} s ago, and the others go on: check its driver"
-                )
-                findings.append(Finding(str(lidar), text))
-        findings += [Finding(f"{k} clock", v) for k, v in synchronizer.clock_warnings().items()]
+                advice = "and the others go on: check its driver"
+                findings[str(lidar)] = f"{lidar} stopped {silence:.1f} s ago, {advice}"
+        findings |= {f"{key} clock": text for key, text in synchronizer.clock_warnings().items()}
         both = intake.images, intake.sweeps
         flowing = all(traffic.silence(now) <= settings.input_timeout for traffic in both)
         if flowing and intake.is_unpaired(now):
             lead_s = intake.images.clock_lead() - intake.sweeps.clock_lead()
             rates = intake.images.rate(now), intake.sweeps.rate(now)
-            findings.append(Finding("unpaired", synchronizer.unpaired_advice(*rates, lead_s)))
-        if text := synchronizer.stamp_warning(intake.image_topic.name, intake.sweep_topics[0].name):
-            findings.append(Finding("stamps", text))
-        return findings
+            findings["unpaired"] = synchronizer.unpaired_advice(*rates, lead_s)
+        names = intake.image_topic.name, intake.sweep_topics[0].name
+        findings["stamps"] = synchronizer.stamp_warning(*names)
+        return {key: text for key, text in findings.items() if text}
 
 
 def _topic_trouble(
@@ -150,10 +136,9 @@ def _topic_trouble(
     if topic.foreign_types and not topic.publishers:
         found, wanted = ", ".join(topic.foreign_types), " or ".join(topic.types)
         remedies = (video_advice(kind) or cloud_advice(kind) for kind in topic.foreign_types)
-        remedy = next(filter(None, remedies), None)
+        remedy = next(filter(None, remedies), "check the remapping and `input`")
         if settings.input == "points" and {*LIVOX_TYPES} & {*topic.foreign_types}:
             remedy = "source the workspace of Livox's driver before starting this node"
-        remedy = remedy or "check the remapping and `input`"
         return f"{topic.name} carries {found}, not {wanted}: {remedy}"
     if not topic.publishers:
         return f"nobody publishes {topic.name}: start its driver, or remap the topic"

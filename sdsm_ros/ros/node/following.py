@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from importlib import import_module
+from typing import Generic, NamedTuple, TypeVar
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
 
 try:
     from rclpy.event_handler import SubscriptionEventCallbacks
 except ImportError:  # Humble
     from rclpy.qos_event import SubscriptionEventCallbacks
+
+Message = TypeVar("Message")
 
 
 class _Offer(NamedTuple):
@@ -19,11 +23,20 @@ class _Offer(NamedTuple):
     latched: bool
 
 
+def installed_type(name: str) -> type | None:
+    """The class of a message type such as sensor_msgs/msg/Image, if its package is installed."""
+    package, _, kind = name.split("/")
+    try:
+        return getattr(import_module(f"{package}.msg"), kind)
+    except ImportError:
+        return None
+
+
 def type_name(message_type: type) -> str:
     return f"{message_type.__module__.split('.')[0]}/msg/{message_type.__name__}"
 
 
-class FollowedTopic:
+class FollowedTopic(Generic[Message]):
     """A subscription that is reliable when all its publishers are, and best-effort otherwise.
 
     No fixed choice works: a reliable subscription never matches a best-effort camera, and a
@@ -38,7 +51,7 @@ class FollowedTopic:
         node: Node,
         topic: str,
         message_types: Sequence[type],
-        callback: Callable[[Any], None],
+        callback: Callable[[Message], None],
         *,
         depth: int = 10,
         latched: bool = False,
@@ -52,7 +65,7 @@ class FollowedTopic:
         self._node, self._topic, self._callback = node, topic, callback
         self._depth, self._latched, self._raw_types = depth, latched, raw_types
         self._drained = drained
-        self._subscriptions: dict[_Offer, Any] = {}
+        self._subscriptions: dict[_Offer, Subscription] = {}
         # image_transport's names end this way, and the compressed type is listed last.
         compressed = self.name.endswith(("/compressed", "/compressedDepth"))
         self._subscribe({_Offer(message_types[-1 if compressed else 0], True, False)})
@@ -87,7 +100,7 @@ class FollowedTopic:
             groups[latched] = groups.get(latched, True) and offer.reliable
         self._subscribe({_Offer(message_type, groups[latched], latched) for latched in groups})
 
-    def _drain(self, offer: _Offer, message: Any) -> None:
+    def _drain(self, offer: _Offer, message: Message) -> None:
         self._callback(message)
         if (subscription := self._subscriptions.get(offer)) is None:
             return
@@ -113,6 +126,6 @@ class FollowedTopic:
                 partial(self._drain, offer) if self._drained else self._callback,
                 qos,
                 raw=offer.message_type in self._raw_types,
-                # The default warns of a mismatch that the next `follow` removes.
+                # rclpy would warn of a QoS mismatch, which the next `follow` mends anyway.
                 event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
             )

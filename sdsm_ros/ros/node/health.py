@@ -3,14 +3,15 @@
 import threading
 import time
 from collections import Counter, deque
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import cache
 from statistics import median
 
 import numpy as np
 
 RATE_WINDOW_S = 3.0
 NOTICE_LIFE_S = 3.0
-CALIBRATION = "calibration"  # the key of the notice that explains all others
+CALIBRATION = "calibration"  # the key of the notice that is shown first, as it may cause others
 
 
 class Traffic:
@@ -52,21 +53,15 @@ class Traffic:
         return median(stamp_ns / 1e9 - at for at, stamp_ns in list(self._recent)[-5:])
 
 
-@dataclass(frozen=True)
-class Finding:
-    key: str  # the same while the same thing is wrong, whatever figures the text holds
-    text: str
-
-
 class Health:
     """Counters and recent trouble. The receiving and the computing thread both write here."""
 
-    def __init__(self) -> None:
+    def __init__(self, log: Callable[[str], object]) -> None:
         self.output = Traffic()
+        self.mention = cache(log)  # logs each text once, where nothing is wrong
         self._lock = threading.Lock()
         self._drops: Counter[str] = Counter()
         self._notices: dict[str, tuple[str | None, float]] = {}
-        self._mentions: dict[str, bool] = {}  # whether each has been logged
         self._samples: dict[str, deque[float]] = {}
 
     @property
@@ -84,25 +79,10 @@ class Health:
         with self._lock:
             self._notices[key] = (text, time.monotonic() + life_s)
 
-    def mention(self, text: str) -> None:
-        """Log `text` once. Nothing is wrong."""
+    def findings(self, now: float) -> dict[str, str]:
+        """The current notices, by a key that stays the same while the same thing is wrong."""
         with self._lock:
-            self._mentions.setdefault(text, False)
-
-    def take_mentions(self) -> list[str]:
-        with self._lock:
-            new = [text for text, is_logged in self._mentions.items() if not is_logged]
-            self._mentions.update(dict.fromkeys(new, True))
-            return new
-
-    def withdraw(self, key: str) -> None:
-        with self._lock:
-            self._notices.pop(key, None)
-
-    def findings(self, now: float) -> list[Finding]:
-        with self._lock:
-            notices = self._notices.items()
-            return [Finding(key, text) for key, (text, end) in notices if text and now < end]
+            return {key: text for key, (text, end) in self._notices.items() if text and now < end}
 
     def sample(self, name: str, value: float) -> None:
         with self._lock:

@@ -1,4 +1,4 @@
-"""glibc's heap, through which every image passes several times a frame."""
+"""Tuning glibc's allocator, as every frame allocates and frees several large buffers."""
 
 import ctypes
 
@@ -10,4 +10,4 @@ def keep_freed_memory() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_TRIM_THRESHOLD, 32 << 20)
         mallopt(_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_ARENA_MAX, 1)  # each thread's own would keep buffers of its own
+        mallopt(_ARENA_MAX, 1)  # with an arena for each thread, each would keep its own buffers

@@ -4,16 +4,13 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from importlib import import_module
-from typing import Any
 
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.ros.node.following import FollowedTopic
+from sdsm_ros.ros.node.following import FollowedTopic, installed_type
 from sdsm_ros.ros.node.health import NOTICE_LIFE_S, Health, Traffic
 from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.ros.node.waiting import SharedRig
@@ -40,22 +37,23 @@ class Intake:
     ) -> None:
         self.synchronizer = Synchronizer(settings, settings.queue_size, self._on_whole_sweep)
         self.pairer = self.synchronizer.pairer
-        self.images, self.sweeps = Traffic(), Traffic()  # the sweeps that are to be frames
-        self.lidars: dict[Lidar, Traffic] = {}  # each one's messages
+        self.images, self.sweeps = Traffic(), Traffic()  # one sweep for each frame
+        self.lidars: dict[Lidar, Traffic] = {}  # every message of each LiDAR
         self.image_size: tuple[int, int] | None = None  # height and width, if the type says
         self._settings, self._rig, self._health, self._on_match = settings, rig, health, on_match
         self._image_frame = ""
-        self._held: deque[Arrival] = deque()  # first sweeps, whose time the rig cannot yet tell
+        self._held: deque[Arrival] = deque()  # the first sweeps, until the mount is known
         self._may_hold = True
         self._paired_at = -math.inf
-        self._unpaired_at = deque([-math.inf] * 3, 3)  # once is a driver starting, not a fault
+        self._unpaired_at = deque([-math.inf] * 3, 3)  # one or two are normal at a start
         pictures = (Image, CompressedImage)
         self.image_topic = FollowedTopic(node, "image", pictures, self._on_image)
         if settings.input != "points":
             take = partial(self._on_sweep, 0)
             self.sweep_topics = [FollowedTopic(node, "sparse_depth", pictures, take)]
             return
-        self.sweep_topics, livox = [], _livox_types()
+        self.sweep_topics = []
+        livox = [kind for kind in map(installed_type, LIVOX_TYPES) if kind]
         for name in _distinct(node, ["points", *settings.further_topics]):
             take = partial(self._on_sweep, len(self.sweep_topics))
             self.sweep_topics.append(
@@ -86,6 +84,7 @@ class Intake:
         return not (slower_camera and now - self._paired_at < 1)
 
     def tend(self) -> None:
+        """Call it now and then: it follows publishers, and ends the waits that are over."""
         for topic in self.image_topic, *self.sweep_topics:
             topic.follow()
         self.release()
@@ -94,7 +93,7 @@ class Intake:
         self._hand_on(partial(step, time.monotonic_ns()))
 
     def release(self) -> None:
-        """Pair the sweeps that no longer wait for the rig."""
+        """Pair the held sweeps, once the mount tells which points are in view, or time is up."""
         while self._held:
             sweep = self._held[0]
             if self._may_hold and self._measure(sweep) is None:
@@ -106,7 +105,7 @@ class Intake:
             asks = partial(self._measure, sweep), partial(self._look, sweep)
             self._hand_on(partial(self.synchronizer.add_sweep, sweep, *asks))
 
-    def _on_image(self, message: Any) -> None:
+    def _on_image(self, message: Image | CompressedImage) -> None:
         image = Arrival(message, stamp_ns(message.header), time.monotonic_ns())
         self._image_frame = message.header.frame_id
         self.release()
@@ -115,7 +114,7 @@ class Intake:
         if isinstance(message, Image) and len(message.data) >= message.height * message.width:
             self.image_size = (message.height, message.width)
 
-    def _on_sweep(self, rank: int, message: Any) -> None:
+    def _on_sweep(self, rank: int, message: Image | CompressedImage | PointCloud2 | bytes) -> None:
         now_ns = time.monotonic_ns()
         try:
             message = livox_cloud(message) if isinstance(message, bytes) else message
@@ -128,7 +127,7 @@ class Intake:
         sweep = Arrival(message, stamp_ns(message.header), now_ns, lidar)
         self._held.append(sweep)
         self.release()
-        self.lidars[lidar] = self.lidars.pop(lidar, Traffic())  # the stalest comes first
+        self.lidars[lidar] = self.lidars.pop(lidar, Traffic())  # so the longest silent is first
         self.lidars[lidar].note(sweep.stamp_ns, now_ns / SECOND_NS)
         if len(self.lidars) > MOST_LIDARS:
             del self.lidars[next(iter(self.lidars))]
@@ -160,13 +159,3 @@ def _distinct(node: Node, topics: list[str]) -> list[str]:
         return list({node.resolve_topic_name(name): name for name in topics}.values())
     except (RuntimeError, ValueError) as error:
         raise SdsmError(f"more_points has a name that is no topic: {error}") from error
-
-
-def _livox_types() -> list[type]:
-    """Those whose driver is installed."""
-    found = []
-    for name in LIVOX_TYPES:
-        package, _, kind = name.split("/")
-        with suppress(ImportError):
-            found.append(getattr(import_module(f"{package}.msg"), kind))
-    return found

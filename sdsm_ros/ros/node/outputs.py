@@ -36,7 +36,7 @@ class ReusedImage:
     def __init__(self) -> None:
         self.message = Image(is_bigendian=int(sys.byteorder == "big"))
 
-    def pixels(self, height: int, width: int, encoding: str = "32FC1") -> NDArray[Any]:
+    def pixels(self, height: int, width: int, encoding: str = "32FC1") -> NDArray[np.generic]:
         message, dtype = self.message, np.dtype(_PIXELS[encoding])
         if (message.height, message.width, message.encoding) != (height, width, encoding):
             message.height, message.width, message.encoding = height, width, encoding
@@ -45,7 +45,7 @@ class ReusedImage:
         return np.ndarray((height, width), dtype, message.data)
 
 
-class Outputs:
+class Publishers:
     def __init__(self, node: Node, health: Health) -> None:
         def advertise(message_type: type, name: str) -> Publisher:
             overrides = QoSOverridingOptions.with_default_policies()
@@ -62,7 +62,7 @@ class Outputs:
         self._depth_image, self._confidence_image = ReusedImage(), ReusedImage()
         self._preview_image, self._health = ReusedImage(), health
 
-    def depth_pixels(self, height: int, width: int, options: OutputOptions) -> NDArray[Any]:
+    def depth_pixels(self, height: int, width: int, options: OutputOptions) -> NDArray[np.generic]:
         """Where the depth of an image of this size is to be written."""
         return self._depth_image.pixels(*options.output_size(height, width), options.encoding)
 

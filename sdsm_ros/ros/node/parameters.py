@@ -1,7 +1,5 @@
 """`Settings` as ROS parameters."""
 
-from typing import Any
-
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.exceptions import ParameterException
 from rclpy.node import Node
@@ -26,7 +24,7 @@ def declare_settings(node: Node) -> Settings:
     return Settings(**values)
 
 
-def _descriptor(name: str, default: Any) -> ParameterDescriptor:
+def _descriptor(name: str, default: object) -> ParameterDescriptor:
     descriptor = ParameterDescriptor(description=describe(name), read_only=name in FIXED)
     spec = specs(Settings).get(name)
     # People write 0 for 0.0, and a transform as text or as a list. Settings checks what comes.

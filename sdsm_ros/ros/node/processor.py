@@ -15,7 +15,7 @@ from sdsm_ros.model.advice import density_advice
 from sdsm_ros.products import Products
 from sdsm_ros.products.stream import Moment, Stream
 from sdsm_ros.ros.node.health import CALIBRATION, Health
-from sdsm_ros.ros.node.outputs import Outputs
+from sdsm_ros.ros.node.outputs import Publishers
 from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.ros.node.waiting import SharedRig
 from sdsm_ros.scene.fallbacks import EXPLANATIONS, NO_CAMERA, NO_STAMPS
@@ -37,7 +37,7 @@ class Processor:
         self,
         completer: Completer,
         rig: SharedRig,
-        outputs: Outputs,
+        outputs: Publishers,
         health: Health,
         on_placed: Callable[[bool], None],
     ) -> None:
@@ -65,7 +65,7 @@ class Processor:
         """Publish the frame or count it as dropped. Raises only when the node cannot go on."""
         if model is not self.completer.model:
             self.completer.model, self._advice_due = model, 0.0
-            self._health.withdraw("density")
+            self._health.notice("density", None)
         with self._outputs.pauses.held():
             try:
                 self._serve(match, ask, settings, model)
@@ -167,10 +167,8 @@ class Processor:
 
     def _advise(self, products: Products, model: Model) -> None:
         focal_px = products.camera.focal_px if products.camera else None
-        if advice := density_advice(model, np.asarray(products.sparse), focal_px):
-            self._health.notice("density", advice, 2 * ADVICE_PERIOD_S)
-        else:
-            self._health.withdraw("density")
+        advice = density_advice(model, np.asarray(products.sparse), focal_px)
+        self._health.notice("density", advice, 2 * ADVICE_PERIOD_S)
 
     def _recover(self, error: BackendError, settings: Settings) -> None:
         name = self.completer.backend_name

@@ -1,14 +1,13 @@
-"""The subscriptions that feed the rig: only those of use, as /tf alone can take half a core."""
+"""Subscribing to calibration and poses, but only as needed: /tf alone can take half a core."""
 
 import time
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 from rclpy.node import Node
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.ros.node.following import FollowedTopic
+from sdsm_ros.ros.node.following import FollowedTopic, installed_type
 from sdsm_ros.ros.node.health import Health
 from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.ros.node.waiting import SharedRig
@@ -16,12 +15,12 @@ from sdsm_ros.sensors.poses import ODOMETRY, TF
 from sdsm_ros.sensors.rig import INFO
 
 _STATIC = "tf_static"
-# By kind: the topic, and its type's package and name.
+# By kind: the topic and its type.
 _TOPICS = {
-    INFO: ("camera_info", "sensor_msgs", "CameraInfo"),
-    ODOMETRY: ("odometry", "nav_msgs", "Odometry"),
-    TF: ("/tf", "tf2_msgs", "TFMessage"),
-    _STATIC: ("/tf_static", "tf2_msgs", "TFMessage"),
+    INFO: ("camera_info", "sensor_msgs/msg/CameraInfo"),
+    ODOMETRY: ("odometry", "nav_msgs/msg/Odometry"),
+    TF: ("/tf", "tf2_msgs/msg/TFMessage"),
+    _STATIC: ("/tf_static", "tf2_msgs/msg/TFMessage"),
 }
 _FRAMES_TO_LEAVE_TF = 20
 
@@ -32,13 +31,13 @@ class RigTopics:
     ) -> None:
         self._node, self._rig, self._health, self._on_change = node, rig, health, on_change
         self._topics: dict[str, FollowedTopic] = {}
-        self._absent: set[str] = set()  # packages
+        self._absent: set[str] = set()  # types that are not installed
         self._settings = Settings()
-        self._needless_for: int | None = None  # frames in a row that did without /tf
+        self._frames_without_tf: int | None = None  # in a row; None before the first frame
 
     def note_frame(self, needs_tf: bool) -> None:
-        before = _FRAMES_TO_LEAVE_TF if self._needless_for is None else self._needless_for
-        self._needless_for = 0 if needs_tf else before + 1
+        before = _FRAMES_TO_LEAVE_TF if self._frames_without_tf is None else self._frames_without_tf
+        self._frames_without_tf = 0 if needs_tf else before + 1
 
     def follow(self, settings: Settings, wants_poses: bool) -> None:
         """Call it now and then, and when the settings change."""
@@ -55,27 +54,25 @@ class RigTopics:
         self._rig.expected = set(filter(self._is_published, self._topics))
 
     def _odometry_serves(self) -> bool:
-        """Unless the user has stated a mount, /tf stays ready in case the odometry fails."""
+        """Whether /tf can be left out. Without a stated mount it stays, in case odometry fails."""
         settings = self._settings
         if not (settings.extrinsic or settings.odometry_extrinsic):
             return False
-        if self._needless_for is None:  # no frame has shown it yet
+        if self._frames_without_tf is None:
             return bool(settings.odometry_extrinsic) or self._is_published(ODOMETRY)
-        return self._needless_for >= _FRAMES_TO_LEAVE_TF
+        return self._frames_without_tf >= _FRAMES_TO_LEAVE_TF
 
     def _is_published(self, kind: str) -> bool:
         return kind in self._topics and self._topics[kind].publishers > 0
 
     def _keep(self, kind: str, is_wanted: bool) -> None:
-        topic, package, name = _TOPICS[kind]
+        topic, name = _TOPICS[kind]
         if not is_wanted and kind in self._topics:
             self._topics.pop(kind).close()
-        elif is_wanted and kind not in self._topics and package not in self._absent:
-            try:
-                message_type = getattr(import_module(f"{package}.msg"), name)
-            except ImportError:
-                self._absent.add(package)
-                self._node.get_logger().info(f"{package} is not installed, so {topic} is not read")
+        elif is_wanted and kind not in self._topics and name not in self._absent:
+            if (message_type := installed_type(name)) is None:
+                self._absent.add(name)
+                self._node.get_logger().info(f"{name} is not installed, so {topic} is not read")
                 return
             self._topics[kind] = FollowedTopic(
                 self._node,
@@ -87,7 +84,7 @@ class RigTopics:
                 drained=True,
             )
 
-    def _take(self, kind: str, message: Any) -> None:
+    def _take(self, kind: str, message: Any) -> None:  # of the type that `kind` has
         try:
             with self._rig.using() as rig:
                 if kind == INFO:

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import rclpy
 from rclpy.clock import Clock, ClockType
@@ -27,7 +26,7 @@ def ros_session(arguments: Sequence[str] = ()) -> Iterator[None]:
         rclpy.shutdown()
 
 
-def every(node: Node, seconds: float, callback: Callable[[], Any]) -> None:
+def every(node: Node, seconds: float, callback: Callable[[], object]) -> None:
     """A timer that keeps going when simulated time stands still or jumps."""
     node.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 

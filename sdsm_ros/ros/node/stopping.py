@@ -23,7 +23,7 @@ class StopRequest:
                 signal.signal(number, self._on_signal)
 
     def check(self) -> None:
-        """Raise again, in case a compiler's callback swallowed the first."""
+        """Raise again, as Python drops an interrupt that lands in a callback or a destructor."""
         if self._made:
             raise KeyboardInterrupt
 
@@ -38,5 +38,5 @@ def end_with_parent() -> None:
     """Where the parent asks for it, stop when it ends, even if it is killed outright."""
     if parent := os.environ.pop(PARENT_VARIABLE, None):
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
-        if str(os.getppid()) != parent:  # it ended before that took hold
+        if str(os.getppid()) != parent:  # it ended before the call above
             raise KeyboardInterrupt

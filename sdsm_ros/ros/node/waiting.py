@@ -1,4 +1,4 @@
-"""The rig between two threads. Topics overtake each other, so a frame may have to wait for it."""
+"""The rig, shared by two threads. A frame may arrive before its pose, and then waits for it."""
 
 import threading
 import time
@@ -13,13 +13,13 @@ _FRAMES_TO_REGAIN_TRUST = 3
 
 
 class SharedRig:
-    """After a wait in vain, that kind of message is not waited for until it comes in time again."""
+    """A kind of message that once came too late is not waited for until it is punctual again."""
 
     def __init__(self) -> None:
         self.expected: set[str] = set()  # kinds of message that have a publisher
         self._rig, self._changed, self._closed = Rig(), threading.Condition(), False
-        self._distrusted: dict[str, int] = {}  # by kind, the frames in a row that had it in time
-        self._pending: dict[str, tuple[Callable[[], bool], int]] = {}  # has it come, and by when
+        self._distrusted: dict[str, int] = {}  # late kinds → punctual frames since then
+        self._pending: dict[str, tuple[Callable[[], bool], int]] = {}  # kind → test and deadline
 
     @contextmanager
     def using(self) -> Iterator[Rig]:
@@ -39,7 +39,7 @@ class SharedRig:
             return self._rig.place(request, settings, self.expected)
 
     def place(self, request: Request, settings: Settings) -> Placement:
-        """Waits until `pose_wait` after the frame's arrival at most, for everything together."""
+        """Waits for the pose, mount and calibration, up to `pose_wait` after the frame arrived."""
         deadline_ns = request.match.at_ns + round(settings.pose_wait * SECOND_NS)
         with self._changed:
             while True:
@@ -64,7 +64,7 @@ class SharedRig:
         return False
 
     def _settle_pending(self) -> None:
-        """Would the last frame's wait have been of use, had it waited?"""
+        """Judge whether what the last frame lacked came before that frame's deadline."""
         for kind, (has_come, deadline_ns) in list(self._pending.items()):
             if time.monotonic_ns() > deadline_ns:
                 del self._pending[kind]

@@ -9,9 +9,9 @@ LONGEST_HOLD_S = 1.0  # so that a node with no pauses between its frames still s
 
 
 class Worker:
-    """Runs one job at a time. Of each name one more may wait, and a newer one takes its place.
+    """Runs one job at a time. One job of each name may wait, and a newer one replaces it.
 
-    The thread keeps its priority: starved while it holds the GIL, it would stall depth.
+    Its thread gets no lower priority: starved while it held the GIL, it would stall the others.
     """
 
     def __init__(self, name: str, on_error: Callable[[str, Exception], None] | None = None) -> None:
@@ -38,7 +38,7 @@ class Worker:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """No job starts meanwhile, unless it has waited for long."""
+        """No job starts meanwhile, unless it has waited for LONGEST_HOLD_S."""
         self._held = True
         try:
             yield

@@ -2,43 +2,49 @@
 
 import heapq
 import logging
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.bags import messages as bag_messages
+from sdsm_ros.io.bags.reader import typestore
 from sdsm_ros.io.datasets import DataOptions
 from sdsm_ros.io.datasets.skipping import surviving
 from sdsm_ros.io.datasets.sources.bag import BagDataset
 from sdsm_ros.io.datasets.sources.bag_pairing import spread
-from sdsm_ros.ros.node.following import FollowedTopic
-from sdsm_ros.ros.node.runtime import every, ros_session, spinning
-from sdsm_ros.ros.replay.player import Cue, serialized, wait_until
-from sdsm_ros.ros.replay.recording import Recording
-from sdsm_ros.ros.replay.scorer import Scorer
-from sdsm_ros.ros.replay.summary import Delivery
+from sdsm_ros.ros.node.following import installed_type
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.arrivals import Lidar, own_names
 from sdsm_ros.sensors.options import RIG_OPTIONS
 from sdsm_ros.sensors.poses import TF
-from sdsm_ros.sensors.stamps import SECOND_NS, frame_name, stamp_ns
+from sdsm_ros.sensors.stamps import frame_name
 
-READY = "the scorer is ready"  # replay.launch.py starts the bag on this line
-LEAD_NS = 300_000_000  # by which calibration and poses go ahead, so that every run is the same
+LEAD_NS = 300_000_000  # calibration and poses are sent this early, so that every run is the same
 
 _log = logging.getLogger(__name__)
 
 
-class Replay:
+class Cue(NamedTuple):
+    """A message, and when to publish it."""
+
+    time_ns: int
+    topic: str  # the node's name for it
+    message: bytes  # as CDR
+    stamp_ns: int = 0  # of an image or a sweep
+
+
+class Playback:
     """`topics` has the node's name for each topic of the bag that it is to hear."""
 
-    def __init__(self, source: BagDataset, options: DataOptions, uses_memory: bool) -> None:
+    def __init__(
+        self, source: BagDataset, options: DataOptions, own: Mapping[str, object], uses_memory: bool
+    ) -> None:
+        """`own` has the parameters that do not follow from the bag, such as the model."""
         self._source, self._bag = source, source.bag
+        self.lidar_time_offset = options.lidar_time_offset
         chosen = source.topics
         self.sweep_topic = "points" if chosen.lidar_is_cloud else "sparse_depth"
         self.topics = {chosen.image: "image", chosen.lidars[0]: self.sweep_topic}
@@ -53,13 +59,14 @@ class Replay:
             self.topics.update(dict.fromkeys(chosen.tf_static, "tf_static"))
         if wants_poses and chosen.odometry:
             self.topics[chosen.odometry] = "odometry"
-        self.parameters: dict[str, Any] = {
+        self.parameters: dict[str, object] = {
+            **own,
             **{name: getattr(options, name) for name in RIG_OPTIONS},
             "input": "points" if chosen.lidar_is_cloud else "depth",
             "depth_unit": source.depth_unit,
             "more_points": ",".join(further.values()),
         }
-        for name in "lidar_extrinsics", "lidar_time_offsets":  # the node knows other topics' names
+        for name in "lidar_extrinsics", "lidar_time_offsets":  # under the node's topic names
             stated = {each: options.stated_for(each, name) for each in self._lidars}
             self.parameters[name] = self._per_lidar(stated)
         _, first = next(surviving(source, source.image))
@@ -80,32 +87,10 @@ class Replay:
             streams.append(self._poses_as_odometry())
         return heapq.merge(*streams, key=lambda cue: cue.time_ns)
 
-    def watch(self, namespace: str, recording: Recording, check: Callable[[], None]) -> Delivery:
-        """Score while something else plays the bag, until `check` raises KeyboardInterrupt."""
-        with ros_session():
-            offset_ns = round(self.parameters["lidar_time_offset"] * SECOND_NS)
-            scorer, types = Scorer(namespace, recording, offset_ns), self.types()
-            notes = {"image": scorer.note_image, self.sweep_topic: scorer.note_sweep}
-            for name, role in self.topics.items():
-                if role in notes:
-                    topic = FollowedTopic(scorer, name, (types[role],), _stamp_to(notes[role]))
-                    every(scorer, 0.1, topic.follow)
-            with spinning(scorer) as check_scorer:
-                with suppress(KeyboardInterrupt):
-                    wait_until(lambda: scorer.hears_the_node, check)
-                    _log.info(READY)
-                    while True:
-                        check()
-                        check_scorer()
-                        time.sleep(0.1)
-                time.sleep(0.5)  # the last messages may still be on their way
-                scorer.wait_for_answers(check_scorer)
-                return scorer.delivery()
-
     def _unmounted(self, options: DataOptions) -> bool:
         return any(options.mount_of(each) is None for each in self._lidars)
 
-    def _per_lidar(self, values: dict[Lidar, Any]) -> str:
+    def _per_lidar(self, values: Mapping[Lidar, float | Doubles | None]) -> str:
         names = own_names(self._lidars, self.topics)
         return "; ".join(
             f"{names[lidar]}={value if isinstance(value, float) else _as_text(value)}"
@@ -124,7 +109,7 @@ class Replay:
                 _log.warning("not played: %s", error)
 
     def _do_without_tf(self, options: DataOptions) -> None:
-        """Hand the node what the rig makes of TF: parameters, and the motion as odometry."""
+        """Without tf2_msgs, give the node the mounts as parameters and the poses as odometry."""
         self.topics = {name: role for name, role in self.topics.items() if role[:2] != "tf"}
         placements = map(self._source.placement, range(len(self._source)))
         found = self._source.placement(0)
@@ -159,14 +144,14 @@ def _as_text(matrix: Doubles) -> str:
     return " ".join(map(repr, rigid.to_values(matrix)))
 
 
-def _stamp_to(note: Callable[[int], None]) -> Callable[[Any], None]:
-    return lambda message: note(stamp_ns(message.header))
+def serialized(message: Any) -> bytes:
+    """`message` is of any of rosbags' types."""
+    return bytes(typestore().serialize_cdr(message, message.__msgtype__))
 
 
 def _message_type(name: str) -> type:
-    package, _, kind = name.split("/")
-    try:
-        return getattr(import_module(f"{package}.msg"), kind)
-    except ImportError as error:
+    if (found := installed_type(name)) is None:
+        package = name.partition("/")[0]
         wheel = f"ros-jazzy-{package.replace('_', '-')}"
-        raise SdsmError(f"playing {name} needs {package}: pip install {wheel}") from error
+        raise SdsmError(f"playing {name} needs {package}: pip install {wheel}")
+    return found

@@ -1,38 +1,32 @@
-"""Playing messages to a live node, for where rosbag2 is not installed."""
+"""Playing a bag to a live node, or listening while `ros2 bag play` does."""
 
+import logging
+import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
 
 from rclpy.exceptions import InvalidNamespaceException
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.validate_namespace import validate_namespace
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.io.bags.reader import typestore
-from sdsm_ros.ros.node.runtime import ros_session, spinning
-from sdsm_ros.ros.replay.process import node_process, private_namespace, stay_on_this_host
+from sdsm_ros.ros.node.following import FollowedTopic
+from sdsm_ros.ros.node.runtime import every, ros_session, spinning
+from sdsm_ros.ros.replay.bag import Cue, Playback
+from sdsm_ros.ros.replay.process import node_process, stay_on_this_host
 from sdsm_ros.ros.replay.recording import Recording
-from sdsm_ros.ros.replay.scorer import Scorer
-from sdsm_ros.ros.replay.summary import Delivery
-from sdsm_ros.sensors.stamps import SECOND_NS
+from sdsm_ros.ros.replay.scorer import Delivery, Scorer
+from sdsm_ros.sensors.messages import Stamped
+from sdsm_ros.sensors.stamps import SECOND_NS, stamp_ns
 
 START_LIMIT_S = 600.0  # a first start compiles the kernels
-SETTLING_S = 0.3  # for the node to look at the publishers
+SETTLING_S = 0.3  # for the node to match its QoS to the publishers
 LONGEST_PAUSE_NS = 2 * SECOND_NS
-SWEEP_TOPICS = ("sparse_depth", "points")
+READY = "the scorer is ready"  # replay.launch.py starts the bag on this line
 
-
-class Cue(NamedTuple):
-    time_ns: int
-    topic: str  # the node's name for it
-    message: Any  # a message, or its CDR bytes
-    stamp_ns: int = 0  # of an image or a sweep
-
-
-def serialized(message: Any) -> bytes:
-    """A message from `bag_messages`, as rclpy can publish it."""
-    return bytes(typestore().serialize_cdr(message, message.__msgtype__))
+_log = logging.getLogger(__name__)
 
 
 def wait_until(condition: Callable[[], bool], check: Callable[[], None]) -> None:
@@ -45,26 +39,21 @@ def wait_until(condition: Callable[[], bool], check: Callable[[], None]) -> None
 
 
 def play_to_node(
-    cues: Iterable[Cue],
-    types: Mapping[str, type],
-    parameters: Mapping[str, Any],
-    recording: Recording,
-    rate: float,
-    namespace: str | None = None,
+    playback: Playback, cues: Iterable[Cue], recording: Recording, rate: float, namespace: str = ""
 ) -> Delivery:
     """Start sdsm_node, and play `cues` to it at `rate` times their speed.
 
     At a rate of 0, each sweep waits for the answer to the one before.
     """
-    namespace = "/" + namespace.strip("/") if namespace else private_namespace("sdsm_trial")
+    namespace = "/" + namespace.strip("/") if namespace else f"/sdsm_trial_{os.getpid()}"
     try:
         validate_namespace(namespace)
     except InvalidNamespaceException as error:
         raise SdsmError(str(error)) from error
-    offset_ns = round(parameters.get("lidar_time_offset", 0) * SECOND_NS)
+    types, parameters = playback.types(), playback.parameters
     stay_on_this_host()
     with ros_session():
-        scorer = Scorer(namespace, recording, offset_ns)
+        scorer = Scorer(namespace, recording, playback)
         publishers = {
             topic: scorer.create_publisher(kind, topic, _qos(topic))
             for topic, kind in types.items()
@@ -87,21 +76,45 @@ def play_to_node(
             time.sleep(SETTLING_S)
             for cue in _on_time(cues, rate):
                 check()
-                if cue.topic == "image":
-                    scorer.note_image(cue.stamp_ns)
-                elif cue.topic in SWEEP_TOPICS:
-                    if not rate:
-                        scorer.wait_for_answers(check, quiet_s=1.0)
-                    scorer.note_sweep(cue.stamp_ns)
+                if not rate and cue.topic == playback.sweep_topic:
+                    scorer.wait_for_answers(check, quiet_s=1.0)
+                scorer.note_input(cue.topic, cue.stamp_ns)
                 publishers[cue.topic].publish(cue.message)
             scorer.wait_for_answers(check)
             return scorer.delivery()
 
 
+def listen_to_node(
+    playback: Playback, recording: Recording, namespace: str, check: Callable[[], None]
+) -> Delivery:
+    """Score while something else plays the bag, until `check` raises KeyboardInterrupt."""
+    with ros_session():
+        scorer, types = Scorer(namespace, recording, playback), playback.types()
+        for name, role in playback.topics.items():
+            if role in ("image", playback.sweep_topic):
+                topic = FollowedTopic(scorer, name, (types[role],), partial(_note, scorer, role))
+                every(scorer, 0.1, topic.follow)
+        with spinning(scorer) as check_scorer:
+            with suppress(KeyboardInterrupt):
+                wait_until(lambda: scorer.hears_the_node, check)
+                _log.info(READY)
+                while True:
+                    check()
+                    check_scorer()
+                    time.sleep(0.1)
+            time.sleep(0.5)  # the last messages may still be on their way
+            scorer.wait_for_answers(check_scorer)
+            return scorer.delivery()
+
+
+def _note(scorer: Scorer, topic: str, message: Stamped) -> None:
+    scorer.note_input(topic, stamp_ns(message.header))
+
+
 def _qos(topic: str) -> QoSProfile:
     if topic == "tf_static":
         return QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    return QoSProfile(depth=10 if topic in ("image", *SWEEP_TOPICS) else 100)
+    return QoSProfile(depth=10 if topic in ("image", "sparse_depth", "points") else 100)
 
 
 def _on_time(cues: Iterable[Cue], rate: float) -> Iterator[Cue]:

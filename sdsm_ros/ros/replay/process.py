@@ -18,10 +18,6 @@ from sdsm_ros.ros.node.stopping import PARENT_VARIABLE
 GLOBAL_TOPICS = ("/diagnostics", "/tf", "/tf_static")
 
 
-def private_namespace(command: str) -> str:
-    return f"/{command}_{os.getpid()}"
-
-
 def stay_on_this_host() -> None:
     """Unless told otherwise, keep a trial off the network and give it room for large messages."""
     os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
@@ -36,9 +32,9 @@ class NodeProcess(subprocess.Popen[bytes]):
 
 @contextmanager
 def node_process(
-    namespace: str, parameters: Mapping[str, Any], **options: Any
+    namespace: str, parameters: Mapping[str, object], **options: Any
 ) -> Iterator[NodeProcess]:
-    """All its topics lie in `namespace`, so that it cannot disturb a running vehicle."""
+    """Its topics all lie in `namespace`, so it cannot disturb a vehicle. `options` are Popen's."""
     with tempfile.TemporaryDirectory(prefix="sdsm-") as folder:
         file = Path(folder, "parameters.yaml")
         document = {"/**": {"ros__parameters": dict(parameters)}}

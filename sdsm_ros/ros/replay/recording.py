@@ -1,12 +1,10 @@
 """Keeping what the live node sent, so that it can be scored once the run is over."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+
+from sdsm_ros.arrays import Floats
 
 
 class Recording:
@@ -15,7 +13,7 @@ class Recording:
     def __init__(self, folder: Path, limit: int) -> None:
         self._folder, self._limit = folder, limit
         self._files: dict[int, Path] = {}  # by stamp, in order of arrival
-        self.offered: set[int] = set()  # the stamps of those that were not kept too
+        self.offered: set[int] = set()  # every stamp, whether or not its depth was kept
         self._stride = 1
 
     def __len__(self) -> int:
@@ -24,10 +22,10 @@ class Recording:
     def __contains__(self, stamp_ns: int | None) -> bool:
         return stamp_ns in self._files
 
-    def __getitem__(self, stamp_ns: int) -> NDArray[np.float32]:
+    def __getitem__(self, stamp_ns: int) -> Floats:
         return np.asarray(np.load(self._files[stamp_ns]), np.float32)
 
-    def add(self, stamp_ns: int, depth: NDArray[np.float32]) -> None:
+    def add(self, stamp_ns: int, depth: Floats) -> None:
         if stamp_ns in self.offered:
             return
         if len(self.offered) % self._stride == 0:
@@ -38,9 +36,3 @@ class Recording:
             for stamp in list(self._files)[1::2]:
                 self._files.pop(stamp).unlink()
             self._stride *= 2
-
-
-@contextmanager
-def temporary_recording(limit: int) -> Iterator[Recording]:
-    with tempfile.TemporaryDirectory(prefix="sdsm-") as folder:
-        yield Recording(Path(folder), limit)

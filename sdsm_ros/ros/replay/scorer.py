@@ -4,28 +4,39 @@ import time
 from array import array
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
+from sdsm_ros.ros.replay.bag import Playback
 from sdsm_ros.ros.replay.recording import Recording
-from sdsm_ros.ros.replay.summary import Delivery
 from sdsm_ros.sensors.images import decode_depth
-from sdsm_ros.sensors.stamps import stamp_ns
+from sdsm_ros.sensors.stamps import SECOND_NS, stamp_ns
 
 QUIET_S = 5.0  # after this long without news, the remaining frames are not coming
 
 
-class Scorer(Node):
-    """Whoever plays or watches the inputs calls `note_image` and `note_sweep`."""
+@dataclass(frozen=True)
+class Delivery:
+    frames_in: int
+    frames_out: int
+    frames_dropped: int
+    drop_reasons: dict[str, int]
+    rate_hz: float | None
+    latency_ms: dict[str, float]  # p50, p95 and p99
+    backend: str
 
-    def __init__(self, namespace: str, recording: Recording, lidar_offset_ns: int = 0) -> None:
+
+class Scorer(Node):
+    """Whoever plays or watches the inputs calls `note_input`."""
+
+    def __init__(self, namespace: str, recording: Recording, playback: Playback) -> None:
         super().__init__("scorer", namespace=namespace)
         self.frames_in = self.frames_out = 0
-        self._recording, self._lidar_offset_ns = recording, lidar_offset_ns
+        self._recording, self._playback = recording, playback
         self._images: deque[tuple[int, float]] = deque(maxlen=256)
         self._sweeps: deque[tuple[int, float]] = deque(maxlen=256)
         self._latencies_ms = array("f")
@@ -43,12 +54,13 @@ class Scorer(Node):
         """Whether every sweep so far has come back or is known to be dropped."""
         return self.frames_out + sum(self._drop_reasons().values()) >= self.frames_in
 
-    def note_image(self, stamp: int) -> None:
-        self._images.append((stamp, time.monotonic()))
-
-    def note_sweep(self, stamp: int) -> None:
-        self._sweeps.append((stamp + self._lidar_offset_ns, time.monotonic()))
-        self.frames_in += 1
+    def note_input(self, topic: str, stamp: int) -> None:
+        if topic == "image":
+            self._images.append((stamp, time.monotonic()))
+        elif topic == self._playback.sweep_topic:
+            offset_ns = round(self._playback.lidar_time_offset * SECOND_NS)
+            self._sweeps.append((stamp + offset_ns, time.monotonic()))
+            self.frames_in += 1
 
     def wait_for_answers(self, check: Callable[[], None], quiet_s: float = QUIET_S) -> None:
         began = time.monotonic()
@@ -83,7 +95,7 @@ class Scorer(Node):
             if key.startswith("dropped_") and int(value)
         }
 
-    def _on_depth(self, message: Any) -> None:
+    def _on_depth(self, message: Image) -> None:
         now, stamp = time.monotonic(), stamp_ns(message.header)
         image_at = dict(self._images.copy()).get(stamp)
         if image_at is not None and self._sweeps:
@@ -94,6 +106,6 @@ class Scorer(Node):
         self._first_out, self._last_out = self._first_out or now, now
         self.frames_out += 1
 
-    def _on_diagnostics(self, message: Any) -> None:
+    def _on_diagnostics(self, message: DiagnosticArray) -> None:
         for status in message.status:
             self._reported = {each.key: each.value for each in status.values}

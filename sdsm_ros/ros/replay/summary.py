@@ -9,28 +9,18 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from sdsm_ros import Completer, SdsmError
+from sdsm_ros.arrays import Floats
 from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
 from sdsm_ros.io.datasets import Dataset, Frame
 from sdsm_ros.io.datasets.dataset import ALL_EARLIER, WithoutTruth
 from sdsm_ros.io.datasets.serving import serve, with_memory
 from sdsm_ros.products import OutputOptions
 from sdsm_ros.ros.replay.recording import Recording
+from sdsm_ros.ros.replay.scorer import Delivery
 
 SAME_DEPTH_MM = 1.0
-
-
-@dataclass(frozen=True)
-class Delivery:
-    frames_in: int
-    frames_out: int
-    frames_dropped: int
-    drop_reasons: dict[str, int]
-    rate_hz: float | None
-    latency_ms: dict[str, float]  # p50, p95 and p99
-    backend: str
 
 
 @dataclass(frozen=True)
@@ -43,20 +33,18 @@ class Quality:
     scores: Scores | None
 
 
-class Result(NamedTuple):
+class Comparison(NamedTuple):
     frame: Frame
-    live: NDArray[np.float32]
-    offline: NDArray[np.float32]
+    live: Floats
+    offline: Floats
 
 
 def beside_offline(
-    dataset: Dataset,
-    stamps: Mapping[int, int],
-    recording: Recording,
-    completer: Completer,
-    options: OutputOptions,
-) -> Iterator[Result]:
-    """`stamps` has those of all frames, by index."""
+    dataset: Dataset, recording: Recording, completer: Completer, options: OutputOptions
+) -> Iterator[Comparison]:
+    """Each recorded depth with the offline one. Of frames with one stamp, the last counts."""
+    by_stamp = {dataset.stamp_of(index) or 0: index for index in range(len(dataset))}
+    stamps = {index: stamp for stamp, index in by_stamp.items()}
     if options.sweeps_for(completer.model) > 1:
         yield from _remembering(dataset, stamps, recording, completer, options)
         return
@@ -68,7 +56,7 @@ def beside_offline(
         for index, frame, made in serve(
             dataset, indices, lambda: completer, options, sweeps=sweeps
         ):
-            yield Result(frame, recording[stamps[index]], made.metres)
+            yield Comparison(frame, recording[stamps[index]], made.metres)
 
 
 def _remembering(
@@ -77,7 +65,7 @@ def _remembering(
     recording: Recording,
     completer: Completer,
     options: OutputOptions,
-) -> Iterator[Result]:
+) -> Iterator[Comparison]:
     """Each depth rests on the frames before it, so all that the node served are served again."""
     served = sorted(index for index, stamp in stamps.items() if stamp in recording.offered)
     labelled = dataset.with_input_sweeps(ALL_EARLIER)
@@ -89,10 +77,10 @@ def _remembering(
             truth = labelled.truth(index)
             if truth is not None and made.sparse is not None:
                 truth = np.where(at_size_of(frame, made.sparse) > 0, np.float32(0), truth)
-            yield Result(replace(frame, truth=truth), recording[stamps[index]], made.metres)
+            yield Comparison(replace(frame, truth=truth), recording[stamps[index]], made.metres)
 
 
-def assess(results: Iterable[Result], truth: str | None) -> Quality:
+def assess(results: Iterable[Comparison], truth: str | None) -> Quality:
     differences, equal, scores = [], 0, []
     for frame, live, offline in results:
         gaps = np.abs(live - offline)
@@ -105,13 +93,14 @@ def assess(results: Iterable[Result], truth: str | None) -> Quality:
     return Quality(len(differences), equal, worst, len(scores), truth, mean_scores(scores))
 
 
-def at_size_of(frame: Frame, depth: NDArray[np.float32]) -> NDArray[np.float32]:
+def at_size_of(frame: Frame, depth: Floats) -> Floats:
     size = frame.sparse.shape[::-1]
     return np.asarray(cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT), np.float32)
 
 
-def show(delivery: Delivery, quality: Quality, as_json: bool) -> None:
-    print((_json if as_json else _text)(delivery, quality))
+def show(delivery: Delivery, quality: Quality, as_json: bool, is_quiet: bool = False) -> None:
+    if not is_quiet:
+        print((_json if as_json else _text)(delivery, quality))
     if not delivery.frames_out:
         raise SdsmError("no frame came back; the node's log above says why")
 
