@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from sdsm_ros.arrays import Doubles, Floats
+from sdsm_ros.arrays import Doubles, Floats, Rgb
 from sdsm_ros.calibration.dataset_views import sample_of
 from sdsm_ros.calibration.mount_check import MountCheck
 from sdsm_ros.calibration.search import pitch_and_yaw_scores
@@ -13,7 +13,7 @@ from sdsm_ros.calibration.summary import Record, figures, headline, pastes
 from sdsm_ros.calibration.views import Correction, EdgeView
 from sdsm_ros.io.datasets import DataOptions, Dataset
 from sdsm_ros.io.reports import html
-from sdsm_ros.io.reports.pictures import Picture, depth_range, overlay_returns
+from sdsm_ros.io.reports.pictures import depth_range, overlay_returns
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 
@@ -80,7 +80,7 @@ def _zoom(view: EdgeView, camera: Camera) -> Doubles:
     return np.c_[np.eye(2), -corner] * _DETAIL_PX[0] / width
 
 
-def _with_outlines(detail: Picture, camera: Camera, points: Floats, zoom: Doubles) -> Picture:
+def _with_outlines(detail: Rgb, camera: Camera, points: Floats, zoom: Doubles) -> Rgb:
     cols, rows, _, inside = camera.project(points)
     picture = detail.copy()
     for x, y in (np.c_[cols, rows, np.ones_like(cols)][inside] @ zoom.T).round().tolist():
@@ -90,12 +90,12 @@ def _with_outlines(detail: Picture, camera: Camera, points: Floats, zoom: Double
 
 def _score_chart(check: MountCheck) -> str:
     start = check.assessment.correction or Correction()
-    scores, extent = pitch_and_yaw_scores(
+    scores, (left, right, low, high) = pitch_and_yaw_scores(
         [*check.views.values()], Correction(shift=start.shift, delay=start.delay)
     )
     figure = html.new_chart(6.0, 4.2)
     axes = figure.subplots()
-    shown = axes.imshow(scores, origin="lower", extent=extent, cmap="viridis")
+    shown = axes.imshow(scores, origin="lower", extent=(left, right, low, high), cmap="viridis")
     axes.plot(0, 0, "w+", markersize=12)
     axes.set(xlabel="along the scan lines (°)", ylabel="across them (°)")
     figure.colorbar(shown, label="standard deviations above the mean")

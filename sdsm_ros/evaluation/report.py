@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sdsm_ros.arrays import Rgb
 from sdsm_ros.evaluation import costmap, sparsification
 from sdsm_ros.evaluation.metrics import DISTANCE_BANDS
 from sdsm_ros.evaluation.results import Evaluation, Result, percent
@@ -62,7 +63,7 @@ def _from_above(evaluator: Evaluator, evaluation: Evaluation) -> Iterator[str]:
         yield html.grid(figures)
 
 
-def _view_picture(view: costmap.View) -> pictures.Picture:
+def _view_picture(view: costmap.View) -> Rgb:
     layers = (view.marked, _PALE), (view.real, _GREY), (view.phantom, _RED), (view.lost, _BLUE)
     return pictures.from_above(layers, _CELL_PX, ring_cells=_RING_CELLS)
 

@@ -1,4 +1,4 @@
-"""Where rays meet shapes. It is quickest if neighbours in the array are so in space."""
+"""Where rays meet shapes. It is quickest if rays that are neighbours in the array point alike."""
 
 import math
 from typing import NamedTuple
@@ -9,23 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from sdsm_ros.arrays import Doubles, Floats
 from sdsm_ros.backends.jit import inlined, kernel
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.simulation.shapes import (
-    BALL,
-    BOX,
-    CENTRE,
-    FOLIAGE,
-    FORM,
-    GRAIN_M,
-    GROUND,
-    HALF,
-    IS_TURNED,
-    POST,
-    SKY,
-    TURN,
-    Triple,
-)
+from sdsm_ros.simulation.shapes import BALL, BOX, FOLIAGE, GROUND, POST, SKY, Rows, Triple
 
-_BUNDLE = 64  # rays that are first tested together
+_BUNDLE = 64  # rays that skip a shape together, if none of them can meet it
 _LEAF_SHARE, _LEAF_STEPS = 0.3, 48
 
 
@@ -37,13 +23,13 @@ class Hits(NamedTuple):
     reach: Floats  # infinite in the sky
     shape: NDArray[np.int16]
 
-    def normals(self, rows: Doubles) -> Floats:
+    def normals(self, rows: Rows) -> Floats:
         normals = np.empty((len(self.reach), 3), np.float32)
         _find_normals(rows, *self, normals)
         return normals
 
 
-def cast(rows: Doubles, origins: ArrayLike, directions: ArrayLike) -> Hits:
+def cast(rows: Rows, origins: ArrayLike, directions: ArrayLike) -> Hits:
     """`rows` come from `rows_of`. There is one origin, or one for each ray."""
     directions = np.ascontiguousarray(directions, np.float64).reshape(-1, 3)
     origins = np.array(np.broadcast_to(origins, directions.shape), np.float64, order="C")
@@ -53,7 +39,7 @@ def cast(rows: Doubles, origins: ArrayLike, directions: ArrayLike) -> Hits:
     return hits
 
 
-def look(rows: Doubles, camera: Camera, world_from_camera: Doubles) -> Hits:
+def look(rows: Rows, camera: Camera, world_from_camera: Doubles) -> Hits:
     """A pinhole's pixels, row by row. Each one's reach is its depth."""
     right, down, ahead, eye = world_from_camera[:3].T
     across = ((np.arange(camera.width) - camera.cx) / camera.fx)[:, None] * right + ahead
@@ -63,32 +49,33 @@ def look(rows: Doubles, camera: Camera, world_from_camera: Doubles) -> Hits:
 
 @inlined
 def scatter(x: float, y: float, z: float) -> float:
-    """A number from 0 to 1 that is the same all over one unit cube."""
+    """A pseudo-random number from 0 to 1, which is the same all over one unit cube."""
     mixed = math.floor(x) * 374761393 + math.floor(y) * 668265263 + math.floor(z) * 2147483629
     mixed = ((mixed ^ (mixed >> 13)) & 0xFFFFFFFF) * 1274126177
     return ((mixed ^ (mixed >> 16)) & 0xFFFF) / 65536
 
 
 @inlined
-def _in_units(row: Doubles, x: float, y: float, z: float) -> Triple:
+def _in_units(row: np.void, x: float, y: float, z: float) -> Triple:
     """A vector in the shape's own axes, on which it spans -1 to 1."""
+    turn, half = row["turn"], row["half"]
     return (
-        (row[TURN] * x + row[TURN + 1] * y + row[TURN + 2] * z) / row[HALF],
-        (row[TURN + 3] * x + row[TURN + 4] * y + row[TURN + 5] * z) / row[HALF + 1],
-        (row[TURN + 6] * x + row[TURN + 7] * y + row[TURN + 8] * z) / row[HALF + 2],
+        (turn[0, 0] * x + turn[0, 1] * y + turn[0, 2] * z) / half[0],
+        (turn[1, 0] * x + turn[1, 1] * y + turn[1, 2] * z) / half[1],
+        (turn[2, 0] * x + turn[2, 1] * y + turn[2, 2] * z) / half[2],
     )
 
 
 @inlined
-def own_place(row: Doubles, x: float, y: float, z: float) -> Triple:
-    return _in_units(row, x - row[CENTRE], y - row[CENTRE + 1], z - row[CENTRE + 2])
+def own_place(row: np.void, x: float, y: float, z: float) -> Triple:
+    return _in_units(row, x - row["centre"][0], y - row["centre"][1], z - row["centre"][2])
 
 
 @inlined
-def _meet(row: Doubles, origin: Doubles, direction: Doubles) -> float:
+def _meet(row: np.void, origin: Doubles, direction: Doubles) -> float:
     start = own_place(row, origin[0], origin[1], origin[2])
     way = _in_units(row, direction[0], direction[1], direction[2])
-    round_axes = 0 if row[FORM] == BOX else 2 if row[FORM] == POST else 3
+    round_axes = 0 if row["form"] == BOX else 2 if row["form"] == POST else 3
     enter, leave, square, along, outside = 0.0, math.inf, 1e-30, 0.0, -1.0
     for axis in range(3):
         if axis < round_axes:
@@ -104,22 +91,23 @@ def _meet(row: Doubles, origin: Doubles, direction: Doubles) -> float:
             return math.inf
         root = math.sqrt(inside)
         enter, leave = max(enter, (along - root) / square), min(leave, (along + root) / square)
-    if row[FORM] == FOLIAGE:
+    if row["form"] == FOLIAGE:
         return _first_leaf(row, start, way, enter, leave)
     return enter if enter < leave else math.inf
 
 
 @inlined
-def _first_leaf(row: Doubles, start: Triple, way: Triple, enter: float, leave: float) -> float:
+def _first_leaf(row: np.void, start: Triple, way: Triple, enter: float, leave: float) -> float:
     """Leaves are cubes that come in clumps, and thin out towards the rim."""
-    cells = row[HALF] / row[GRAIN_M], row[HALF + 1] / row[GRAIN_M], row[HALF + 2] / row[GRAIN_M]
+    half, leaf = row["half"], row["grain_m"]
+    cells = half[0] / leaf, half[1] / leaf, half[2] / leaf
     pace = max(abs(way[0]) * cells[0], abs(way[1]) * cells[1], abs(way[2]) * cells[2])
     for step in range(_LEAF_STEPS):
         t = enter + 0.7 * step / pace
         if t >= leave:
             return math.inf
         u, v, w = start[0] + t * way[0], start[1] + t * way[1], start[2] + t * way[2]
-        x, y, z = u * cells[0] + 97 * row[HALF], v * cells[1], w * cells[2]
+        x, y, z = u * cells[0] + 97 * half[0], v * cells[1], w * cells[2]
         share = _LEAF_SHARE * (1.1 - u * u - v * v - w * w) * 3 * scatter(x / 4, y / 4, z / 4) ** 2
         if scatter(x, y, z) < share:
             return t
@@ -127,13 +115,16 @@ def _first_leaf(row: Doubles, start: Triple, way: Triple, enter: float, leave: f
 
 
 @inlined
-def _earliest(row: Doubles, ranges: Doubles) -> float:
-    """No ray of the bundle is within the shape's bounds before this."""
+def _earliest(row: np.void, ranges: Doubles) -> float:
+    """No ray of a bundle enters the shape's bounds before this t.
+
+    ranges[axis] has the least and greatest origin, and then the least and greatest direction.
+    """
     enter, leave = 0.0, math.inf
     for axis in range(3):
         for side in range(2):
             sign = 1 - 2 * side
-            room = sign * (row[axis + 3 * (1 - side)] - ranges[axis, side]) + 1e-6
+            room = sign * (row["bounds"][1 - side, axis] - ranges[axis, side]) + 1e-6
             pace = sign * ranges[axis, 2 + side]
             if pace > 0:
                 leave = min(leave, room / pace)
@@ -146,7 +137,7 @@ def _earliest(row: Doubles, ranges: Doubles) -> float:
 
 @kernel
 def _cast(
-    rows: Doubles, origins: Doubles, directions: Doubles, reach: Floats, shape: NDArray[np.int16],
+    rows: Rows, origins: Doubles, directions: Doubles, reach: Floats, shape: NDArray[np.int16],
     rays: Doubles, ranges: Doubles,
 ) -> None:  # fmt: skip
     for first in range(0, len(reach), _BUNDLE):
@@ -169,12 +160,12 @@ def _cast(
             row = rows[number]
             if not _earliest(row, ranges) < farthest:
                 continue
-            is_plain, farthest = row[FORM] == BOX and not row[IS_TURNED], 0.0
+            is_plain, farthest = row["form"] == BOX and not (row["yaw"] or row["pitch"]), 0.0
             for ray in range(count):
                 t, leave = 0.0, math.inf
                 for axis in range(3):
-                    low = (row[axis] - rays[axis, ray]) * rays[3 + axis, ray]
-                    high = (row[axis + 3] - rays[axis, ray]) * rays[3 + axis, ray]
+                    low = (row["bounds"][0, axis] - rays[axis, ray]) * rays[3 + axis, ray]
+                    high = (row["bounds"][1, axis] - rays[axis, ray]) * rays[3 + axis, ray]
                     t, leave = max(t, min(low, high)), min(leave, max(low, high))
                 if t < min(leave, nearest[ray]):
                     t = t if is_plain else _meet(row, origins[first + ray], directions[first + ray])
@@ -185,7 +176,7 @@ def _cast(
 
 @kernel
 def _find_normals(
-    rows: Doubles, origins: Doubles, directions: Doubles, reach: Floats, shape: NDArray[np.int16],
+    rows: Rows, origins: Doubles, directions: Doubles, reach: Floats, shape: NDArray[np.int16],
     normals: Floats,
 ) -> None:  # fmt: skip
     for ray in range(len(reach)):
@@ -196,16 +187,16 @@ def _find_normals(
         u, v, w = own_place(
             row, start[0] + t * way[0], start[1] + t * way[1], start[2] + t * way[2]
         )
-        if row[FORM] != BALL and row[FORM] != FOLIAGE:
-            side = math.hypot(u, v) if row[FORM] == POST else max(abs(u), abs(v))
+        if row["form"] != BALL and row["form"] != FOLIAGE:
+            side = math.hypot(u, v) if row["form"] == POST else max(abs(u), abs(v))
             if abs(w) > side:
                 u, v = 0.0, 0.0
-            elif row[FORM] == POST:
+            elif row["form"] == POST:
                 w = 0.0
             else:
                 u, v, w = (u, 0.0, 0.0) if abs(u) > abs(v) else (0.0, v, 0.0)
-        u, v, w = u / row[HALF], v / row[HALF + 1], w / row[HALF + 2]
+        u, v, w = u / row["half"][0], v / row["half"][1], w / row["half"][2]
         length = math.sqrt(u * u + v * v + w * w) + 1e-12
         for axis in range(3):
-            turned = u * row[TURN + axis] + v * row[TURN + 3 + axis] + w * row[TURN + 6 + axis]
+            turned = u * row["turn"][0, axis] + v * row["turn"][1, axis] + w * row["turn"][2, axis]
             normals[ray, axis] = turned / length

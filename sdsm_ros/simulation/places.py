@@ -16,7 +16,7 @@ _INDOORS = Builder.table, Builder.table, Builder.shelves, Builder.crate, Builder
 _GROUND_M = 0.002  # a floor lies this far above the renderer's own road
 
 
-class Place(NamedTuple):
+class Scenery(NamedTuple):
     shapes: list[Shape]
     light: Light
     eye_m: float  # a fitting height for the camera
@@ -24,7 +24,7 @@ class Place(NamedTuple):
     tilt: float = 0.0  # how far it looks down, in radians
 
 
-def street(random: Random) -> Place:
+def street(random: Random) -> Scenery:
     build = Builder(random)
     _floor(build, 400, 400, base=(build.between(60, 150),) * 3)
     # The road runs along its own x, past the viewer, and may bend.
@@ -71,10 +71,10 @@ def street(random: Random) -> Place:
             beside(log_uniform(random, 7, 70), random.normal(0, 3), random.normal(0, 0.3), 0, speed)
         )
     _horizon(build, 45, 110)
-    return Place(build.shapes, _daylight(random), build.between(1.2, 2), build.between(0, 14))
+    return Scenery(build.shapes, _daylight(random), build.between(1.2, 2), build.between(0, 14))
 
 
-def yard(random: Random) -> Place:
+def yard(random: Random) -> Scenery:
     build, far = Builder(random), log_uniform(random, 14, 80)
     _floor(build, 400, 400)
     things = *_OUTDOORS, Builder.car, Builder.car, Builder.person, Builder.crate, Builder.table
@@ -83,10 +83,12 @@ def yard(random: Random) -> Place:
     for distance in random.uniform(0.3, 1.4, random.integers(9)) * far:
         _mound(_ahead(build, distance), 0.6 * distance)
     _horizon(build, far, 1.5 * far)
-    return Place(build.shapes, _daylight(random), log_uniform(random, 0.4, 2), build.between(0, 3))
+    return Scenery(
+        build.shapes, _daylight(random), log_uniform(random, 0.4, 2), build.between(0, 3)
+    )
 
 
-def room(random: Random) -> Place:
+def room(random: Random) -> Scenery:
     """From a corridor to a warehouse."""
     build, length = Builder(random), log_uniform(random, 4, 35)
     width, height = (
@@ -117,10 +119,10 @@ def room(random: Random) -> Place:
         else:
             _one_of(inside(x, y, turn), (*_INDOORS, Builder.pole, Builder.plant))
     eye_m = log_uniform(random, 0.25, 1.6)
-    return Place(build.shapes, _lamplight(random), eye_m, build.between(0, 1.5), 0.08 * eye_m)
+    return Scenery(build.shapes, _lamplight(random), eye_m, build.between(0, 1.5), 0.08 * eye_m)
 
 
-def heap(random: Random) -> Place:
+def heap(random: Random) -> Scenery:
     """Things at every angle and height, before a wall. It has many outlines and few planes."""
     build, far = Builder(random), log_uniform(random, 2.5, 12)
     near, eye_m = far / build.between(1.6, 4), far * build.between(0.1, 0.3)
@@ -134,7 +136,7 @@ def heap(random: Random) -> Place:
             _ahead(build, distance).leaves(foot, (size, size, size))
         else:
             _ahead(build, distance).item(foot, size, tumbled=build.chance(0.5))
-    return Place(build.shapes, _lamplight(random), eye_m, 0, build.between(0, 0.3))
+    return Scenery(build.shapes, _lamplight(random), eye_m, 0, build.between(0, 0.3))
 
 
 def _one_of(build: Builder, things: Sequence[Thing]) -> None:

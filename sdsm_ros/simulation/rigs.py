@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from sdsm_ros.arrays import Doubles, Floats
+from sdsm_ros.arrays import Doubles, Flags, Floats, Rgb
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.simulation.casting import Hits, cast, look
 from sdsm_ros.simulation.painting import Light, paint
-from sdsm_ros.simulation.places import Place
-from sdsm_ros.simulation.shapes import FINISH, GLAZED, PANES, rows_of
+from sdsm_ros.simulation.places import Scenery
+from sdsm_ros.simulation.shapes import GLAZED, PANES, Rows, rows_of
 from sdsm_ros.simulation.things import Random, log_uniform
 
 _SWEEP_S = 0.1
@@ -25,7 +24,9 @@ _MIXING_M = 1.0  # two echoes that are nearer than this come back as one
 
 
 class Shot(NamedTuple):
-    rgb: NDArray[np.uint8]
+    """What a rig records of a scene."""
+
+    rgb: Rgb
     sparse: Floats
     truth: Floats  # exact, as far up, down and out as the LiDAR reaches
     camera: Camera
@@ -33,22 +34,22 @@ class Shot(NamedTuple):
     is_faultless: bool
 
 
-class Lidar(NamedTuple):
+class LidarSpec(NamedTuple):
     place: Doubles  # in the world
-    low: float  # its field, in radians
+    low: float  # the lowest and the highest elevation, in radians
     high: float
-    between: float  # its beams, or 0 if its pattern never repeats
-    along: float  # a beam, or the mean gap between the returns of such a pattern
+    between: float  # the angle between beams; 0 for a pattern that never repeats, as Livox's
+    along: float  # the angle between returns along a beam, or their mean gap in such a pattern
     range_m: float
     fanning: float  # how much wider the beams' gaps are at 10° from the level
-    is_rosette: bool  # or else such a pattern is scattered evenly
+    is_rosette: bool  # such a pattern is a rosette, and not scattered evenly
     lag_s: float  # behind the image
     is_deskewed: bool
-    beam: float  # its width
+    beam: float  # a beam's width, in radians
     noise_m: float
 
 
-def shoot(place: Place, random: Random, is_faultless: bool = False) -> Shot:
+def shoot(place: Scenery, random: Random, is_faultless: bool = False) -> Shot:
     """A faultless rig sees from one point, as a depth camera does."""
     is_wide = place.speed > 3
     focal_px = log_uniform(random, 550, 1300) if is_wide else log_uniform(random, 380, 1000)
@@ -76,7 +77,7 @@ def shoot(place: Place, random: Random, is_faultless: bool = False) -> Shot:
 
     seed = int(random.integers(2**62))
 
-    def sweep(age: int, sensor: Lidar = lidar) -> Floats:
+    def sweep(age: int, sensor: LidarSpec = lidar) -> Floats:
         own = np.random.default_rng([seed, age])  # so that a rescan is the same whenever it is made
         points = _scan(place, sensor, half_view, age * _SWEEP_S, own, is_faultless)
         return camera.render(points, camera_from_world)
@@ -89,7 +90,7 @@ def shoot(place: Place, random: Random, is_faultless: bool = False) -> Shot:
     return Shot(rgb, sparse, truth, camera, partial(sweep, 0, denser), is_faultless)
 
 
-def _developed(rgb: NDArray[np.uint8], random: Random) -> NDArray[np.uint8]:
+def _developed(rgb: Rgb, random: Random) -> Rgb:
     """Blur, exposure, contrast, a tint and noise."""
     across, down = log_uniform(random, 0.4, 1.1) * np.array([random.choice([1, 1, 1, 2]), 1])
     blurred = cv2.GaussianBlur(rgb.astype(np.float32), (0, 0), across, sigmaY=down)
@@ -100,7 +101,7 @@ def _developed(rgb: NDArray[np.uint8], random: Random) -> NDArray[np.uint8]:
     return np.asarray((blurred * gains.astype(np.float32) + noise).clip(0, 255), np.uint8)
 
 
-def _lidar(place: Place, random: Random, is_faultless: bool) -> Lidar:
+def _lidar(place: Scenery, random: Random, is_faultless: bool) -> LidarSpec:
     apart = 0 if is_faultless else place.eye_m * log_uniform(random, 0.06, 0.35)
     offset = apart * random.uniform((-2, -0.4, -0.3), (0.3, 0.4, 1))
     low, high = np.radians(random.uniform((-32, 2), (-12, 20)) * (2 if is_faultless else 1))
@@ -110,7 +111,7 @@ def _lidar(place: Place, random: Random, is_faultless: bool) -> Lidar:
         between, along = 0, math.radians(log_uniform(random, 0.35, 2))
     elif random.random() < 0.2:  # as 64 beams are
         between, along = np.radians(random.uniform((0.33, 0.09), (0.5, 0.2)))
-    return Lidar(
+    return LidarSpec(
         np.add(offset, (0, 0, place.eye_m)), low, high, between, along,
         range_m=random.uniform(70, 120),
         fanning=random.choice([0, 0, 0.5, 2]),
@@ -122,7 +123,9 @@ def _lidar(place: Place, random: Random, is_faultless: bool) -> Lidar:
     )  # fmt: skip
 
 
-def _aim(lidar: Lidar, half_view: float, is_first: bool, random: Random) -> tuple[Doubles, Doubles]:
+def _aim(
+    lidar: LidarSpec, half_view: float, is_first: bool, random: Random
+) -> tuple[Doubles, Doubles]:
     """Each ray's bearing and elevation, in an order that keeps neighbours together."""
     span = lidar.high - lidar.low
     if lidar.between:
@@ -145,7 +148,12 @@ def _aim(lidar: Lidar, half_view: float, is_first: bool, random: Random) -> tupl
 
 
 def _scan(
-    place: Place, lidar: Lidar, half_view: float, age_s: float, random: Random, is_faultless: bool
+    place: Scenery,
+    lidar: LidarSpec,
+    half_view: float,
+    age_s: float,
+    random: Random,
+    is_faultless: bool,
 ) -> Doubles:
     """Points in the world, where the rig believes them to be."""
     around, up = _aim(lidar, half_view, not age_s, random)
@@ -164,7 +172,7 @@ def _scan(
     origins = origin + moved * (0.1 if lidar.is_deskewed else 1)
     hits = cast(rows, origins, ways)
     passes = np.flatnonzero(_is_glass(rows, hits) & (random.random(len(up)) < 0.5))
-    behind = cast(rows[rows[:, FINISH] != GLAZED], origins[passes], ways[passes]).reach
+    behind = cast(rows[rows["finish"] != GLAZED], origins[passes], ways[passes]).reach
     # A beam has a width. At an outline it returns the nearer surface, or a mix of the two.
     ranges, other = (
         np.minimum(each.reach, 1e4) for each in (hits, cast(rows, origins, rays(lidar.beam)))
@@ -184,13 +192,13 @@ def _scan(
     return np.asarray(origin + slip + ranges[is_back, None] * ways[is_back])
 
 
-def _is_glass(rows: Doubles, hits: Hits) -> NDArray[np.bool_]:
+def _is_glass(rows: Rows, hits: Hits) -> Flags:
     height = hits.origins[:, 2] + np.minimum(hits.reach, 1e4) * hits.directions[:, 2]
-    is_glazed = (hits.shape >= 0) & (rows[hits.shape, FINISH] == GLAZED)
+    is_glazed = (hits.shape >= 0) & (rows["finish"][hits.shape] == GLAZED)
     return np.asarray(is_glazed & (height > PANES[0]) & (height < PANES[1]))
 
 
-def _is_echoed(rows: Doubles, hits: Hits, lidar: Lidar, random: Random) -> NDArray[np.bool_]:
+def _is_echoed(rows: Rows, hits: Hits, lidar: LidarSpec, random: Random) -> Flags:
     """Glass, and what is dark, far or met at a graze, often return nothing."""
     brightness = paint(rows, hits, Light()).mean(axis=1) / 128
     facing = np.abs((hits.normals(rows) * hits.directions).sum(axis=1))

@@ -1,22 +1,18 @@
 """What a drawn world is made of. It has z up, and its ground is z = 0."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-
-from sdsm_ros.arrays import Doubles
+from numpy.typing import NDArray
 
 Triple = tuple[float, float, float]
+Rows = NDArray[np.void]  # shapes as the kernels read them
 
 BOX, BALL, POST, FOLIAGE = range(4)  # a form; foliage is a ball of leaves with gaps between them
 PLAIN, BUILDING, GLAZED, MOTTLED, PATCHED, TILED = range(6)  # a finish
 PANES = 1, 1.38  # the heights between which a glazed shape is glass
 GROUND, SKY = -1, -2  # in place of a shape's number
-
-# A shape's row. BOUNDS are two corners in the world, and TURN is shape_from_world, row by row.
-BOUNDS, CENTRE, HALF, TURN, COLOUR = 0, 6, 9, 12, 21
-FORM, FINISH, CONTRAST, GRAIN_M, IS_TURNED = range(24, 29)
 
 
 class Shape(NamedTuple):
@@ -34,20 +30,29 @@ class Shape(NamedTuple):
     velocity: Triple = (0, 0, 0)
 
 
-def rows_of(shapes: Iterable[Shape], seconds: float = 0.0) -> Doubles:
+_ROW = np.dtype([
+    # The fields of Shape
+    ("low", "3f8"), ("high", "3f8"), ("colour", "3f8"), ("finish", "i8"), ("form", "i8"),
+    ("contrast", "f8"), ("grain_m", "f8"), ("yaw", "f8"), ("pitch", "f8"), ("velocity", "3f8"),
+    # `bounds` are two corners in the world's axes, and `turn` is shape_from_world.
+    ("centre", "3f8"), ("half", "3f8"), ("bounds", "(2,3)f8"), ("turn", "(3,3)f8"),
+])  # fmt: skip
+
+
+def rows_of(shapes: Iterable[Shape], seconds: float = 0.0) -> Rows:
     """For the kernels, with each shape where it is after `seconds`."""
-    flat = [(*s.low, *s.high, *s.velocity, s.yaw, s.pitch, *s.colour, *s[3:7]) for s in shapes]
-    table = np.array(flat, np.float64).reshape(-1, 18)
-    low, high = (table[:, at : at + 3] + seconds * table[:, 6:9] for at in (0, 3))
-    (cos_yaw, cos_pitch), (sin_yaw, sin_pitch) = np.cos(table[:, 9:11].T), np.sin(table[:, 9:11].T)
-    turn = np.c_[
+    rows = np.array([(*shape, 0, 0, 0, 0) for shape in shapes], _ROW)
+    low, high = (rows[corner] + seconds * rows["velocity"] for corner in ("low", "high"))
+    angles = np.array([rows["yaw"], rows["pitch"]])
+    (cos_yaw, cos_pitch), (sin_yaw, sin_pitch) = np.cos(angles), np.sin(angles)
+    rows["turn"] = np.c_[
         cos_yaw * cos_pitch, sin_yaw * cos_pitch, -sin_pitch,
         -sin_yaw, cos_yaw, np.zeros_like(cos_yaw),
         cos_yaw * sin_pitch, sin_yaw * sin_pitch, cos_pitch,
-    ]  # fmt: skip
-    centre, half, is_turned = (low + high) / 2, (high - low) / 2, abs(table[:, 9:11]).sum(1) > 0
-    extent = (np.abs(turn).reshape(-1, 3, 3) * half[:, :, None]).sum(axis=1)
-    bounds = np.where(is_turned[:, None], np.c_[centre - extent, centre + extent], np.c_[low, high])
-    finish, form, *pattern = table[:, 14:].T
-    columns: Any = bounds, centre, half, turn, table[:, 11:14], form, finish, *pattern, is_turned
-    return np.ascontiguousarray(np.column_stack(columns))
+    ].reshape(-1, 3, 3)  # fmt: skip
+    rows["centre"], rows["half"] = centre, half = (low + high) / 2, (high - low) / 2
+    extent = (np.abs(rows["turn"]) * half[:, :, None]).sum(axis=1)
+    turned, upright = np.c_[centre - extent, centre + extent], np.c_[low, high]
+    is_turned = np.abs(angles).sum(axis=0)[:, None] > 0
+    rows["bounds"] = np.where(is_turned, turned, upright).reshape(-1, 2, 3)
+    return rows

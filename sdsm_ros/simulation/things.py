@@ -44,7 +44,7 @@ class Builder:
         return self
 
     def look(self, grain_m: float = 0.3, base: Triple | None = None) -> dict[str, Any]:
-        """Most colours are dull, and most surfaces have some pattern."""
+        """Fields of a Shape. Most colours are dull, and most surfaces have some pattern."""
         grey, tint = self.between(25, 215), self.between(0, 0.35) * self._vividness
         colour = np.multiply(base or grey, self.random.lognormal(0, 0.12 if base else tint, 3))
         return {
@@ -55,19 +55,15 @@ class Builder:
         }
 
     def part(self, foot: Triple, size: Triple, look: dict[str, Any], **details: Any) -> None:
-        """`foot` is the middle of its underside."""
+        """`foot` is the middle of its underside. `details` are more fields of a Shape."""
         cos, sin = math.cos(self._yaw), math.sin(self._yaw)
         x, y, z = self._origin
         x, y, z = x + cos * foot[0] - sin * foot[1], y + sin * foot[0] + cos * foot[1], z + foot[2]
-        low, high = (
-            (x - size[0] / 2, y - size[1] / 2, z),
-            (x + size[0] / 2, y + size[1] / 2, z + size[2]),
-        )
-        placed: dict[str, Any] = {
-            "yaw": self._yaw,
-            "velocity": (self._speed * cos, self._speed * sin, 0),
-        }
-        self.shapes.append(Shape(low, high, **(look | placed | details)))
+        low = x - size[0] / 2, y - size[1] / 2, z
+        high = x + size[0] / 2, y + size[1] / 2, z + size[2]
+        velocity = self._speed * cos, self._speed * sin, 0
+        shape = Shape(low, high, yaw=self._yaw, velocity=velocity)
+        self.shapes.append(shape._replace(**look | details))
 
     def block(self, length: float, width: float, height: float, **details: Any) -> None:
         look = self.look(min(max(length, width, height) / 8, 0.8))

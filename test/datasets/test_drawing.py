@@ -7,7 +7,7 @@ from sdsm_ros.io.datasets import open_dataset
 from sdsm_ros.io.datasets.sources.scenes import shot
 from sdsm_ros.simulation.casting import cast
 from sdsm_ros.simulation.painting import Light, paint
-from sdsm_ros.simulation.shapes import BALL, BOX, FOLIAGE, GROUND, POST, SKY, TURN, Shape, rows_of
+from sdsm_ros.simulation.shapes import BALL, BOX, FOLIAGE, GROUND, POST, SKY, Shape, rows_of
 
 EYE = np.array([0, 0, 5.0])
 
@@ -24,7 +24,7 @@ def test_rays_stop_on_the_near_surface_of_a_turned_shape(form, yaw, pitch, seed)
     rows = rows_of([Shape(centre - half, centre + half, form=form, yaw=yaw, pitch=pitch)])
 
     def size(points):
-        x, y, z = np.abs((points - centre) @ rows[0, TURN : TURN + 9].reshape(3, 3).T / half).T
+        x, y, z = np.abs((points - centre) @ rows["turn"][0].T / half).T
         round_part = {
             BOX: np.maximum(x, y),
             POST: np.hypot(x, y),

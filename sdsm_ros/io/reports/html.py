@@ -4,12 +4,16 @@ import base64
 import io
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
-from sdsm_ros.io.reports.pictures import Picture, encode_picture
+from sdsm_ros.arrays import Rgb
+from sdsm_ros.io.reports.pictures import encode_picture
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _WIDEST_PICTURE_PX = 1280
 _STYLE = """
@@ -59,7 +63,7 @@ def grid(figures: Iterable[str]) -> str:
     return f'<div class="grid">{"".join(figures)}</div>'
 
 
-def picture(rgb: Picture, caption: str) -> str:
+def picture(rgb: Rgb, caption: str) -> str:
     height, width = rgb.shape[:2]
     if width > _WIDEST_PICTURE_PX:
         size = _WIDEST_PICTURE_PX, max(height * _WIDEST_PICTURE_PX // width, 1)
@@ -67,14 +71,14 @@ def picture(rgb: Picture, caption: str) -> str:
     return _figure("image/jpeg", encode_picture(rgb, ".jpg"), caption)
 
 
-def new_chart(width_in: float = 6.0, height_in: float = 3.2) -> Any:
+def new_chart(width_in: float = 6.0, height_in: float = 3.2) -> "Figure":
     """A Matplotlib figure that needs no display."""
     from matplotlib.figure import Figure
 
     return Figure((width_in, height_in), layout="constrained")
 
 
-def chart(figure: Any, caption: str) -> str:
+def chart(figure: "Figure", caption: str) -> str:
     from matplotlib import rc_context
 
     drawing = io.BytesIO()

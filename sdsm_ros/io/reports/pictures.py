@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Flags, Rgb
 from sdsm_ros.returns import is_return
 
-Picture = NDArray[np.uint8]
 Depth = NDArray[np.floating]
 
 
@@ -22,7 +22,7 @@ def depth_range(depth: Depth) -> tuple[float, float]:
     return float(near), float(max(far, near * 1.01))
 
 
-def color_depth(depth: Depth, span_m: tuple[float, float] | None = None) -> Picture:
+def color_depth(depth: Depth, span_m: tuple[float, float] | None = None) -> Rgb:
     """Red is near and blue is far, on a log scale. Black has no value."""
     near, far = span_m or depth_range(depth)
     known = is_return(depth)
@@ -31,8 +31,8 @@ def color_depth(depth: Depth, span_m: tuple[float, float] | None = None) -> Pict
 
 
 def overlay_returns(
-    picture: Picture, sparse: Depth, span_m: tuple[float, float] | None = None, size_px: int = 2
-) -> Picture:
+    picture: Rgb, sparse: Depth, span_m: tuple[float, float] | None = None, size_px: int = 2
+) -> Rgb:
     """The returns as coloured dots over `picture`, the nearest on top."""
     nothing = np.float32(1e9)
     dots = np.where(is_return(sparse), sparse, nothing).astype(np.float32)
@@ -41,7 +41,7 @@ def overlay_returns(
     return np.where((dots < nothing)[..., None], colors, picture)
 
 
-def color_error(dense: Depth, truth: Depth, limit_m: float) -> Picture:
+def color_error(dense: Depth, truth: Depth, limit_m: float) -> Rgb:
     """Purple is right, and yellow is off by `limit_m` or more. Black is not scored."""
     scored = is_return(truth) & np.isfinite(dense)
     error = np.where(scored, np.abs(dense - np.where(scored, truth, 0)), -1).astype(np.float32)
@@ -51,10 +51,10 @@ def color_error(dense: Depth, truth: Depth, limit_m: float) -> Picture:
 
 
 def from_above(
-    layers: Sequence[tuple[NDArray[np.bool_], tuple[int, int, int]]],
+    layers: Sequence[tuple[Flags, tuple[int, int, int]]],
     cell_px: int,
     ring_cells: float,
-) -> Picture:
+) -> Rgb:
     """Grids with a row per step ahead, painted in turn over rings around the camera."""
     height, width = (cell_px * cells for cells in layers[0][0].shape)
     picture = np.full((height, width, 3), 255, np.uint8)
@@ -66,17 +66,17 @@ def from_above(
     return picture
 
 
-def encode_picture(picture: Picture, suffix: str = ".png") -> bytes:
+def encode_picture(picture: Rgb, suffix: str = ".png") -> bytes:
     return cv2.imencode(suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
-def _colored(level: Depth, known: NDArray[np.bool_], colormap: int) -> Picture:
+def _colored(level: Depth, known: Flags, colormap: int) -> Rgb:
     index = (1 + 254 * np.clip(level, 0, 1)).astype(np.uint8) * known
     return np.asarray(cv2.applyColorMap(index, _palette(colormap)), np.uint8)
 
 
 @lru_cache
-def _palette(colormap: int) -> Picture:
+def _palette(colormap: int) -> Rgb:
     """RGB, with black in the first entry."""
     palette = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], colormap)[..., ::-1].copy()
     palette[0] = 0

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.arrays import Doubles
 from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.io.datasets.layers.thinning import BAND_DEG, FULL_BEAMS
@@ -19,7 +18,7 @@ from sdsm_ros.sensors.stamps import SECOND_NS
 from sdsm_ros.simulation import demo_scenes
 from sdsm_ros.simulation.casting import Hits, cast, look
 from sdsm_ros.simulation.painting import Light, paint
-from sdsm_ros.simulation.shapes import Shape, rows_of
+from sdsm_ros.simulation.shapes import Rows, Shape, rows_of
 
 DEFAULT_FRAMES = 30
 START_NS = 1_700_000_000 * SECOND_NS
@@ -115,7 +114,7 @@ class Street(Dataset):
         car = demo_scenes.crossing_car(seconds) * self._crossing_car
         return demo_scenes.street(self._speed * seconds) + car
 
-    def _rows(self, index: int) -> Doubles:
+    def _rows(self, index: int) -> Rows:
         return rows_of(self._shapes(index * PERIOD_NS / SECOND_NS))
 
     @property
@@ -131,7 +130,7 @@ class Street(Dataset):
     def _slopes(self) -> NDArray[np.float64]:
         return (self.camera.cy - np.arange(self.camera.height)) / self.camera.fy
 
-    def _seen(self, index: int) -> tuple[Doubles, Hits]:
+    def _seen(self, index: int) -> tuple[Rows, Hits]:
         rows, pose = self._rows(index), self.at(self.stamp_of(index)) @ self.body_from_camera
         return rows, look(rows, self.camera, pose)
 
