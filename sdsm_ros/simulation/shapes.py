@@ -52,7 +52,6 @@ def rows_of(shapes: Iterable[Shape], seconds: float = 0.0) -> Rows:
     ].reshape(-1, 3, 3)  # fmt: skip
     rows["centre"], rows["half"] = centre, half = (low + high) / 2, (high - low) / 2
     extent = (np.abs(rows["turn"]) * half[:, :, None]).sum(axis=1)
-    turned, upright = np.c_[centre - extent, centre + extent], np.c_[low, high]
-    is_turned = np.abs(angles).sum(axis=0)[:, None] > 0
-    rows["bounds"] = np.where(is_turned, turned, upright).reshape(-1, 2, 3)
+    turned, upright = np.stack([centre - extent, centre + extent], 1), np.stack([low, high], 1)
+    rows["bounds"] = np.where(np.abs(angles).sum(axis=0)[:, None, None] > 0, turned, upright)
     return rows
