@@ -60,7 +60,8 @@ def camera_as(dataset: Dataset, index: int, options: DataOptions) -> Camera | No
     dataset, index = source_of(dataset, index)
     if not isinstance(dataset, BagDataset) or not dataset.topics.lidar_is_cloud:
         return None
-    return Camera.from_info(dataset.placement(index).info, options.rectified, options.ignore_tx)
+    info = dataset.placement(index).info
+    return Camera.from_info(info, options.rectified, options.ignore_tx) if info else None
 
 
 def sample_of(dataset: Dataset, index: int, options: DataOptions | None = None) -> Sample | None:

@@ -87,6 +87,8 @@ def _one_line(error: Exception) -> str | None:
         return str(error)
     if isinstance(error, OSError):
         return f"{error.filename}: {cause_of(error)}" if error.filename else cause_of(error)
+    if isinstance(error, ModuleNotFoundError):
+        return f"{error}; sdsm_check says what to install"
     if isinstance(error, MemoryError) or _OPENCV_NO_MEMORY in str(error):
         return "out of memory; free some, or use smaller images or fewer frames"
     if isinstance(error, RuntimeError) and "can't start new thread" in str(error):

@@ -18,7 +18,6 @@ from sdsm_ros.evaluation.release import OWN_CHECKOUT, Release
 from sdsm_ros.evaluation.timing import Contender, Timing, interleave
 from sdsm_ros.evaluation.workload import Shot
 from sdsm_ros.io.bags import messages
-from sdsm_ros.io.datasets.outputs import coloured_cloud
 from sdsm_ros.io.reports.preview import preview
 from sdsm_ros.model import Model, load_model
 from sdsm_ros.pipeline import Completer
@@ -185,5 +184,5 @@ class _Path:
         if made.confidence is not None:
             messages.image(head, made.confidence.copy(), "32FC1")
         if made.points is not None:
-            coloured_cloud(head, made.points.copy())
+            messages.coloured_cloud(head, made.points.copy())
         return made

@@ -9,7 +9,7 @@ from sdsm_ros.sensors.stamps import FrameTimes
 
 
 class Lidar(NamedTuple):
-    rank: int = 0  # of its topic among the LiDARs'
+    rank: int = 0  # its topic's place in the list of LiDAR topics
     topic: str = ""
     frame: str = ""  # empty for depth images
 
@@ -18,7 +18,7 @@ class Lidar(NamedTuple):
 
 
 def own_names(lidars: Collection[Lidar], topics: Mapping[str, str] = {}) -> dict[Lidar, str]:
-    """For options that name them: the TF frame, or the topic where two share that."""
+    """What options call each LiDAR: its TF frame, or its topic if two share a frame."""
     frames = Counter(each.frame for each in lidars)
     return {
         each: each.frame
@@ -29,19 +29,19 @@ def own_names(lidars: Collection[Lidar], topics: Mapping[str, str] = {}) -> dict
 
 
 class Arrival(NamedTuple):
-    item: Any  # the message, or where to find it
-    stamp_ns: int  # its header's
+    item: Any  # live, the message; in a bag, its number
+    stamp_ns: int  # from its header
     at_ns: int  # when it was received or logged
     lidar: Lidar = Lidar()
-    rest: tuple["Arrival", ...] = ()  # of a revolution that came in slices
+    rest: tuple["Arrival", ...] = ()  # the later slices, if a revolution came in several
 
 
 class ScanTime(NamedTuple):
-    """Counted from a sweep's stamp."""
+    """When a sweep's points were scanned, counted from its stamp."""
 
-    view_ns: int = 0  # when the points that the camera sees were scanned
-    end_ns: int = 0  # when the last point was
-    seen: int = 0  # how many of a sample it sees
+    view_ns: int = 0  # the mean of the points that the camera sees
+    end_ns: int = 0  # the last point
+    seen: int = 0  # how many of the sampled points the camera sees
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Match:
 
     @property
     def parts(self) -> tuple["Match", ...]:
-        """Each has one message, and arrives when the last one does."""
+        """A match for each of the frame's LiDAR messages. All get the last one's arrival time."""
         at_ns = max(each.sweep.at_ns for each in (self, *self.others))
         return tuple(
             replace(each, sweep=each.sweep._replace(at_ns=at_ns), others=())
@@ -67,7 +67,7 @@ class Match:
 
 
 class Stamps:
-    """Whether a topic's stamps tell the time."""
+    """Notices when a topic's stamps stand still, as they do if a driver never sets them."""
 
     def __init__(self) -> None:
         self.are_stuck = False
@@ -80,7 +80,7 @@ class Stamps:
             ticked = stamp_ns != self.last_ns
             self._has_ticked |= ticked
             self._contrary = self._contrary + 1 if ticked == self.are_stuck else 0
-            # From a clock that has been seen to run, one repeated message proves nothing.
+            # Once the clock has been seen to run, it takes two such messages, as one may be a copy.
             if self._contrary > self._has_ticked:
                 self.are_stuck, self._contrary = not self.are_stuck, 0
         self.last_ns = stamp_ns

@@ -1,16 +1,20 @@
 """Viewing a message's bytes in place."""
 
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Bytes
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.sensors.messages import Buffer
+
+Item = TypeVar("Item", bound=np.generic)
 
 
 def view_grid(
-    data: Any, dtype: np.dtype[Any], height: int, width: int, row_step: int, what: str
-) -> NDArray[Any]:
+    data: Buffer | Bytes, dtype: np.dtype[Item], height: int, width: int, row_step: int, what: str
+) -> NDArray[Item]:
     """`height` rows of `width` items, `row_step` bytes apart."""
     raw = np.frombuffer(data, np.uint8)
     if row_step < width * dtype.itemsize:

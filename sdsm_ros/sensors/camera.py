@@ -4,20 +4,20 @@ import math
 import operator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from sdsm_ros.arrays import Doubles, Floats, Numbers, floats, numbers
+from sdsm_ros.arrays import Doubles, Flags, Floats, Numbers, floats, numbers
 from sdsm_ros.backends.constants import EQUIDISTANT, PINHOLE, RATIONAL
 from sdsm_ros.backends.cpu import points as kernels
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.returns import check_size, is_return
 from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.messages import CameraInfo
 from sdsm_ros.sensors.stamps import frame_name
 
-_IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 _RATIONAL, _EQUIDISTANT = (RATIONAL, 8), (EQUIDISTANT, 4)
 _DISTORTIONS = {  # the kind of lens, and the most coefficients that it has
     **dict.fromkeys(("plumb_bob", "rational_polynomial", "radtan", "brown_conrady"), _RATIONAL),
@@ -28,7 +28,7 @@ _NO_LENS = ("", "none", "pinhole")
 
 @dataclass(frozen=True)
 class Camera:
-    """A point is turned by `rotation`, shifted by `shift`, distorted, and scaled to pixels."""
+    """A point is moved by `shift` (a stereo baseline), distorted, and scaled to pixels."""
 
     fx: float
     fy: float
@@ -40,20 +40,17 @@ class Camera:
     skew: float = 0.0
     distortion_model: str = "plumb_bob"
     distortion: tuple[float, ...] = ()
-    rotation: tuple[float, ...] = _IDENTITY
     shift: tuple[float, ...] = (0.0, 0.0, 0.0)
 
     def __post_init__(self) -> None:
         try:
             check_size(operator.index(self.height), operator.index(self.width))
-            rest = (self.cx, self.cy, self.skew, *self.distortion, *self.rotation, *self.shift)
+            rest = (self.cx, self.cy, self.skew, *self.distortion, *self.shift)
             usable = 0 < self.fx < 1e6 and 0 < self.fy < 1e6 and all(abs(n) < 1e12 for n in rest)
         except (TypeError, ValueError):
             usable = False
-        if not usable or (len(self.rotation), len(self.shift)) != (9, 3):
+        if not usable or len(self.shift) != 3:
             raise SdsmError(f"the calibration is not usable: {self}")
-        if abs(np.linalg.det(np.reshape(self.rotation, (3, 3))) - 1) > 0.01:
-            raise SdsmError(f"the calibration's R is no rotation: {self.rotation}")
         if any(self.distortion):
             if self.distortion_model not in _DISTORTIONS:
                 raise SdsmError(
@@ -77,7 +74,9 @@ class Camera:
         return cls(*values)
 
     @classmethod
-    def from_info(cls, msg: Any, rectified: bool = True, ignore_tx: bool = False) -> "Camera":
+    def from_info(
+        cls, msg: CameraInfo, rectified: bool = True, ignore_tx: bool = False
+    ) -> "Camera":
         """From a CameraInfo, for its rectified or its raw image, with binning and ROI applied."""
         return Optics.of(msg).camera(rectified, ignore_tx)
 
@@ -116,7 +115,7 @@ class Camera:
 
     def project(
         self, points: ArrayLike, camera_from_points: Doubles | None = None
-    ) -> tuple[Floats, Floats, Floats, NDArray[np.bool_]]:
+    ) -> tuple[Floats, Floats, Floats, Flags]:
         """Columns, rows, depths along the axis, and which points `np.rint` puts in the image."""
         points = _array(points, "points")
         if points.size and points.shape[-1:] != (3,):
@@ -137,7 +136,7 @@ class Camera:
     def render_into(
         self, sparse: Floats, points: ArrayLike, camera_from_points: Doubles | None = None
     ) -> int:
-        """Return how many of the points land."""
+        """As `render`, but onto what `sparse` holds. Returns how many of the points land."""
         self.check_image(*sparse.shape)
         cols, rows, depths, inside = self.project(points, camera_from_points)
         kernels.keep_nearest(cols, rows, depths, inside, sparse)
@@ -152,7 +151,7 @@ class Camera:
         kernels.unproject(self.lens, self.inverse_mount, *pixels, points)
         return points
 
-    def points_of(self, sparse: NDArray[np.floating]) -> Floats:
+    def points_of(self, sparse: Floats) -> Floats:
         """The returns of a depth image in the optical frame, in row-major order."""
         if (sparse := _array(sparse, "a depth image")).ndim != 2:
             raise SdsmError(f"a depth image must be H×W, not of shape {sparse.shape}")
@@ -160,7 +159,7 @@ class Camera:
         return self.unproject(cols, rows, sparse[rows, cols])
 
     def matrix(self, camera_from_points: Doubles | None = None) -> Doubles:
-        """From the points' frame to the one that the lens sees."""
+        """The transform from the points' frame to the lens, with `shift` included."""
         if camera_from_points is None:
             return self._mount
         if _array(camera_from_points, "a transform").shape != (4, 4):
@@ -169,7 +168,7 @@ class Camera:
 
     @cached_property
     def _mount(self) -> Doubles:
-        return rigid.rigid(self.rotation, self.shift)
+        return rigid.rigid(np.eye(3), self.shift)
 
     @cached_property
     def inverse_mount(self) -> Numbers:
@@ -177,7 +176,7 @@ class Camera:
 
     @cached_property
     def lens(self) -> Numbers:
-        """As the kernels take it. A fisheye with no coefficients is still a fisheye."""
+        """The numbers that the kernels take. A fisheye with no coefficients is still a fisheye."""
         kind = _DISTORTIONS.get(self.distortion_model, _RATIONAL)[0]
         if kind == RATIONAL and not any(self.distortion):
             kind = PINHOLE
@@ -187,7 +186,7 @@ class Camera:
 
 
 class Optics(NamedTuple):
-    """All that a CameraInfo says, but for its stamp and its R, which P already implies."""
+    """A CameraInfo's numbers in hashable form. R is left out, as P already implies it."""
 
     frame_id: str
     width: int
@@ -200,9 +199,9 @@ class Optics(NamedTuple):
     roi: tuple[int, int, int, int]  # x, y, width, height
 
     @classmethod
-    def of(cls, info: Any) -> "Optics":
+    def of(cls, info: CameraInfo) -> "Optics":
         try:
-            d, k, p = (calibration_field(info, name) for name in "dkp")
+            d, k, p = numbers(info.d), numbers(info.k), numbers(info.p)
             roi = info.roi
             optics = cls(
                 frame_name(info.header.frame_id), int(info.width), int(info.height),
@@ -229,7 +228,7 @@ class Optics(NamedTuple):
         return any(self.d) or _DISTORTIONS.get(self.model) == _EQUIDISTANT
 
     def is_rectified(self, said_to_be: bool) -> bool:
-        """With only one of K and P, only one image is described."""
+        """The user's word counts only if both K (raw) and P (rectified) are filled in."""
         return said_to_be if self.has_k and self.has_p else self.has_p
 
     def camera(self, rectified: bool, ignore_tx: bool) -> Camera:
@@ -239,14 +238,14 @@ class Optics(NamedTuple):
                 "the camera is not calibrated: its CameraInfo has no focal length, "
                 f"as K[0], K[4], P[0] and P[5] are {k[0]:g}, {k[4]:g}, {p[0]:g} and {p[5]:g}"
             )
-        lens: dict[str, Any] = {}
+        model, distortion, shift = "plumb_bob", Numbers(), (0.0, 0.0, 0.0)
         if self.is_rectified(rectified):
             k = (*p[0:3], *p[4:7])
             shift_y = (p[7] - p[6] * p[11]) / p[5]
             if not ignore_tx:
-                lens["shift"] = ((p[3] - p[1] * shift_y - p[2] * p[11]) / p[0], shift_y, p[11])
+                shift = (p[3] - p[1] * shift_y - p[2] * p[11]) / p[0], shift_y, p[11]
         elif self.distorts or not rectified:
-            lens = {"distortion_model": self.model or "plumb_bob", "distortion": self.d}
+            model, distortion = self.model or model, self.d
         (bin_x, bin_y), (left, top, width, height) = self.binning, self.roi
         return Camera(
             fx=k[0] / bin_x,
@@ -257,13 +256,10 @@ class Optics(NamedTuple):
             height=(height or self.height) // bin_y,
             frame_id=self.frame_id,
             skew=k[1] / bin_x,
-            **lens,
+            distortion_model=model,
+            distortion=distortion,
+            shift=shift,
         )
-
-
-def calibration_field(info: Any, name: str) -> Numbers:
-    """k, d, r or p of a CameraInfo. ROS 1 spells them in capitals."""
-    return tuple(map(float, getattr(info, name if hasattr(info, name) else name.upper())))
 
 
 def _array(values: object, what: str) -> Floats:

@@ -11,9 +11,10 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import naming, read_bytes
 from sdsm_ros.model.yaml_files import MAX_BYTES, parse_yaml
 from sdsm_ros.sensors.camera_info import read_info
+from sdsm_ros.sensors.messages import CameraInfo
 
 _MATRICES = {"camera_matrix", "projection_matrix"}
-_OPENCV_MARKS = re.compile(rb"%YAML:1\.\d|!!opencv-matrix")  # which are not YAML's own
+_OPENCV_MARKS = re.compile(rb"%YAML:1\.\d|!!opencv-matrix")  # PyYAML refuses these
 _KALIBR_LENSES = {
     "radtan": "plumb_bob",
     "none": "plumb_bob",
@@ -23,9 +24,9 @@ _KALIBR_LENSES = {
 
 
 def read_camera_file(path: str | Path) -> SimpleNamespace:
-    """A CameraInfo's fields, with no stamp or frame. FILE#cam1 is one camera of a camchain.
+    """A CameraInfo with no stamp or frame. FILE#cam1 picks one camera of a camchain.
 
-    Of a whole chain it gives the first, whose `chain` has them all for `camera_of`.
+    Otherwise a camchain gives its first camera, with all of them in `chain` for `camera_of`.
     """
     name, wanted = re.findall(r"(?s)^(.*?)(?:#(cam\d+))?$", str(path))[0]
     file = Path(name.removeprefix("file://")).expanduser()
@@ -46,17 +47,15 @@ def read_camera_file(path: str | Path) -> SimpleNamespace:
     return SimpleNamespace(**vars(next(iter(infos.values()))), chain=infos)
 
 
-def camera_of(info: Any, image_topic: str) -> Any:
-    """Of a camchain, the camera that was calibrated on this topic, or else in its namespace."""
+def camera_of(info: CameraInfo, image_topic: str) -> CameraInfo:
+    """Pick a camchain's camera by its topic, or else by that topic's namespace."""
     chain = getattr(info, "chain", {})
     if len(chain) < 2:
         return info
     topic = image_topic.strip("/").removesuffix("/compressed")
     for part in (lambda name: name, lambda name: name.rpartition("/")[0]):
-        if (
-            len(fitting := [each for each in chain.values() if part(each.topic) == part(topic)])
-            == 1
-        ):
+        fitting = [each for each in chain.values() if part(each.topic) == part(topic)]
+        if len(fitting) == 1:
             return fitting[0]
     listed = ", ".join(f"{name} (/{each.topic})" for name, each in chain.items())
     raise SdsmError(
@@ -65,27 +64,26 @@ def camera_of(info: Any, image_topic: str) -> Any:
     )
 
 
-def _from_kalibr(name: str, camera: dict[Any, Any]) -> SimpleNamespace:
+def _from_kalibr(name: str, camera: dict[str, Any]) -> SimpleNamespace:
     model, lens = camera.get("camera_model", "pinhole"), str(camera.get("distortion_model", "none"))
     if model != "pinhole" or lens not in _KALIBR_LENSES:
         raise SdsmError(f"{name} is {model}-{lens}, and pinhole-radtan or pinhole-equi is needed")
     (fx, fy, cx, cy), size = _matrix(camera, "intrinsics", 4), _matrix(camera, "resolution", 2)
     if not all(size):
         raise SdsmError(f"{name} has no resolution")
-    info = _info(
-        {
-            "image_width": size[0],
-            "image_height": size[1],
-            "camera_matrix": [fx, 0, cx, 0, fy, cy, 0, 0, 1],
-            "distortion_model": _KALIBR_LENSES[lens],
-            "distortion_coefficients": _matrix(camera, "distortion_coeffs", None),
-        }
-    )
+    document = {
+        "image_width": size[0],
+        "image_height": size[1],
+        "camera_matrix": [fx, 0, cx, 0, fy, cy, 0, 0, 1],
+        "distortion_model": _KALIBR_LENSES[lens],
+        "distortion_coefficients": _matrix(camera, "distortion_coeffs", None),
+    }
+    info = _info(document)
     info.topic = str(camera.get("rostopic", "")).strip("/").removesuffix("/compressed")
     return info
 
 
-def _info(document: dict[Any, Any]) -> SimpleNamespace:
+def _info(document: dict[str, Any]) -> SimpleNamespace:
     roi = document.get("roi") or {}
     if not isinstance(roi, dict):
         raise SdsmError(f"roi must hold x_offset, y_offset, width and height, not {roi!r}")
@@ -103,11 +101,11 @@ def _info(document: dict[Any, Any]) -> SimpleNamespace:
         binning_y=_count(document, "binning_y", 0),
         roi=SimpleNamespace(do_rectify=False, **{key: _count(roi, key, 0) for key in sides}),
     )
-    read_info(info)
+    read_info(info)  # to refuse an unusable one now, by the file's name
     return info
 
 
-def _count(document: dict[Any, Any], key: str, default: int | None) -> int:
+def _count(document: dict[str, Any], key: str, default: int | None) -> int:
     value: Any = document.get(key, default)
     try:
         if not isinstance(value, bool) and 0 <= float(value) < 2**32 and not float(value) % 1:
@@ -117,7 +115,7 @@ def _count(document: dict[Any, Any], key: str, default: int | None) -> int:
     raise SdsmError(f"{key} must be a whole number of pixels, not {value!r}")
 
 
-def _matrix(document: dict[Any, Any], key: str, size: int | None) -> list[float]:
+def _matrix(document: dict[str, Any], key: str, size: int | None) -> list[float]:
     entry = document.get(key)
     if entry is None:
         return [0.0] * (size or 0)

@@ -3,14 +3,12 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
-
-import numpy as np
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors.camera import Camera, Optics
+from sdsm_ros.sensors.messages import CameraInfo
 
-_OFF_CENTRE = 0.2, 0.35  # of the width and of the height, as the sky is often cropped off
+_OFF_CENTRE = 0.2, 0.35  # shares of width and height; the sky is often cropped off
 _LEAST_BASELINE_M = 0.001
 _TAKE_AS_RAW = "rectified:=false (--no-rectified)"
 
@@ -23,29 +21,10 @@ class Reading:
 
 
 def read_info(
-    info: Any, rectified: bool = True, ignore_tx: bool = False, topic: str = ""
+    info: CameraInfo, rectified: bool = True, ignore_tx: bool = False, topic: str = ""
 ) -> Reading:
-    """`topic` is the image's. Equal calibrations give the same object, so each frame may ask."""
+    """`topic` is the image's. The result is cached, so asking for every frame costs little."""
     return _read(Optics.of(info), rectified, ignore_tx, topic)
-
-
-def is_calibrated(info: Any) -> bool:
-    optics = Optics.of(info)
-    return optics.has_k or optics.has_p
-
-
-def info_fields(camera: Camera) -> dict[str, Any]:
-    """A CameraInfo's fields for this camera's image, but for the header, binning and ROI."""
-    k = np.array([[camera.fx, camera.skew, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1.0]])
-    return {
-        "height": camera.height,
-        "width": camera.width,
-        "distortion_model": camera.distortion_model,
-        "d": [float(number) for number in camera.distortion or [0] * 5],
-        "k": k.ravel(),
-        "r": np.array(camera.rotation, np.float64),
-        "p": np.c_[k, k @ camera.shift].ravel(),
-    }
 
 
 @lru_cache(maxsize=16)
@@ -82,7 +61,7 @@ def _read(optics: Optics, rectified: bool, ignore_tx: bool, topic: str) -> Readi
 
 
 def _doubts(optics: Optics, rectified: bool) -> list[str]:
-    """Of the whole sensor's image, since a region of interest may lie anywhere in it."""
+    """Signs of a wrong calibration. They ignore the ROI, which may lie anywhere in the image."""
     name, k = "P", optics.p[0:3] + optics.p[4:7] + optics.p[8:11]
     if not optics.is_rectified(rectified):
         name, k = "K", optics.k

@@ -1,20 +1,18 @@
-"""A LiDAR's message with what the rig knows of it. No point is decoded or projected yet."""
+"""A LiDAR's message together with its calibration, mount and pose, ready to be projected."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
-import numpy as np
-from numpy.typing import NDArray
-
-from sdsm_ros.arrays import Floats
+from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.inputs import check_same_size
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.arrivals import Match, ScanTime
 from sdsm_ros.sensors.clouds import Cloud, read_layout
 from sdsm_ros.sensors.images import decode_depth
+from sdsm_ros.sensors.messages import AnyImage, PointCloud2
 from sdsm_ros.sensors.options import RigOptions, named
 from sdsm_ros.sensors.projection import Sweep
 from sdsm_ros.sensors.ranges import cleaned, unit_warning
@@ -37,7 +35,7 @@ class Capture:
     placement: Placement  # of the first sweep
     warning: str | None = None  # about the clouds
 
-    def check_image(self, rgb: NDArray[np.uint8]) -> None:
+    def check_image(self, rgb: Rgb) -> None:
         if not isinstance(self.lidar, list):
             with refusing("size_mismatch", "a frame"):
                 check_same_size(rgb, self.lidar)
@@ -47,24 +45,23 @@ class Capture:
 
 
 def capture(
-    message: Any, placement: Placement, depth_unit: float, cloud_unit: float = 1
+    message: PointCloud2 | AnyImage, placement: Placement, depth_unit: float, cloud_unit: float = 1
 ) -> Capture:
-    """`message` is a cloud or a sparse depth image. Raises a Refusal."""
+    """`message` is a cloud if `placement` has a mount, and else sparse depth. Raises Refusal."""
     if placement.refusal:
         raise placement.refusal
     if (mount := placement.camera_from_lidar) is not None:
         with refusing("bad_lidar", "a cloud"):
-            raw = read_layout(message)
+            raw = read_layout(cast(PointCloud2, message))
         sweep = Sweep(cleaned(raw, cloud_unit), mount, placement.where.motion)
-        unit = unit_warning(
-            raw.sample.points, cloud_unit, mount if placement.is_registered else None
-        )
-        if placement.is_registered:  # whatever needs the LiDAR's place takes the camera's
+        world_mount = mount if placement.is_registered else None
+        unit = unit_warning(raw.sample.points, cloud_unit, world_mount)
+        if placement.is_registered:  # the LiDAR's place is unknown, so the camera's stands in
             points = rigid.move(rigid.LINK_FROM_OPTICAL @ mount, sweep.decoded.points)
             sweep = Sweep(Cloud(points), rigid.LINK_FROM_OPTICAL.T)
         return Capture([sweep], placement, unit or raw.warning)
     with refusing("bad_lidar", "a sparse depth image"):
-        sparse = decode_depth(message, depth_unit)
+        sparse = decode_depth(cast(AnyImage, message), depth_unit)
     try:
         if placement.camera:
             placement.camera.check_image(*sparse.shape)
@@ -74,7 +71,7 @@ def capture(
 
 
 def capture_frame(match: Match, options: RigOptions, take: Callable[[Match], Capture]) -> Capture:
-    """Of every part that `take` does not refuse. A LiDAR in trouble leaves the others working."""
+    """Join what `take` gives for each LiDAR message. One that it refuses is only left out."""
     lidars = {part.sweep.lidar for part in match.parts}
     unnamed = [each for each in lidars if options.stated_for(each, "lidar_extrinsics") is None]
     if options.extrinsic and len(rivals := sorted(e.frame for e in unnamed if not e.rank)) > 1:
@@ -95,27 +92,24 @@ def capture_frame(match: Match, options: RigOptions, take: Callable[[Match], Cap
     return Capture(sweeps or first.lidar, first.placement, warning)
 
 
-def arc_of(cloud: Any) -> Arc | None:
+def arc_of(cloud: PointCloud2) -> Arc | None:
     try:
         return Arc.of(read_layout(cloud).sample.points)
     except SdsmError:
         return None
 
 
-def has_point_times(cloud: Any) -> bool:
-    """Only then does the sweep's time depend on the rig."""
+def measure_scan(cloud: PointCloud2, place: Callable[[], Placement]) -> ScanTime | None:
+    """When a cloud was scanned. None if that depends on a camera or mount that is not known."""
     try:
-        return read_layout(cloud).sample.times is not None
+        sample = read_layout(cloud).sample
     except SdsmError:
-        return False
-
-
-def measure_scan(cloud: Any, placement: Placement) -> ScanTime | None:
-    """Of a cloud that `has_point_times`. None if the rig cannot yet say what is in view."""
+        return ScanTime()
+    if sample.times is None:
+        return ScanTime()
+    placement = place()
     if placement.camera is None or placement.camera_from_lidar is None:
         return None
-    sample = read_layout(cloud).sample
-    assert sample.times is not None
     in_view = sample.times[placement.camera.project(sample.points, placement.camera_from_lidar)[3]]
     # A median would jump from one end of the sweep to the other where its seam is in view.
     seconds = (in_view if in_view.size else sample.times).mean(), sample.times.max()

@@ -5,15 +5,16 @@ import struct
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Bytes, Floats
 from sdsm_ros.backends.cpu import points as kernels
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import point_times
 from sdsm_ros.sensors.buffers import view_grid
+from sdsm_ros.sensors.messages import PointCloud2
 from sdsm_ros.sensors.stamps import SECOND_NS, stamp_ns
 
 MAX_POINTS = 20_000_000
@@ -22,24 +23,25 @@ LIVOX_TYPES = tuple(
     for package in ("livox_ros_driver", "livox_ros_driver2", "livox_interfaces")
 )
 _FIELD_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8"), 1))
-_UINT32, _FLOAT32 = 6, 7
+_UINT32, FLOAT32 = 6, 7  # PointField's datatypes
 _SAMPLE_SIZE, _LEAST_SAMPLE = 512, 16
 _LIVOX_POINT_BYTES = 19
+Records = NDArray[np.void]  # points as the message lays them out, with fields by name
 
 
 @dataclass(frozen=True)
 class Cloud:
-    points: NDArray[np.float32]  # N×3, in the LiDAR's frame
-    times: NDArray[np.float32] | None = None  # seconds from the stamp, per point
+    points: Floats  # N×3, in the LiDAR's frame
+    times: Floats | None = None  # seconds from the stamp, per point
     warning: str | None = None
 
 
 @dataclass(frozen=True)
 class RawCloud:
-    """A message's points where they lie, checked but not yet read."""
+    """A checked view of a message's points. Nothing is copied, so a GPU can decode them."""
 
-    grid: NDArray[Any]  # H×W, with fields x, y, z, and a fourth if the points have times
-    data: NDArray[np.uint8]  # the bytes under it
+    grid: Records  # H×W, with fields x, y, z, and a fourth if the points have times
+    data: Bytes  # the bytes under it
     time_unit: float = 0.0  # seconds from the stamp = value × unit - origin
     time_origin: float = 0.0
     warning: str | None = field(default=None, compare=False)
@@ -53,7 +55,7 @@ class RawCloud:
         """A few hundred of the points, from all over the sweep."""
         return self._decoded(_sample(self.grid)[None])
 
-    def _decoded(self, grid: NDArray[Any]) -> Cloud:
+    def _decoded(self, grid: Records) -> Cloud:
         points, times = np.empty((*grid.shape, 3), np.float32), np.empty(0, np.float32)
         with np.errstate(all="ignore"):
             for axis, name in enumerate("xyz"):
@@ -82,14 +84,12 @@ def cloud_advice(message_type: str) -> str | None:
     return None
 
 
-def decode_cloud(msg: Any) -> Cloud:
+def decode_cloud(msg: PointCloud2) -> Cloud:
     return read_layout(msg).decode()
 
 
-def read_layout(msg: Any) -> RawCloud:
-    """Makes every refusal, and looks at a sample of the points only."""
-    if hasattr(msg, "timebase"):
-        msg = _from_livox_objects(msg)
+def read_layout(msg: PointCloud2) -> RawCloud:
+    """Check a message and find its fields. It is quick, as it reads only a sample of the points."""
     height, width = int(msg.height), int(msg.width)
     if height * width == 0:
         return RawCloud(np.empty((1, 0), [(name, "f4") for name in "xyz"]), np.empty(0, np.uint8))
@@ -98,28 +98,23 @@ def read_layout(msg: Any) -> RawCloud:
     # Nothing follows a single row, and many publishers leave its step unset.
     row_step = int(msg.row_step) if height > 1 else width * int(msg.point_step)
     grid = view_grid(msg.data, _point_type(msg), height, width, row_step, "the cloud")
-    data, warning = np.frombuffer(msg.data, np.uint8), None
-    for name in (grid.dtype.names or ())[3:]:
-        try:
-            clock = point_times.unit_and_origin(
-                _sample(grid)[name], stamp_ns(msg.header) / SECOND_NS
-            )
-        except SdsmError as error:
-            clock = None
-            warning = (
-                f"the times in the cloud's field {name!r} are not used: {error}. "
-                "Motion during a sweep is not corrected"
-            )
-        if clock is not None:
+    data, times = np.frombuffer(msg.data, np.uint8), (grid.dtype.names or ())[3:]
+    stamp_s, warning = stamp_ns(msg.header) / SECOND_NS, None
+    try:
+        if times and (clock := point_times.unit_and_origin(_sample(grid)[times[0]], stamp_s)):
             unit, origin = clock
-            return RawCloud(
-                grid, data, unit, _first_time(grid, name, unit) if origin is None else origin
-            )
+            origin = _first_time(grid, times[0], unit) if origin is None else origin
+            return RawCloud(grid, data, unit, origin)
+    except SdsmError as error:
+        warning = (
+            f"the times in the cloud's field {times[0]!r} are not used: {error}. "
+            "Motion during a sweep is not corrected"
+        )
     return RawCloud(grid[["x", "y", "z"]], data, warning=warning)
 
 
 def livox_cloud(data: bytes, ros1: bool = False) -> SimpleNamespace:
-    """A serialised CustomMsg as a PointCloud2's fields. No point becomes a Python object."""
+    """A serialised Livox CustomMsg as a PointCloud2. Deserialising its points would be slow."""
     try:
         order = "<" if ros1 or data[1] else ">"
         sec, nanosec, length = struct.unpack_from(f"{order}iII", data, 4)
@@ -134,27 +129,18 @@ def livox_cloud(data: bytes, ros1: bool = False) -> SimpleNamespace:
         raise SdsmError(f"a Livox CustomMsg of {len(data)} bytes cannot hold {count} points")
     header = SimpleNamespace(stamp=SimpleNamespace(sec=sec, nanosec=nanosec), frame_id=frame_id)
     body = bytes(data[at + 4 : at + 4 + count * step]).ljust(count * step, b"\0")
-    return _livox_fields(header, body, step, order == ">")
-
-
-def _from_livox_objects(msg: Any) -> SimpleNamespace:
-    rows = [(point.offset_time, point.x, point.y, point.z) for point in msg.points]
-    return _livox_fields(msg.header, np.array(rows, "<u4,<f4,<f4,<f4").tobytes(), 16, False)
-
-
-def _livox_fields(header: Any, data: bytes, step: int, is_bigendian: bool) -> SimpleNamespace:
-    kinds = {"offset_time": _UINT32, "x": _FLOAT32, "y": _FLOAT32, "z": _FLOAT32}
+    kinds = {"offset_time": _UINT32, "x": FLOAT32, "y": FLOAT32, "z": FLOAT32}
     fields = [
         SimpleNamespace(name=name, offset=4 * at, datatype=kind, count=1)
         for at, (name, kind) in enumerate(kinds.items())
     ]
     return SimpleNamespace(
-        header=header, height=1, width=len(data) // step, fields=fields, is_bigendian=is_bigendian,
-        point_step=step, row_step=len(data), data=data, is_dense=False,
+        header=header, height=1, width=count, fields=fields, is_bigendian=order == ">",
+        point_step=step, row_step=len(body), data=np.frombuffer(body, np.uint8), is_dense=False,
     )  # fmt: skip
 
 
-def _point_type(msg: Any) -> np.dtype[Any]:
+def _point_type(msg: PointCloud2) -> np.dtype[np.void]:
     fields = {field.name.lower(): field for field in reversed(msg.fields)}
     if not set("xyz") <= set(fields):
         listed = ", ".join(field.name for field in msg.fields) or "none"
@@ -178,8 +164,8 @@ def _point_type(msg: Any) -> np.dtype[Any]:
     return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
 
 
-def _sample(grid: NDArray[Any]) -> NDArray[Any]:
-    """Real points only, since fillers often have no time."""
+def _sample(grid: Records) -> Records:
+    """A few hundred points. Fillers (NaN or all zero) are left out, as they often have no time."""
     if grid.size > _SAMPLE_SIZE:
         some = _real(grid[_spread(*grid.shape)])
         if len(some) >= _LEAST_SAMPLE:
@@ -190,19 +176,19 @@ def _sample(grid: NDArray[Any]) -> NDArray[Any]:
 
 @lru_cache(maxsize=4)
 def _spread(height: int, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Rows and columns by the golden ratio, which falls in step with no count of beams."""
+    """Where to sample. Steps of the golden ratio meet every beam, as a fixed stride may not."""
     shares = np.sort(np.arange(_SAMPLE_SIZE) * 0.6180339887498949 % 1)
     return np.divmod((shares * height * width).astype(np.intp), width)
 
 
-def _real(grid: NDArray[Any]) -> NDArray[Any]:
+def _real(grid: Records) -> Records:
     with np.errstate(all="ignore"):
         size = sum(np.abs(grid[name].astype(np.float32)) for name in "xyz")
     return np.asarray(grid[(size > 0) & (size < np.inf)])
 
 
-def _first_time(grid: NDArray[Any], name: str, unit: float) -> float:
-    """On a clock of their own, the first point is taken to be at the stamp, as most drivers do."""
+def _first_time(grid: Records, name: str, unit: float) -> float:
+    """The earliest point's time, without outliers. Most drivers stamp a sweep at that point."""
     known = _sample(grid)[name]
     middle = float(np.median(known[np.isfinite(known) & (known != 0)])) * unit
     with np.errstate(all="ignore"):

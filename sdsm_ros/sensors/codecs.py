@@ -17,9 +17,9 @@ from PIL.WebPImagePlugin import WebPImageFile
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.returns import MAX_PIXELS, check_size
 
-Pixels = NDArray[np.number]  # H×W or H×W×C, in the type that they were stored in
+Pixels = NDArray[np.integer | np.floating]  # H×W or H×W×C, in the type that they were stored in
 PNG_MAGIC = b"\x89PNG\r\n\x1a\n"
-# Image.open would try other formats too, and warn of sizes by a limit of its own.
+# Anything else must be a TIFF. Image.open would warn of large sizes, by a limit of its own.
 _READERS: dict[bytes, Callable[[BytesIO], Image]] = {
     PNG_MAGIC: PngImageFile,
     b"\xff\xd8": JpegImageFile,
@@ -27,7 +27,6 @@ _READERS: dict[bytes, Callable[[BytesIO], Image]] = {
     b"BM": BmpImageFile,
     b"P": PpmImageFile,
 }
-_TIFF_MAGICS = b"II", b"MM"
 _MOST_PIXEL_BITS = 64
 
 
@@ -45,18 +44,11 @@ def decompress(data: bytes) -> Pixels:
     return pixels
 
 
-def check_format(start: bytes) -> None:
-    """Refuse a file by its first bytes, so that a large one that is no image need not be read."""
-    if not start.startswith((*_READERS, *_TIFF_MAGICS)):
-        raise _unreadable(start)
-
-
 def declared_size(data: bytes) -> tuple[int, int]:
     """The height and width that the header states. Refuses what is beyond the limits."""
-    check_format(data)
     reader = next((each for magic, each in _READERS.items() if data.startswith(magic)), None)
+    file = BytesIO(data)
     try:
-        file = BytesIO(data)
         width, height = reader(file).size if reader else _tiff_size(data)
     except DecompressionBombError as error:
         raise SdsmError(f"the image is more than {MAX_PIXELS // 10**6} megapixels") from error

@@ -1,22 +1,20 @@
-"""Image and CompressedImage messages to RGB and to depth in metres.
-
-Messages are duck-typed, so those of rclpy, rosbags and ROS 1 all serve. A result may be a
-read-only view of the message's buffer.
-"""
+"""Image messages to RGB and to depth in metres. A result may be a view of the message's buffer."""
 
 import math
 import re
 import struct
-from typing import Any
+from typing import cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.returns import check_size
 from sdsm_ros.sensors.buffers import view_grid
-from sdsm_ros.sensors.codecs import PNG_MAGIC, decompress
+from sdsm_ros.sensors.codecs import PNG_MAGIC, Pixels, decompress
+from sdsm_ros.sensors.messages import AnyImage, CompressedImage, Image
 
 MILLIMETRE = 0.001
 
@@ -51,7 +49,7 @@ _COLOR_ENCODINGS = {
     **dict.fromkeys(("yuv422", "uyvy"), ("uyvy", 8)),
     **dict.fromkeys(("yuv422_yuy2", "yuyv"), ("yuyv", 8)),
 }
-_PLANAR = {"nv12": 2, "nv21": 2, "nv24": 1}  # the pixels along each side that share a colour
+_PLANAR = {"nv12": 2, "nv21": 2, "nv24": 1}  # n×n pixels share one colour
 _READ = (
     "rgb, bgr, rgba, bgra, mono and bayer_* of 8 to 16 bits, yuv422 (uyvy), yuv422_yuy2 (yuyv), "
     "nv12, nv21, nv24, and 8UC or 16UC with 1, 3 or 4 channels"
@@ -77,10 +75,10 @@ _DEPTH_ENCODINGS = {"32FC1": "f4", "64FC1": "f8", "16UC1": "u2", "mono16": "u2"}
 _DEPTH_HEADER = struct.Struct("<iff")  # compressedDepth: format, then A and B of A / (count - B)
 
 
-def decode_color(msg: Any) -> NDArray[np.uint8]:
+def decode_color(msg: AnyImage) -> Rgb:
     """H×W×3 RGB."""
     if hasattr(msg, "format"):
-        return _decompress_color(msg)
+        return _decompress_color(cast(CompressedImage, msg))
     encoding = msg.encoding if msg.encoding[:1].isdigit() else msg.encoding.lower()
     if encoding in _PLANAR:
         return _planar_to_rgb(msg, encoding)
@@ -93,20 +91,14 @@ def decode_color(msg: Any) -> NDArray[np.uint8]:
     return to_rgb(_view(msg, f"u{size}", channels), layout, bits)
 
 
-def decode_depth(msg: Any, depth_unit: float = MILLIMETRE) -> NDArray[np.float32]:
+def decode_depth(msg: AnyImage, depth_unit: float = MILLIMETRE) -> Floats:
     """H×W metres. `depth_unit` is the metres in one count of a 16-bit image."""
     if hasattr(msg, "format"):
-        return _decompress_depth(msg, depth_unit)
+        return _decompress_depth(cast(CompressedImage, msg), depth_unit)
     if msg.encoding not in _DEPTH_ENCODINGS:
         known = ", ".join(_DEPTH_ENCODINGS)
         raise SdsmError(f"the depth's encoding is {msg.encoding!r}; these are read: {known}")
     return to_metres(_view(msg, _DEPTH_ENCODINGS[msg.encoding], ()), depth_unit)
-
-
-def holds_depth(msg: Any) -> bool:
-    """Whether the encoding can only mean depth. mono16 can also be a camera's."""
-    label = msg.format if hasattr(msg, "format") else msg.encoding
-    return "compressedDepth" in label or label.startswith(("32FC1", "64FC1", "16UC1"))
 
 
 def video_advice(type_name: str) -> str | None:
@@ -124,18 +116,18 @@ def _video_refusal(codec: str) -> str:
     )
 
 
-def to_rgb(pixels: NDArray[Any], layout: str | None = None, bits: int = 16) -> NDArray[np.uint8]:
+def to_rgb(pixels: Pixels, layout: str | None = None, bits: int = 16) -> Rgb:
     """8- or 16-bit pixels to RGB. With no layout, they are as OpenCV decodes a file."""
     channels = pixels.shape[2] if pixels.ndim == 3 else 1
     layout = layout or _OPENCV_LAYOUTS.get(channels)
     if pixels.dtype.kind != "u" or pixels.itemsize > 2 or layout is None:
         raise SdsmError(f"{channels} channel(s) of {pixels.dtype} are no camera image")
     if pixels.itemsize == 2:
-        pixels = _to_bytes(pixels[..., :3] if channels == 4 else pixels, bits)
+        pixels = _to_bytes(np.asarray(pixels[..., :3] if channels == 4 else pixels), bits)
         layout = layout.removesuffix("a")
     conversion = _LAYOUTS[layout][1]
     if conversion is None:
-        return pixels
+        return np.asarray(pixels, np.uint8)
     if channels == 2 and pixels.shape[1] % 2:
         raise SdsmError(f"YUV 4:2:2 needs an even width, not {pixels.shape[1]}")
     if layout.startswith("bayer") and min(pixels.shape[:2]) < 3:  # OpenCV would leave it black
@@ -144,7 +136,7 @@ def to_rgb(pixels: NDArray[Any], layout: str | None = None, bits: int = 16) -> N
     return np.asarray(cv2.cvtColor(pixels, conversion), np.uint8)
 
 
-def _to_bytes(pixels: NDArray[Any], bits: int) -> NDArray[np.uint8]:
+def _to_bytes(pixels: NDArray[np.integer], bits: int) -> Rgb:
     """Cameras put 10 or 12 bits in the low end of 16 without saying so, which would be black."""
     if bits == 16:
         brightest = int(pixels.max())
@@ -152,7 +144,7 @@ def _to_bytes(pixels: NDArray[Any], bits: int) -> NDArray[np.uint8]:
     return np.asarray(np.minimum(pixels >> (bits - 8), 255), np.uint8)
 
 
-def to_metres(pixels: NDArray[Any], depth_unit: float) -> NDArray[np.float32]:
+def to_metres(pixels: Pixels, depth_unit: float) -> Floats:
     """Floats are metres already, and counts of 16 bits or more are in `depth_unit`."""
     while pixels.ndim > 2 and 1 in pixels.shape:
         pixels = pixels.squeeze(-1 if pixels.shape[-1] == 1 else pixels.shape.index(1))
@@ -174,7 +166,7 @@ def to_metres(pixels: NDArray[Any], depth_unit: float) -> NDArray[np.float32]:
     return np.multiply(pixels, np.float32(depth_unit), dtype=np.float32, casting="unsafe")
 
 
-def to_counts(depth: NDArray[np.floating], depth_unit: float) -> NDArray[np.uint16]:
+def to_counts(depth: Floats, depth_unit: float) -> NDArray[np.uint16]:
     """Metres to 16-bit counts. What does not fit becomes 0, which means no value."""
     check_depth_unit(depth_unit)
     counts = np.rint(depth.astype(np.float64) / depth_unit)
@@ -186,21 +178,21 @@ def check_depth_unit(depth_unit: float) -> None:
         raise SdsmError(f"the depth unit must be from 1e-9 to 1000 metres, not {depth_unit}")
 
 
-def _view(msg: Any, item: str, channels: tuple[int, ...]) -> NDArray[Any]:
+def _view(msg: Image, item: str, channels: tuple[int, ...]) -> Pixels:
     height, width = int(msg.height), int(msg.width)
     check_size(height, width)
-    dtype = np.dtype(((">" if msg.is_bigendian else "<") + item, channels))
+    dtype: np.dtype = np.dtype(((">" if msg.is_bigendian else "<") + item, channels))
     what = f"the {width}×{height} {msg.encoding} image"
     return view_grid(msg.data, dtype, height, width, int(msg.step), what)
 
 
-def _planar_to_rgb(msg: Any, encoding: str) -> NDArray[np.uint8]:
-    """A plane of brightness, then one of U and V in turns."""
+def _planar_to_rgb(msg: Image, encoding: str) -> Rgb:
+    """These hold a plane of brightness, and then a plane of interleaved U and V."""
     height, width, share = int(msg.height), int(msg.width), _PLANAR[encoding]
     check_size(height, width)
     rows, cols = -(-height // share), -(-width // share)
     data, step = np.frombuffer(msg.data, np.uint8), int(msg.step)
-    # Drivers differ on whether the step is that of a row of brightness, or the size by the height.
+    # Some drivers set the step to a row of brightness, and others to the data's size / height.
     if data.size == height * width + rows * cols * 2:
         step = width
     elif data.size == step * height and step * share**2 >= width * (share**2 + 2):
@@ -217,7 +209,7 @@ def _planar_to_rgb(msg: Any, encoding: str) -> NDArray[np.uint8]:
     return np.asarray(rgb[:height, :width], np.uint8)
 
 
-def _decompress_color(msg: Any) -> NDArray[np.uint8]:
+def _decompress_color(msg: CompressedImage) -> Rgb:
     if "compressedDepth" in msg.format:
         raise SdsmError(f"the image's format is {msg.format!r}, which is depth")
     data = bytes(msg.data)
@@ -233,7 +225,7 @@ def _decompress_color(msg: Any) -> NDArray[np.uint8]:
     return to_rgb(pixels)
 
 
-def _decompress_depth(msg: Any, depth_unit: float) -> NDArray[np.float32]:
+def _decompress_depth(msg: CompressedImage, depth_unit: float) -> Floats:
     data = bytes(msg.data)
     if "rvl" in msg.format.lower():
         raise SdsmError(f"the depth's format is {msg.format!r}; RVL is not read, so choose png")

@@ -1,4 +1,4 @@
-"""One LiDAR's sweeps: joined from slices, timed, and kept for the frames that another one leads."""
+"""One LiDAR's recent sweeps: joined from their slices, and timed."""
 
 from collections import deque
 from collections.abc import Callable
@@ -21,7 +21,7 @@ class Source:
     def __init__(self, lidar: Lidar, capacity: int) -> None:
         self.lidar, self.stamps = lidar, Stamps()
         self.recent: deque[Arrival] = deque(maxlen=capacity)
-        self.past: deque[Arrival] = deque(maxlen=4)  # the last of those, without their messages
+        self.past: deque[Arrival] = deque(maxlen=4)  # the newest, with only their times
         self.heard_ns = 0
         self._joiner = Joiner[tuple[Arrival, Measure]]()
         self._scan_times: deque[ScanTime] = deque(maxlen=5)
@@ -31,20 +31,20 @@ class Source:
     def scan_time(self) -> ScanTime:
         return median_low(self._scan_times) if self._scan_times else ScanTime()
 
-    def period_ns(self, time_of: Callable[[Arrival], int]) -> int:
-        last = map(time_of, self.past)
+    def period_ns(self, by_stamp: bool) -> int:
+        last = (sweep.stamp_ns if by_stamp else sweep.at_ns for sweep in self.past)
         steps = [after - before for before, after in pairwise(last) if after > before]
         return median_low(steps) if steps else USUAL_PERIOD_NS
 
     def pace_ns(self) -> int:
-        """Between arrivals, which a bag that plays slowly stretches."""
-        return max(self.period_ns(lambda sweep: sweep.at_ns), USUAL_PERIOD_NS)
+        """The time between arrivals. It exceeds the LiDAR's period when a bag plays slowly."""
+        return max(self.period_ns(by_stamp=False), USUAL_PERIOD_NS)
 
     def has_stopped(self, now_ns: int) -> bool:
         return now_ns - self.heard_ns > _PERIODS_TO_STOP * self.pace_ns()
 
     def nearest(self, lag_of: Callable[[Arrival], int]) -> Arrival:
-        """Of the recent sweeps. The search ends where they grow more distant again."""
+        """The recent sweep with the least lag. Those from before a jump in time are not reached."""
         best = self.recent[-1]
         for sweep in reversed(self.recent):
             if abs(lag_of(sweep)) > abs(lag_of(best)):
@@ -55,12 +55,12 @@ class Source:
     def add(
         self, message: Arrival, measure: Measure, look: Callable[[], Arc | None]
     ) -> list[Arrival]:
-        """The sweeps that are whole now."""
+        """Take in a message, and return the sweeps that it completes."""
         self.heard_ns = message.at_ns
         return [*map(self._whole, self._joiner.add((message, measure), message.stamp_ns, look))]
 
     def release(self, now_ns: int | None) -> list[Arrival]:
-        """What no further slice will follow. None is the end of the input."""
+        """The held sweep, once no further slice can follow it. None means the input has ended."""
         if now_ns is not None and not (
             self._joiner.is_undecided and now_ns - self.heard_ns > _LONGEST_SLICE_NS
         ):
@@ -72,7 +72,7 @@ class Source:
         self._since_measured = 0
 
     def _whole(self, slices: list[tuple[Arrival, Measure]]) -> Arrival:
-        """Measuring may have to read a bag, so it is done ever more rarely once it has worked."""
+        """Join slices into a sweep. Timing it may read a bag, so that is done ever less often."""
         messages, count = [message for message, _ in slices], self._since_measured
         first = messages[0]._replace(at_ns=messages[-1].at_ns, rest=tuple(messages[1:]))
         if count & (count - 1) == 0 or count % _MEASURING_PERIOD == 0:

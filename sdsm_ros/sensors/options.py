@@ -13,12 +13,13 @@ from sdsm_ros.model.spec import Section, Spec, parameter, specs
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.arrivals import Lidar
 from sdsm_ros.sensors.camera_files import read_camera_file
+from sdsm_ros.sensors.messages import CameraInfo
 
 
 class Text(Spec):
     """A name or a path. `unit` says which."""
 
-    def check(self, key: str, value: Any) -> Any:
+    def check(self, key: str, value: Any) -> str:
         if not isinstance(value, str | os.PathLike):
             raise SdsmError(f"{key} must be text, not {reprlib.repr(value)}")
         return os.fspath(value)
@@ -27,7 +28,7 @@ class Text(Spec):
 class Transform(Spec):
     """Seven numbers or none, kept as text: ROS cannot tell the type of an empty list."""
 
-    def check(self, key: str, value: Any) -> Any:
+    def check(self, key: str, value: Any) -> str:
         try:
             if isinstance(value, str):
                 text = value
@@ -44,7 +45,7 @@ class Transform(Spec):
 class PerLidar(Text):
     """NAME=VALUE; NAME=VALUE, where a name is a LiDAR's TF frame or its topic."""
 
-    def check(self, key: str, value: Any) -> Any:
+    def check(self, key: str, value: Any) -> str:
         try:
             _by_name(key, super().check(key, value))
         except (ValueError, SdsmError) as error:
@@ -61,7 +62,7 @@ def switch(default: bool, meaning: str) -> Any:
 
 
 def named(option: str) -> str:
-    """For advice that a user of the node and a user of a command can both follow."""
+    """An option as both a parameter and a flag, for advice that the node and commands share."""
     return f"{option} (--{option.replace('_', '-')})"
 
 
@@ -109,8 +110,8 @@ class RigOptions(Section):
         self.camera_file  # noqa: B018 (a bad file is refused here, and not at the first frame)
 
     @cached_property
-    def camera_file(self) -> Any:
-        """What `camera_info_file` holds, with a CameraInfo's fields, or None."""
+    def camera_file(self) -> CameraInfo | None:
+        """What `camera_info_file` holds, or None if that is not set."""
         try:
             return read_camera_file(self.camera_info_file) if self.camera_info_file else None
         except SdsmError as error:
@@ -121,13 +122,13 @@ class RigOptions(Section):
         return _matrix(getattr(self, name))
 
     def stated_for(self, lidar: Lidar, option: str) -> Any:
-        """What `lidar_extrinsics` or `lidar_time_offsets` has for it, or None."""
+        """This LiDAR's entry in `lidar_extrinsics` or `lidar_time_offsets`, or None."""
         stated, topic = _by_name(option, getattr(self, option)), lidar.topic.split("/")
         names = lidar.frame, *("/".join(topic[at:]) for at in range(len(topic)))
         return next((stated[name] for name in names if name in stated), None)
 
     def mount_of(self, lidar: Lidar) -> Doubles | None:
-        """None leaves it to TF. `extrinsic` is for the first topic."""
+        """The stated camera_from_lidar, or None for TF's. `extrinsic` is for the first topic."""
         mount = self.stated_for(lidar, "lidar_extrinsics")
         return self.transform("extrinsic") if mount is None and not lidar.rank else mount
 
@@ -145,8 +146,8 @@ def _matrix(text: str) -> Doubles | None:
 
 
 @lru_cache(maxsize=8)
-def _by_name(option: str, text: str) -> dict[str, Any]:
-    stated: dict[str, Any] = {}
+def _by_name(option: str, text: str) -> dict[str, Doubles | float | None]:
+    stated: dict[str, Doubles | float | None] = {}
     for entry in filter(str.strip, text.split(";")):
         name, _, value = (part.strip().lstrip("/") for part in entry.partition("="))
         if not (name and value.strip(" []()")) or name in stated:

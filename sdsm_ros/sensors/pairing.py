@@ -2,8 +2,10 @@
 
 import math
 from collections import Counter, deque
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from sdsm_ros.sensors.arrivals import Arrival
+from sdsm_ros.sensors.stamps import FrameTimes
 
 NO_IMAGE = "no_image"
 LATE = "late"
@@ -13,23 +15,20 @@ _JITTER_MARGIN = 0.8  # the next message is taken to be at least this share of a
 # Where a sweep lies halfway between two images, jitter must not flip the choice from frame to
 # frame. So the distance counts for less on the side of the last pair, and for equal stamps.
 _SAME_SIDE, _SAME_STAMP = 0.9, 0.75
-_CLOSE_CALL_NS = 20_000_000  # a faster camera has images to spare
+_CLOSE_CALL_NS = 20_000_000  # nearer than this, a flip of the choice does no harm
 
 
-@dataclass(frozen=True)
-class Pair:
-    image: Any
-    sweep: Any
-    image_stamp_ns: int
-    sweep_stamp_ns: int
-    view_ns: int  # the sweep's time
-    epoch: int  # rises each time the clock jumps back; history from another epoch is void
+class Pair(NamedTuple):
+    image: Arrival
+    sweep: Arrival
+    times: FrameTimes
+    epoch: int  # rises each time the clock jumps back
 
 
 class _Entry(NamedTuple):
     stamp_ns: int
     time_ns: int  # what it is paired by
-    item: Any
+    item: Arrival
 
 
 class _Stream:
@@ -90,14 +89,14 @@ class Pairer:
     def waiting_sweeps(self) -> int:
         return len(self._sweeps.waiting) + (self._sweeps.suspect is not None)
 
-    def add_image(self, stamp_ns: int, image: Any) -> list[Pair]:
+    def add_image(self, stamp_ns: int, image: Arrival) -> list[Pair]:
         return self._add(self._images, self._sweeps, _Entry(stamp_ns, stamp_ns, image))
 
-    def add_sweep(self, stamp_ns: int, sweep: Any, view_ns: int = 0) -> list[Pair]:
+    def add_sweep(self, stamp_ns: int, sweep: Arrival, view_ns: int = 0) -> list[Pair]:
         """The points that the camera sees were scanned `view_ns` after the stamp."""
         return self._add(self._sweeps, self._images, _Entry(stamp_ns, stamp_ns + view_ns, sweep))
 
-    def restart(self) -> tuple[list[Any], list[Any]]:
+    def restart(self) -> tuple[list[Arrival], list[Arrival]]:
         """Forget all stamps, and give back the images and the sweeps that wait."""
         images, sweeps = (
             [entry.item for entry in (*stream.waiting, stream.suspect) if entry]
@@ -153,7 +152,8 @@ class Pairer:
             distance_ns = target.time_ns - first.time_ns
             has_next = len(early.waiting) > 1
             if distance_ns > self.tolerance_ns and first.stamp_ns != target.stamp_ns:
-                if early is self._jumped_first and not self._reaches(early, target.time_ns):
+                is_behind = early.waiting[-1].time_ns < target.time_ns - self.tolerance_ns
+                if early is self._jumped_first and is_behind:
                     break  # `late` is probably still delivering what came before the jump
                 if patient and not has_next and not early.periods:
                     break  # its stamps may turn out never to change
@@ -164,8 +164,8 @@ class Pairer:
                 break
             else:
                 image, sweep = self._images.waiting.popleft(), self._sweeps.waiting.popleft()
-                stamps = image.stamp_ns, sweep.stamp_ns, sweep.time_ns
-                pairs.append(Pair(image.item, sweep.item, *stamps, self.epoch))
+                times = FrameTimes(image.stamp_ns, sweep.stamp_ns, sweep.time_ns)
+                pairs.append(Pair(image.item, sweep.item, times, self.epoch))
                 self._jumped_first, self._image_was_later = None, image.time_ns >= sweep.time_ns
         return pairs
 
@@ -176,11 +176,8 @@ class Pairer:
                 return abs(lead_ns) * _SAME_STAMP
             if abs(lead_ns) > self.tolerance_ns:
                 return math.inf
-            is_close_call = abs(lead_ns) > _CLOSE_CALL_NS
             is_same_side = (lead_ns >= 0) == self._image_was_later
-            return abs(lead_ns) * (_SAME_SIDE if is_close_call and is_same_side else 1)
+            is_favoured = is_same_side and abs(lead_ns) > _CLOSE_CALL_NS
+            return abs(lead_ns) * (_SAME_SIDE if is_favoured else 1)
 
         return cost(stream.waiting[1]) < cost(stream.waiting[0])
-
-    def _reaches(self, stream: _Stream, time_ns: int) -> bool:
-        return stream.waiting[-1].time_ns >= time_ns - self.tolerance_ns

@@ -1,7 +1,5 @@
 """What a cloud's per-point times mean. No driver says their unit or their clock."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,12 +11,14 @@ FIELD_NAMES = (
     "stamp", "stamps", "point_time", "point_time_offset", "relative_time", "relative_timestamp",
     "time_offset_ns", "timestamp_ns", "time_ns", "time_us", "time_ms",
 )  # fmt: skip
-# Each unit, with the longest sweep that it is believed for. The next gives a thousandth of that.
+# The units to try in turn, each with the longest sweep in seconds that is plausible in it.
 _UNITS = {1.0: 1.05, 1e-3: 0.3, 1e-6: 0.3, 1e-9: 1.05}
-_COARSEST_STEP_S = 0.02
+_COARSEST_STEP_S = 0.02  # a unit in which the field's type cannot resolve this is not tried
 
 
-def unit_and_origin(values: NDArray[Any], stamp_s: float) -> tuple[float, float | None] | None:
+def unit_and_origin(
+    values: NDArray[np.number], stamp_s: float
+) -> tuple[float, float | None] | None:
     """Seconds from the stamp are value × unit - origin, judging by a sample of real points.
 
     The origin is None for times on a clock of their own. The result is None if the driver left
@@ -28,11 +28,8 @@ def unit_and_origin(values: NDArray[Any], stamp_s: float) -> tuple[float, float 
     if not times.size:
         return None
     low, high = float(times.min()), float(times.max())
-    step = (
-        float(np.spacing(np.abs(values[np.isfinite(values)]).max()))
-        if values.dtype.kind == "f"
-        else 1.0
-    )
+    is_float = values.dtype.kind == "f"
+    step = float(np.spacing(np.abs(values[np.isfinite(values)]).max())) if is_float else 1.0
     units = [unit for unit in _UNITS if step * unit <= _COARSEST_STEP_S]
 
     def reach(unit: float, origin: float) -> float:

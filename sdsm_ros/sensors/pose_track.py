@@ -3,7 +3,6 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 
@@ -12,15 +11,10 @@ from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 LIVE_CAPACITY = 2000
-APART = 0.005  # metres or radians: two poses that are nearer are one
+APART = 0.005  # metres or radians: poses that differ by less count as equal
 _LONGEST_GAP_NS = 600_000_000
 _LONGEST_EXTRAPOLATION_NS = 150_000_000
-_WATCHED, _FEWEST_RETURNS = 128, 2
-
-
-class Poses(Protocol):
-    def at(self, stamp_ns: int) -> Doubles | None:
-        """world_from_body, or None where it is missing or stale."""
+_WATCHED, _FEWEST_JUMPS = 128, 3  # for `alternates`
 
 
 class PoseTrack:
@@ -42,7 +36,7 @@ class PoseTrack:
         self.add_rows(stamp_ns, pose[:3].ravel().tolist())
 
     def add_rows(self, stamp_ns: int, rows: Sequence[float]) -> Sequence[float]:
-        """Returns the pose that had this stamp until now, if any."""
+        """Add a matrix's upper three rows. Returns those of a pose that this replaces, if any."""
         before: Sequence[float] = ()
         stamps = self._stamps
         if stamps and stamp_ns < stamps[-1] - SECOND_NS:
@@ -86,7 +80,7 @@ class PoseTrack:
         return self._pose(max(count - 1, 0))
 
     def changes(self, stamp_ns: int) -> bool:
-        """Whether it moved in the second before this time. Later poses change no answer."""
+        """Whether the body moved in the second before this time."""
         last = min(max(bisect_left(self._stamps, stamp_ns), 1), len(self) - 1)
         first = bisect_left(self._stamps, stamp_ns - SECOND_NS)
         others = (min(first, last), max(last - 1, 0))
@@ -97,7 +91,7 @@ class PoseTrack:
         steps = np.diff(np.array(self._rows[-12 * _WATCHED :]).reshape(-1, 12), axis=0)
         sizes = np.linalg.norm(steps, axis=1)
         jumps = steps[sizes > max(APART, sizes.max(initial=0) / 2)]
-        if len(jumps) <= _FEWEST_RETURNS:
+        if len(jumps) < _FEWEST_JUMPS:
             return False
         left = np.linalg.norm(jumps[1:] + jumps[:-1], axis=1) / np.linalg.norm(jumps[1:], axis=1)
         return bool(np.mean(left < 0.25) > 0.8)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,25 +12,33 @@ import numpy as np
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.messages import Odometry
 from sdsm_ros.sensors.options import RigOptions, named
-from sdsm_ros.sensors.pose_track import Poses, PoseTrack
+from sdsm_ros.sensors.pose_track import PoseTrack
 from sdsm_ros.sensors.projection import Motion
 from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes, frame_name, stamp_ns
 from sdsm_ros.sensors.transforms import TransformTree
 
 ODOMETRY, TF = "odometry", "tf"
 LINK = "link"  # from the odometry's child frame to the camera
-Awaited = dict[str, Callable[[], bool]]  # by kind: whether what was missing has come since
+PoseAt = Callable[[int], Doubles | None]  # world_from_body at a stamp, if it is known
+Awaited = dict[str, Callable[[], bool]]  # for each kind of missing message: has it come yet?
 
 _VELOCITY_SPAN_NS = 50_000_000
 _SHORTEST_SPAN_NS = 20_000_000
 _HOPELESS_LAG_NS = 2 * SECOND_NS
 
 
-class Sensors(NamedTuple):
+class Query(NamedTuple):
+    """The frame whose pose is wanted."""
+
     camera: str
-    lidar: str | None = None  # of a cloud
-    camera_from_lidar: Doubles | None = None
+    lidar: str | None  # the TF frame of a cloud
+    camera_from_lidar: Doubles | None
+    times: FrameTimes
+    options: RigOptions
+    expected: Collection[str]  # the kinds of pose that someone publishes
+    awaited: Awaited  # gains the kinds that have yet to arrive
 
 
 @dataclass(frozen=True)
@@ -48,20 +56,8 @@ class Whereabouts:
     pose: Doubles | None = None  # world_from_camera at the image's time
     motion: Motion | None = None
     source: Source | None = None
-    problem: str | None = None  # with poses that do arrive, even if others serve in their place
+    problem: str | None = None  # why a source of poses was passed over
     needs_tf: bool = False  # the answer rests on /tf, or might be better with it
-
-
-class _SourcePoses:
-    """For one frame, which asks for the same few times again and again."""
-
-    def __init__(self, look_up: Callable[[int], Doubles | None]) -> None:
-        self._look_up, self._known = look_up, dict[int, Doubles | None]()
-
-    def at(self, stamp_ns: int) -> Doubles | None:
-        if stamp_ns not in self._known:
-            self._known[stamp_ns] = self._look_up(stamp_ns)
-        return self._known[stamp_ns]
 
 
 class Locator:
@@ -69,8 +65,9 @@ class Locator:
         self._tree, self._odometry = tree, PoseTrack(capacity)
         self._frames = ("", "")  # the odometry's world and body
 
-    def add_odometry(self, message: Any) -> None:
-        rows = rigid.rows_of(rigid.values_of(message.pose.pose))
+    def add_odometry(self, message: Odometry) -> None:
+        pose = message.pose.pose
+        rows = rigid.rows_of(rigid.values_of(pose.position, pose.orientation))
         body = frame_name(message.child_frame_id) or "base_link"
         if (frames := (frame_name(message.header.frame_id), body)) != self._frames:
             self._odometry.clear()
@@ -81,40 +78,33 @@ class Locator:
         if self._odometry and self._odometry.newest_ns > stamp:
             self._odometry.clear()
 
-    def locate(
-        self,
-        sensors: Sensors,
-        times: FrameTimes,
-        options: RigOptions,
-        expected: Collection[str],
-        awaited: Awaited,
-    ) -> Whereabouts:
-        """`expected` has the kinds that someone publishes. What is yet to come joins `awaited`."""
+    def locate(self, query: Query) -> Whereabouts:
+        times, options = query.times, query.options
         problems, needs_tf = [], False
         for find in (self._from_odometry, self._from_tf):
             try:
-                source = find(sensors, times, options, expected, awaited)
+                source = find(query)
             except SdsmError as error:
                 problems.append(str(error))
                 continue
             if source is None:
                 continue
-            poses = _SourcePoses(partial(self._pose_of, source))
+            pose_at = cache(partial(self._pose_of, source))  # a frame asks for each time often
             if source.kind == TF:
                 needs_tf = True
             elif not options.odometry_extrinsic:
-                anchor = self._anchor(source.body, sensors)[0]
+                anchor = self._anchor(source.body, query)[0]
                 needs_tf = bool(self._tree.tracks_between(source.body, anchor))
-            if (pose := poses.at(times.image_ns)) is None:
+            if (pose := pose_at(times.image_ns)) is None:
                 what = f"the transform from {source.body!r} to {source.world!r}"
                 what = what if source.kind == TF else "the odometry"
                 problems.append(f"{what} is missing or stale at {times.image_ns / 1e9:.3f} s")
                 continue
             motion = None
             # A cloud that is registered in the world has its motion taken out already.
-            if options.motion_correction and sensors.lidar not in (None, source.world):
+            if options.motion_correction and query.lidar not in (None, source.world):
                 stamps = times.sweep_ns, times.image_ns, times.view_ns
-                motion = sweep_motion(poses, source.body_from_camera, *stamps)
+                motion = sweep_motion(pose_at, source.body_from_camera, *stamps)
             problem = "; ".join(problems) or None
             return Whereabouts(pose @ source.body_from_camera, motion, source, problem, needs_tf)
         return Whereabouts(problem="; ".join(problems) or None, needs_tf=True)
@@ -127,27 +117,21 @@ class Locator:
         except SdsmError:
             return None
 
-    def _from_odometry(
-        self,
-        sensors: Sensors,
-        times: FrameTimes,
-        options: RigOptions,
-        expected: Collection[str],
-        awaited: Awaited,
-    ) -> Source | None:
+    def _from_odometry(self, query: Query) -> Source | None:
+        times, awaited = query.times, query.awaited
         if not self._odometry:
-            if ODOMETRY in expected:
+            if ODOMETRY in query.expected:
                 awaited[ODOMETRY] = lambda: bool(self._odometry)
             return None
         world, body = self._frames
-        if (given := options.transform("odometry_extrinsic")) is not None:
+        if (given := query.options.transform("odometry_extrinsic")) is not None:
             body_from_camera = rigid.inverse(given)
         else:
-            anchor, anchor_from_camera = self._anchor(body, sensors)
+            anchor, anchor_from_camera = self._anchor(body, query)
             try:
                 link = self._tree.lookup(body, anchor, times.image_ns)
             except SdsmError as error:
-                awaited[LINK] = lambda: self._tree.are_linked(body, self._anchor(body, sensors)[0])
+                awaited[LINK] = lambda: self._tree.are_linked(body, self._anchor(body, query)[0])
                 raise SdsmError(
                     f"the odometry has {error}. Publish it, or set {named('odometry_extrinsic')}"
                 ) from error
@@ -155,39 +139,31 @@ class Locator:
         await_tracks([self._odometry], times, ODOMETRY, awaited)
         return Source(ODOMETRY, world, body, body_from_camera)
 
-    def _from_tf(
-        self,
-        sensors: Sensors,
-        times: FrameTimes,
-        options: RigOptions,
-        expected: Collection[str],
-        awaited: Awaited,
-    ) -> Source | None:
-        tree, stamp = self._tree, times.image_ns
-        wanted = frame_name(options.world_frame)
-        if (found := self._world_and_body(sensors, stamp, wanted)) is None:
-            if TF in expected:
-                awaited[TF] = lambda: self._world_and_body(sensors, stamp, wanted) is not None
+    def _from_tf(self, query: Query) -> Source | None:
+        tree, times, awaited = self._tree, query.times, query.awaited
+        stamp, wanted = times.image_ns, frame_name(query.options.world_frame)
+        if (found := self._world_and_body(query, stamp, wanted)) is None:
+            if TF in query.expected:
+                awaited[TF] = lambda: self._world_and_body(query, stamp, wanted) is not None
             if wanted:
                 raise SdsmError(f"TF does not link the sensors to the world_frame {wanted!r}")
             return None
         world, body = found
         tracks = tree.tracks_between(world, body).items()
         await_tracks((each for name, each in tracks if tree.moves(name, stamp)), times, TF, awaited)
-        anchor, anchor_from_camera = self._anchor(body, sensors)
+        anchor, anchor_from_camera = self._anchor(body, query)
         return Source(TF, world, body, tree.lookup(body, anchor, stamp) @ anchor_from_camera)
 
-    def _anchor(self, body: str, sensors: Sensors) -> tuple[str, Doubles]:
-        """With an extrinsic, TF need not know the camera: the LiDAR stands in for it."""
-        if sensors.lidar is None or sensors.camera_from_lidar is None:
-            return sensors.camera, np.eye(4)
-        if self._tree.are_linked(body, sensors.lidar):
-            return sensors.lidar, rigid.inverse(sensors.camera_from_lidar)
-        return sensors.camera, np.eye(4)
+    def _anchor(self, body: str, query: Query) -> tuple[str, Doubles]:
+        """A sensor's TF frame, and the camera's pose in it. TF may know only the LiDAR."""
+        lidar, mount = query.lidar, query.camera_from_lidar
+        if lidar is not None and mount is not None and self._tree.are_linked(body, lidar):
+            return lidar, rigid.inverse(mount)
+        return query.camera, np.eye(4)
 
-    def _world_and_body(self, sensors: Sensors, stamp: int, wanted: str) -> tuple[str, str] | None:
+    def _world_and_body(self, query: Query, stamp: int, wanted: str) -> tuple[str, str] | None:
         """The frame that the sensors move in together, and the frame that carries them."""
-        tree, frames = self._tree, list(filter(None, (sensors.lidar, sensors.camera)))
+        tree, frames = self._tree, list(filter(None, (query.lidar, query.camera)))
         for frame in frames:
             links = list(pairwise(tree.ancestry(frame)))
             others = [tree.ancestry(other) for other in frames if tree.are_linked(frame, other)]
@@ -195,7 +171,7 @@ class Locator:
             moving = [
                 (parent, child)
                 for child, parent in links
-                if (parent == sensors.lidar or all(child in other for other in others))
+                if (parent == query.lidar or all(child in other for other in others))
                 and tree.moves(child, stamp)
             ]
             if wanted:
@@ -211,7 +187,7 @@ class Locator:
 def await_tracks(
     tracks: Iterable[PoseTrack], times: FrameTimes, kind: str, awaited: Awaited
 ) -> None:
-    """Note the tracks that are still short of the frame's last moment, and may get there."""
+    """Add `kind` to `awaited` if a track does not reach the frame's last moment, but soon may."""
     first, last = min(times), max(times)
 
     def reaches(track: PoseTrack) -> bool:
@@ -223,20 +199,20 @@ def await_tracks(
 
 
 def sweep_motion(
-    poses: Poses, body_from_camera: Doubles, sweep_ns: int, image_ns: int, view_ns: int
+    pose_at: PoseAt, body_from_camera: Doubles, sweep_ns: int, image_ns: int, view_ns: int
 ) -> Motion | None:
-    """The motion that `poses` of the body imply, or None where they are missing.
+    """The camera's motion during a sweep, or None where the body's poses are missing.
 
     `view_ns` is when the points in view were scanned. No pose after these three times is read,
     because a live frame cannot wait for it.
     """
-    at_sweep, at_image = poses.at(sweep_ns), poses.at(image_ns)
+    at_sweep, at_image = pose_at(sweep_ns), pose_at(image_ns)
     if at_sweep is None or at_image is None:
         return None
     start, end = sorted((sweep_ns, view_ns))
     if end - start < _SHORTEST_SPAN_NS:
         start = end - _VELOCITY_SPAN_NS
-    before, after = poses.at(start), poses.at(end)
+    before, after = pose_at(start), pose_at(end)
     linear, angular = np.zeros(3), np.zeros(3)
     if before is not None and after is not None:
         step = rigid.inverse(before @ body_from_camera) @ after @ body_from_camera

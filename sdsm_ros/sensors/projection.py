@@ -32,7 +32,7 @@ class Projection:
 
 @dataclass(frozen=True)
 class Sweep:
-    """A cloud and where it was taken from, for whichever back end is to project it."""
+    """A cloud with its LiDAR's mount and motion: all that a back end needs to project it."""
 
     cloud: RawCloud | Cloud
     camera_from_lidar: Doubles
@@ -99,7 +99,7 @@ def landing_warning(landed: int, points: int, camera: Camera) -> str | None:
 
 
 def joined(sweeps: Sequence[Sweep]) -> Sweep:
-    """As one cloud of the first LiDAR, which lands where each one's points do."""
+    """All sweeps as one cloud in the first LiDAR's frame. It projects to the same pixels."""
     first = sweeps[0]
     if len(sweeps) == 1:
         return first

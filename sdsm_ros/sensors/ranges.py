@@ -1,4 +1,4 @@
-"""What a cloud's ranges give away: misses that are reported as points, and another unit."""
+"""Two faults that show in a cloud's ranges: misses reported as far points, and a wrong unit."""
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def cleaned(cloud: RawCloud, unit: float) -> RawCloud | Cloud:
 
 
 def unit_warning(sample: Floats, unit: float, camera_from_lidar: Doubles | None) -> str | None:
-    """The mount is only for a cloud that is registered in the world, whose origin is no sensor."""
+    """Give the mount only for a cloud in a world frame, so that ranges count from the camera."""
     if not len(sample):
         return None
     points = sample * np.float32(unit)
@@ -41,7 +41,7 @@ def unit_warning(sample: Floats, unit: float, camera_from_lidar: Doubles | None)
 
 
 def _range_of_misses(sample: Floats) -> float | None:
-    """Where the farthest points start, if they lie on a sphere. No wall or level floor does."""
+    """The range beyond which points are misses. Those lie on a sphere, as no wall or floor does."""
     ranges = np.linalg.norm(sample, axis=1)
     limit = float(ranges.max(initial=0)) * (1 - _SAME_RANGE)
     x, y, z = sample[ranges > limit].T

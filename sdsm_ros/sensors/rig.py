@@ -7,17 +7,18 @@ from collections import deque
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors.arrivals import Lidar, Match
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.camera_files import camera_of
-from sdsm_ros.sensors.camera_info import Reading, read_info
+from sdsm_ros.sensors.camera_info import read_info
+from sdsm_ros.sensors.messages import CameraInfo, Odometry
 from sdsm_ros.sensors.options import RigOptions, named
 from sdsm_ros.sensors.pose_track import LIVE_CAPACITY
-from sdsm_ros.sensors.poses import Awaited, Locator, Sensors, Whereabouts, await_tracks
+from sdsm_ros.sensors.poses import Awaited, Locator, Query, Whereabouts, await_tracks
 from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes, frame_name, stamp_ns
 from sdsm_ros.sensors.transforms import TransformTree
 
@@ -33,7 +34,7 @@ class Refusal(SdsmError):
         super().__init__(text)
         self.reason = reason
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
         return Refusal, (self.reason, str(self))
 
 
@@ -50,9 +51,9 @@ class Request:
 
 @dataclass(frozen=True)
 class Placement:
-    """The best answer from what has arrived."""
+    """A frame's calibration, mount and pose, as far as the messages so far tell them."""
 
-    info: Any = None
+    info: CameraInfo | None = None
     camera: Camera | None = None
     optical_frame: str = ""
     camera_from_lidar: Doubles | None = None
@@ -61,14 +62,14 @@ class Placement:
     warnings: tuple[str, ...] = ()  # about the calibration
     notes: tuple[str, ...] = ()
     needs_tf: bool = False
-    is_registered: bool = False  # the cloud's frame is the world
+    is_registered: bool = False  # the cloud is given in a world frame, such as odom
     awaited: Awaited = field(default_factory=dict)
 
 
 class _Info(NamedTuple):
     stamp_ns: int
     at_ns: int
-    message: Any
+    message: CameraInfo
 
 
 class Rig:
@@ -77,13 +78,13 @@ class Rig:
         self.tree = TransformTree(capacity)
         self._locator = Locator(self.tree, capacity)
         self._infos: deque[_Info] = deque(maxlen=_KEPT_INFOS)
-        self._unusable_info: Any = None
+        self._unusable_info: CameraInfo | None = None
 
     @property
     def is_calibrated(self) -> bool:
         return bool(self._infos)
 
-    def add_info(self, message: Any, at_ns: int, options: RigOptions) -> None:
+    def add_info(self, message: CameraInfo, at_ns: int, options: RigOptions) -> None:
         try:
             read_info(message, options.rectified, options.ignore_tx)
         except SdsmError:  # drivers send these while they start
@@ -91,7 +92,7 @@ class Rig:
         else:
             self._infos.append(_Info(stamp_ns(message.header), at_ns, message))
 
-    def add_odometry(self, message: Any) -> None:
+    def add_odometry(self, message: Odometry) -> None:
         self._locator.add_odometry(message)
 
     def jump_back_to(self, stamp: int) -> None:
@@ -102,7 +103,7 @@ class Rig:
     def latest_camera(self, options: RigOptions) -> Camera | None:
         info = options.camera_file or (self._infos[-1].message if self._infos else None)
         with suppress(SdsmError):
-            return info and read_info(info, options.rectified, options.ignore_tx).camera
+            return read_info(info, options.rectified, options.ignore_tx).camera if info else None
         return None
 
     def place(self, request: Request, options: RigOptions, expected: Collection[str]) -> Placement:
@@ -111,34 +112,32 @@ class Rig:
         placement = self._calibration(request, options, expected)
         if placement.refusal:
             return placement
-        sensors, awaited = Sensors(placement.optical_frame), placement.awaited
+        camera, mount, awaited = placement.optical_frame, None, placement.awaited
         if lidar is not None:
             lidar = frame_name(lidar)
             sender = request.match.sweep.lidar._replace(frame=lidar)
             mount, needs_tf = options.mount_of(sender), False
             if mount is None:
                 try:
-                    mount, needs_tf = self._mount(sensors.camera, sender, times, awaited)
+                    mount, needs_tf = self._mount(camera, sender, times, awaited)
                 except Refusal as refusal:
                     return replace(placement, refusal=refusal, needs_tf=True)
-            sensors = Sensors(sensors.camera, lidar, mount)
-            is_registered = needs_tf and self.tree.is_world_of(
-                sensors.camera, lidar, times.image_ns if times else 0
-            )
+            stamp = times.image_ns if times else 0
+            is_registered = needs_tf and self.tree.is_world_of(camera, lidar, stamp)
             placement = replace(
                 placement, camera_from_lidar=mount, needs_tf=needs_tf, is_registered=is_registered
             )
-        if disputed := self.tree.disputed(sensors.camera, lidar or sensors.camera):
+        if disputed := self.tree.disputed(camera, lidar or camera):
             placement = replace(placement, warnings=(*placement.warnings, *disputed))
         if not request.wants_pose or placement.camera is None or times is None:
             return placement
-        where = self._locator.locate(sensors, times, options, expected, awaited)
+        where = self._locator.locate(Query(camera, lidar, mount, times, options, expected, awaited))
         return replace(placement, where=where, needs_tf=placement.needs_tf or where.needs_tf)
 
     def _calibration(
         self, request: Request, options: RigOptions, expected: Collection[str]
     ) -> Placement:
-        """Only clouds cannot do without it."""
+        """Find the frame's camera. A cloud is refused without one, and a depth image is not."""
         is_needed, awaited = request.lidar_frame is not None, Awaited()
         info = options.camera_file
         if info is None:
@@ -149,18 +148,22 @@ class Rig:
                 "no camera_info has arrived, and a cloud needs it: check its topic, or set "
                 + named("camera_info_file")
             )
-            return replace(
-                placement, refusal=Refusal("no_calibration", text) if is_needed else None
-            )
+            refusal = Refusal("no_calibration", text) if is_needed else None
+            return replace(placement, refusal=refusal)
         try:
             info = camera_of(info, request.image_topic)
             reading = read_info(info, options.rectified, options.ignore_tx, request.image_topic)
         except SdsmError as error:
             return without_calibration(placement, error, is_needed)
-        return _with_calibration(placement, info, reading)
+        if not (camera := reading.camera).frame_id:
+            camera = replace(camera, frame_id=placement.optical_frame)
+        frame = camera.frame_id
+        return Placement(
+            info, camera, frame, warnings=reading.warnings, notes=reading.notes, awaited=awaited
+        )
 
-    def _info_for(self, match: Match, is_expected: bool, awaited: Awaited) -> Any:
-        """The one with the image's stamp, or the last before it, or else the first."""
+    def _info_for(self, match: Match, is_expected: bool, awaited: Awaited) -> CameraInfo | None:
+        """The CameraInfo with the image's stamp, or the last before it, or else the first."""
         infos, image = self._infos, match.image
         if not infos:
             if is_expected:
@@ -201,17 +204,3 @@ def without_calibration(placement: Placement, error: SdsmError, is_needed: bool)
         return replace(placement, refusal=refusal)
     warnings = (f"camera_info is ignored: {error}",)
     return replace(placement, info=None, camera=None, where=Whereabouts(), warnings=warnings)
-
-
-def _with_calibration(placement: Placement, info: Any, reading: Reading) -> Placement:
-    camera = reading.camera
-    if not camera.frame_id:
-        camera = replace(camera, frame_id=placement.optical_frame)
-    return replace(
-        placement,
-        info=info,
-        camera=camera,
-        optical_frame=camera.frame_id,
-        warnings=reading.warnings,
-        notes=reading.notes,
-    )

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import cv2
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 from sdsm_ros.arrays import Doubles, Floats, floats, numbers
 from sdsm_ros.backends.cpu import points as kernels
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.sensors.messages import Quaternion, Transform, Vector3
 
 
 def rigid(rotation: ArrayLike, translation: ArrayLike) -> Doubles:
@@ -62,19 +62,16 @@ def to_values(matrix: Doubles) -> list[float]:
     return [*matrix[:3, 3].tolist(), *(quaternion / np.linalg.norm(quaternion)).tolist()]
 
 
-def from_message(msg: Any) -> Doubles:
-    """From a geometry_msgs Transform or Pose."""
-    return from_rows(rows_of(values_of(msg)))
+def from_message(msg: Transform) -> Doubles:
+    return from_values(values_of(msg.translation, msg.rotation))
 
 
-def values_of(msg: Any) -> tuple[float, ...]:
-    is_pose = hasattr(msg, "position")
-    t, q = (msg.position, msg.orientation) if is_pose else (msg.translation, msg.rotation)
+def values_of(t: Vector3, q: Quaternion) -> tuple[float, ...]:
     return t.x, t.y, t.z, q.x, q.y, q.z, q.w
 
 
 def rows_of(values: Sequence[float]) -> list[float]:
-    """Without NumPy, which is ten times slower at this size: /tf can bring thousands a second."""
+    """x y z qx qy qz qw as a matrix's upper rows. NumPy would be too slow for a busy /tf."""
     norm = math.hypot(*values[3:])
     if not (len(values) == 7 and math.hypot(*values[:3]) < 1e12 and abs(norm - 1) <= 0.1):
         raise SdsmError(

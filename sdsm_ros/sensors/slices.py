@@ -1,4 +1,4 @@
-"""Joining a revolution that a driver sends in slices. The bearings of their points tell."""
+"""Joining a revolution that a driver sends in slices, which are told by their points' bearings."""
 
 import math
 from collections.abc import Callable
@@ -22,7 +22,7 @@ class Arc(NamedTuple):
 
     @classmethod
     def of(cls, points: Floats) -> "Arc | None":
-        """All bearings but for the widest gap between them."""
+        """The arc that the points cover: the full circle without its widest gap."""
         if len(points) < _LEAST_POINTS:
             return None
         bearings = np.sort(np.arctan2(points[:, 1], points[:, 0]))
@@ -30,7 +30,7 @@ class Arc(NamedTuple):
         return cls(float(bearings[gaps.argmax()]), math.tau - float(gaps.max()))
 
     def repeats(self, other: "Arc") -> bool:
-        """Whether they share half of the shorter one."""
+        """Whether the two arcs overlap by more than half of the shorter one."""
         ahead = (self.start - other.start) % math.tau
         shared = sum(
             max(min(start + self.length, other.length) - max(start, 0) + _SLACK, 0)
@@ -40,7 +40,7 @@ class Arc(NamedTuple):
 
 
 class Joiner(Generic[Item]):
-    """Of one LiDAR. Once it is known to send whole sweeps, their points are not looked at."""
+    """Joins one LiDAR's slices. If it turns out to send whole sweeps, they pass through."""
 
     def __init__(self) -> None:
         self._is_sliced: bool | None = None
@@ -51,11 +51,11 @@ class Joiner(Generic[Item]):
 
     @property
     def is_undecided(self) -> bool:
-        """Whether it holds what may be a whole sweep of a narrow view."""
+        """Whether the held message may be either a slice or a narrow LiDAR's whole sweep."""
         return self._is_sliced is None and bool(self._held)
 
     def add(self, item: Item, stamp_ns: int, look: Callable[[], Arc | None]) -> list[list[Item]]:
-        """The revolutions that are complete now."""
+        """Take in a message, and return the revolutions that it completes."""
         if self._is_sliced is False:
             return [[item]]
         arc, done = look(), []
@@ -75,7 +75,7 @@ class Joiner(Generic[Item]):
             done = self.flush()
         if not self._held:
             if arc and not repeats:
-                self._whole = math.tau  # more comes back than did, so the last one was cut short
+                self._whole = math.tau  # a new bearing, so the last revolution was incomplete
             self._first_ns, self._arcs = stamp_ns, []
         self._held.append(item)
         self._arcs += [arc] if arc else []

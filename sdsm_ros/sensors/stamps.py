@@ -1,20 +1,22 @@
 """Message headers: stamps as integer nanoseconds, and frame ids."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from sdsm_ros.sensors.messages import Header
 
 SECOND_NS = 1_000_000_000
-LONGEST_PAUSE_NS = 600_000_000  # between two frames that follow each other
+LONGEST_PAUSE_NS = 600_000_000  # frames that are further apart are not consecutive
 
 
 class FrameTimes(NamedTuple):
-    """On the camera's clock."""
+    """The three moments of a frame, all on the camera's clock."""
 
     image_ns: int
     sweep_ns: int  # the sweep's stamp, which its points' times count from
     view_ns: int  # when its points in view were scanned
 
 
-def stamp_ns(header: Any) -> int:
+def stamp_ns(header: Header) -> int:
     return int(header.stamp.sec) * SECOND_NS + int(header.stamp.nanosec)
 
 

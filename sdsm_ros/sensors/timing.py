@@ -6,6 +6,7 @@ One LiDAR leads: each of its sweeps gets an image. Every other adds its sweep th
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from sdsm_ros.sensors.arrivals import Arrival, Lidar, Match, Stamps
 from sdsm_ros.sensors.lidars import USUAL_PERIOD_NS, Measure, Source
@@ -17,7 +18,7 @@ from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes
 MOST_LIDARS = 8
 _JITTER_NS = 2_000_000  # on top of sync_tolerance, whose default is exactly half a period
 _ARRIVAL_TOLERANCE_NS = 100_000_000
-_LONGEST_DELAY_S = 0.3  # of a driver. A greater difference between two topics is their clocks'
+_LONGEST_DELAY_S = 0.3  # a driver delays no longer, so a greater lag means another clock
 _FRAMES_TO_COMPLAIN = 5
 
 
@@ -30,13 +31,15 @@ class Synchronizer:
         capacity: int,
         on_sweep: Callable[[Arrival], None] = lambda _: None,
     ) -> None:
-        """`on_sweep` hears of each sweep that is to have an image."""
+        """`on_sweep` is called with each whole sweep of the leading LiDAR."""
         self.options, self.pairer, self._on_sweep = options, Pairer(capacity=capacity), on_sweep
         self._image_stamps, self._by_arrival = Stamps(), False
         self._sources: dict[Lidar, Source] = {}
-        self._lead = Source(Lidar(MOST_LIDARS), 0)  # until one is heard
+        self._lead = Source(Lidar(MOST_LIDARS), 0)  # a placeholder that any real LiDAR outranks
         self._gathering: deque[Match] = deque()  # frames that wait for another LiDAR
-        self._misfits: dict[Lidar, tuple[int, int]] = {}  # frames in a row, and by how many ns
+        self._misfits: dict[
+            Lidar, tuple[int, int]
+        ] = {}  # frames missed in a row, and the lag in ns
 
     @property
     def waiting_sweeps(self) -> int:
@@ -51,7 +54,7 @@ class Synchronizer:
     def add_sweep(
         self, sweep: Arrival, measure: Measure, look: Callable[[], Arc | None] = lambda: None
     ) -> list[Match]:
-        """`look` gives the bearings that the message covers."""
+        """`measure` gives the message's scan time and `look` its bearings, if those are needed."""
         if (source := self._sources.get(sweep.lidar)) is None:
             if len(self._sources) >= MOST_LIDARS:
                 stalest = min(self._sources.values(), key=lambda each: each.heard_ns).lidar
@@ -62,7 +65,7 @@ class Synchronizer:
         return self.advance(sweep.at_ns)
 
     def advance(self, now_ns: int | None) -> list[Match]:
-        """The frames that have waited long enough by then. None is the end of the input."""
+        """The frames that are complete, or have waited long enough. None means the input ended."""
         self._release(now_ns)
         ready = []
         while self._gathering and (match := self._gathered(self._gathering[0], now_ns)):
@@ -71,7 +74,7 @@ class Synchronizer:
         return ready
 
     def measure_again(self) -> None:
-        """The camera or the mount may have changed."""
+        """Forget the scan times, which depend on the camera and the mount."""
         for source in self._sources.values():
             source.measure_again()
 
@@ -86,7 +89,7 @@ class Synchronizer:
         return self.advance(None)
 
     def clock_warnings(self) -> dict[Lidar, str]:
-        """About the LiDARs whose sweeps arrive, and fit no frame."""
+        """A warning for each LiDAR whose sweeps keep arriving but fit no frame."""
         return {
             lidar: f"{lidar} is left out, as its stamps are {-lag_ns / SECOND_NS:+.3f} s from the "
             f"frames': synchronise it, or correct that in {named('lidar_time_offsets')}"
@@ -109,7 +112,7 @@ class Synchronizer:
         )
 
     def unpaired_advice(self, image_hz: float, sweep_hz: float, lead_s: float) -> str:
-        """`lead_s` is by how much more the images' stamps run ahead of their arrival."""
+        """Why sweeps find no image. `lead_s` is how far the camera's clock seems to be ahead."""
         options = self.options
         offset_s = lead_s - self._lead.scan_time.end_ns / SECOND_NS  # a sweep is sent when it ends
         text = (
@@ -139,16 +142,16 @@ class Synchronizer:
             self._pass_lead_to(source)
 
     def _pass_lead_to(self, source: Source) -> None:
-        """Its sweeps since the last leader's become frames, and no moment gets two."""
+        """Make `source` the leader. Its sweeps since the old leader's last one become frames."""
         old, self._lead = self._lead, source
         self._misfits.pop(source.lidar, None)
 
         def is_new(sweep: Arrival) -> bool:
             last = old.past[-1]
             since_ns = self._view_ns(source, sweep) - self._view_ns(old, last)
-            if self._by_arrival or source.stamps.are_stuck or abs(since_ns) > SECOND_NS:
+            if not self._is_timed(source) or abs(since_ns) > SECOND_NS:
                 since_ns = sweep.at_ns - last.at_ns
-            return 2 * since_ns > old.period_ns(lambda each: each.stamp_ns)
+            return 2 * since_ns > old.period_ns(by_stamp=True)
 
         self._pair([sweep for sweep in source.recent if not old.past or is_new(sweep)])
 
@@ -159,7 +162,7 @@ class Synchronizer:
         for sweep in sweeps:
             self._on_sweep(sweep)
             self._take([*self._follow_stamps(), *self._add_sweep(sweep)])
-        # They are large, and have had their frames. The last may yet join another leader's.
+        # Free the messages. With several LiDARs, keep the last: the next leader may want it.
         while len(self._lead.recent) > (len(self._sources) > 1):
             self._lead.recent.popleft()
 
@@ -169,12 +172,14 @@ class Synchronizer:
             self._gathering.append(replace(match, others=self._parts(match, pair.sweep)[1:]))
 
     def _gathered(self, match: Match, now_ns: int | None) -> Match | None:
-        """With the other LiDARs' sweeps, or None while a nearer one is about to come."""
+        """The frame with the other LiDARs' sweeps added, or None while a nearer one is due."""
         others, lags = list(match.others), dict[Lidar, int]()
         for source in self._sources.values():
             if source.lidar == match.sweep.lidar or not source.recent:
                 continue
-            lag_ns, period_ns, nearest = self._nearest(source, match)
+            lag_of = partial(self._lag_ns, source, match)
+            nearest = source.nearest(lag_of)
+            lag_ns, period_ns = lag_of(nearest), source.period_ns(self._is_timed(source))
             is_alive = not source.has_stopped(match.at_ns)
             may_come = is_alive and nearest is source.recent[-1] and 2 * lag_ns > period_ns
             is_patient = now_ns is not None and now_ns - match.at_ns < 1.2 * source.pace_ns()
@@ -183,22 +188,19 @@ class Synchronizer:
             fitting_ns = max(self.pairer.tolerance_ns, 0.6 * min(period_ns, 2 * USUAL_PERIOD_NS))
             if abs(lag_ns) <= fitting_ns:
                 others += self._parts(match, nearest)
-            elif is_alive and abs(lag_ns) > period_ns:  # less is only a slow LiDAR's phase
+            elif is_alive and abs(lag_ns) > period_ns:  # a smaller lag is normal for a slow LiDAR
                 lags[source.lidar] = lag_ns
         self._misfits = {k: (self._misfits.get(k, (0,))[0] + 1, lag) for k, lag in lags.items()}
         return replace(match, others=tuple(others))
 
-    def _nearest(self, source: Source, match: Match) -> tuple[int, int, Arrival]:
-        """How long before the frame its nearest sweep was, its period, and that sweep."""
-        is_timed = not (self._by_arrival or source.stamps.are_stuck)
+    def _is_timed(self, source: Source) -> bool:
+        return not (self._by_arrival or source.stamps.are_stuck)
 
-        def lag_of(sweep: Arrival) -> int:
-            if is_timed:
-                return match.image.stamp_ns - self._view_ns(source, sweep)
-            return match.sweep.at_ns - sweep.at_ns
-
-        nearest = source.nearest(lag_of)
-        return lag_of(nearest), source.period_ns(lambda sweep: -lag_of(sweep)), nearest
+    def _lag_ns(self, source: Source, match: Match, sweep: Arrival) -> int:
+        """How long before the frame another LiDAR's sweep was."""
+        if self._is_timed(source):
+            return match.image.stamp_ns - self._view_ns(source, sweep)
+        return match.sweep.at_ns - sweep.at_ns
 
     def _parts(self, match: Match, sweep: Arrival) -> tuple[Match, ...]:
         """The frame's image with each of a sweep's messages, at that message's own time."""
@@ -206,7 +208,7 @@ class Synchronizer:
         view_ns = 0 if sweep.rest else source.scan_time.view_ns
 
         def times_of(message: Arrival) -> FrameTimes | None:
-            if match.times is None or self._by_arrival or source.stamps.are_stuck:
+            if match.times is None or not self._is_timed(source):
                 return match.times and FrameTimes(*[match.times.image_ns] * 3)
             stamp = self._on_camera_clock(message)
             return FrameTimes(match.times.image_ns, stamp, stamp + view_ns)
@@ -215,6 +217,7 @@ class Synchronizer:
         return tuple(Match(match.image, each, times_of(each), match.epoch) for each in messages)
 
     def _follow_stamps(self) -> list[Pair]:
+        """Switch between pairing by stamp and by arrival, and pair again whatever waits."""
         stuck = self._image_stamps.are_stuck or self._lead.stamps.are_stuck
         tolerance_ns = round(self.options.sync_tolerance * SECOND_NS)
         tolerance_ns += min(_JITTER_NS, tolerance_ns // 25)
@@ -245,7 +248,7 @@ class Synchronizer:
 
     def _times(self, pair: Pair) -> FrameTimes | None:
         if not self._by_arrival:
-            return FrameTimes(pair.image_stamp_ns, pair.sweep_stamp_ns, pair.view_ns)
+            return pair.times
         if not self._image_stamps.are_stuck:
             return FrameTimes(*[pair.image.stamp_ns] * 3)
         if not self._lead.stamps.are_stuck:

@@ -3,20 +3,19 @@
 import math
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.messages import TFMessage, TransformStamped
 from sdsm_ros.sensors.pose_track import APART, LIVE_CAPACITY, PoseTrack
 from sdsm_ros.sensors.stamps import SECOND_NS, frame_name, stamp_ns
 
-_MAX_FRAMES = 1000  # of /tf, and again of /tf_static
+_MAX_FRAMES = 1000  # for each of /tf and /tf_static
 _LISTED_FRAMES = 40
-_DISPUTE_FRAMES = 100  # for which one is reported after it was last seen
-_IDENTITY = np.eye(4)
+_DISPUTE_FRAMES = 100  # a conflict is reported for this many frames after its last sign
 
 
 class TransformTree:
@@ -28,7 +27,7 @@ class TransformTree:
     def __init__(self, capacity: int = LIVE_CAPACITY) -> None:
         self._capacity = capacity
         self._parents: dict[str, str] = {}
-        # parent_from_child by child, with the one longest unheard and unused first
+        # parent_from_child by child. The least recently used comes first, and is dropped first.
         self._static: OrderedDict[str, Doubles] = OrderedDict()
         self._tracks: OrderedDict[str, PoseTrack] = OrderedDict()
         self._disputes: dict[str, int] = {}  # by child: how much longer it is reported
@@ -37,22 +36,17 @@ class TransformTree:
     def frames(self) -> list[str]:
         return sorted({*self._parents, *self._parents.values()})
 
-    def add(self, tf_message: Any, static: bool) -> None:
-        """Take in a TFMessage."""
-        links = (
-            (stamp_ns(t.header), t.header.frame_id, t.child_frame_id, rigid.values_of(t.transform))
-            for t in tf_message.transforms
-        )
-        self.add_links(links, static)
+    def add(self, message: TFMessage, static: bool) -> None:
+        self.add_links(message.transforms, static)
 
-    def add_links(
-        self, links: Iterable[tuple[int, str, str, Sequence[float]]], static: bool
-    ) -> None:
-        """Each has a stamp, a parent, a child and seven numbers. The bad are refused at the end."""
+    def add_links(self, links: Iterable[TransformStamped], static: bool) -> None:
+        """A bad link raises, but only after the good ones have been stored."""
         problem = None
-        for stamp, parent, child, values in links:
+        for link in links:
+            parent, child, pose = link.header.frame_id, link.child_frame_id, link.transform
             try:
-                self._link(parent, child, rigid.rows_of(values), None if static else stamp)
+                rows = rigid.rows_of(rigid.values_of(pose.translation, pose.rotation))
+                self._link(parent, child, rows, None if static else stamp_ns(link.header))
             except SdsmError as error:
                 problem = f"frame {child!r}: {error}"
         if problem:
@@ -99,14 +93,14 @@ class TransformTree:
         return is_odometry or track.changes(stamp_ns)
 
     def is_world_of(self, frame: str, other: str, stamp_ns: int) -> bool:
-        """Whether `other` is a frame that `frame` drives about in."""
+        """Whether `other` is a world frame, such as odom or map, that `frame` moves in."""
         above = self.ancestry(frame)
         below = above[: above.index(other)] if other in above else []
         is_past_odom = any("odom" in name for name in below[1:])
         return bool(below) and (is_past_odom or self.moves(below[-1], stamp_ns))
 
     def disputed(self, *sensors: str) -> list[str]:
-        """A warning for each frame above these that is placed in two ways. Ask once a frame."""
+        """Warnings of conflicting transforms above the sensors. Call it once a frame: they age."""
         warnings = []
         for child in dict.fromkeys(name for sensor in sensors for name in self.ancestry(sensor)):
             if child in self._tracks and self._tracks[child].alternates():
@@ -148,30 +142,26 @@ class TransformTree:
 
     def _link(self, parent: str, child: str, rows: Sequence[float], stamp: int | None) -> None:
         parent, child = frame_name(parent), frame_name(child)
-        is_new_parent, before = (
-            self._parents.get(child, parent) != parent,
-            self._replaced(child, stamp),
-        )
+        is_new_parent = self._parents.get(child, parent) != parent
+        before = self._replaced(child, stamp)
         if self._parents.get(child) != parent:
             if child in self.ancestry(parent):
                 raise SdsmError(f"a transform from {parent!r} to {child!r} would close a loop")
             self._parents[child] = parent
             self._tracks.pop(child, None)
-        links: OrderedDict[str, Any]
         if stamp is None:
             self._tracks.pop(child, None)
-            links = self._static
-            links[child] = rigid.from_rows(rows)
+            self._static[child] = rigid.from_rows(rows)
         else:
-            links = self._tracks
-            if child not in links:
+            if child not in self._tracks:
                 self._static.pop(child, None)
-                links[child] = PoseTrack(self._capacity)
-            same_time = links[child].add_rows(stamp, rows)
+                self._tracks[child] = PoseTrack(self._capacity)
+            same_time = self._tracks[child].add_rows(stamp, rows)
             # A localiser may correct odom twice for one stamp.
             before = same_time if stamp and same_time and "odom" not in child else before
         if is_new_parent or (before and math.dist(before, rows) > APART):
             self._disputes[child] = _DISPUTE_FRAMES
+        links = self._static if stamp is None else self._tracks
         links.move_to_end(child)
         if len(links) > _MAX_FRAMES:  # trackers make a frame for each thing that they see
             oldest = links.popitem(last=False)[0]
@@ -179,14 +169,14 @@ class TransformTree:
             self._disputes.pop(oldest, None)
 
     def _replaced(self, child: str, stamp: int | None) -> Sequence[float]:
-        """The pose that a new transform puts an end to: a static one, or any for a static one."""
+        """The pose that a new transform contradicts, if the old or the new one is static."""
         pose = self._static.get(child)
         if stamp is None and child in self._tracks:
             pose = self._tracks[child].held(None)
         return () if pose is None else pose[:3].ravel().tolist()
 
     def _chain(self, children: list[str], stamp_ns: int | None, fresh: bool) -> Doubles:
-        matrix = _IDENTITY.copy()
+        matrix = np.eye(4)
         for child in children:
             matrix = self._parent_from(child, stamp_ns, fresh) @ matrix
         return matrix

@@ -24,7 +24,8 @@ from support.sample_data import small_street, street_records, write_records
 from sdsm_ros import SdsmError
 from sdsm_ros.errors import MachineError
 from sdsm_ros.io.bags import messages
-from sdsm_ros.io.bags.reader import IMAGE, Bag, typestore
+from sdsm_ros.io.bags.messages import IMAGE, typestore
+from sdsm_ros.io.bags.reader import Bag
 from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.io.datasets.skipping import surviving
 

@@ -4,15 +4,12 @@ import pickle
 import shutil
 import sqlite3
 from contextlib import closing
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
 import zstandard
-from hypothesis import given
-from hypothesis import strategies as st
 from mcap.writer import CompressionType
 from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
@@ -21,15 +18,13 @@ from support.sample_data import write_records
 
 from sdsm_ros import SdsmError
 from sdsm_ros.io.bags import messages
-from sdsm_ros.io.bags.reader import CLOUD, IMAGE, TF, Bag, typestore
-from sdsm_ros.io.bags.tf_links import read_links
+from sdsm_ros.io.bags.messages import CLOUD, IMAGE, typestore
+from sdsm_ros.io.bags.reader import Bag
 from sdsm_ros.io.bags.writer import write_bag
 from sdsm_ros.io.datasets import open_dataset
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import decode_cloud
 from sdsm_ros.sensors.images import decode_color
-from sdsm_ros.sensors.rigid import rigid
-from sdsm_ros.sensors.stamps import frame_name
 from sdsm_ros.sensors.transforms import TransformTree
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (20, 200, 260, 3), np.uint8)
@@ -261,20 +256,6 @@ def test_a_livox_topic_reads_as_a_cloud(tmp_path, package):
     assert np.allclose(decode_cloud(found).times, [0, 0.09])
 
 
-@given(st.lists(st.text("abç/_", max_size=9), min_size=2, max_size=6, unique=True), st.booleans())
-def test_links_are_those_of_the_decoded_message(frames, little_endian):
-    matrices = {pair: rigid(np.eye(3), [at, 2, 3]) for at, pair in enumerate(pairwise(frames))}
-    message = messages.transforms(STAMPS[0], matrices)
-    data = bytes(typestore().serialize_cdr(message, TF, little_endian=little_endian))
-    expected = [
-        (STAMPS[0], frame_name(parent), frame_name(child), (at, 2, 3, 0, 0, 0, 1))
-        for at, (parent, child) in enumerate(matrices)
-    ]
-    assert read_links(data, None) == expected
-    last = expected[-1][2]
-    assert read_links(data, {last}) == [link for link in expected if link[2] == last]
-
-
 def test_messages_are_copied_unchanged(tmp_path):
     static = ("/tf_static", 1, messages.transforms(0, {("a", "b"): np.eye(4)}))
     source = Bag(write_records(tmp_path / "whole", [static, *RECORDS[:5]]))
@@ -285,7 +266,7 @@ def test_messages_are_copied_unchanged(tmp_path):
     assert [part.raw(*place) for place in part.order(["/tf_static", "/image"])] == [
         cdr(message) for *_, message in (static, *RECORDS[1:4])
     ]
-    assert [link[1:3] for link in part.links("/tf_static", [0])] == [("a", "b")]
+    assert [link.child_frame_id for link in part.links("/tf_static", [0])] == ["b"]
 
 
 def test_a_db3_that_is_cut_anywhere_ends_with_its_first_messages(tmp_path):

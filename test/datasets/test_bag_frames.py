@@ -11,7 +11,7 @@ from support.sample_data import share_alike, small_street, street_records, write
 
 from sdsm_ros import SdsmError
 from sdsm_ros.io.bags import messages
-from sdsm_ros.io.bags.reader import COMPRESSED_IMAGE
+from sdsm_ros.io.bags.messages import COMPRESSED_IMAGE
 from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.io.datasets.sources.street import CAMERA_FROM_LIDAR, Street
 from sdsm_ros.sensors.rigid import to_values

@@ -160,7 +160,7 @@ def test_an_array_s_extra_axes_of_length_1_mean_nothing(tmp_path, shape):
     ("name", "start", "words"),
     [
         ("image/a.png", b"\x89PNG\r\n\x1a\n", "larger than 256 MB"),
-        ("image/a.png", b"a film", "no readable image"),
+        ("image/a.png", b"a film", "larger than 256 MB"),
         ("intrinsics/a.txt", b"1 2 3", "larger than 1 MB"),
         ("velodyne_raw/a.npy", None, "megapixels"),
     ],

@@ -245,6 +245,10 @@ def test_a_signal_leaves_no_partial_output_past_the_next_run(tmp_path, number):
     ("error", "line"),
     [
         (MemoryError(), "error: out of memory"),
+        (
+            ModuleNotFoundError("No module named 'h5py'"),
+            "error: No module named 'h5py'; sdsm_check",
+        ),
         (OSError(errno.EIO, "Input/output error"), "error: cannot read a.png: the disk failed"),
     ],
 )

@@ -27,7 +27,7 @@ SMALL = Camera.pinhole(90, 90, 49.5, 24, 101, 59)
 TURN = cv2.Rodrigues(np.array([0.02, -0.03, 0.01]))[0]
 LENSES = {
     "pinhole": SMALL,
-    "turned": replace(SMALL, rotation=tuple(TURN.ravel()), shift=(-0.5, 0.01, 0.02), skew=0.3),
+    "shifted": replace(SMALL, shift=(-0.5, 0.01, 0.02), skew=0.3),
     "barrel": replace(SMALL, fx=60, fy=60, distortion=(-0.35, 0.0, 0.001, 0.001)),
     "rational": replace(SMALL, distortion=(0.2, -0.1, 0.002, -0.001, 0.01, 0.3, -0.05, 0.02)),
     "fisheye": replace(SMALL, distortion_model="equidistant", distortion=(0.1, -0.02, 0.01, 0.003)),
@@ -185,7 +185,7 @@ def test_the_window_seeds_confidence_at_any_size_and_density(target, height, wid
 
 
 @on_cuda
-@pytest.mark.parametrize("lens", ["pinhole", "turned", "barrel"])
+@pytest.mark.parametrize("lens", ["pinhole", "shifted", "barrel"])
 @pytest.mark.parametrize(("voxel_size", "most"), [(0, 1), (0.3, 1), (-1, 10**6), (-1, 60)])
 def test_the_cloud_is_the_one_that_the_host_makes_of_that_depth(
     target, lens, voxel_size, most, monkeypatch

@@ -22,7 +22,7 @@ SMALL = Camera.pinhole(150, 150, 79.5, 40, 160, 96)
 TURNED = tuple(cv2.Rodrigues(np.array([0.02, -0.03, 0.01]))[0].ravel())
 LENSES = [
     SMALL,
-    replace(SMALL, rotation=TURNED, shift=(-0.5, 0.01, 0.02), skew=0.3),
+    replace(SMALL, shift=(-0.5, 0.01, 0.02), skew=0.3),
     replace(SMALL, fx=90, fy=90, distortion=(-0.35, 0.0, 0.001, 0.001)),  # blind in its corners
 ]
 

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from support.sample_messages import camera_info
 
 from sdsm_ros import SdsmError
+from sdsm_ros.products.camera_info import info_fields
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.camera_files import read_camera_file
-from sdsm_ros.sensors.camera_info import info_fields, read_info
+from sdsm_ros.sensors.camera_info import read_info
 
 POINTS = np.random.default_rng(0).uniform((-3, -2, 5), (3, 2, 20), (200, 3)).astype(np.float32)
 BARREL = [-0.15, 0.03, 0.0, 0.0, 0.0]

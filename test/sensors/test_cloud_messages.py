@@ -138,7 +138,7 @@ def test_a_sample_tells_when_the_view_was_scanned(origin, first):
     assert np.allclose(raw.decode().times[:1024], np.linspace(0, 0.1, 1024) + first, atol=1e-6)
     camera = Camera.pinhole(50, 50, 50, 5, 101, 11)
     assert len(raw.sample.points) <= 512 and raw.warning is None
-    measured = measure_scan(message, Placement(camera=camera, camera_from_lidar=np.eye(4)))
+    measured = measure_scan(message, lambda: Placement(camera=camera, camera_from_lidar=np.eye(4)))
     assert measured.view_ns / 1e9 == pytest.approx(first + 0.05, abs=0.002)
 
 
@@ -172,9 +172,9 @@ def test_livox_bytes_give_the_points_of_the_message(frame, count, little_endian,
     store, kind = livox_store("livox_ros_driver2"), message.__msgtype__
     data = bytes(store.serialize_cdr(message, kind, little_endian=little_endian))
     assert livox_cloud(data).header.frame_id == frame
-    for found in (decode_cloud(livox_cloud(data)), decode_cloud(message)):
-        assert np.array_equal(found.points, points)
-        assert count < 2 or np.allclose(found.times, offsets / 1e9)
+    found = decode_cloud(livox_cloud(data))
+    assert np.array_equal(found.points, points)
+    assert count < 2 or np.allclose(found.times, offsets / 1e9)
     with pytest.raises(SdsmError, match="Livox"):
         livox_cloud(data[:-cut])
 

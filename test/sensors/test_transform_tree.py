@@ -98,10 +98,10 @@ def test_each_point_is_moved_from_its_own_time_to_the_image_s():
     seen = np.float32(
         [(rigid.inverse(body(float(t)) @ body_from_lidar) @ world)[:3] for t in times]
     )
-    motion = sweep_motion(track, body_from_camera, 0, 60 * MS, 50 * MS)
+    motion = sweep_motion(track.at, body_from_camera, 0, 60 * MS, 50 * MS)
     mount = rigid.inverse(body_from_camera) @ body_from_lidar
     points, matrix = Sweep(Cloud(seen, times), mount, motion).at_image_time()
     expected = (rigid.inverse(body(0.06) @ body_from_camera) @ world)[:3]
     assert np.abs(rigid.move(mount, seen) - expected).max() > 0.5
     assert np.abs(rigid.move(matrix, points) - expected).max() < 0.005
-    assert sweep_motion(track, body_from_camera, 0, 9000 * MS, 0) is None
+    assert sweep_motion(track.at, body_from_camera, 0, 9000 * MS, 0) is None

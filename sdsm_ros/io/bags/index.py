@@ -9,24 +9,19 @@ from dataclasses import dataclass, field
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Longs
 from sdsm_ros.errors import MachineError, SdsmError, raise_if_machine
 from sdsm_ros.files import naming
+from sdsm_ros.io.bags.messages import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE, ODOMETRY, TF
 from sdsm_ros.io.bags.storage.entries import HEAD_BYTES, Channel, Storage
 from sdsm_ros.io.bags.storage.packing import ZSTD_MAGIC, unpacked_start
 from sdsm_ros.sensors.clouds import LIVOX_TYPES
 from sdsm_ros.sensors.stamps import SECOND_NS, frame_name
 
-IMAGE = "sensor_msgs/msg/Image"
-COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
-CLOUD = "sensor_msgs/msg/PointCloud2"
-CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
-ODOMETRY = "nav_msgs/msg/Odometry"
-TF = "tf2_msgs/msg/TFMessage"
 _STAMPED = (IMAGE, COMPRESSED_IMAGE, CLOUD, CAMERA_INFO, ODOMETRY, *LIVOX_TYPES)
 _COLUMNS = ("log", "stamp", "frame", "file", "outer", "inner")
 _INDEX = np.dtype([(name, np.int64) for name in _COLUMNS])
@@ -42,7 +37,7 @@ def topic_name(name: str) -> str:
 class Topic:
     type: str
     encoding: str
-    index: NDArray[Any] = field(default_factory=lambda: np.empty(0, _INDEX))
+    index: NDArray[np.void] = field(default_factory=lambda: np.empty(0, _INDEX))
     is_livox: bool = False  # recorded as a CustomMsg, and given as a PointCloud2
     lost: int = 0  # messages in damaged parts of the files, as far as those say
     frames: dict[str, int] = field(default_factory=dict)  # each TF frame's number in the index
@@ -51,32 +46,29 @@ class Topic:
         return len(self.index)
 
     @property
-    def log_ns(self) -> NDArray[np.int64]:
+    def log_ns(self) -> Longs:
         return self.index["log"]
 
     @property
-    def stamps_ns(self) -> NDArray[np.int64]:
+    def stamps_ns(self) -> Longs:
         """From the messages' headers."""
         return self.index["stamp"]
 
-    def between(self, first_log_ns: int | None, last_log_ns: int | None) -> range:
-        """The numbers of the messages that were logged in this time. None leaves an end open."""
-        first = 0 if first_log_ns is None else np.searchsorted(self.log_ns, first_log_ns)
-        end = (
-            len(self) if last_log_ns is None else np.searchsorted(self.log_ns, last_log_ns, "right")
-        )
-        return range(first, end)
+    def between(self, first_log_ns: int, last_log_ns: int) -> range:
+        """The numbers of the messages that were logged in this time."""
+        first = np.searchsorted(self.log_ns, first_log_ns)
+        return range(first, np.searchsorted(self.log_ns, last_log_ns, "right"))
 
 
 class Index:
-    """`topics` has those with messages of a type that is of use, each in the order of recording."""
+    """`topics` are those of a type that is read. `other_topics` has the types of the rest."""
 
     def __init__(self, files: list[Path], storage_of: Callable[[int], Storage]) -> None:
         self.topics: dict[str, Topic] = {}
         self.other_topics: dict[str, str] = {}
         self._rows: dict[str, array[int]] = {}
         for number, file in enumerate(files):
-            with naming(file), file.open("rb"):  # what may not be read is not damaged
+            with naming(file), file.open("rb"):  # so that a missing permission is not called damage
                 pass
             problem = self._add(file, number, storage_of)
             if problem:
@@ -91,7 +83,7 @@ class Index:
     def _add(
         self, file: Path, number: int, storage_of: Callable[[int], Storage]
     ) -> tuple[object, str] | None:
-        """Returns the cause of any damage, and what was done about it."""
+        """Index one file. If it is damaged, returns the cause and a sentence for the log."""
         storage, found = None, Counter[Channel]()
         tables: dict[Channel, tuple[array[int] | None, bool]] = {}
         try:
@@ -124,7 +116,7 @@ class Index:
         return None
 
     def _drop_torn(self, storage: Storage, number: int) -> int:
-        """A lost write can leave zeros, or nothing, from the middle of the last messages on."""
+        """Drop the last messages if a power cut left them half written. Returns how many."""
         dropped = 0
         while tables := [table for table in self._rows.values() if table and table[-3] == number]:
             last = max(tables, key=lambda table: table[-2:])
@@ -166,7 +158,7 @@ def _is_stamped(channel: Channel) -> bool:
 
 
 def _header(head: bytes, encoding: str, storage: Storage, *place: int) -> tuple[int, str] | None:
-    """Its stamp and its TF frame."""
+    """A message's stamp and TF frame, from its first bytes."""
     if encoding == "cdr" and head.startswith(ZSTD_MAGIC):
         try:
             head = unpacked_start(BytesIO(storage.read(*place)), HEAD_BYTES)

@@ -2,11 +2,9 @@
 
 import logging
 import re
-import struct
 import textwrap
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,29 +12,14 @@ import numpy as np
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import Scratch, naming, note_input, read_bytes, visible
-from sdsm_ros.io.bags.index import (
-    CAMERA_INFO,
-    CLOUD,
-    COMPRESSED_IMAGE,
-    IMAGE,
-    ODOMETRY,
-    TF,
-    Index,
-    Topic,
-    raise_if_not_the_data,
-    topic_name,
-)
+from sdsm_ros.io.bags.index import Index, raise_if_not_the_data
+from sdsm_ros.io.bags.messages import CLOUD, typestore
 from sdsm_ros.io.bags.storage import open_storage
 from sdsm_ros.io.bags.storage.entries import Storage
 from sdsm_ros.io.bags.storage.packing import unpack_message
-from sdsm_ros.io.bags.tf_links import Link, read_links
 from sdsm_ros.model.yaml_files import parse_yaml
 from sdsm_ros.sensors.clouds import livox_cloud
-
-__all__ = [
-    "CAMERA_INFO", "CLOUD", "COMPRESSED_IMAGE", "IMAGE", "ODOMETRY", "TF", "Bag", "Topic",
-    "is_bag", "topic_name", "typestore",
-]  # fmt: skip
+from sdsm_ros.sensors.messages import TransformStamped
 
 _SUFFIXES = (".db3", ".mcap", ".bag", ".bag.active")
 _OPEN_FILES = 3
@@ -47,23 +30,13 @@ _FILE_LIST = re.compile(r"^ *relative_file_paths:.*(\n *- .*)*", re.MULTILINE)
 _log = logging.getLogger(__name__)
 
 
-@cache
-def typestore() -> Any:
-    """The types that are read have not changed since ROS 1, so a bag needs no definitions."""
-    try:
-        from rosbags.typesys import Stores, get_typestore
-    except ImportError as error:
-        raise SdsmError("bags need rosbags: pip install rosbags") from error
-    return get_typestore(Stores.ROS2_HUMBLE)
-
-
 def is_bag(path: Path) -> bool:
     files = visible(path) if path.is_dir() else [path]
     return any(_suffix(file) for file in files)
 
 
 class Bag:
-    """`topics` has those with messages of a type that is of use, each in the order of recording."""
+    """Messages are asked for by topic and number, and numbered in the order of recording."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -71,10 +44,10 @@ class Bag:
         self._open: dict[int, tuple[Storage, Scratch | None]] = {}
         typestore()
         index = Index(self._files, self._storage)
-        self.topics: dict[str, Topic] = index.topics
+        self.topics = index.topics
         self.other_topics = index.other_topics  # their types, by name
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_open": {}}
 
     def names_of(self, *types: str) -> list[str]:
@@ -88,7 +61,7 @@ class Bag:
             data, is_ros1 = self._storage(file).read(outer, inner), topic.encoding == "ros1"
             data = data if is_ros1 else unpack_message(data)
             if topic.is_livox:
-                return _point_cloud(livox_cloud(data, is_ros1))
+                return bytes(typestore().serialize_cdr(livox_cloud(data, is_ros1), CLOUD))
             return bytes(typestore().ros1_to_cdr(data, topic.type)) if is_ros1 else data
         except Exception as error:  # each container and codec raises its own kinds
             raise_if_not_the_data(error, self._files[file])
@@ -109,15 +82,13 @@ class Bag:
                 return self.read(name, number)
         return self.read(name, 0)  # for its error
 
-    def links(
-        self, name: str, numbers: Iterable[int], children: Collection[str] | None = None
-    ) -> Iterator[Link]:
-        """The links in these TF messages, or only those to `children`. Faster than `read`."""
-        wanted, bad = None if children is None else frozenset(children), 0
+    def links(self, name: str, numbers: Iterable[int]) -> Iterator[TransformStamped]:
+        """The transforms in these messages of a TF topic."""
+        bad = 0
         for number in numbers:
             try:
-                yield from read_links(self.raw(name, number), wanted)
-            except (SdsmError, struct.error, IndexError, UnicodeError):
+                yield from self.read(name, number).transforms
+            except SdsmError:
                 bad += 1
         if bad:
             _log.warning("%d message(s) of %s are damaged or malformed, and not used", bad, name)
@@ -138,12 +109,6 @@ class Bag:
                 del self._open[next(iter(self._open))]
             self._open[number] = open_storage(self._files[number])
         return self._open[number][0]
-
-
-def _point_cloud(fields: Any) -> bytes:
-    """The CDR of a PointCloud2 with these fields."""
-    fields.data = np.frombuffer(fields.data, np.uint8)
-    return bytes(typestore().serialize_cdr(fields, CLOUD))
 
 
 def _suffix(file: Path) -> str | None:
@@ -168,7 +133,7 @@ def _bag_files(path: Path) -> list[Path]:
 
 
 def _check_metadata(folder: Path, files: list[Path]) -> None:
-    """Only its list of files is parsed, as the rest grows with the topics."""
+    """Warn of missing files. Only their list is parsed: the whole may pass the YAML limits."""
     path = folder / "metadata.yaml"
     try:
         with naming(path):

@@ -7,6 +7,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ import yaml
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import new_folder
-from sdsm_ros.io.bags.reader import Bag, typestore
+from sdsm_ros.io.bags.messages import typestore
+from sdsm_ros.io.bags.reader import Bag
 
 _METADATA_VERSION = 5
 _SCHEMA = """
@@ -37,32 +39,31 @@ _VOLATILE = 2
 
 class BagWriter:
     def __init__(self, database: sqlite3.Connection) -> None:
-        self.latched: set[str] = set()  # beside static transforms; say so before the first message
+        self.latched: set[str] = set()  # add a topic before its first message is written
         self._database = database
         self._topics: dict[str, dict[str, str]] = {}
         self._counts: Counter[str] = Counter()
         database.executescript(_SCHEMA)
 
     def write(self, topic: str, log_ns: int, message: Any) -> None:
-        """`message` is one of rosbags."""
+        """`message` is any message object of rosbags."""
         kind = message.__msgtype__
         self._store(topic, kind, log_ns, typestore().serialize_cdr(message, kind))
 
     def copy(self, bag: Bag, topic: str, log_times: Mapping[int, int]) -> None:
-        """Those of these messages that are readable, by number, each at its time."""
+        """Copy messages, given as number: new log time. Unreadable ones are left out."""
         for number, log_ns in log_times.items():
             with suppress(SdsmError):
                 self._store(topic, bag.topics[topic].type, log_ns, bag.raw(topic, number))
 
     def _store(self, topic: str, kind: str, log_ns: int, data: bytes) -> None:
         if topic not in self._topics:
+            is_latched = topic in self.latched or topic.endswith("_static")
             self._topics[topic] = {
                 "name": topic,
                 "type": kind,
                 "serialization_format": "cdr",
-                "offered_qos_profiles": _qos(
-                    latched=topic in self.latched or topic.endswith("_static")
-                ),
+                "offered_qos_profiles": _qos(is_latched),
             }
             row = (len(self._topics), *self._topics[topic].values())
             self._database.execute("INSERT INTO topics VALUES (?, ?, ?, ?, ?)", row)
@@ -72,24 +73,21 @@ class BagWriter:
         )
         self._counts[topic] += 1
 
-    def finish(self, file_name: str) -> dict[str, Any]:
+    def finish(self, file_name: str) -> dict[str, object]:
         """Store the metadata in the database, and return it."""
         first, last = (
             self._database.execute(f"SELECT {end}(timestamp) FROM messages").fetchone()[0] or 0
             for end in ("MIN", "MAX")
         )
-
-        def extent() -> dict[str, Any]:
-            return {
-                "starting_time": {"nanoseconds_since_epoch": first},
-                "duration": {"nanoseconds": last - first},
-                "message_count": self._counts.total(),
-            }
-
+        extent = {
+            "starting_time": {"nanoseconds_since_epoch": first},
+            "duration": {"nanoseconds": last - first},
+            "message_count": self._counts.total(),
+        }
         metadata = {
             "version": _METADATA_VERSION,
             "storage_identifier": "sqlite3",
-            **extent(),
+            **extent,
             "topics_with_message_count": [
                 {"topic_metadata": fields, "message_count": self._counts[name]}
                 for name, fields in self._topics.items()
@@ -97,7 +95,7 @@ class BagWriter:
             "compression_format": "",
             "compression_mode": "",
             "relative_file_paths": [file_name],
-            "files": [{"path": file_name, **extent()}],
+            "files": [{"path": file_name, **deepcopy(extent)}],  # a copy, or YAML makes an alias
         }
         row = (_METADATA_VERSION, _dump(metadata))
         self._database.execute("INSERT INTO metadata VALUES (NULL, ?, ?)", row)
@@ -122,22 +120,20 @@ def write_bag(target: str | Path) -> Iterator[BagWriter]:
 
 
 def _qos(latched: bool) -> str:
-    def unlimited() -> dict[str, int]:
-        return {"sec": 9223372036, "nsec": 854775807}
-
+    unlimited = {"sec": 9223372036, "nsec": 854775807}
     profile = {
         "history": _KEEP_LAST,
         "depth": 100 if latched else 10,
         "reliability": _RELIABLE,
         "durability": _TRANSIENT_LOCAL if latched else _VOLATILE,
-        "deadline": unlimited(),
-        "lifespan": unlimited(),
+        "deadline": {**unlimited},
+        "lifespan": {**unlimited},
         "liveliness": _AUTOMATIC,
-        "liveliness_lease_duration": unlimited(),
+        "liveliness_lease_duration": {**unlimited},
         "avoid_ros_namespace_conventions": False,
     }
     return _dump([profile])
 
 
-def _dump(document: Any) -> str:
+def _dump(document: object) -> str:
     return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=10**6)

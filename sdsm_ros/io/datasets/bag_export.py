@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-from numpy.typing import NDArray
-
+from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.inputs import check_same_size
 from sdsm_ros.io.bags import messages
 from sdsm_ros.io.bags.writer import BagWriter
@@ -41,7 +39,7 @@ def export_frames(
     mounts: dict[tuple[str, str], bytes] = {}
     stamps = list(rising_stamps(dataset))
 
-    def load(index: int) -> tuple[NDArray[np.uint8], Reading, NDArray[np.float32] | None]:
+    def load(index: int) -> tuple[Rgb, Reading, Floats | None]:
         rgb, sweep = dataset.image(index), dataset.sweep(index)
         check_same_size(rgb, sweep.sparse)
         return rgb, sweep, dataset.truth(index)
@@ -54,13 +52,13 @@ def export_frames(
         links = {(_BODY, optical): rigid.LINK_FROM_OPTICAL}
         if cloud is not None and sweep.camera_from_lidar is not None:
             links[_BODY, _LIDAR] = rigid.LINK_FROM_OPTICAL @ sweep.camera_from_lidar
-        if mounts != (mounts := {key: matrix.tobytes() for key, matrix in links.items()}):
+        if (now := {key: matrix.tobytes() for key, matrix in links.items()}) != mounts:
+            mounts = now
             bag.write("/tf_static", stamp, messages.transforms(stamp, links))
         if sweep.pose is not None:
             body = sweep.pose @ rigid.LINK_FROM_OPTICAL.T
-            bag.write(
-                "/odom", stamp, messages.odometry(messages.header(stamp, _WORLD), _BODY, body)
-            )
+            world = messages.header(stamp, _WORLD)
+            bag.write("/odom", stamp, messages.odometry(world, _BODY, body))
         if sweep.camera is not None:
             bag.write("/camera_info", stamp, messages.camera_info(head, sweep.camera))
         if truth is not None:
@@ -74,7 +72,7 @@ def export_frames(
 
 
 def _cloud(sweep: Reading) -> Cloud | None:
-    """The cloud as it is at the image's stamp, which it is written with."""
+    """The cloud moved to the image's time, because it is written with the image's stamp."""
     if sweep.cloud is None or sweep.camera_from_lidar is None:
         return None
     if sweep.motion is None:

@@ -11,7 +11,7 @@ from sdsm_ros.io.datasets.bag_export import export_frames
 from sdsm_ros.io.datasets.dataset import Dataset, source_of
 from sdsm_ros.io.datasets.sources.bag import BagDataset
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.stamps import SECOND_NS
+from sdsm_ros.sensors.stamps import SECOND_NS, frame_name
 
 _SAME_MOUNT = 1e-3
 
@@ -38,8 +38,8 @@ def carry_input(dataset: Dataset, indices: list[int], bag: BagWriter) -> None:
     copy(topics.image, recorded.topics[topics.image].between(first.image.at_ns, last.at_ns))
     placed = set[str]()
     for name, number in recorded.order(topics.tf_static):
-        frames = {link[2] for link in recorded.links(name, [number])}
-        if placed.isdisjoint(frames):  # a frame's first place served the frames before it too
+        frames = {frame_name(link.child_frame_id) for link in recorded.links(name, [number])}
+        if placed.isdisjoint(frames):  # a first static transform holds from the start
             bag.copy(recorded, name, {number: start})
         elif recorded.topics[name].log_ns[number] <= end:
             copy(name, [number])
@@ -50,13 +50,13 @@ def carry_input(dataset: Dataset, indices: list[int], bag: BagWriter) -> None:
         inside = infos.between(start, end)
         if len(inside) < len(indices):  # it was latched, and may be from long before or after
             bag.latched.add(topics.info)
-            if (before := len(infos.between(None, start - 1))) or not inside:
+            if (before := len(infos.between(0, start - 1))) or not inside:
                 bag.copy(recorded, topics.info, {max(before - 1, 0): start})
         copy(topics.info, inside)
 
 
 def _add_stated_mount(source: BagDataset, log_ns: int, bag: BagWriter) -> None:
-    """Where an option placed the camera, TF may not lead to the outputs' frame."""
+    """Add a mount that an option gave and the bag's TF lacks, so the outputs can be shown."""
     tree, placement, camera = source.transforms, source.placement(0), source.optical_frame
     assert tree is not None
     known = []  # frames, each with the camera's pose in it
@@ -64,7 +64,7 @@ def _add_stated_mount(source: BagDataset, log_ns: int, bag: BagWriter) -> None:
         known.append((source.lidar_frame, rigid.inverse(placement.camera_from_lidar)))
     if poses := placement.where.source:
         known.append((poses.body, poses.body_from_camera))
-    # One that TF knows leads on to the others.
+    # Prefer a frame that TF knows, as that links the camera to the rest of the tree.
     for frame, pose in sorted(known, key=lambda each: each[0] not in tree.frames)[:1]:
         if not tree.are_linked(frame, camera):
             root = tree.ancestry(camera)[-1]

@@ -47,9 +47,9 @@ class Dataset(ABC):
     @abstractmethod
     def __len__(self) -> int: ...
 
-    @abstractmethod
     def name_of(self, index: int) -> str:
         """Unique in the data set, and usable as a relative path."""
+        return f"{index:06d}"
 
     @abstractmethod
     def image(self, index: int) -> NDArray[np.uint8]: ...
@@ -57,8 +57,8 @@ class Dataset(ABC):
     @abstractmethod
     def sweep(self, index: int) -> Reading: ...
 
-    @abstractmethod
-    def truth(self, index: int) -> NDArray[np.float32] | None: ...
+    def truth(self, index: int) -> NDArray[np.float32] | None:
+        return None
 
     def drive_of(self, index: int) -> str:
         return self.description

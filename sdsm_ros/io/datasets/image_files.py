@@ -2,59 +2,49 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import naming, read_bytes, visible
 from sdsm_ros.io.datasets.dataset import returns_only
 from sdsm_ros.returns import check_size
-from sdsm_ros.sensors.codecs import check_format, declared_size, decompress
+from sdsm_ros.sensors.codecs import Pixels, declared_size, decompress
 from sdsm_ros.sensors.images import to_counts, to_metres, to_rgb
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
-DEPTH_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")  # so that a lossy one is refused, not overlooked
+DEPTH_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")  # a JPEG of depth is listed, to be refused by name
 MAX_IMAGE_BYTES = 256_000_000
 MAX_TEXT_BYTES = 1_000_000
-MISSING_PARTNER = "a partner file is missing"
 
 
-def read_rgb(path: Path) -> NDArray[np.uint8]:
+def read_rgb(path: Path) -> Rgb:
     with naming(path):
-        return to_rgb(decompress(_read_image(path)))
+        return to_rgb(decompress(read_bytes(path, MAX_IMAGE_BYTES)))
 
 
 def read_size(path: Path) -> tuple[int, int]:
     """Height and width of an image, without decoding it."""
     with naming(path):
-        return declared_size(_read_image(path))
+        return declared_size(read_bytes(path, MAX_IMAGE_BYTES))
 
 
-def read_depth(path: Path, depth_unit: float) -> NDArray[np.float32]:
+def read_depth(path: Path, depth_unit: float) -> Floats:
     with naming(path):
         is_array = path.suffix.lower() == ".npy"
-        pixels = _read_array(path) if is_array else decompress(_read_image(path))
+        pixels = _read_array(path) if is_array else decompress(read_bytes(path, MAX_IMAGE_BYTES))
         return returns_only(to_metres(pixels, depth_unit))
 
 
-def _read_image(path: Path) -> bytes:
-    if path.is_file():  # a large file that is something else is refused unread
-        with path.open("rb") as file:
-            check_format(file.read(16))
-    return read_bytes(path, MAX_IMAGE_BYTES)
-
-
-def _read_array(path: Path) -> NDArray[Any]:
+def _read_array(path: Path) -> Pixels:
     try:
-        array: NDArray[Any] = np.lib.format.open_memmap(path, "r")
+        array: Pixels = np.lib.format.open_memmap(path, "r")
     except (ValueError, OverflowError, SyntaxError, TokenError) as error:
         raise SdsmError(f"it is no readable NumPy array: {error}") from error
     first, *rest = [side for side in array.shape if side != 1] or [1]
@@ -62,7 +52,7 @@ def _read_array(path: Path) -> NDArray[Any]:
     return array
 
 
-def write_map(path: Path, values: NDArray[np.floating], unit: float) -> int:
+def write_map(path: Path, values: Floats, unit: float) -> int:
     """Write float32 .npy, or a PNG of 16-bit counts. Returns how many values did not fit."""
     if path.suffix.lower() == ".npy":
         np.save(buffer := BytesIO(), values.astype(np.float32, copy=False))
@@ -73,44 +63,31 @@ def write_map(path: Path, values: NDArray[np.floating], unit: float) -> int:
     return int(np.count_nonzero((counts == 0) & (values > unit)))
 
 
-def files_by_key(
-    folder: Path, suffixes: tuple[str, ...], key: Callable[[str], str] = str
-) -> dict[str, str]:
-    """File names by the key of their stem, which pairs them with those of other folders."""
-    found: dict[str, str] = {}
-    for path in visible(folder):
-        if path.suffix.lower() in suffixes and path.is_file():
-            other = found.setdefault(key(path.stem), path.name)
-            if other != path.name:
-                raise SdsmError(f"{folder} holds both {other} and {path.name} for one frame")
-    return found
+class Listing(dict[str, str]):
+    """A folder's file names, in natural order, by the key that pairs them with other folders'.
+
+    `key` makes that from a file's stem, or gives None to leave the file out.
+    """
+
+    def __init__(
+        self, folder: Path, suffixes: tuple[str, ...], key: Callable[[str], str | None] = str
+    ) -> None:
+        self.folder = folder
+        for path in visible(folder):
+            if path.suffix.lower() in suffixes and path.is_file() and (own := key(path.stem)):
+                other = self.setdefault(own, path.name)
+                if other != path.name:
+                    raise SdsmError(f"{folder} holds both {other} and {path.name} for one frame")
+
+    def path(self, key: str) -> Path:
+        return self.folder / self[key]
 
 
-@dataclass(frozen=True)
-class Listing:
-    """A folder's files by their stem."""
-
-    folder: Path
-    names: dict[str, str]
-
-    @classmethod
-    def of(cls, folder: Path, suffixes: tuple[str, ...]) -> "Listing":
-        return cls(folder, files_by_key(folder, suffixes))
-
-    def numbered(self) -> "Listing":
-        """Those whose stem is a frame number, in the order of the numbers."""
-        keys = sorted(filter(str.isdecimal, self.names), key=int)
-        return Listing(self.folder, {key: self.names[key] for key in keys})
-
-    def __getitem__(self, key: str) -> Path:
-        return self.folder / self.names[key]
-
-
-def paired_keys(listings: list[dict[str, str]], skipped: Counter[str]) -> list[str]:
+def paired_keys(listings: Sequence[Mapping[str, str]], skipped: Counter[str]) -> list[str]:
     """The keys that all listings have. The others are counted as skipped."""
     keys = [key for key in listings[0] if all(key in listing for listing in listings)]
     if unpaired := len(set().union(*listings)) - len(keys):
-        skipped[MISSING_PARTNER] += unpaired
+        skipped["a partner file is missing"] += unpaired
     return keys
 
 

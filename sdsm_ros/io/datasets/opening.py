@@ -8,14 +8,14 @@ from pathlib import Path
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.bags.reader import is_bag
-from sdsm_ros.io.datasets.dataset import Dataset, Layer, Selection, WithoutTruth
+from sdsm_ros.io.datasets.dataset import Dataset, Layer, Selection, WithoutTruth, source_of
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.io.datasets.image_files import IMAGE_SUFFIXES
 from sdsm_ros.io.datasets.layers.labels import Labelled
 from sdsm_ros.io.datasets.layers.odometry import Odometry, Registered
 from sdsm_ros.io.datasets.layers.thinning import FULL_BEAMS, Thinned
 from sdsm_ros.io.datasets.options import DataOptions
-from sdsm_ros.io.datasets.sources import folders, kitti, kitti_benchmarks, nyu
+from sdsm_ros.io.datasets.sources import folders, kitti, kitti_benchmarks, kitti_drives, nyu
 from sdsm_ros.io.datasets.sources.bag import BagDataset
 from sdsm_ros.io.datasets.sources.hall import Hall
 from sdsm_ros.io.datasets.sources.scenes import Scenes
@@ -41,10 +41,9 @@ def open_dataset(path: str | Path | None, options: DataOptions | None = None) ->
 def open_each_lidar(
     path: str, options: DataOptions
 ) -> Iterator[tuple[str | None, Dataset, DataOptions]]:
-    """Its name, its frames alone, and the options that give those. A lone LiDAR needs no name."""
-    source = dataset = open_dataset(path, options)
-    while isinstance(source, Layer):
-        source = source.base
+    """For each LiDAR: its name (None if it is alone), its own frames, and the options for them."""
+    dataset = open_dataset(path, options)
+    source = source_of(dataset, 0)[0]
     lidars = source.pairing.lidars() if isinstance(source, BagDataset) else {}
     if len(lidars) < 2 and not (options.lidar_extrinsics or options.lidar_time_offsets):
         yield None, dataset, options
@@ -95,12 +94,8 @@ def open_source(path: str | Path | None, options: DataOptions) -> Dataset:
         return folders.Folders(path, options.depth_unit)
     if is_bag(path):
         return BagDataset(path, options)
-    if drives := kitti.find_drives(path, "proj_depth"):
-        return kitti.open_depth_drives(path, drives, options.depth_unit)
-    if drives := kitti.find_drives(path, "velodyne_points"):
-        return kitti.open_raw_drives(path, drives)
-    if parts := kitti.find_drives(path, kitti_benchmarks.SCANS):
-        return kitti_benchmarks.KittiBenchmark(path, parts)
+    if tracks := kitti_drives.find_tracks(path) or kitti_benchmarks.find_tracks(path):
+        return kitti.Kitti(path, tracks, options.depth_unit)
     if path.suffix.lower() in IMAGE_SUFFIXES:
         raise SdsmError(
             f"{path} is one image; only sdsm_complete takes that, with its sparse depth"

@@ -4,15 +4,12 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from sdsm_ros.arrays import Floats
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import atomic_output, claim_output, new_folder
 from sdsm_ros.io.bags import messages
-from sdsm_ros.io.bags.reader import CAMERA_INFO, CLOUD
 from sdsm_ros.io.bags.writer import write_bag
 from sdsm_ros.io.datasets.bag_export import rising_stamps
 from sdsm_ros.io.datasets.carrying import carry_input
@@ -21,12 +18,10 @@ from sdsm_ros.io.datasets.frame import Frame
 from sdsm_ros.io.datasets.image_files import write_map
 from sdsm_ros.io.datasets.sources.bag import BagDataset
 from sdsm_ros.products import Products
-from sdsm_ros.products.camera_info import info_fields
 from sdsm_ros.sensors.images import MILLIMETRE
 
 Save = Callable[[int, Frame, Products], None]  # with the frame's index in its data set
 _CONFIDENCE_UNIT = 1 / 65535
-_FLOAT32 = 7
 _PLY_HEADER = (
     "ply\nformat binary_little_endian 1.0\nelement vertex {}\n"
     + "".join(f"property float {name}\n" for name in "xyz")
@@ -96,12 +91,10 @@ def bag_output(target: Path, dataset: Dataset, carry: bool = False) -> Iterator[
         encoding = "16UC1" if made.depth.dtype == np.uint16 else "32FC1"
         bag.write("/dense/depth", log_ns, messages.image(head, made.depth, encoding))
         if made.camera is not None:
-            roi = messages.build("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
-            info = messages.build(CAMERA_INFO, head, *info_fields(made.camera).values(), roi)
-            bag.write("/dense/camera_info", log_ns, info)
+            bag.write("/dense/camera_info", log_ns, messages.camera_info(head, made.camera))
         for name, cloud in ("points", made.points), ("marks", made.marks):
             if cloud is not None:
-                bag.write(f"/dense/{name}", log_ns, coloured_cloud(head, cloud))
+                bag.write(f"/dense/{name}", log_ns, messages.coloured_cloud(head, cloud))
         if made.confidence is not None:
             bag.write("/dense/confidence", log_ns, messages.image(head, made.confidence, "32FC1"))
         saved.append(index)
@@ -110,16 +103,6 @@ def bag_output(target: Path, dataset: Dataset, carry: bool = False) -> Iterator[
         yield save
         if carry:
             carry_input(dataset, saved, bag)
-
-
-def coloured_cloud(head: Any, points: Floats) -> Any:
-    """From the producer's N×4."""
-    fields = [
-        messages.build("sensor_msgs/PointField", name, 4 * at, _FLOAT32, 1)
-        for at, name in enumerate(("x", "y", "z", "rgb"))
-    ]
-    data = points.view(np.uint8).ravel()
-    return messages.build(CLOUD, head, 1, len(points), fields, False, 16, data.size, data, False)
 
 
 def _write(made: Products, place: Callable[[str, str], Path], suffix: str, unit: float) -> int:

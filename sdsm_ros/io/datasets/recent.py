@@ -2,19 +2,19 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
 
 
 class Recent(Generic[Value]):
-    """The values of the indices last asked for. It pickles empty."""
+    """Keeps the values last asked for. Unlike an lru_cache it can be pickled, and is then empty."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._values: OrderedDict[int, Value] = OrderedDict()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[int]]:
         return Recent, (self._capacity,)
 
     def get(self, index: int, make: Callable[[int], Value]) -> Value:

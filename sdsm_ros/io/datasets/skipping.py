@@ -2,9 +2,12 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from sdsm_ros.errors import BackendError, SdsmError
+
+if TYPE_CHECKING:
+    from sdsm_ros.io.datasets.dataset import Dataset
 
 Loaded = TypeVar("Loaded")
 
@@ -15,7 +18,7 @@ _log = logging.getLogger(__name__)
 
 
 def surviving(
-    dataset: Any, load: Callable[[int], Loaded], indices: Iterable[int] | None = None
+    dataset: "Dataset", load: Callable[[int], Loaded], indices: Iterable[int] | None = None
 ) -> Iterator[tuple[int, Loaded]]:
     """Each index with what `load` gives for it.
 
@@ -27,7 +30,7 @@ def surviving(
         try:
             loaded = load(index)
         except SdsmError as error:
-            if isinstance(error, BackendError) or not getattr(dataset, "skips_bad_frames", False):
+            if isinstance(error, BackendError) or not dataset.skips_bad_frames:
                 raise
             first_error, failed = first_error or error, failed + 1
             if not served and failed >= _PATIENCE:

@@ -15,7 +15,7 @@ from sdsm_ros.ros.node.health import NOTICE_LIFE_S, Health, Traffic
 from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.ros.node.waiting import SharedRig
 from sdsm_ros.sensors.arrivals import Arrival, Lidar, Match, ScanTime
-from sdsm_ros.sensors.capture import arc_of, has_point_times, measure_scan
+from sdsm_ros.sensors.capture import arc_of, measure_scan
 from sdsm_ros.sensors.clouds import LIVOX_TYPES, livox_cloud
 from sdsm_ros.sensors.pairing import NO_IMAGE
 from sdsm_ros.sensors.rig import Request
@@ -139,10 +139,10 @@ class Intake:
         return arc_of(sweep.item) if self._settings.input == "points" else None
 
     def _measure(self, sweep: Arrival) -> ScanTime | None:
-        if self._settings.input != "points" or not has_point_times(sweep.item):
+        if self._settings.input != "points":
             return ScanTime()
         request = self.request(self.synchronizer.lone(sweep), wants_pose=False)
-        return measure_scan(sweep.item, self._rig.place_now(request, self._settings))
+        return measure_scan(sweep.item, lambda: self._rig.place_now(request, self._settings))
 
     def _hand_on(self, step: Callable[[], list[Match]]) -> None:
         unpaired = self.pairer.drops[NO_IMAGE]

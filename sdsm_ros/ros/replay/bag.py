@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.bags import messages as bag_messages
-from sdsm_ros.io.bags.reader import typestore
+from sdsm_ros.io.bags.messages import typestore
 from sdsm_ros.io.datasets import DataOptions
 from sdsm_ros.io.datasets.skipping import surviving
 from sdsm_ros.io.datasets.sources.bag import BagDataset

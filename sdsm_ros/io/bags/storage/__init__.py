@@ -20,7 +20,7 @@ _KINDS = (SqliteFile, McapFile, Ros1File)
 
 
 def open_storage(path: Path) -> tuple[Storage, Scratch | None]:
-    """A file that cannot be read in place is unpacked, and lasts as long as the scratch folder."""
+    """A file that cannot be read in place is copied. Keep its scratch folder while reading."""
     with path.open("rb") as file:
         start = file.read(16)
         if is_packed := start.startswith(ZSTD_MAGIC):

@@ -1,11 +1,11 @@
-"""What every kind of bag file gives."""
+"""The interface of the three kinds of bag file, and what MCAP and ROS 1 files share."""
 
 import os
 import weakref
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple, Protocol, cast
 
 from sdsm_ros.errors import SdsmError
 
@@ -21,7 +21,7 @@ class Channel(NamedTuple):
     encoding: str  # cdr or ros1
 
 
-# A channel, the log time, the two numbers of the place, and the first bytes if they were wanted.
+# A message's channel, its log time, the two numbers that `read` takes, and its first bytes.
 Entry = tuple[Channel, int, int, int, bytes]
 Wanted = Callable[[Channel], bool]
 
@@ -74,5 +74,6 @@ def exactly(file: BinaryIO, size: int) -> bytes:
 
 
 @lru_cache(maxsize=_CACHED_CHUNKS)
-def _cached(file: Any, offset: int) -> bytes:
-    return bytes(file()._chunk(offset))
+def _cached(file: "weakref.ref[RecordFile]", offset: int) -> bytes:
+    """All files share one cache, which must not keep them open."""
+    return cast(RecordFile, file())._chunk(offset)

@@ -83,7 +83,7 @@ class McapFile(RecordFile):
         return records[inner + skipped : inner + _RECORD.size + size]
 
     def _read_summary(self, file: BinaryIO) -> bool:
-        """It repeats the channels and says where the chunks are, which outlives their damage."""
+        """Read the summary, if there is one. Its offsets let `scan` step over a damaged chunk."""
         try:
             footer = self._bytes(max(self._size - _FOOTER_BYTES, 0), _FOOTER_BYTES)
             if not footer.endswith(self.MAGIC):
@@ -139,7 +139,7 @@ class McapFile(RecordFile):
 
     @staticmethod
     def _record(file: BinaryIO, offset: int, limit: int) -> tuple[int, int]:
-        """Its kind and where it ends. `file` is left at its content."""
+        """A record's kind, and where it ends. `file` is left at the record's content."""
         file.seek(offset)
         head = file.read(_RECORD.size)
         kind, size = _RECORD.unpack(head) if len(head) == _RECORD.size else (_FOOTER, limit)

@@ -61,7 +61,7 @@ def unpacked_start(source: BinaryIO, size: int) -> bytes:
 
 
 def unpack_file(packed: Path, target: Path) -> None:
-    """As much as can be."""
+    """Unpack as much as is readable."""
     import zstandard
 
     with packed.open("rb") as source, target.open("wb") as sink:

@@ -90,7 +90,7 @@ def _entries(
 
 
 def _record(file: BinaryIO, offset: int, limit: int) -> tuple[Fields, int]:
-    """Its header and where it ends. `file` is left at its body."""
+    """A record's header, and where the record ends. `file` is left at its body."""
     file.seek(offset)
     fields = _fields(exactly(file, _number(exactly(file, 4))))
     if b"op" not in fields:

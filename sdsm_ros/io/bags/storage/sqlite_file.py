@@ -11,13 +11,14 @@ from typing import Any
 from sdsm_ros.errors import MachineError
 from sdsm_ros.io.bags.storage.entries import HEAD_BYTES, Channel, Entry, Wanted, check_record
 
-_OPENS_BLOBS = hasattr(sqlite3.Connection, "blobopen")  # from Python 3.11; substr loads all of one
+_OPENS_BLOBS = hasattr(sqlite3.Connection, "blobopen")  # Python 3.11; substr reads a whole blob
 _BATCH = 1000
 _SMALL_BYTES = 3000  # such a message lies in its row's own page
 _ROWS = f"""
 SELECT id, topic_id, timestamp, length(data),
     CASE WHEN length(data) < {_SMALL_BYTES} THEN substr(data, 1, {HEAD_BYTES}) END
 FROM messages WHERE id > ? ORDER BY id LIMIT ?"""
+Row = tuple[int, int, int | None, int | None, bytes | None]  # of that query
 _MACHINE_FAULTS = ("disk I/O error", "disk is full", "unable to open")
 
 
@@ -51,7 +52,7 @@ class SqliteFile:
         check_record(inner)
         return bytes(self._query("SELECT data FROM messages WHERE id = ?", outer)[0][0])
 
-    def _rows(self) -> Iterator[Any]:
+    def _rows(self) -> Iterator[Row]:
         last, batch = -1, _BATCH
         while True:
             try:
@@ -69,14 +70,14 @@ class SqliteFile:
             yield from rows
             last = rows[-1][0]
 
-    def _rows_after(self, last: int, count: int) -> list[Any]:
+    def _rows_after(self, last: int, count: int) -> list[Row]:
         """SQLite reads the missing part of a page as zeros, and gives those as rows."""
         rows = self._query(_ROWS, last, count)
         if any(later <= earlier for earlier, later in pairwise([last, *(row[0] for row in rows)])):
             raise sqlite3.DatabaseError("a page is damaged or cut off")
         return rows
 
-    def _past_damage(self, last: int) -> list[Any]:
+    def _past_damage(self, last: int) -> list[Row]:
         for jump in (*range(1, 64), *(2**power for power in range(6, 32))):
             try:
                 return self._rows_after(last + jump, 1)
@@ -94,15 +95,12 @@ class SqliteFile:
                     return bytes(blob.read(HEAD_BYTES))
             query = f"SELECT substr(data, 1, {HEAD_BYTES}) FROM messages WHERE id = ?"
             return bytes(self._query(query, row)[0][0])
-        except sqlite3.DatabaseError:  # which reading the message meets again
+        except sqlite3.DatabaseError:  # reading the message will report it
             return b""
 
     def _query(self, query: str, *values: int) -> list[Any]:
-        try:
+        with self._faults():
             return self._database.execute(query, values).fetchall()
-        except sqlite3.OperationalError:
-            with self._faults():
-                raise
 
     @contextmanager
     def _faults(self) -> Iterator[None]:

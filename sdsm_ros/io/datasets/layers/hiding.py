@@ -5,13 +5,11 @@ from dataclasses import replace
 from enum import Enum
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sdsm_ros.arrays import Floats
+from sdsm_ros.arrays import Flags, Floats
 from sdsm_ros.io.datasets.dataset import Dataset, Layer
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.io.datasets.layers.labels import visible_returns
-from sdsm_ros.io.datasets.layers.scan_lines import alternate_lines, runs_down
 from sdsm_ros.io.datasets.layers.thinning import Thinned
 from sdsm_ros.returns import is_return
 from sdsm_ros.sensors import rigid
@@ -71,7 +69,7 @@ class _RemovedBeams(Layer):
 
 
 def with_hidden_returns(dataset: Dataset, how: Hide | None) -> Dataset:
-    """Unasked, only a thinned scan that has no other truth gets its removed beams as that."""
+    """Hide returns as `how` says. Without it, a thinned scan's removed beams are a last resort."""
     if how:
         return Hidden(dataset, how)
     if dataset.truth_kind is None and _whole_source(dataset, 0):
@@ -101,7 +99,9 @@ def _missing_from(whole: Reading, kept: Floats) -> Floats | None:
     return np.where(missing, whole.sparse, np.float32(0)) if missing.any() else None
 
 
-def _every_second_beam(sweep: Reading) -> NDArray[np.bool_] | None:
+def _every_second_beam(sweep: Reading) -> Flags | None:
+    from sdsm_ros.io.datasets.layers.scan_lines import alternate_lines, runs_down  # loads SciPy
+
     known = is_return(sweep.sparse)
     places = np.argwhere(known)[:, ::-1].astype(np.float64)
     if sweep.camera and sweep.camera_from_lidar is not None and sweep.cloud is not None:
@@ -110,6 +110,6 @@ def _every_second_beam(sweep: Reading) -> NDArray[np.bool_] | None:
         x, y, z = np.nan_to_num(rigid.move(rigid.inverse(sweep.camera_from_lidar), points)).T
         angles = np.stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))], axis=1)
         found = alternate_lines(sweep.camera.focal_px * angles, sweep.sparse[known])
-        if found is not None:  # it is not where a driver gives the cloud in a turned frame
+        if found is not None:  # None if the cloud's z axis is not the one that the LiDAR spins on
             return found
     return alternate_lines(places[:, ::-1] if runs_down(places) else places, sweep.sparse[known])

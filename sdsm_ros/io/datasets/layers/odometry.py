@@ -20,7 +20,7 @@ from sdsm_ros.sensors import rigid
 # On KITTI, a right pose overlaps by 0.6 to 0.9, and one that is 0.5 m or 1° off by under 0.2.
 MIN_OVERLAP = 0.45
 _CLEAR_OVERLAP = 0.6
-# Where registration starts, in voxels to the right and forward. It reaches about five.
+# First guesses, in voxels to the right and forward. Registration converges from about five away.
 _STARTS = [(0, 0), (0, 7), (0, 14), (0, -7), (7, 0), (-7, 0), (14, 0), (-14, 0), (0, -14)]
 
 

@@ -4,14 +4,10 @@ Distances are taken along the surface's normal. Between points, they favour stan
 a LiDAR draws the same rings on the road and the walls wherever the vehicle is.
 """
 
-from typing import Any
-
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from sdsm_ros.arrays import Doubles, Flags, Floats, floats
-from sdsm_ros.backends.jit import kernel
+from sdsm_ros.arrays import Doubles, Floats, Indices, floats
 from sdsm_ros.sensors import rigid
 
 _NEAREST_M = 0.5
@@ -33,8 +29,7 @@ class Surfaces:
         self.sample = _one_per_voxel(self.points, 2.5 * self.voxel)
         self.is_usable = len(self.sample) > 10 * _NEIGHBOURS
         if self.is_usable:
-            index: Any = vars(cv2)["flann_Index"]
-            self._tree = index(self.points, _EXACT_TREE)
+            self._tree = vars(cv2)["flann_Index"](self.points, _EXACT_TREE)  # not in cv2's stubs
             self._normals = np.full(self.points.shape, np.nan, np.float32)
 
     def fit(self, other: "Surfaces", guess: Doubles, reach: float) -> Doubles:
@@ -78,7 +73,7 @@ class Surfaces:
         gaps = np.einsum("ij,ij->i", self.points[nearest] - moved, normals)
         return tuple(values[kept].astype(np.float64) for values in (moved, normals, gaps))
 
-    def _normals_at(self, indices: Any) -> Floats:
+    def _normals_at(self, indices: Indices) -> Floats:
         """Zero where the neighbours form a line, as one beam's do, or no surface at all."""
         around = self.points[self._tree.knnSearch(self.points[indices], _NEIGHBOURS, params={})[0]]
         around -= around.mean(axis=1, keepdims=True)
@@ -88,19 +83,6 @@ class Surfaces:
 
 
 def _one_per_voxel(points: Floats, voxel: float) -> Floats:
-    first = np.zeros(len(points), np.bool_)
-    _mark_first(points, voxel, np.zeros(2 * len(points) + 1, np.int64), first)
-    return points[first]
-
-
-@kernel
-def _mark_first(points: Floats, voxel: float, table: NDArray[np.int64], first: Flags) -> None:
-    """`table` is an empty hash set of voxels, with open addressing."""
-    for i in range(len(points)):
-        key = 0
-        for axis in range(3):
-            key = key * 4093 + int(points[i, axis] / voxel + 2046)
-        slot = key * 7919 % len(table)
-        while table[slot] != 0 and table[slot] != key:
-            slot = (slot + 1) % len(table)
-        first[i], table[slot] = table[slot] == 0, key
+    """The first point of each voxel, in their order."""
+    keys = (points / np.float64(voxel) + 2046).astype(np.int64) @ [4093**2, 4093, 1]
+    return points[np.sort(np.unique(keys, return_index=True)[1])]

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Flags, Floats
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.datasets.dataset import Dataset, Layer
 from sdsm_ros.io.datasets.frame import Reading
@@ -43,7 +43,7 @@ def thin(sweep: Reading, beams: int) -> Reading:
     return replace(sweep, sparse=sparse)
 
 
-def on_kept_beams(points: NDArray[np.float32], beams: int) -> NDArray[np.bool_]:
+def on_kept_beams(points: Floats, beams: int) -> Flags:
     """`points` are in the LiDAR's frame, with z up."""
     elevation = np.degrees(np.arctan2(points[:, 2], np.hypot(points[:, 0], points[:, 1])))
     return np.floor(elevation / BAND_DEG) % (FULL_BEAMS // beams) == 0

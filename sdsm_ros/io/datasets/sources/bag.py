@@ -7,9 +7,9 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sdsm_ros.errors import MachineError, SdsmError
+from sdsm_ros.arrays import Floats, Rgb
+from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.bags.reader import Bag
 from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset, returns_only
 from sdsm_ros.io.datasets.frame import Reading
@@ -43,32 +43,25 @@ class BagDataset(Dataset):
         self._placements: Recent[Placement] = Recent(64)
         try:
             self.pairing = BagPairing(self.bag, topics, options, partial(self.place, posed=False))
-        except MachineError:
-            raise
         except SdsmError as error:
             raise SdsmError(f"{self.description}: {error}") from error
         self.skipped += self.pairing.skipped
         self.lidar_frame = self.match(0).sweep.lidar.frame
         first = self.placement(0)
         self.optical_frame, self.transforms = first.optical_frame, deepcopy(self._rig.tree)
-        self.frame_id, self.is_registered = (
-            self.frame_id or first.optical_frame,
-            first.is_registered,
-        )
+        self.frame_id = self.frame_id or first.optical_frame
+        self.is_registered = first.is_registered
         self.is_recording = self._is_calibrated(first)
         self.has_poses = self.is_recording and self._report_poses()
 
     def __len__(self) -> int:
         return len(self.pairing)
 
-    def name_of(self, index: int) -> str:
-        return f"{index:06d}"
-
     def stamp_of(self, index: int) -> int:
         match = self.match(index)
         return match.times.image_ns if match.times else match.image.at_ns
 
-    def image(self, index: int) -> NDArray[np.uint8]:
+    def image(self, index: int) -> Rgb:
         return decode_color(self.bag.read(self.topics.image, self.match(index).image.item))
 
     def sweep(self, index: int) -> Reading:
@@ -93,21 +86,22 @@ class BagDataset(Dataset):
         scan = whole.camera_from_lidar, whole.decoded, whole.motion, tuple(lidar)
         return Reading(projected.sparse, camera, stamp, pose, *scan)
 
-    def truth(self, index: int) -> NDArray[np.float32] | None:
+    def truth(self, index: int) -> Floats | None:
         if self.topics.truth is None:
             return None
-        (times, order), image = self._truth_times, self.match(index).image
-        wanted = image.stamp_ns if self._has_running_stamps else image.at_ns
-        at = int(np.searchsorted(times, wanted, sorter=order))
-        near = order[max(at - 1, 0) : at + 1]
-        distances = np.abs(times[near] - wanted)
+        # By the stamps, or by the log times where the camera's stamps stand still.
+        topic, image = self.bag.topics[self.topics.truth], self.match(index).image
+        if self._has_running_stamps:
+            distances = np.abs(topic.stamps_ns - image.stamp_ns)
+        else:
+            distances = np.abs(topic.log_ns - image.at_ns)
         if distances.min() > self._options.sync_tolerance * SECOND_NS:
             return None
-        message = self.bag.read(self.topics.truth, near[distances.argmin()])
+        message = self.bag.read(self.topics.truth, int(distances.argmin()))
         return returns_only(decode_depth(message, self.depth_unit))
 
     def placement(self, index: int) -> Placement:
-        """What the rig says of a frame's first sweep."""
+        """The calibration, mount and pose of a frame's first sweep."""
         return self._placements.get(index, lambda at: self.place(self.match(at).parts[0]))
 
     def place(self, part: Match, posed: bool = True) -> Placement:
@@ -123,13 +117,6 @@ class BagDataset(Dataset):
         stamps = self.bag.topics[self.topics.image].stamps_ns
         return len(stamps) == 1 or bool(np.ptp(stamps))
 
-    @cached_property
-    def _truth_times(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
-        assert self.topics.truth is not None
-        topic = self.bag.topics[self.topics.truth]
-        times = np.array(topic.stamps_ns if self._has_running_stamps else topic.log_ns)
-        return times, np.argsort(times, kind="stable")
-
     def _is_calibrated(self, first: Placement) -> bool:
         if not self.topics.lidar_is_cloud:  # the depth image's size decides
             message = self.bag.first(self.topics.lidars[0])
@@ -142,7 +129,7 @@ class BagDataset(Dataset):
         return first.camera is not None
 
     def _report_poses(self) -> bool:
-        """Whether any of a few frames has a pose."""
+        """Log where poses come from, and return whether a sample of the frames has any."""
         if self._options.poses != "recorded":
             return False
         problem = None

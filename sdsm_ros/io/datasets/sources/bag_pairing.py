@@ -5,24 +5,25 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Flags
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.bags.reader import Bag
 from sdsm_ros.io.datasets.options import DataOptions
 from sdsm_ros.io.datasets.sources.bag_topics import Topics
 from sdsm_ros.sensors.arrivals import Arrival, Lidar, Match, ScanTime
-from sdsm_ros.sensors.capture import arc_of, has_point_times, measure_scan
+from sdsm_ros.sensors.capture import arc_of, measure_scan
+from sdsm_ros.sensors.messages import PointCloud2
 from sdsm_ros.sensors.rig import Placement
+from sdsm_ros.sensors.slices import Arc
 from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes, frame_name
 from sdsm_ros.sensors.timing import Synchronizer
 
 SAMPLES = 8
 _CAPACITY = 1000  # only numbers wait, so a topic may lag by minutes
-# A row for each cloud of a frame: the numbers of its messages, and whether it has times, and those.
+# A long bag has too many matches to keep as objects, so each LiDAR message of a frame is a row.
 _PART = np.dtype(
     [(name, "i8") for name in ("image", "rank", "sweep", "epoch", "is_timed")]
     + [("times", "i8", 3)]
@@ -82,7 +83,7 @@ class BagPairing:
         return Match(first.image, first.sweep, first.times, first.epoch, tuple(parts[1:]))
 
     def lidars(self) -> Counter[Lidar]:
-        """With the number of frames that each is in."""
+        """How many frames each LiDAR is in."""
         counts = Counter[Lidar]()
         frame_of = np.repeat(np.arange(len(self)), np.diff(self._starts))
         for rank, name in enumerate(self._topics.lidars):
@@ -94,7 +95,7 @@ class BagPairing:
                 counts[lidar] = len(np.unique(frame_of[own][kinds == kind]))
         return counts
 
-    def _used_of(self, rank: int, options: DataOptions) -> NDArray[np.bool_]:
+    def _used_of(self, rank: int, options: DataOptions) -> Flags:
         only = frame_name(options.lidar_frame or "")
         wanted = np.array([not only or name == only for name in self._frame_names[rank]])
         return np.asarray(wanted[self._bag.topics[self._topics.lidars[rank]].index["frame"]])
@@ -110,7 +111,7 @@ class BagPairing:
         return Arrival(number, stamp_ns, log_ns, lidar)
 
     def _check_placeable(self, synchronizer: Synchronizer, place: Place) -> None:
-        """A mount that comes late costs the frames before it, and not the bag."""
+        """Refuse the bag only if none of a sample of its sweeps has a calibration and a mount."""
         for rank, used in enumerate(self._used):
             numbers = np.flatnonzero(used)
             for number in numbers[spread(len(numbers))].tolist():
@@ -119,23 +120,23 @@ class BagPairing:
         raise SdsmError(str(refusal))
 
     def _matches(self, synchronizer: Synchronizer, place: Place) -> Iterator[Match]:
-        topics, warnings = self._topics, dict[Any, str]()
+        topics, warnings = self._topics, dict[Lidar | str, str]()
 
         @lru_cache(maxsize=2)
-        def read(sweep: Arrival) -> Any:
+        def read(sweep: Arrival) -> PointCloud2 | None:
             try:
                 return self._bag.read(sweep.lidar.topic, sweep.item)
             except SdsmError:
                 return None
 
         def measure(sweep: Arrival) -> ScanTime | None:
-            if topics.lidar_is_cloud and (cloud := read(sweep)) is None:
-                return None
-            if not (topics.lidar_is_cloud and has_point_times(cloud)):
+            if not topics.lidar_is_cloud:
                 return ScanTime()
-            return measure_scan(cloud, place(synchronizer.lone(sweep)))
+            if (cloud := read(sweep)) is None:
+                return None
+            return measure_scan(cloud, lambda: place(synchronizer.lone(sweep)))
 
-        def look(sweep: Arrival) -> Any:
+        def look(sweep: Arrival) -> Arc | None:
             return arc_of(cloud) if topics.lidar_is_cloud and (cloud := read(sweep)) else None
 
         for name, number in self._bag.order((topics.image, *topics.lidars)):
@@ -143,12 +144,11 @@ class BagPairing:
                 yield from synchronizer.add_image(self._image(number))
             elif self._used[rank := topics.lidars.index(name)][number]:
                 sweep = self._sweep(rank, number)
-                yield from synchronizer.add_sweep(
-                    sweep, partial(measure, sweep), partial(look, sweep)
-                )
+                asks = partial(measure, sweep), partial(look, sweep)
+                yield from synchronizer.add_sweep(sweep, *asks)
             if text := synchronizer.stamp_warning(topics.image, topics.lidars[0]):
                 warnings[text] = text
-            warnings |= synchronizer.clock_warnings()
+            warnings.update(synchronizer.clock_warnings().items())
         yield from synchronizer.flush()
         for text in warnings.values():
             _log.warning("%s", text)

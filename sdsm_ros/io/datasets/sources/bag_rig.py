@@ -5,7 +5,7 @@ Only the messages around the frames that are asked for are decoded.
 
 import logging
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.io.bags.reader import TF as TF_TYPE
+from sdsm_ros.io.bags.messages import TF as TF_TYPE
 from sdsm_ros.io.bags.reader import Bag
-from sdsm_ros.io.bags.tf_links import Link
 from sdsm_ros.io.datasets.sources.bag_topics import Topics
+from sdsm_ros.sensors.messages import TransformStamped
 from sdsm_ros.sensors.options import RigOptions
 from sdsm_ros.sensors.poses import LINK, ODOMETRY, TF
 from sdsm_ros.sensors.rig import INFO, MOUNT, Placement, Request, Rig
-from sdsm_ros.sensors.stamps import SECOND_NS
+from sdsm_ros.sensors.stamps import SECOND_NS, stamp_ns
 from sdsm_ros.sensors.transforms import TransformTree
 
 _HISTORY_NS = _PATIENCE_NS = 2 * SECOND_NS
@@ -62,16 +62,14 @@ class _Feed:
 
     def play(self, number: int) -> None:
         try:
-            is_tf = self._topic.type == TF_TYPE
-            found = self._links(number) if is_tf else self._bag.read(self._name, number)
-            self._take(found, int(self._log_ns[number]))
+            self._take(self._bag.read(self._name, number), int(self._log_ns[number]))
         except SdsmError as error:
             if not self._has_warned:
                 _log.warning("%s has messages that are not used: %s", self._name, error)
             self._has_warned = True
 
     def log_time_of(self, stamp: int, at_ns: int) -> int:
-        """`at_ns`, unless this topic was logged long before or after the frames of its stamps."""
+        """When this topic's message for `stamp` was logged: `at_ns`, unless the topic lags far."""
         near = min(self._count(at_ns), len(self) - 1)
         if max(abs(self._stamp(near) - stamp), abs(self._log_ns[near] - at_ns)) <= SECOND_NS:
             return at_ns
@@ -84,10 +82,8 @@ class _Feed:
     def _stamp(self, number: int) -> int:
         if self._topic.type != TF_TYPE:
             return int(self._topic.stamps_ns[number])
-        return max((link[0] for link in self._links(number)), default=0)
-
-    def _links(self, number: int) -> Iterator[Link]:
-        return self._bag.links(self._name, [number])
+        links = self._bag.links(self._name, [number])
+        return max((stamp_ns(link.header) for link in links), default=0)
 
 
 class RecordedRig:
@@ -100,8 +96,8 @@ class RecordedRig:
         sources = {
             INFO: ([topics.info], lambda info, at: self._rig.add_info(info, at, options)),
             ODOMETRY: ([topics.odometry], lambda pose, _: self._rig.add_odometry(pose)),
-            _STATIC: (topics.tf_static, lambda links, _: self.tree.add_links(links, True)),
-            TF: (topics.tf, lambda links, _: self.tree.add_links(links, False)),
+            _STATIC: (topics.tf_static, lambda message, _: self.tree.add(message, True)),
+            TF: (topics.tf, lambda message, _: self.tree.add(message, False)),
         }
         self._feeds = {
             kind: [_Feed(bag, name, take) for name in names if name]
@@ -109,12 +105,12 @@ class RecordedRig:
         }
         self._expected = {kind for kind, feeds in self._feeds.items() if feeds}
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[Bag, Topics, RigOptions]]:
         return RecordedRig, (self._bag, self._topics, self._options)
 
     @property
     def tree(self) -> TransformTree:
-        """As it stood at the last frame."""
+        """The transforms as they were at the frame last placed."""
         return self._rig.tree
 
     def place(self, request: Request) -> Placement:
@@ -163,7 +159,7 @@ class RecordedRig:
                 feed.play(0)  # so that the rig can say what is wrong with it
 
     def _wait(self, request: Request, topics: dict[str, str]) -> Placement:
-        """`topics` has the kind of topic that may bring each kind of thing. Each is tried once."""
+        """Read ahead for what the rig awaits. `topics` says which feed brings each such kind."""
         placement = self._rig.place(request, self._options, self._expected)
         untried = dict(topics)
         for _ in range(2 * len(topics)):
@@ -180,7 +176,7 @@ class RecordedRig:
 
     @cached_property
     def _first_static(self) -> TransformTree:
-        """Each static transform's first value serves the frames before it too."""
+        """Each static transform's first value, which also serves the frames recorded before it."""
         tree = TransformTree()
         for name, number in reversed(list(self._bag.order(self._topics.tf_static))):
             with suppress(SdsmError):
@@ -189,13 +185,13 @@ class RecordedRig:
 
     @cached_property
     def _early_tf(self) -> TransformTree:
-        """Each frame's first and last transform there, which tell whether it is fixed."""
+        """Each frame's first and last transform early in /tf, which tell whether it is fixed."""
         tree = TransformTree()
         for name in self._topics.tf:
-            topic, ends = self._bag.topics[name], dict[str, tuple[Link, Link]]()
-            numbers = topic.between(None, int(topic.log_ns[0]) + _SURVEY_NS)
+            topic, ends = self._bag.topics[name], dict[str, tuple[TransformStamped, ...]]()
+            numbers = topic.between(0, int(topic.log_ns[0]) + _SURVEY_NS)
             for link in self._bag.links(name, numbers):
-                ends[link[2]] = ends.get(link[2], (link,))[0], link
+                ends[link.child_frame_id] = ends.get(link.child_frame_id, (link,))[0], link
             with suppress(SdsmError):  # the frames' own pass reports it
                 tree.add_links(chain.from_iterable(ends.values()), static=False)
         return tree

@@ -4,6 +4,7 @@ import logging
 from itertools import chain
 
 from sdsm_ros.io.bags.reader import Bag
+from sdsm_ros.sensors.stamps import frame_name
 
 _SURVEYED = 300  # messages of each topic
 
@@ -11,7 +12,7 @@ _log = logging.getLogger(__name__)
 
 
 def own_transforms(bag: Bag, topics: list[str], camera: str) -> tuple[list[str], tuple[str, ...]]:
-    """Those to use, and the other robots' namespaces.
+    """The TF topics to use, and the other robots' namespaces.
 
     The camera's own namespace comes first. Another is left out if it places one of the same frames.
     """
@@ -23,7 +24,7 @@ def own_transforms(bag: Bag, topics: list[str], camera: str) -> tuple[list[str],
     kept, foreign, placed = list[str](), list[str](), set[str]()
     for space in sorted(spaces, key=lambda each: -len(each) * camera.startswith(each)):
         surveys = (bag.links(n, range(min(len(bag.topics[n]), _SURVEYED))) for n in spaces[space])
-        frames = {link[2] for link in chain.from_iterable(surveys)}
+        frames = {frame_name(link.child_frame_id) for link in chain.from_iterable(surveys)}
         if placed.isdisjoint(frames):
             kept, placed = kept + spaces[space], placed | frames
         else:

@@ -5,15 +5,16 @@ import re
 from dataclasses import dataclass
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.io.bags import reader
-from sdsm_ros.io.bags.reader import Bag, topic_name
+from sdsm_ros.io.bags.index import topic_name
+from sdsm_ros.io.bags.messages import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE, ODOMETRY, TF
+from sdsm_ros.io.bags.reader import Bag
 from sdsm_ros.io.datasets.options import DataOptions
 from sdsm_ros.io.datasets.sources.bag_robots import own_transforms
 from sdsm_ros.sensors.clouds import cloud_advice
-from sdsm_ros.sensors.images import holds_depth, video_advice
+from sdsm_ros.sensors.images import video_advice
 from sdsm_ros.sensors.stamps import frame_name
 
-_IMAGES = (reader.IMAGE, reader.COMPRESSED_IMAGE)
+_IMAGES = (IMAGE, COMPRESSED_IMAGE)
 _TRUTH_NAME = re.compile(r"truth|(^|[/_])gt($|[/_])", re.IGNORECASE)
 _OWN_OUTPUT = re.compile(r"/dense/(depth|camera_info|confidence|points|marks|preview)(/|$)")
 
@@ -44,7 +45,7 @@ class Topics:
 
 
 def choose_topics(bag: Bag, options: DataOptions) -> Topics:
-    """Refuses with all that is missing or ambiguous at once."""
+    """One error names everything that is missing or ambiguous."""
     problems: list[str] = []
 
     def found(*types: str) -> list[str]:
@@ -68,9 +69,9 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
     truths = [name for name in depths if _TRUTH_NAME.search(name)]
     if options.truth_topic:
         truths = [topic_name(options.truth_topic)]
-    lidars = [name for name in found(reader.CLOUD) + depths if name not in truths]
+    lidars = [name for name in found(CLOUD) + depths if name not in truths]
     cameras = [name for name in cameras if name not in truths]
-    if not cameras and found(reader.CLOUD):  # beside a cloud, 16-bit counts can only be the camera
+    if not cameras and found(CLOUD):  # beside a cloud, 16-bit counts can only be the camera
         cameras = [name for name in depths if name not in truths and _is_16uc1(bag, name)]
     named = [options.lidar_topic] if isinstance(options.lidar_topic, str) else options.lidar_topic
     wanted = list(dict.fromkeys(map(topic_name, named or ())))
@@ -82,7 +83,7 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
         videos = {name: video_advice(kind) for name, kind in bag.other_topics.items()}
         problems += [f"{name}: {advice}" for name, advice in videos.items() if advice]
     lidars = [name for name in lidars if name != image]
-    accepted = (reader.CLOUD,) if len(wanted) > 1 else (reader.CLOUD, *_IMAGES)
+    accepted = (CLOUD,) if len(wanted) > 1 else (CLOUD, *_IMAGES)
     role, flag = "LiDAR cloud" if len(wanted) > 1 else "LiDAR", "--lidar-topic"
     asked: list[str | None] = [*wanted] or [None]
     chosen = [pick(role, flag, name, lidars, *accepted) for name in asked]
@@ -93,18 +94,18 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
     if not lidars or any(name in bag.other_topics for name in wanted):
         others = {name: cloud_advice(kind) for name, kind in bag.other_topics.items()}
         problems += [f"{name}: {advice}" for name, advice in others.items() if advice and problems]
-    is_cloud = chosen[0] in bag.names_of(reader.CLOUD)
-    infos = found(reader.CAMERA_INFO)
+    is_cloud = chosen[0] in bag.names_of(CLOUD)
+    infos = found(CAMERA_INFO)
     if is_cloud and not (infos or options.info_topic or options.camera_info_file):
         problems.append("it lacks the CameraInfo that a cloud needs: give --camera-info-file")
     infos = _infos_of(bag, image, infos) if image and not options.camera_info_file else []
-    info = pick("CameraInfo", "--info-topic", options.info_topic, infos, reader.CAMERA_INFO)
+    info = pick("CameraInfo", "--info-topic", options.info_topic, infos, CAMERA_INFO)
     truth = None
     if options.ground_truth:
         truth = pick("ground-truth", "--truth-topic", options.truth_topic, truths, *_IMAGES)
-    transforms, foreign = own_transforms(bag, found(reader.TF), image or "")
+    transforms, foreign = own_transforms(bag, found(TF), image or "")
     odometry = None
-    odometries = [name for name in found(reader.ODOMETRY) if not name.startswith(foreign)]
+    odometries = [name for name in found(ODOMETRY) if not name.startswith(foreign)]
     static = tuple(name for name in transforms if name.endswith("_static"))
     moving = tuple(name for name in transforms if name not in static)
     given = options.odometry_topic
@@ -113,7 +114,7 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
             listed = ", ".join(odometries)
             _log.warning("no odometry is used until --odometry-topic picks one of %s", listed)
         else:
-            odometry = pick("Odometry", "--odometry-topic", given, odometries, reader.ODOMETRY)
+            odometry = pick("Odometry", "--odometry-topic", given, odometries, ODOMETRY)
     if problems or image is None:
         kinds = {name: topic.type for name, topic in bag.topics.items()} | bag.other_topics
         listed = ", ".join(f"{name} ({kinds[name].rsplit('/')[-1]})" for name in sorted(kinds))
@@ -126,9 +127,10 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
 def _is_depth(bag: Bag, name: str) -> bool:
     first = bag.first(name)
     label = first.format if hasattr(first, "format") else first.encoding
+    if label.startswith(("32FC1", "64FC1", "16UC1")) or "compressedDepth" in label:
+        return True
     # These may be a camera or depth, so the topic's name decides.
-    either = label.startswith(("mono16", "png"))
-    return holds_depth(first) or (either and bool("depth" in name or _TRUTH_NAME.search(name)))
+    return label.startswith(("mono16", "png")) and bool("depth" in name or _TRUTH_NAME.search(name))
 
 
 def _is_16uc1(bag: Bag, name: str) -> bool:

@@ -4,9 +4,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
+from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import naming, visible
 from sdsm_ros.io.datasets import image_files as files
@@ -42,15 +40,14 @@ class Folders(Dataset):
 
     def __init__(self, root: Path, depth_unit: float | None) -> None:
         super().__init__(str(root))
-        self._folders = subfolders(root.resolve())
-        self.has_sparse = "sparse" in self._folders
-        if not self.has_sparse and "truth" not in self._folders:
+        self._files = {
+            role: files.Listing(folder, _SUFFIXES.get(role, files.DEPTH_SUFFIXES), _key)
+            for role, folder in subfolders(root.resolve()).items()
+        }
+        self.has_sparse = "sparse" in self._files
+        if not self.has_sparse and "truth" not in self._files:
             raise SdsmError(f"{root} has images, but no sparse_depth or groundtruth_depth folder")
         self.depth_unit = depth_unit or (DEPTH_UNIT if self.has_sparse else MILLIMETRE)
-        self._files = {
-            role: files.files_by_key(folder, _SUFFIXES.get(role, files.DEPTH_SUFFIXES), _key)
-            for role, folder in self._folders.items()
-        }
         needed = ["image", "sparse" if self.has_sparse else "truth"]
         self._keys = files.paired_keys([self._files[role] for role in needed], self.skipped)
         if self._files.get("truth"):
@@ -60,13 +57,13 @@ class Folders(Dataset):
         return len(self._keys)
 
     def name_of(self, index: int) -> str:
-        return Path(self._files["image"][self._keys[index]]).stem
+        return self._path("image", index).stem
 
     def drive_of(self, index: int) -> str:
         kitti_name = _KITTI_NAME.fullmatch(self.name_of(index))
         return kitti_name[1] if kitti_name else self.description
 
-    def image(self, index: int) -> NDArray[np.uint8]:
+    def image(self, index: int) -> Rgb:
         return files.read_rgb(self._path("image", index))
 
     def sweep(self, index: int) -> Reading:
@@ -79,7 +76,7 @@ class Folders(Dataset):
         mount = nominal_mount(name.endswith("_03")) if _KITTI_NAME.fullmatch(name) else None
         return Reading(sparse, camera, camera_from_lidar=mount)
 
-    def truth(self, index: int) -> NDArray[np.float32] | None:
+    def truth(self, index: int) -> Floats | None:
         if not self._has("truth", index):
             return None
         return files.read_depth(self._path("truth", index), self.depth_unit)
@@ -88,7 +85,7 @@ class Folders(Dataset):
         return self._keys[index] in self._files.get(role, ())
 
     def _path(self, role: str, index: int) -> Path:
-        return self._folders[role] / self._files[role][self._keys[index]]
+        return self._files[role].path(self._keys[index])
 
 
 class FilePair(Dataset):
@@ -105,14 +102,11 @@ class FilePair(Dataset):
     def name_of(self, index: int) -> str:
         return self._image.name
 
-    def image(self, index: int) -> NDArray[np.uint8]:
+    def image(self, index: int) -> Rgb:
         return files.read_rgb(self._image)
 
     def sweep(self, index: int) -> Reading:
         return Reading(files.read_depth(self._sparse, self.depth_unit))
-
-    def truth(self, index: int) -> None:
-        return None
 
 
 def read_intrinsics(path: Path, height: int, width: int) -> Camera:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from sdsm_ros.arrays import floats
+from sdsm_ros.arrays import Doubles, floats
 from sdsm_ros.backends.cpu.points import drop_fillers
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import naming
@@ -27,14 +26,14 @@ _EARTH_RADIUS_M = 6378137.0
 class Calibration:
     """Of one rectified camera, whose own optical frame is the camera frame."""
 
-    k: NDArray[np.float64]
-    camera_from_first: NDArray[np.float64]  # P's last column: the baseline to camera 0
-    camera_from_lidar: NDArray[np.float64]
+    k: Doubles
+    camera_from_first: Doubles  # P's last column: the baseline to camera 0
+    camera_from_lidar: Doubles
     size: tuple[int, int] | None = None  # height, width
-    imu_from_camera: NDArray[np.float64] | None = None
+    imu_from_camera: Doubles | None = None
 
     @classmethod
-    def of(cls, path: Path, p_key: str, first_from_lidar: NDArray[np.float64]) -> "Calibration":
+    def of(cls, path: Path, p_key: str, first_from_lidar: Doubles) -> "Calibration":
         p = _entry(path, p_key, 12).reshape(3, 4)
         with naming(path):
             if not (p[0, 0] > 0 and p[1, 1] > 0 and p[2, 2] > 0):
@@ -87,7 +86,7 @@ def read_scan(path: Path) -> Cloud:
     return Cloud(points[: drop_fillers(points, np.empty(0, np.float32))])
 
 
-def read_poses(path: Path, calibration: Calibration) -> NDArray[np.float64]:
+def read_poses(path: Path, calibration: Calibration) -> Doubles:
     """world_from_camera by frame number, from the odometry layout's poses of camera 0."""
     numbers = np.array(read_numbers(path, _MAX_LIST_BYTES))
     if numbers.size % 12 or not np.isfinite(numbers).all():
@@ -113,7 +112,7 @@ def stamp_of(stamps: list[int], number: int) -> int:
     return stamps[known] + (number - known) * _PERIOD_NS
 
 
-def nominal_mount(right_camera: bool = False) -> NDArray[np.float64]:
+def nominal_mount(right_camera: bool = False) -> Doubles:
     """camera_from_lidar of KITTI's car, for depth maps that come without it."""
     upright = np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
     tilt = cv2.Rodrigues(np.array([-0.01045, 0.0002, -0.01056]))[0]
@@ -130,12 +129,12 @@ def read_stamps(path: Path) -> list[int]:
     return list(map(int, stamps.astype(np.int64)))
 
 
-def read_imu_pose(path: Path, origin: Path) -> NDArray[np.float64]:
+def read_imu_pose(path: Path, origin: Path) -> Doubles:
     """world_from_imu, in a Mercator plane whose origin is the packet at `origin`."""
     packet, first = _packet(path), _packet(origin)
     scale = _EARTH_RADIUS_M * math.cos(math.radians(first[0]))
 
-    def position(latitude: float, longitude: float, altitude: float) -> NDArray[np.float64]:
+    def position(latitude: float, longitude: float, altitude: float) -> Doubles:
         north = math.asinh(math.tan(math.radians(latitude)))
         return np.array([scale * math.radians(longitude), scale * north, altitude])
 
@@ -150,7 +149,7 @@ def _packet(path: Path) -> list[float]:
     return numbers
 
 
-def _transform(path: Path) -> NDArray[np.float64]:
+def _transform(path: Path) -> Doubles:
     return rigid(_entry(path, "R", 9), _entry(path, "T", 3))
 
 
@@ -160,7 +159,7 @@ def _entries(path: Path) -> dict[str, list[str]]:
     return {words[0]: words[1:] for words in map(str.split, lines) if words}
 
 
-def _entry(path: Path, key: str, count: int) -> NDArray[np.float64]:
+def _entry(path: Path, key: str, count: int) -> Doubles:
     words = _entries(path).get(key, [])
     with naming(path):
         numbers = np.array(words, np.float64)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files import naming
 from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset, Layer, returns_only
@@ -40,7 +40,7 @@ class Subsampled(Layer):
             sparse[grid] = truth[grid]
         return replace(sweep, sparse=sparse, cloud=None)
 
-    def truth(self, index: int) -> NDArray[np.float32] | None:
+    def truth(self, index: int) -> Floats | None:
         truth = self.base.truth(index)
         if truth is None:
             return None
@@ -59,10 +59,7 @@ class NyuFile(Dataset):
         self._path = path.resolve()
         self.truth_kind, self.depth_unit = GROUND_TRUTH, MILLIMETRE
         with self._open() as file:
-            shapes: list[Any] = [
-                getattr(file.get(key), "shape", ()) for key in ("images", "depths")
-            ]
-            images, depths = shapes
+            images, depths = (np.shape(file.get(key)) for key in ("images", "depths"))
             if len(depths) != 3 or images != (depths[0], 3, *depths[1:]):
                 raise SdsmError(
                     "it must hold images (N×3×W×H) and depths (N×W×H), "
@@ -77,23 +74,21 @@ class NyuFile(Dataset):
     def name_of(self, index: int) -> str:
         return f"{index:05d}"
 
-    def image(self, index: int) -> NDArray[np.uint8]:
+    def image(self, index: int) -> Rgb:
         with self._open() as file:
             return np.ascontiguousarray(file["images"][index].T, np.uint8)
 
     def sweep(self, index: int) -> Reading:
         return Reading(self.truth(index))
 
-    def truth(self, index: int) -> NDArray[np.float32]:
+    def truth(self, index: int) -> Floats:
         with self._open() as file:
             return returns_only(np.ascontiguousarray(file["depths"][index].T))
 
     @contextmanager
-    def _open(self) -> Iterator[Any]:
-        try:
-            import h5py
-        except ImportError as error:
-            raise SdsmError("reading a .mat file needs h5py: pip install h5py") from error
+    def _open(self) -> Iterator[Any]:  # h5py has no types
+        import h5py
+
         with naming(self._path):
             if not h5py.is_hdf5(self._path):
                 raise SdsmError("this is not a MATLAB 7.3 file, as nyu_depth_v2_labeled.mat is")

@@ -3,9 +3,8 @@
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sdsm_ros.arrays import Floats
+from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.simulation import places
@@ -30,10 +29,7 @@ class Scenes(Dataset):
     def __len__(self) -> int:
         return self._frames
 
-    def name_of(self, index: int) -> str:
-        return f"{index:06d}"
-
-    def image(self, index: int) -> NDArray[np.uint8]:
+    def image(self, index: int) -> Rgb:
         return shot(index).rgb
 
     def sweep(self, index: int) -> Reading:

@@ -1,11 +1,10 @@
 """A drawn street with exact depth, seen from a moving car. The world has x along the street."""
 
 import math
-from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Doubles, Flags, Floats, Rgb
 from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.io.datasets.layers.thinning import BAND_DEG, FULL_BEAMS
@@ -24,7 +23,7 @@ DEFAULT_FRAMES = 30
 START_NS = 1_700_000_000 * SECOND_NS
 PERIOD_NS = SECOND_NS // 10
 BODY_FROM_CAMERA = rigid([[0, 0, 1], [-1, 0, 0], [0, -1, 0]], [0.3, 0.0, 1.6])
-BODY_FROM_LIDAR = rigid(np.eye(3), [0.0, -0.2, 1.85])  # apart, so it sees behind what is near
+BODY_FROM_LIDAR = rigid(np.eye(3), [0.0, -0.2, 1.85])  # offset, so it sees behind near objects
 CAMERA_FROM_LIDAR = inverse(BODY_FROM_CAMERA) @ BODY_FROM_LIDAR
 _RANGE_M = 80.0
 
@@ -61,36 +60,36 @@ class Street(Dataset):
     def __len__(self) -> int:
         return self._frames
 
-    def name_of(self, index: int) -> str:
-        return f"{index:06d}"
-
     def stamp_of(self, index: int) -> int:
         return START_NS + index * PERIOD_NS
 
     def lidar_stamp_of(self, index: int) -> int:
         return self.stamp_of(index) - (PERIOD_NS // 2 if self._rolling else 0)
 
-    def at(self, stamp_ns: int) -> NDArray[np.float64]:
+    def at(self, stamp_ns: int) -> Doubles:
         """world_from_body."""
         x, y, yaw = map(float, self._path(np.array((stamp_ns - START_NS) / SECOND_NS)))
         return from_values([x, y, 0, 0, 0, math.sin(yaw / 2), math.cos(yaw / 2)])
 
-    def image(self, index: int) -> NDArray[np.uint8]:
+    def image(self, index: int) -> Rgb:
         return paint(*self._seen(index), Light()).reshape(*self._size, 3)
 
-    def depth(self, index: int) -> NDArray[np.float32]:
+    def depth(self, index: int) -> Floats:
         """Exact at every pixel, and infinite in the sky."""
         return self._seen(index)[1].reach.reshape(self._size)
 
-    def truth(self, index: int) -> NDArray[np.float32]:
+    def truth(self, index: int) -> Floats:
         """The exact depth, as far up and out as the LiDAR reaches."""
         depth = self.depth(index)
-        reach = depth * self._ray_lengths
-        rise = depth * self._slopes[:, None] - (self.body_from_lidar - self.body_from_camera)[2, 3]
+        camera, lidar_above = self.camera, (self.body_from_lidar - self.body_from_camera)[2, 3]
+        sideways = (np.arange(camera.width) - camera.cx) / camera.fx
+        upwards = (camera.cy - np.arange(camera.height)) / camera.fy
+        reach = depth * np.hypot(sideways, 1).astype(np.float32)
+        rise = depth * upwards[:, None] - lidar_above
         seen = (reach < _RANGE_M) & (rise < reach * math.tan(self.elevations[0]))
         return np.where(seen, depth, np.float32(0))
 
-    def car_mask(self, index: int) -> NDArray[np.bool_]:
+    def car_mask(self, index: int) -> Flags:
         """The pixels of the crossing car."""
         rows, hits = self._seen(index)
         car = len(demo_scenes.crossing_car(0)) * self._crossing_car
@@ -99,14 +98,13 @@ class Street(Dataset):
     def sweep(self, index: int) -> Reading:
         stamp, cloud, motion = self.stamp_of(index), self._cloud(index), None
         if self._rolling:
-            motion = sweep_motion(
-                self, self.body_from_camera, self.lidar_stamp_of(index), stamp, stamp
-            )
+            stamps = self.lidar_stamp_of(index), stamp, stamp
+            motion = sweep_motion(self.at, self.body_from_camera, *stamps)
         sparse = project_cloud(cloud, self.camera, self._mount, motion).sparse
         pose = self.at(stamp) @ self.body_from_camera
         return Reading(sparse, self.camera, stamp, pose, self._mount, cloud, motion)
 
-    def _path(self, seconds: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
+    def _path(self, seconds: Doubles) -> tuple[Doubles, ...]:
         x = self._speed * seconds
         return x, 0.6 * np.sin(x / 12), np.arctan(0.05 * np.cos(x / 12))
 
@@ -120,15 +118,6 @@ class Street(Dataset):
     @property
     def _size(self) -> tuple[int, int]:
         return self.camera.height, self.camera.width
-
-    @cached_property
-    def _ray_lengths(self) -> NDArray[np.float32]:
-        sideways = (np.arange(self.camera.width) - self.camera.cx) / self.camera.fx
-        return np.hypot(sideways, 1).astype(np.float32)
-
-    @cached_property
-    def _slopes(self) -> NDArray[np.float64]:
-        return (self.camera.cy - np.arange(self.camera.height)) / self.camera.fy
 
     def _seen(self, index: int) -> tuple[Rows, Hits]:
         rows, pose = self._rows(index), self.at(self.stamp_of(index)) @ self.body_from_camera
