@@ -38,7 +38,7 @@ setup(
     ],
     install_requires=[
         "numpy>=1.22",
-        "numba>=0.59,<0.69",  # backends/jit.py and kernel_cache.py use private names
+        "numba>=0.59,<0.69",  # backends/jit.py and kernel_cache.py use its private names
         "opencv-python-headless>=4.5",
         "pillow>=9.0.1",
         "PyYAML",

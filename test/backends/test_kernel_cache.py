@@ -8,13 +8,16 @@ import sys
 import pytest
 
 from sdsm_ros.backends import cpu
-from sdsm_ros.backends.fingerprint import fingerprint
+from sdsm_ros.backends.kernel_cache import _read_source, sources_digest
 
 FILES = {
     "__init__": "",
     "origin": "BASE = 2",
     "tables": "import numpy\nfrom toy.origin import BASE\nTABLE = numpy.arange(2000) * BASE",
-    "limits": "LIMIT = 100\nUNUSED = 0",
+    "limits": "import toy.margin\nLIMIT = 100 + toy.margin.MARGIN",
+    "margin": "from toy.inner import (\n    OTHER,\n    MARGIN,\n)",
+    "inner/__init__": "OTHER, MARGIN = 1, 0",
+    "unrelated": "UNUSED = 0",
     "helpers": "from sdsm_ros.backends.jit import inlined\nfrom toy.tables import TABLE\n"
     "@inlined\ndef look_up(i):\n    return TABLE[i] + 10",
     "main": "from sdsm_ros.backends.jit import kernel\nfrom toy import helpers, limits\n"
@@ -27,7 +30,7 @@ class Toy:
 
     def __init__(self, folder):
         self.sources, self.cache = folder / "toy", folder / "cache"
-        self.sources.mkdir()
+        (self.sources / "inner").mkdir(parents=True)
         for name, text in FILES.items():
             (self.sources / f"{name}.py").write_text(text)
 
@@ -40,6 +43,8 @@ class Toy:
         return answer(1000), "loaded" if answer.stats.cache_hits else "compiled"
 
     def forget(self):
+        _read_source.cache_clear()
+        sources_digest.cache_clear()
         for name in [name for name in sys.modules if name.split(".")[0] == "toy"]:
             del sys.modules[name]
 
@@ -62,7 +67,8 @@ def toy(tmp_path, monkeypatch):
         (("helpers", "+ 10", "+ 10\nOPERATORS = []"), (2110, "compiled")),
         (("limits", "100", "200"), (2210, "compiled")),
         (("origin", "2", "3"), (3110, "compiled")),
-        (("limits", "UNUSED = 0", "UNUSED = 1"), (2110, "loaded")),
+        (("inner/__init__", "0", "5"), (2115, "compiled")),
+        (("unrelated", "0", "1"), (2110, "loaded")),
     ],
 )
 def test_a_kernel_is_compiled_again_when_what_it_is_built_from_changes(toy, edit, expected):
@@ -113,14 +119,13 @@ def test_a_cache_folder_that_cannot_be_made_costs_only_time(toy):
     assert toy.run() == (2110, "compiled")
 
 
-def cpu_fingerprints():
+def cpu_digests():
     names = [module.name for module in pkgutil.iter_modules(cpu.__path__, f"{cpu.__name__}.")]
-    members = [each for name in names for each in vars(importlib.import_module(name)).values()]
-    return sorted({fingerprint(each) for each in members if hasattr(each, "targetoptions")})
+    return [sources_digest(importlib.import_module(name).__name__) for name in names]
 
 
 def test_another_process_finds_the_same_keys():
-    code = f"import runpy; print(*runpy.run_path({__file__!r})['cpu_fingerprints']())"
+    code = f"import runpy; print(*runpy.run_path({__file__!r})['cpu_digests']())"
     environment = {**os.environ, "PYTHONHASHSEED": "1"}
     theirs = subprocess.check_output([sys.executable, "-c", code], text=True, env=environment)
-    assert theirs.split() == cpu_fingerprints() != []
+    assert theirs.split() == cpu_digests() != []

@@ -20,7 +20,7 @@ from sdsm_ros.products import OutputOptions, Producer
 
 loaded, load = [], KernelCache.load_overload
 KernelCache.load_overload = lambda self, *rest: (
-    loaded.append(self._kernel.__module__) or load(self, *rest)
+    loaded.append(self._function.__module__) or load(self, *rest)
 )
 frame = Street(1, scale=0.25)[0]
 producer = Producer(Completer(load_model(sys.argv[1]), "cpu"))
