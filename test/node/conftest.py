@@ -6,6 +6,8 @@ import pytest
 from support.stand_ins import stand_in_where_missing
 
 from sdsm_ros import Completer, load_model
+from sdsm_ros.model import DEFAULT_MODEL
+from sdsm_ros.returns import AUTO_GAP
 
 
 @pytest.fixture(scope="module")
@@ -33,12 +35,13 @@ def contexts():
 
 @pytest.fixture(scope="session")
 def reference():
-    """What the node should publish with the parameters that `start` gives it."""
-    completer = Completer(load_model("kitti"), "cpu")
+    """What the node should publish for one sweep, with the parameters that `start` gives it."""
+    completer, default = Completer(load_model(DEFAULT_MODEL), "cpu"), load_model(DEFAULT_MODEL)
 
-    def complete(rgb, sparse, model=None, max_gap_px=32, **options):
-        completer.model = model or load_model("kitti")
-        return completer.complete(rgb, sparse, max_gap_px=max_gap_px, **options)
+    def complete(rgb, sparse, model=default, **options):
+        completer.model = model  # which also forgets the spacing of earlier frames
+        edges = "sharp" if model.has_quadrant_seed else "smooth"
+        return completer.complete(rgb, sparse, max_gap_px=AUTO_GAP, edges=edges, **options)
 
     return complete
 

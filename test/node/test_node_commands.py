@@ -47,9 +47,7 @@ def assert_all_came_back_equal(summary, frames):
 
 
 def test_the_demo_on_the_street(tmp_path, reference):
-    summary = summary_of(
-        "demo", "--frames", 3, "--model", "kitti", "-o", tmp_path / "a picture.png"
-    )
+    summary = summary_of("demo", "--frames", 3, "--sweeps", 1, "-o", tmp_path / "a picture.png")
     assert_all_came_back_equal(summary, 3)
     expected = mean_scores(
         score(reference(frame.rgb, frame.sparse, focal_px=frame.focal_px), frame.truth)
@@ -114,9 +112,9 @@ def test_replay_refuses_what_is_no_bag():
     assert "is not a bag" in done.stderr and "Traceback" not in done.stderr
 
 
-def test_a_wrong_or_missing_depth_is_not_called_equal(reference):
+def test_a_wrong_or_missing_depth_is_not_called_equal():
     frame = Frame("0", np.zeros((8, 8, 3), np.uint8), np.full((8, 8), 5, np.float32))
-    right = reference(frame.rgb, frame.sparse)
+    right = frame.sparse
     off, holed = right.copy(), right.copy()
     off[3, 3] += 0.01
     holed[3, 3] = np.nan

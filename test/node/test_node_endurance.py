@@ -30,7 +30,7 @@ CAMERA = Camera.pinhole(30, 30, 20, 12, 40, 24)
 
 
 def test_by_default_the_node_serves_the_default_model_and_watches_the_mount(start, probe):
-    start(model=None, check_calibration=None)
+    start(check_calibration=None)
     probe.send("camera_info", camera_info(CAMERA))
     probe.keep_sending(RGB, SPARSE, 1000, lambda: probe.status()["mount_frames_checked"] != "0")
     expected = Producer(Completer(load_model(DEFAULT_MODEL), "cpu"))(RGB, SPARSE, CAMERA).depth
@@ -137,7 +137,7 @@ def test_no_value_of_any_parameter_ends_the_node(start, probe, tmp_path):
         test = example([(name, path) for path in paths])(test)
     probe.set("pose_wait", 0.0)
     settings(max_examples=30)(test)()
-    defaults = replace(Settings(), model="kitti", extrinsic="0 0 0 0 0 0 1", pose_wait=0.0)
+    defaults = replace(Settings(), extrinsic="0 0 0 0 0 0 1", pose_wait=0.0)
     for name in ("max_range", *sorted({*NAMES} - {*FIXED})):
         assert probe.set(name, getattr(defaults, name)).successful
     first = serve()
@@ -165,7 +165,7 @@ def test_a_node_ends_when_the_command_that_started_it_is_killed(probe):
     psutil = pytest.importorskip("psutil")
     code = (
         "import sys, time; from sdsm_ros.ros.replay.process import node_process\n"
-        "parameters = {'model': 'kitti', 'backend': 'cpu', 'check_calibration': False}\n"
+        "parameters = {'backend': 'cpu', 'check_calibration': False}\n"
         "with node_process(sys.argv[1], parameters) as node:\n"
         "    print(node.pid, flush=True); time.sleep(600)"
     )

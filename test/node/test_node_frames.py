@@ -13,9 +13,8 @@ from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage
 from support.live_ros import LATCHED, OK, WARN, camera_info, header, image, pixels_of, scene
 
-from sdsm_ros import SdsmError, __version__, load_model, save_model
-from sdsm_ros.confidence import estimate_confidence
-from sdsm_ros.model import Amle, Sensor
+from sdsm_ros import Completer, SdsmError, __version__, load_model, save_model
+from sdsm_ros.model import DEFAULT_MODEL, Amle, Sensor
 from sdsm_ros.model.advice import density_advice
 from sdsm_ros.products import Producer
 from sdsm_ros.ros.node.settings import NAMES
@@ -35,7 +34,17 @@ def test_depth_equals_the_library_and_has_the_images_header(start, probe, refere
     assert (depth.header, depth.encoding, depth.step) == (header(1000), "32FC1", 160)
     assert_array_equal(pixels_of(depth), reference(RGB, SPARSE))
     status = probe.status(frames_in=1, frames_out=1, backend="cpu", pairing_offset_ms="-20.00")
-    assert float(status["latency_p99_ms"]) > 0 and status["version"] == __version__
+    assert float(status["latency_p99_ms"]) > 0
+    assert (status["version"], status["model"]) == (__version__, DEFAULT_MODEL)
+
+
+def test_a_window_model_gives_smooth_depth_up_to_32_pixels_from_a_return(start, probe):
+    start(model="kitti")
+    rgb, sparse = scene(height=80)
+    sparse[:40] = 0
+    expected = Completer(load_model("kitti"), "cpu").complete(rgb, sparse, max_gap_px=32)
+    assert np.isnan(expected[:8]).all() and np.isfinite(expected[40:]).all()
+    assert_array_equal(probe.complete(rgb, sparse, 0), expected)
 
 
 def test_layouts_of_the_same_frame_give_the_same_depth(start, probe, reference):
@@ -87,6 +96,8 @@ def test_no_depth_is_invented_far_from_a_return(start, probe):
     assert np.isnan(probe.complete(rgb, sparse, 0)).all()
     probe.status("no return", level=WARN)
     sparse[79, 3] = 7
+    assert np.isnan(probe.complete(rgb, sparse, 50)[:5]).all()
+    assert probe.set("max_gap_px", 32).successful
     found = probe.complete(rgb, sparse, 100)
     assert np.isnan(found[:47]).all()
     np.testing.assert_allclose(found[47:], 7, rtol=1e-5)
@@ -144,14 +155,14 @@ def test_unusable_camera_info_does_not_stop_depth_input(start, probe, reference)
 
 def test_confidence_is_published_and_masks_the_depth(start, probe, reference):
     confidences = probe.listen("dense/confidence")
-    dense = reference(RGB, SPARSE)
-    expected = estimate_confidence(SPARSE, dense)
-    limit = float(np.median(expected))
+    expected = np.empty_like(SPARSE)
+    dense = reference(RGB, SPARSE, confidence=expected)
+    limit = float(np.median(expected[np.isfinite(dense)]))
     start(min_confidence=limit)
     probe.keep_sending(RGB, SPARSE, 0, lambda: confidences and probe.depths)
     assert_array_equal(pixels_of(confidences[0]), expected)
     assert_array_equal(pixels_of(probe.depths[0]), np.where(expected < limit, np.nan, dense))
-    assert 0 < np.isnan(pixels_of(probe.depths[0])).mean() < 1
+    assert np.isnan(dense).mean() < np.isnan(pixels_of(probe.depths[0])).mean() < 1
 
 
 def test_outputs_without_a_subscriber_are_not_computed(start, probe, monkeypatch):

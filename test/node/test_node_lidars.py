@@ -12,6 +12,7 @@ from support.live_ros import OK, WARN, camera_info, cloud, image, pixels_of, sta
 
 from sdsm_ros import Completer, SdsmError, load_model
 from sdsm_ros.calibration.pasting import as_text
+from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.products import OutputOptions, Producer
 
 pytestmark = pytest.mark.ros
@@ -22,9 +23,9 @@ MOUNT = as_text(STEP.sweep.camera_from_lidar)
 @pytest.mark.parametrize("topic", ["points", "rear/points"])
 def test_both_make_a_frame_and_one_that_stops_is_named(start, probe, topic):
     more = {} if topic == "points" else {"more_points": topic}
-    start(
-        input="points", lidar_extrinsics=f"lidar={MOUNT}; rear={MOUNT}", input_timeout=0.5, **more
-    )
+    mounts = f"lidar={MOUNT}; rear={MOUNT}"
+    # With memory, the side of a LiDAR that stops would stay known for a while.
+    start(input="points", lidar_extrinsics=mounts, input_timeout=0.5, sweeps=1, **more)
     points, stamps = STEP.sweep.cloud.points, itertools.count(1000, 100)
     halves = {"lidar": ("points", points[:, 1] > 0), "rear": (topic, points[:, 1] <= 0)}
 
@@ -60,8 +61,8 @@ def test_several_depth_images_and_a_name_that_is_no_topic_are_refused(start):
 
 
 def test_depth_images_are_remembered_as_offline_and_fallbacks_are_counted_by_cause(start, probe):
-    start(model="general")
-    produce, options = Producer(Completer(load_model("general"), "cpu")), OutputOptions()
+    start()
+    produce, options = Producer(Completer(load_model(DEFAULT_MODEL), "cpu")), OutputOptions()
     probe.send("camera_info", camera_info(CAMERA))
     for at_ms, step in zip(itertools.count(1000, 100), drive()[:4], strict=False):
         sparse = step.sweep.project(CAMERA).sparse

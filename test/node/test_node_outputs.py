@@ -53,7 +53,7 @@ def serve_views(start, probe, done):
     from support.live_ros import camera_info, scene
 
     clouds, previews = probe.listen("dense/points", PointCloud2), probe.listen("dense/preview")
-    start(voxel_size=0.0)
+    start(voxel_size=0.0, max_gap_px=0)
     probe.send("camera_info", camera_info(CAMERA))
     rgb, sparse = scene()
     sparse[sparse > 0] = 6
@@ -127,7 +127,7 @@ def test_sdsm_complete_as_node_writes_what_the_node_publishes(
     kinds = {"depth": Image, "camera_info": CameraInfo, "confidence": Image}
     kinds |= {"points": PointCloud2, "marks": PointCloud2}
     live = {name: probe.listen(f"dense/{name}", kind) for name, kind in kinds.items()}
-    node = start(input="points", **{"model": None, **chosen})
+    node = start(input="points", **chosen)
     probe.until(lambda: all(node.count_subscribers(f"dense/{name}") for name in kinds))
 
     def send(topic, name, kind, number):

@@ -194,7 +194,7 @@ def test_the_process_serves_full_frames_says_why_it_is_idle_and_ends_cleanly(
     psutil = pytest.importorskip("psutil")
     rgb, sparse = scene(height=352, width=1216)
     log = tmp_path / "log"
-    parameters = {"model": "kitti", "backend": "cpu", "use_sim_time": True, "input_timeout": 0.2}
+    parameters = {"backend": "cpu", "use_sim_time": True, "input_timeout": 0.2}
     parameters["diagnostics_period"] = 0.05
     with (
         log.open("w") as file,

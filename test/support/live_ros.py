@@ -207,7 +207,7 @@ def start_node(stack, context, probe, *remappings, **parameters):
 
     namespace = probe.get_namespace()
     rules = [*remappings, *(f"{name}:={namespace}{name}" for name in GLOBAL_TOPICS)]
-    quick = {"model": "kitti", "backend": "cpu", "threads": 1, "check_calibration": False}
+    quick = {"backend": "cpu", "threads": 1, "check_calibration": False}
     parameters = {**quick, "diagnostics_period": 0.03, "pose_wait": 2, **parameters}
     node = DepthNode(
         context=context,
