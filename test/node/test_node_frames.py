@@ -101,7 +101,7 @@ def test_no_depth_is_invented_far_from_a_return(start, probe):
     found = probe.complete(rgb, sparse, 100)
     assert np.isnan(found[:47]).all()
     np.testing.assert_allclose(found[47:], 7, rtol=1e-5)
-    assert probe.set("max_gap_px", 0).successful
+    assert probe.set("max_gap_px", 0).successful and probe.set("edges", "smooth").successful
     np.testing.assert_allclose(probe.complete(rgb, sparse, 200), 7, rtol=1e-5)
 
 
