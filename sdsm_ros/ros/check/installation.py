@@ -24,7 +24,7 @@ _OFFLINE_TRIAL = "import rosbags.rosbag2, matplotlib.figure, scipy.spatial, h5py
 # What to run, how bad a failure is, and what it costs.
 _LIBRARIES = {
     "numba": ("import numba; print(numba.__version__)", FAIL, "nothing runs"),
-    "opencv": ("import cv2; print(cv2.__version__)", FAIL, "no image can be read"),
+    "opencv": ("import cv2, PIL.Image; print(cv2.__version__)", FAIL, "no image can be read"),
     "offline": (_OFFLINE_TRIAL, WARN, "the node works, but bags, reports or exports may not"),
     "rclpy": (_RCLPY_TRIAL, WARN, "only the offline commands work"),
     "tf2_msgs": ("import tf2_msgs.msg", WARN, "clouds need the extrinsic parameter"),
