@@ -51,7 +51,7 @@ def bench(
     from sdsm_ros.evaluation.release import check_release
     from sdsm_ros.evaluation.whole_path import time_whole_path
     from sdsm_ros.evaluation.workload import RIGS, shot_of
-    from sdsm_ros.files import write_text
+    from sdsm_ros.files.outputs import write_text
     from sdsm_ros.io.datasets import open_dataset
 
     if avx2:

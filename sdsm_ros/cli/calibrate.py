@@ -9,7 +9,7 @@ import typer
 
 from sdsm_ros.cli.command import run
 from sdsm_ros.cli.options import DATA_HELP, data_options, progress
-from sdsm_ros.files import write_text
+from sdsm_ros.files.outputs import write_text
 
 if TYPE_CHECKING:
     from sdsm_ros.io.datasets import DataOptions

@@ -19,7 +19,8 @@ from rich.console import Console
 from typer.core import TyperCommand
 
 from sdsm_ros.errors import MachineError, SdsmError, cause_of
-from sdsm_ros.files import claim_output, guarding
+from sdsm_ros.files.guard import guarding
+from sdsm_ros.files.outputs import claim_output
 from sdsm_ros.version import __version__
 
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -44,7 +44,7 @@ def demo(
 
     from sdsm_ros import Completer, load_model
     from sdsm_ros.arrays import Rgb
-    from sdsm_ros.files import atomic_output
+    from sdsm_ros.files.outputs import atomic_output
     from sdsm_ros.io.datasets import open_dataset
     from sdsm_ros.io.datasets.dataset import ALL_EARLIER
     from sdsm_ros.io.reports.pictures import encode_picture

@@ -10,7 +10,7 @@ import typer
 from sdsm_ros.cli.command import run
 from sdsm_ros.cli.options import DATA_HELP, Backend, Threads, data_options, progress
 from sdsm_ros.cli.scored_data import CheckCalibration, HideOption, calibration_warnings, open_scored
-from sdsm_ros.files import write_text
+from sdsm_ros.files.outputs import write_text
 from sdsm_ros.model import DEFAULT_MODEL, load_model
 
 if TYPE_CHECKING:

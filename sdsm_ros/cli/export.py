@@ -8,7 +8,7 @@ import typer
 
 from sdsm_ros.cli.command import run
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import atomic_output
+from sdsm_ros.files.outputs import atomic_output
 from sdsm_ros.model import for_focal_length, load_model
 
 _log = logging.getLogger(__name__)

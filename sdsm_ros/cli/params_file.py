@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import note_input
+from sdsm_ros.files.guard import note_input
 from sdsm_ros.model import shipped_models
 from sdsm_ros.model.yaml_files import read_yaml
 from sdsm_ros.ros.node.settings import NAMES, Settings, misspelling

@@ -18,8 +18,7 @@ from sdsm_ros.cli.command import messages, run
 from sdsm_ros.cli.options import DATA_HELP, Backend, Threads, data_options
 from sdsm_ros.cli.scored_data import CheckCalibration, HideOption, calibration_warnings, open_scored
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import claim_output, write_text
-from sdsm_ros.files.outputs import is_stream
+from sdsm_ros.files.outputs import claim_output, is_stream, write_text
 from sdsm_ros.model import DEFAULT_MODEL, Model, load_model, save_model
 
 if TYPE_CHECKING:

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import note_input, read_bytes, write_text
+from sdsm_ros.files.guard import note_input
+from sdsm_ros.files.outputs import write_text
+from sdsm_ros.files.reading import read_bytes
 from sdsm_ros.model.network import INPUT_SET, Network
 from sdsm_ros.model.parameters import SECTIONS, Gabor, Mask, Model
 from sdsm_ros.model.spec import implied_values, specs

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import read_bytes
+from sdsm_ros.files.reading import read_bytes
 
 MAX_BYTES = 200_000
 MAX_VALUES = 10_000

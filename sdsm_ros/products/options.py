@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import naming, read_bytes
+from sdsm_ros.files.reading import naming, read_bytes
 from sdsm_ros.model import Model
 from sdsm_ros.model.spec import Section, parameter, specs
 from sdsm_ros.returns import AUTO_GAP, MAX_DEPTH_M

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import naming, read_bytes
+from sdsm_ros.files.reading import naming, read_bytes
 from sdsm_ros.model.yaml_files import MAX_BYTES, parse_yaml
 from sdsm_ros.sensors.camera_info import read_info
 from sdsm_ros.sensors.messages import CameraInfo

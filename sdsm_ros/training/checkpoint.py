@@ -12,7 +12,8 @@ import numpy as np
 
 from sdsm_ros import __version__
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import read_bytes, write_text
+from sdsm_ros.files.outputs import write_text
+from sdsm_ros.files.reading import read_bytes
 from sdsm_ros.model import Model, dump_model, load_model, parse_model
 from sdsm_ros.training.cost import CostModel
 from sdsm_ros.training.names import SPECS, Values

@@ -21,7 +21,8 @@ from support.sample_data import small_street, street_records, write_folder, writ
 import sdsm_ros.cli
 from sdsm_ros import SdsmError, load_model, save_model
 from sdsm_ros.cli import command
-from sdsm_ros.files import atomic_output, naming, new_folder, write_text
+from sdsm_ros.files.outputs import atomic_output, new_folder, write_text
+from sdsm_ros.files.reading import naming
 
 MODULES = [each.name for each in pkgutil.iter_modules(sdsm_ros.cli.__path__)]
 TYPER_COMMANDS = [
@@ -33,7 +34,7 @@ SLOW_WRITER = """
 import sys, time
 from pathlib import Path
 from sdsm_ros.cli.command import run
-from sdsm_ros.files import new_folder
+from sdsm_ros.files.outputs import new_folder
 
 def write(output: Path) -> None:
     with new_folder(output) as folder:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.model_strategies import models
 
 from sdsm_ros import SdsmError, load_model, save_model
-from sdsm_ros.files import atomic_output
+from sdsm_ros.files.outputs import atomic_output
 from sdsm_ros.model import (
     Amle,
     Gabor,

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from sdsm_ros.arrays import Longs
 from sdsm_ros.errors import MachineError, SdsmError, raise_if_machine
-from sdsm_ros.files import naming
+from sdsm_ros.files.reading import naming
 from sdsm_ros.io.bags.messages import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE, ODOMETRY, TF
 from sdsm_ros.io.bags.storage.entries import HEAD_BYTES, Channel, Storage
 from sdsm_ros.io.bags.storage.packing import ZSTD_MAGIC, unpacked_start

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import Scratch, naming, note_input, read_bytes, visible
+from sdsm_ros.files.guard import note_input
+from sdsm_ros.files.reading import naming, read_bytes, visible
+from sdsm_ros.files.scratch import Scratch
 from sdsm_ros.io.bags.index import Index, raise_if_not_the_data
 from sdsm_ros.io.bags.messages import CLOUD, typestore
 from sdsm_ros.io.bags.storage import open_storage

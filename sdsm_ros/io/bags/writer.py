@@ -14,7 +14,7 @@ from typing import Any
 import yaml
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import new_folder
+from sdsm_ros.files.outputs import new_folder
 from sdsm_ros.io.bags.messages import typestore
 from sdsm_ros.io.bags.reader import Bag
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import naming, read_bytes, visible
+from sdsm_ros.files.reading import naming, read_bytes, visible
 from sdsm_ros.io.datasets.dataset import returns_only
 from sdsm_ros.returns import check_size
 from sdsm_ros.sensors.codecs import Pixels, declared_size, decompress

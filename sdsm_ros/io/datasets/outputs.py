@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import atomic_output, claim_output, new_folder
+from sdsm_ros.files.outputs import atomic_output, claim_output, new_folder
 from sdsm_ros.io.bags import messages
 from sdsm_ros.io.bags.writer import write_bag
 from sdsm_ros.io.datasets.bag_export import rising_stamps

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from sdsm_ros.errors import MachineError, SdsmError, cause_of, raise_if_machine
-from sdsm_ros.files import Scratch
+from sdsm_ros.files.scratch import Scratch
 from sdsm_ros.io.bags.storage.entries import Storage
 from sdsm_ros.io.bags.storage.mcap_file import McapFile
 from sdsm_ros.io.bags.storage.packing import ZSTD_MAGIC, unpack_file, unpacked_start

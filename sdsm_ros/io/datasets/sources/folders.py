@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import naming, visible
+from sdsm_ros.files.reading import naming, visible
 from sdsm_ros.io.datasets import image_files as files
 from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset
 from sdsm_ros.io.datasets.frame import Reading

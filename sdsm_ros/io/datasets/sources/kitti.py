@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sdsm_ros.arrays import Doubles, Floats, Rgb
-from sdsm_ros.files import visible
+from sdsm_ros.files.reading import visible
 from sdsm_ros.io.datasets import image_files as files
 from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset
 from sdsm_ros.io.datasets.frame import Reading

@@ -10,7 +10,7 @@ import numpy as np
 from sdsm_ros.arrays import Doubles, floats
 from sdsm_ros.backends.cpu.points import drop_fillers
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import naming
+from sdsm_ros.files.reading import naming
 from sdsm_ros.io.datasets.image_files import read_numbers, read_text
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import MAX_POINTS, Cloud

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import visible
+from sdsm_ros.files.reading import visible
 from sdsm_ros.io.datasets.image_files import DEPTH_SUFFIXES, IMAGE_SUFFIXES, Listing
 from sdsm_ros.io.datasets.sources import kitti_calibration as kitti
 from sdsm_ros.io.datasets.sources.kitti import Track, find_drives, numbered

@@ -10,7 +10,7 @@ import numpy as np
 
 from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files import naming
+from sdsm_ros.files.reading import naming
 from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset, Layer, returns_only
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.returns import check_size
