@@ -35,7 +35,7 @@ def main() -> None:
 def _serve(arguments: list[str]) -> None:
     stop = StopRequest()
     end_with_parent()
-    gc.disable()  # what start-up makes stays for good; a pass over it would stall a frame
+    gc.disable()  # start-up's objects are frozen below, as a collection over them stalls a frame
     logging.getLogger("sdsm_ros").setLevel(logging.WARNING)  # the node logs its back end itself
     with ExitStack() as stack:
         try:

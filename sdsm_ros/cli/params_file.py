@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ def read_parameters(path: Path, node: str | None = None) -> dict[str, Any]:
     try:
         note_input(path.expanduser())
         named: dict[str, dict[str, Any]] = {}
-        for name, block in _blocks(read_yaml(path), ""):  # rcl joins blocks of one spelling
+        for name, block in _blocks(read_yaml(path), ""):  # ROS joins blocks with the same name
             named.setdefault(name, {}).update(block)
         blocks = [("/" + name.lstrip("/"), block) for name, block in named.items()]
         node = "/" + node.strip("/") if node else _only_node([name for name, _ in blocks])
@@ -31,7 +32,7 @@ def read_parameters(path: Path, node: str | None = None) -> dict[str, Any]:
             listed = ", ".join(name for name, _ in blocks) or "none"
             raise SdsmError(f"it has no {_KEY} for {node}; its nodes: {listed}. See --params-node")
         values: dict[str, Any] = {}
-        for pattern, block in fitting:  # the last one wins, however narrow an earlier one is
+        for pattern, block in fitting:  # the last wins, even over a more specific one
             values |= block
             for name in block:
                 # A block for all nodes holds other nodes' parameters too.
@@ -39,14 +40,14 @@ def read_parameters(path: Path, node: str | None = None) -> dict[str, Any]:
                     _log.warning("%s: %s", path, text)
         values = {name: _typed(name, value) for name, value in values.items() if name in NAMES}
         settings = Settings(**values)
-        if settings.model not in shipped_models():  # also where the command loads another
+        if settings.model not in shipped_models():  # no output may replace it, even if unused
             note_input(Path(settings.model).expanduser())
     except SdsmError as error:
         raise SdsmError(f"--params-file {path}: {error}") from error
     return {name: getattr(settings, name) for name in values}
 
 
-def _blocks(document: Any, prefix: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def _blocks(document: object, prefix: str) -> Iterator[tuple[str, dict[str, Any]]]:
     for key, value in document.items() if isinstance(document, dict) else ():
         if key == _KEY and isinstance(value, dict):
             yield prefix, value
@@ -57,7 +58,7 @@ def _blocks(document: Any, prefix: str) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _only_node(patterns: list[str]) -> str:
-    """The one `sdsm` that the patterns speak of. /front/* speaks of /front/sdsm."""
+    """The full name of the one sdsm node that the patterns imply: /front/* implies /front/sdsm."""
     whole = {re.sub(r"(/\*\*)?/(\*\*?|sdsm)$", "/sdsm", name) for name in patterns}
     spelled = {name for name in patterns if name.endswith("/sdsm") and "*" not in name}
     implied = {name for name in whole if name.endswith("/sdsm") and "*" not in name}
@@ -81,11 +82,9 @@ def _matches(pattern: str, node: str) -> bool:
     return re.fullmatch("".join(parts), node) is not None
 
 
-def _typed(name: str, value: Any) -> Any:
+def _typed(name: str, value: object) -> object:
     """ROS takes 1e-3 for a number, which YAML 1.1 does not."""
     if isinstance(value, str) and isinstance(getattr(Settings, name), float):
-        try:
+        with suppress(ValueError):
             return float(value)
-        except ValueError:
-            return value
     return value

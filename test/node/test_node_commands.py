@@ -13,7 +13,7 @@ pytest.importorskip("rclpy")
 
 from support.sample_data import small_street, two_lidar_records, write_records
 
-from sdsm_ros import load_model, save_model
+from sdsm_ros import __version__, load_model, save_model
 from sdsm_ros.evaluation.metrics import mean_scores, score
 from sdsm_ros.io.bags import messages as bag_messages
 from sdsm_ros.io.bags.writer import write_bag
@@ -104,6 +104,12 @@ def test_a_bag_with_poses_on_tf_a_rolling_lidar_and_a_sweep_too_many(tmp_path, f
     assert (summary["frames_in"], summary["frames_out"], summary["frames_equal"]) == (5, 4, 4)
     assert (summary["frames_dropped"], summary["drop_reasons"]) == (1, {"no_image": 1})
     assert (summary["truth"], summary["frames_scored"]) == ("ground truth", 4)
+
+
+@pytest.mark.parametrize("name", ["node", "demo", "replay"])
+def test_the_version_is_shown_even_without_ros(name):
+    done = command(name, "--version", first="import sys; sys.modules['rclpy'] = None")
+    assert (done.returncode, done.stdout) == (0, f"sdsm_ros {__version__}\n")
 
 
 def test_replay_refuses_what_is_no_bag():

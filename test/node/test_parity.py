@@ -129,7 +129,7 @@ class PatientWorker(Worker):
     """Drops no frame for overload, which a bag does not know."""
 
     def submit(self, job):
-        with self._changed:
+        with self._lock:
             earlier = self._waiting.get("")
             super().submit(job if earlier is None else lambda: (earlier(), job()))
         return False

@@ -1,6 +1,6 @@
 """The sdsm node: it wires reception, the worker, the outputs and diagnostics together."""
 
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -57,7 +57,8 @@ class DepthNode(Node):
         completer = Completer(self._model, settings.backend, settings.threads)
         self._health = health = Health(self.get_logger().info)
         self._rig, self._epoch = SharedRig(), 0
-        self._outputs = parts.enter_context(closing(Publishers(self, health)))
+        self._outputs = Publishers(self, health)
+        parts.callback(self._outputs.pauses.close)
         self._rig_topics = RigTopics(self, self._rig, health, lambda: self._intake.release())
         self._processor = Processor(
             completer, self._rig, self._outputs, health, self._rig_topics.note_frame

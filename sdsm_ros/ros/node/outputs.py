@@ -99,9 +99,6 @@ class Publishers:
             frame = products.rgb, products.sparse, products.metres.copy()  # the buffer is reused
             self.pauses.submit(partial(self._publish_preview, header, *frame), "preview")
 
-    def close(self) -> None:
-        self.pauses.close()
-
     def _publish_preview(self, header: Header, rgb: Rgb, sparse: Floats, dense: Floats) -> None:
         self._preview_image.pixels(len(rgb), rgb.shape[1], "rgb8")[:] = preview(rgb, sparse, dense)
         self._preview_image.message.header = header

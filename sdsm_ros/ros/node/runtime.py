@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import rclpy
@@ -39,29 +40,20 @@ def spinning(node: Node) -> Iterator[Callable[[], None]]:
     """
     executor = SingleThreadedExecutor(context=node.context)
     executor.add_node(node)
-    finished = threading.Event()
-    failures: list[Exception] = []
+    finished, waker = threading.Event(), node.create_guard_condition(lambda: None)
+    thread = ThreadPoolExecutor(1, "receive")
 
     def spin() -> None:
-        try:
-            while not finished.is_set():
-                executor.spin_once()
-        except Exception as error:
-            failures.append(error)
+        while not finished.is_set():
+            executor.spin_once()
 
-    def check() -> None:
-        if failures:
-            raise failures[0]
-
-    waker = node.create_guard_condition(lambda: None)
-    thread = threading.Thread(target=spin, name="receive", daemon=True)
-    thread.start()
     try:
-        yield check
+        spun = thread.submit(spin)
+        yield lambda: spun.result() if spun.done() else None
     finally:
         finished.set()
         waker.trigger()
-        thread.join()
+        thread.shutdown()
         executor.shutdown()
         node.destroy_node()
-    check()
+    spun.result()

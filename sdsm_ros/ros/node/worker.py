@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 Job = Callable[[], None]
@@ -16,64 +17,48 @@ class Worker:
 
     def __init__(self, name: str, on_error: Callable[[str, Exception], None] | None = None) -> None:
         self.failure: Exception | None = None  # without `on_error`; no job runs after it
-        self._on_error, self._changed = on_error, threading.Condition()
-        self._running: tuple[str, Job] | None = None
+        self.jobs = 0  # that run or wait
+        self._on_error, self._thread = on_error, ThreadPoolExecutor(1, name)
         self._waiting: dict[str, Job] = {}
-        self._held = self._closed = False
-        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
-        self._thread.start()
-
-    @property
-    def jobs(self) -> int:
-        with self._changed:
-            return (self._running is not None) + len(self._waiting)
+        self._lock, self._may_start = threading.RLock(), threading.Event()
+        self._may_start.set()
 
     def submit(self, job: Job, name: str = "") -> bool:
-        """Hand over `job`, and say whether it displaced another."""
-        with self._changed:
-            displaces = name in self._waiting
-            self._waiting[name] = job
-            self._take_next()
-            return displaces
+        """Hand over `job`, and say whether it replaced another."""
+        with self._lock:
+            replaces, starts_now = name in self._waiting, not self.jobs and self._may_start.is_set()
+            if not starts_now:
+                self._waiting[name] = job
+            if not replaces:
+                self.jobs += 1
+                self._thread.submit(self._run, name, job if starts_now else None)
+            return replaces
 
     @contextmanager
     def held(self) -> Iterator[None]:
         """No job starts meanwhile, unless it has waited for LONGEST_HOLD_S."""
-        self._held = True
+        self._may_start.clear()
         try:
             yield
         finally:
-            with self._changed:
-                self._held = False
-                self._take_next()
+            self._may_start.set()
 
     def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify()
-        self._thread.join()
+        self._thread.shutdown(cancel_futures=True)
 
-    def _take_next(self, overdue: bool = False) -> None:
-        if self._waiting and not self._running:
-            if overdue or not self._held:
-                self._running = (name := next(iter(self._waiting))), self._waiting.pop(name)
-            self._changed.notify()
-
-    def _run(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self.jobs or self._closed)
-                self._changed.wait_for(lambda: self._running or self._closed, LONGEST_HOLD_S)
-                self._take_next(overdue=True)
-                if self._closed or self._running is None:
-                    return
-            try:
-                self._running[1]()
-            except Exception as error:
-                if self._on_error is None:
-                    self.failure = error
-                    return
-                self._on_error(self._running[0], error)
-            with self._changed:
-                self._running = None
-                self._take_next()
+    def _run(self, name: str, job: Job | None) -> None:
+        """Without `job`, it takes the newest of that name."""
+        if job is None:
+            self._may_start.wait(LONGEST_HOLD_S)
+            with self._lock:
+                job = self._waiting.pop(name)
+        try:
+            if not self.failure:
+                job()
+        except Exception as error:
+            if self._on_error:
+                self._on_error(name, error)
+            else:
+                self.failure = error
+        with self._lock:
+            self.jobs -= 1
