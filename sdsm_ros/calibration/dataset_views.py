@@ -1,5 +1,6 @@
 """Which frames of DATA the calibration check takes, and their views."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import cv2
@@ -12,16 +13,37 @@ from sdsm_ros.calibration.views import EdgeView, Sample, Viewer
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.datasets.dataset import Dataset, source_of
 from sdsm_ros.io.datasets.frame import Reading
+from sdsm_ros.io.datasets.opening import open_dataset
 from sdsm_ros.io.datasets.options import DataOptions
 from sdsm_ros.io.datasets.skipping import surviving
 from sdsm_ros.io.datasets.sources.bag import BagDataset
 from sdsm_ros.sensors import rigid
+from sdsm_ros.sensors.arrivals import Lidar, own_names
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.projection import Sweep
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 _CANDIDATES = 4  # for each frame that is picked
 _THUMBNAIL = 24, 8
+
+
+def open_each_lidar(
+    path: str, options: DataOptions
+) -> Iterator[tuple[str | None, Dataset, DataOptions]]:
+    """Each LiDAR's name, its frames, and the options that give those. A lone one has no name."""
+    dataset = open_dataset(path, options)
+    source = source_of(dataset, 0)[0]
+    lidars = source.pairing.lidars() if isinstance(source, BagDataset) else {}
+    if len(lidars) < 2 and not (options.lidar_extrinsics or options.lidar_time_offsets):
+        yield None, dataset, options
+        return
+    for lidar, name in sorted(own_names(lidars).items()) or [(Lidar(), "")]:
+        own = replace(
+            options, lidar_topic=lidar.topic, lidar_frame=lidar.frame,
+            extrinsic="" if lidar.rank else options.extrinsic,
+            lidar_time_offset=options.time_offset_of(lidar),
+        )  # fmt: skip
+        yield name or None, open_dataset(path, own), own
 
 
 def varied_frames(dataset: Dataset, count: int, progress: Progress = no_progress) -> list[int]:

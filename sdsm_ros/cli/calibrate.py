@@ -25,10 +25,10 @@ def calibrate(
     options: "DataOptions",
 ) -> None:
     """Check that the LiDAR's depth edges lie on the image's edges, and correct its mount."""
+    from sdsm_ros.calibration.dataset_views import open_each_lidar
     from sdsm_ros.calibration.mount_check import check_mount
     from sdsm_ros.calibration.report import mount_report
     from sdsm_ros.calibration.summary import mount_record, mount_text
-    from sdsm_ros.io.datasets.opening import open_each_lidar
     from sdsm_ros.io.reports import html
 
     records, parts = [], list[str]()

@@ -2,13 +2,12 @@
 
 import logging
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.bags.reader import is_bag
-from sdsm_ros.io.datasets.dataset import Dataset, Layer, Selection, WithoutTruth, source_of
+from sdsm_ros.io.datasets.dataset import Dataset, Layer, Selection, WithoutTruth
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.io.datasets.image_files import IMAGE_SUFFIXES
 from sdsm_ros.io.datasets.layers.labels import Labelled
@@ -20,7 +19,6 @@ from sdsm_ros.io.datasets.sources.bag import BagDataset
 from sdsm_ros.io.datasets.sources.hall import Hall
 from sdsm_ros.io.datasets.sources.scenes import Scenes
 from sdsm_ros.io.datasets.sources.street import DEFAULT_FRAMES, Street
-from sdsm_ros.sensors.arrivals import Lidar, own_names
 
 _SYNTHETIC = re.compile(r"(street|street-crossing|hall|scenes)(?::(\d{1,7}))?")
 
@@ -36,25 +34,6 @@ def open_dataset(path: str | Path | None, options: DataOptions | None = None) ->
     if not len(source):
         raise SdsmError(f"{source.description} has no complete frame")
     return with_options(source, options)
-
-
-def open_each_lidar(
-    path: str, options: DataOptions
-) -> Iterator[tuple[str | None, Dataset, DataOptions]]:
-    """For each LiDAR: its name (None if it is alone), its own frames, and the options for them."""
-    dataset = open_dataset(path, options)
-    source = source_of(dataset, 0)[0]
-    lidars = source.pairing.lidars() if isinstance(source, BagDataset) else {}
-    if len(lidars) < 2 and not (options.lidar_extrinsics or options.lidar_time_offsets):
-        yield None, dataset, options
-        return
-    for lidar, name in sorted(own_names(lidars).items()) or [(Lidar(), "")]:
-        own = replace(
-            options, lidar_topic=lidar.topic, lidar_frame=lidar.frame,
-            extrinsic="" if lidar.rank else options.extrinsic,
-            lidar_time_offset=options.time_offset_of(lidar),
-        )  # fmt: skip
-        yield name or None, open_dataset(path, own), own
 
 
 def with_options(dataset: Dataset, options: DataOptions) -> Dataset:
