@@ -28,6 +28,7 @@ setup(
     package_data={
         NAME: ["py.typed"],
         f"{NAME}.model": ["shipped/*.yaml"],
+        f"{NAME}.training": ["*.yaml"],
         f"{NAME}.backends.cuda": ["kernels/*.cu", "kernels/*/*.cu"],
     },
     data_files=[

@@ -1,5 +1,6 @@
 format: 1
 description: 'Where the fits of general and open start: their structure, with no weights.'
+terms: 'Apache-2.0, as the project.'
 reversible: 0.748
 gabor:
 - sigma: 1.0
@@ -48,12 +49,6 @@ amle:
   aspect: 0.73
   relax: 0.3
   step: steady
-memory:
-  sweeps: 0
-  weight: 0.3
-  decay: 0.8
-  reach: 3
-  width: 3.0
 sensor:
   focal_px: 721.5377
   density: 0.0

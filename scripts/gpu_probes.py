@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sdsm_ros import Completer, EarlierReturns, SdsmError, load_model
+from sdsm_ros import Completer, SdsmError, load_model
 from sdsm_ros.backends.cuda.device import Device
 from sdsm_ros.backends.cuda.source import kernel_names, kernel_source
 from sdsm_ros.io.datasets import open_dataset
@@ -65,15 +65,13 @@ def kernels() -> None:
     sweep = Sweep(Cloud((rays * np.where(rays[:, :1] > 0, 5, 20)).astype(np.float32)), np.eye(4))
     options = OutputOptions()
     vars(options)["body"] = np.tri(camera.height, camera.width, -50, bool)
-    one = np.ones(1, np.int32)
-    earlier = EarlierReturns(one, np.float32([5]), one, np.float32([0]))
     producer = Producer(Completer(load_model(DEFAULT_MODEL), "cuda"))
     print(producer.completer.device)
     other_order = replace(load_model("kitti"), reversible=0, gabor=(Gabor(0.8), Gabor(1.5, 1)))
-    for model in *map(load_model, ("general", "general_v1", "kitti_memory")), other_order:
+    for model in *map(load_model, (DEFAULT_MODEL, "kitti")), other_order:
         producer.completer.model = model
         for _ in range(2):
-            made = producer(rgb, sweep, camera, options, earlier=earlier, sparse=True, **EVERYTHING)
+            made = producer(rgb, sweep, camera, options, sparse=True, **EVERYTHING)
     producer.completer.model = load_model(DEFAULT_MODEL)
     rgb[:, : camera.width // 2] //= 4  # contrast, without which memory is not trusted
     for stamp_ns in range(1, 5):

@@ -3,13 +3,11 @@
 from sdsm_ros.errors import BackendError, SdsmError
 from sdsm_ros.model import Model, load_model, save_model
 from sdsm_ros.pipeline import Completer
-from sdsm_ros.returns import EarlierReturns
 from sdsm_ros.version import __version__
 
 __all__ = [
     "BackendError",
     "Completer",
-    "EarlierReturns",
     "Model",
     "SdsmError",
     "__version__",

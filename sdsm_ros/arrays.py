@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+Array = NDArray[Any]  # of any type. Where the CUDA back end takes one, it may be CuPy's
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -23,7 +24,7 @@ def numbers(values: object) -> Numbers:
     return tuple(np.asarray(values, np.float64).ravel().tolist())
 
 
-def read_only(values: NDArray[Any], dtype: type) -> NDArray[Any]:
+def read_only(values: Array, dtype: type) -> Array:
     view = np.require(values, dtype, ["C", "A", "E"]).view()
     view.flags.writeable = False
     return view

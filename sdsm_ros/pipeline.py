@@ -4,80 +4,46 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakSet
 
 import numpy as np
 
-from sdsm_ros.backends import Backend, open_backend
-from sdsm_ros.backends.finish import EDGES, Finish, finish_for
+from sdsm_ros.arrays import Array, Floats, Rgb
+from sdsm_ros.backends import open_backend
+from sdsm_ros.backends.interface import Backend, Uploaded
+from sdsm_ros.backends.stage_options import EDGES, StageOptions
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.inputs import check_frame, check_output, plain_frame
 from sdsm_ros.model import Model, for_focal_length
 from sdsm_ros.model.lattice import SteadyPitch, pitch_of, step_for
-from sdsm_ros.returns import AUTO_GAP, EarlierReturns, check_size
+from sdsm_ros.model.seeds import ON_IMAGE
+from sdsm_ros.returns import AUTO_GAP, check_size
 
 _log = logging.getLogger(__name__)
-_PLAIN = Finish()
 _completers: "WeakSet[Completer]" = WeakSet()
 
 
-def run_stages(
-    backend: Backend,
-    frame: Any,
-    model: Model,
-    finish: Finish,
-    names: Sequence[str],
-    after: Callable[[str], None] | None = None,
-) -> None:
-    stages = backend.stages(frame, model, finish)
-    for name in names:
-        getattr(stages, name)()
-        if after:
-            after(name)
-
-
-class Extras(NamedTuple):
-    """A caller's own steps around the stages. They are the same whenever `key` is."""
-
-    key: Hashable = None
-    first: Callable[[], None] = lambda: None
-    last: Callable[[], None] = lambda: None
-
-
 def complete_frame(
-    backend: Backend,
-    frame: Any,
+    backend: Backend[Uploaded],
+    frame: Uploaded,
     model: Model,
-    finish: Finish = _PLAIN,
-    steady: Callable[[float], float] = lambda pitch: pitch,
-    extras: Extras = Extras(),  # noqa: B008 (it is a tuple)
-    after: Callable[[str], None] | None = None,
-) -> Finish:
-    """The paper's Fig. 1, as the model's kind of seed lists it. Returns `finish` with its step."""
-
-    def on_returns() -> None:
-        extras.first()
-        run_stages(backend, frame, model, finish, model.kind.on_returns, after)
-
-    def on_image() -> None:
-        names = *model.kind.on_image(finish.sharp), *["confidence"] * finish.confidence
-        run_stages(backend, frame, model, finish, names, after)
-        extras.last()
-
-    watched = object() if after else None  # a recording would not call `after`
-    backend.replay("returns", (frame, model, finish, extras.key, watched), on_returns)
+    options: StageOptions,
+    pitch: SteadyPitch,
+) -> StageOptions:
+    """The paper's Fig. 1, as the model's kind of seed lists it. Returns `options` with its step."""
+    backend.run_stages(frame, model, options, model.kind.on_returns)
     backend.upload_image(frame)  # a GPU is at work meanwhile
-    if model.kind.lattice(model) and not finish.step:
-        pitch = pitch_of(*finish.spacings or backend.spacings(frame))
-        finish = replace(finish, step=step_for(model, steady(pitch)))
-    backend.replay("image", (frame, model, finish, extras.key, watched), on_image)
-    return finish
+    if model.has_quadrant_seed:
+        spacings = options.spacings or backend.spacings(frame)
+        options = replace(options, step=step_for(model, pitch.follow(pitch_of(*spacings))))
+    on_image = model.kind.on_image_sharp if options.sharp else ON_IMAGE
+    backend.run_stages(frame, model, options, on_image + ("confidence",) * options.confidence)
+    return options
 
 
 class Completer:
@@ -105,7 +71,7 @@ class Completer:
     def model(self, model: Model) -> None:
         if not isinstance(model, Model):
             raise SdsmError(f"model must come from load_model, and not be {model!r}")
-        self._model, self._pitch, self.step = model, SteadyPitch(), 0
+        self._model, self._pitch, self.step = model, SteadyPitch(None), 0
 
     @property
     def pitch(self) -> float:
@@ -114,22 +80,20 @@ class Completer:
 
     def complete(
         self,
-        rgb: Any,
-        sparse: Any,
+        rgb: Rgb,
+        sparse: Array,
         *,
         focal_px: float | None = None,
-        earlier: EarlierReturns | None = None,
         max_gap_px: int = 0,
-        out: Any = None,
+        out: Floats | None = None,
         edges: str = "smooth",
-        confidence: Any = None,
+        confidence: Floats | None = None,
         drop_isolated: bool = True,
-    ) -> Any:
+    ) -> Floats:
         """Dense depth, H×W float32 metres. It is all NaN if there is no return.
 
         rgb: H×W×3 uint8. sparse: H×W float metres, where only 0.01 to 1000 is a return.
         focal_px: scales the model's sizes to this camera.
-        earlier: returns of earlier sweeps, for a model with memory.
         max_gap_px: pixels farther than this from any return, along either axis, are NaN. 0 is off,
             and AUTO_GAP follows the spacing of the returns.
         out: a contiguous H×W float32 array to write to.
@@ -139,30 +103,32 @@ class Completer:
         On the cuda back end, CuPy arrays are read in place and give a CuPy array.
         """
         model = for_focal_length(self.model, focal_px)
-        rgb, sparse, earlier = _checked(model, rgb, sparse, earlier)
+        rgb, sparse = plain_frame(rgb, sparse)
+        check_frame(rgb, sparse)
         check_output(out, sparse)
         check_output(confidence, sparse, "confidence")
         judged = confidence is not None
-        finish = finish_for(model, max_gap_px, edges, drop_isolated, judged, max(sparse.shape))
+        options = StageOptions.checked(model, max_gap_px, edges, drop_isolated, judged)
         with self.turn() as backend, backend.working():
-            frame = backend.upload(rgb, sparse, earlier, out)
-            self.run(frame, model, finish, sparse.shape)
+            frame = backend.upload(rgb, sparse, out)
+            self.run(frame, model, options, sparse.shape)
             return backend.download(frame, confidence)
 
     @contextmanager
-    def turn(self) -> Iterator[Backend]:
+    def turn(self) -> Iterator[Backend[Any]]:
         """The back end, for one thread at a time."""
         with self._turn:
             yield self._backend
 
     def run(
-        self, frame: Any, model: Model, finish: Finish, shape: tuple[int, ...], **options: Any
-    ) -> Finish:
+        self, frame: object, model: Model, options: StageOptions, shape: tuple[int, ...]
+    ) -> StageOptions:
         """Within a turn: complete an uploaded frame, at the step that this rig's frames have."""
-        steady = partial(self._pitch, (shape, model.sensor.focal_px))
-        finish = complete_frame(self._backend, frame, model, finish, steady, **options)
-        self.step = finish.step
-        return finish
+        if self._pitch.camera != (camera := (shape, model.sensor.focal_px)):
+            self._pitch = SteadyPitch(camera)
+        options = complete_frame(self._backend, frame, model, options, self._pitch)
+        self.step = options.step
+        return options
 
     def warm_up(self, height: int, width: int) -> None:
         """Allocate for frames of this size, so that the first is as fast as the rest."""
@@ -174,57 +140,41 @@ class Completer:
                 self.complete(np.zeros((height, width, 3), np.uint8), sparse)
 
     def stage_seconds(
-        self,
-        rgb: Any,
-        sparse: Any,
-        *,
-        focal_px: float | None = None,
-        earlier: EarlierReturns | None = None,
+        self, rgb: Rgb, sparse: Array, *, focal_px: float | None = None
     ) -> dict[str, float]:
-        """Complete a frame, waiting for each stage, and return the time that each took."""
-        model = for_focal_length(self.model, focal_px)
-        inputs = _checked(model, rgb, sparse, earlier)
-        ends: dict[str, float] = {}
-
-        def note(stage: str) -> None:
-            backend.synchronize()
-            ends[stage] = time.perf_counter()
-
+        """Complete a frame, and then again stage by stage. Return the time that each took."""
+        self.complete(rgb, sparse, focal_px=focal_px)  # which checks it, and finds the step
+        model, options = for_focal_length(self.model, focal_px), StageOptions(step=self.step)
+        stages = "upload", *model.kind.on_returns, *ON_IMAGE, "download"
         with self.turn() as backend, backend.working():
-            start = time.perf_counter()
-            frame = backend.upload(*inputs, None)
-            note("upload")
-            self.run(frame, model, _PLAIN, inputs[1].shape, after=note)
-            backend.download(frame)
-            note("download")
-        return dict(zip(ends, np.diff([start, *ends.values()]).tolist(), strict=True))
+            times = [time.perf_counter()]
+            for stage in stages:
+                if stage == "upload":
+                    frame = backend.upload(*plain_frame(rgb, sparse))
+                    backend.upload_image(frame)
+                elif stage == "download":
+                    backend.download(frame)
+                else:
+                    backend.run_stages(frame, model, options, (stage,))
+                backend.synchronize()
+                times.append(time.perf_counter())
+        return dict(zip(stages, np.diff(times).tolist(), strict=True))
 
     def load_kernels(self) -> None:
         """Reach every kernel of the model with tiny frames, so that no real one waits for it."""
-        whole, real = np.ones(1, np.int32), np.ones(1, np.float32)
-        frame = np.zeros((2, 2, 3), np.uint8), np.eye(2, dtype=np.float32)
-        options: dict[str, Any] = {"earlier": EarlierReturns(whole, real, whole, real)}
+        rgb, sparse = np.zeros((2, 2, 3), np.uint8), np.eye(2, dtype=np.float32)
         with self.rehearsing():
             for edges, gap in product(EDGES, (AUTO_GAP, 1)):
-                self.complete(
-                    *frame, max_gap_px=gap, edges=edges, confidence=frame[1].copy(), **options
-                )
+                self.complete(rgb, sparse, max_gap_px=gap, edges=edges, confidence=sparse.copy())
 
     @contextmanager
     def rehearsing(self) -> Iterator[None]:
         """For made-up frames, whose spacing is not to be taken for the rig's."""
-        real, self._pitch = (self._pitch, self.step), SteadyPitch()
+        real, self._pitch = (self._pitch, self.step), SteadyPitch(None)
         try:
             yield
         finally:
             self._pitch, self.step = real
-
-
-def _checked(
-    model: Model, rgb: Any, sparse: Any, earlier: EarlierReturns | None
-) -> tuple[Any, Any, EarlierReturns | None]:
-    rgb, sparse = plain_frame(rgb, sparse)
-    return rgb, sparse, check_frame(rgb, sparse, earlier if model.memory.sweeps else None)
 
 
 def _free_turns() -> None:

@@ -1,6 +1,5 @@
-"""What counts as a LiDAR return, and the returns of earlier sweeps."""
+"""What counts as a LiDAR return."""
 
-from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
@@ -32,13 +31,3 @@ def check_size(height: int, width: int) -> None:
         raise SdsmError(f"the image is empty: {width}×{height}")
     if height * width > MAX_PIXELS:
         raise SdsmError(f"{width}×{height} is more than {MAX_PIXELS // 10**6} megapixels")
-
-
-@dataclass(frozen=True)
-class EarlierReturns:
-    """Returns of earlier sweeps, moved into the current image. One entry per pixel at most."""
-
-    pixel: NDArray[np.int32]  # row × width + column, strictly ascending
-    depth: NDArray[np.float32]  # metres along the optical axis
-    age: NDArray[np.int32]  # 1 is the previous sweep
-    slope: NDArray[np.float32]  # the rise of 1/depth per row, from 0 to 1

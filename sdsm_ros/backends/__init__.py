@@ -1,6 +1,7 @@
 """The back ends, and the choice between them."""
 
 from numbers import Integral
+from typing import Any
 
 from sdsm_ros.backends.interface import Backend
 from sdsm_ros.errors import BackendError, SdsmError
@@ -8,7 +9,7 @@ from sdsm_ros.errors import BackendError, SdsmError
 BACKENDS = ("auto", "cuda", "cpu")
 
 
-def open_backend(name: str, threads: int = 0) -> tuple[Backend, str]:
+def open_backend(name: str, threads: int = 0) -> tuple[Backend[Any], str]:
     """Start a back end, and say why it is this one."""
     if not isinstance(name, str) or name not in BACKENDS:
         raise SdsmError(f"backend must be auto, cuda or cpu, not {name!r}")

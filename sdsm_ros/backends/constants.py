@@ -22,7 +22,7 @@ OUTVOTED = 2.0  # a pixel changes surface where one side has this many times the
 RETURN_CONFIDENCE = 0.5  # of a return that sharp depth would otherwise lose
 ISOLATED_CONFIDENCE = 0.01
 
-# Of a model with a lattice.
+# Of the quadrant seed's lattice.
 PREFILTER_SPACINGS = 4  # bounds the window, so that dense returns cost no more each
 LAB_PER_LEVEL = 0.05  # squared, for the three bytes of a grey pixel
 BLANK_CLAIM = 0.25  # a blank site's claim on a pixel, against that of a site with depth

@@ -1,21 +1,17 @@
 """What the pipeline and the products ask of a back end."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
-from sdsm_ros.arrays import Doubles, Flags, Floats
-from sdsm_ros.backends.finish import Finish
+from sdsm_ros.arrays import Array, Doubles, Flags, Floats, Rgb
+from sdsm_ros.backends.sensor_types import CameraLike, SweepLike
+from sdsm_ros.backends.stage_options import StageOptions
 from sdsm_ros.model import Model
-from sdsm_ros.returns import EarlierReturns
 
-
-class Sighting(NamedTuple):
-    """A frame's `Sweep`s, and the `Camera` that they are to be projected into."""
-
-    sweeps: Sequence[Any]
-    camera: Any
+Uploaded = TypeVar("Uploaded")  # a frame in a back end's own memory
+Lent = TypeVar("Lent", contravariant=True)  # the same, where it is only passed in
 
 
 class Limits(NamedTuple):
@@ -52,7 +48,7 @@ class Voxels(NamedTuple):
 class Grid(NamedTuple):
     """The cells of a camera's image. Each keeps one return of a sweep."""
 
-    camera: Any
+    camera: CameraLike
     rays: Rays
     cell_px: int
     slots: int  # for sweeps
@@ -63,10 +59,10 @@ class Grid(NamedTuple):
         return -(-self.camera.height // self.cell_px), -(-self.camera.width // self.cell_px)
 
 
-class Store(Protocol):
+class Store(Protocol[Lent]):
     """The sweeps and the keyframe that the scene's memory keeps, and its work on each return."""
 
-    def take(self, frame: Any, slot: int) -> Sequence[int]:
+    def take(self, frame: Lent, slot: int) -> Sequence[int]:
         """Keep the frame's sweep, which is then the current one. Return the count of its kept
         returns, the sum of their brightness, and that of its square."""
 
@@ -74,19 +70,19 @@ class Store(Protocol):
         """The normal equations that bring every `stride`-th cell's return onto the keyframe's
         planes, as 6×7 numbers. Then the count of those that met a plane, and that lie on it."""
 
-    def merge(self, frame: Any, slots: Sequence[int], poses: Sequence[Doubles]) -> None:
+    def merge(self, frame: Lent, slots: Sequence[int], poses: Sequence[Doubles]) -> None:
         """Add the returns of those sweeps that pass the vetting to the frame's, newest first.
         A pose leads from its sweep's optical frame to the current one."""
 
-    def set_key(self, frame: Any) -> None:
+    def set_key(self, frame: Lent) -> None:
         """Keep the planes of a completed frame."""
 
 
 class Outputs(Protocol):
     """One frame's steps before and after its stages, and the way down for their results."""
 
-    def project(self) -> None:
-        """Make the sparse depth of a frame that was uploaded as a `Sighting`."""
+    def project(self, sweeps: Sequence[SweepLike], camera: CameraLike) -> None:
+        """Make the sparse depth of a frame that was uploaded without."""
 
     def clear_body(self) -> None:
         """Take the returns on the vehicle's body out of the sparse depth."""
@@ -110,43 +106,42 @@ class Outputs(Protocol):
     def download_points(self) -> Floats: ...
 
 
-class Backend(Protocol):
+class Backend(Protocol[Uploaded]):
     name: str
     device: str
 
-    def working(self) -> AbstractContextManager[Any]:
+    def working(self) -> AbstractContextManager[None]:
         """Every other call is made within this, which raises the device's faults."""
 
     def upload(
-        self, rgb: Any, lidar: Any, earlier: EarlierReturns | None, out: Any, direct: bool = True
-    ) -> Any:
-        """Return a frame that is valid until the next upload. `lidar` is sparse depth or a
-        `Sighting`. The stages write to `out` if `direct`, and otherwise `deliver` does."""
+        self, rgb: Rgb, sparse: Array | None, out: Array | None = None, direct: bool = True
+    ) -> Uploaded:
+        """Return a frame that is valid until the next upload. The stages write to `out` if
+        `direct`, and otherwise `Outputs.deliver` does."""
 
-    def upload_image(self, frame: Any) -> None:
+    def upload_image(self, frame: Uploaded) -> None:
         """The rest of `upload`, which the stages on the returns need not wait for. It acts once."""
 
-    def keep(self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None) -> Any:
+    def keep(self, rgb: Rgb, sparse: Array, truth: Array) -> Uploaded:
         """Return a frame that stays valid, with the work that no parameter affects done."""
 
-    def stages(self, frame: Any, model: Model, finish: Finish) -> Any:
-        """An object with a method for each stage that the model's kind names, and `confidence`.
-        Each reads what the stages before it left in the frame's buffers."""
+    def run_stages(
+        self, frame: Uploaded, model: Model, options: StageOptions, names: tuple[str, ...]
+    ) -> None:
+        """The names are those of the model's kind, or `confidence`. Each stage reads what those
+        before it left in the frame's buffers."""
 
-    def spacings(self, frame: Any) -> Sequence[int]:
+    def spacings(self, frame: Uploaded) -> tuple[int, ...]:
         """After a survey: the sum and the count of the steps between returns, across and down."""
 
-    def outputs(self, frame: Any, limits: Limits) -> Outputs: ...
+    def outputs(self, frame: Uploaded, limits: Limits) -> Outputs: ...
 
-    def store(self, grid: Grid) -> Store: ...
+    def store(self, grid: Grid) -> Store[Uploaded]: ...
 
-    def replay(self, part: str, key: Hashable, steps: Callable[[], None]) -> None:
-        """Run `steps`, or a recording of them if that part of a frame last had the same key."""
-
-    def download(self, frame: Any, confidence: Any = None) -> Any:
+    def download(self, frame: Uploaded, confidence: Array | None = None) -> Array:
         """The depth. The array `confidence` is filled too, with 0 where the depth is NaN."""
 
-    def errors(self, frame: Any) -> tuple[float, float]:
+    def errors(self, frame: Uploaded) -> tuple[float, float]:
         """RMSE and MAE in metres of a kept frame's result."""
 
     def synchronize(self) -> None: ...

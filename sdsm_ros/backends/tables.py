@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sdsm_ros.arrays import Floats
-from sdsm_ros.backends.finish import Finish
-from sdsm_ros.model import Bank, Gabor, Mask, Memory, Network
+from sdsm_ros.backends.stage_options import StageOptions
+from sdsm_ros.model import Bank, Gabor, Mask, Network
 from sdsm_ros.model.network import COLOUR_INPUTS, INPUTS
-from sdsm_ros.model.parameters import MAX_MEMORY_SWEEPS, Quadrants
+from sdsm_ros.model.parameters import Quadrants
 from sdsm_ros.returns import AUTO_GAP
 
 TRUST_FLOOR = 1e-6
@@ -81,15 +81,6 @@ def spatial_weights(reach_x: int, reach_y: int, wx: float, wy: float, falloff: f
 
 
 @lru_cache(maxsize=8)
-def trust_by_age(memory: Memory) -> Floats:
-    """Indexed by age. It is 0 for the sweeps that the model does not use."""
-    table = np.zeros(MAX_MEMORY_SWEEPS + 1, np.float32)
-    by_age = memory.weight * memory.decay ** np.arange(memory.sweeps)
-    table[1 : memory.sweeps + 1] = np.maximum(by_age, TRUST_FLOOR)
-    return table
-
-
-@lru_cache(maxsize=8)
 def network_weights(network: Network, contrast: float, colour: float) -> Floats:
     """The layers one after the other, with the two gains multiplied in."""
     layers = {name: layer.copy() for name, layer in network.layers.items()}
@@ -113,11 +104,11 @@ class SiteRules(NamedTuple):
     corners: float = 0.0
 
 
-def site_rules(p: Quadrants, finish: Finish) -> SiteRules:
-    outline = p.outline * (finish.max_gap_px == AUTO_GAP)  # it is part of the automatic mask
+def site_rules(p: Quadrants, options: StageOptions) -> SiteRules:
+    outline = p.outline * (options.max_gap_px == AUTO_GAP)  # it is part of the automatic mask
     agreement = min(p.agreement, 0.9999)  # weights that all agree may sum to a little under 1
     rules = p.surface, agreement, p.noise, outline, p.corners
-    return SiteRules(*(float(value * finish.sharp) for value in rules))
+    return SiteRules(*(float(value * options.sharp) for value in rules))
 
 
 def enclosed_within(spacing: int) -> int:

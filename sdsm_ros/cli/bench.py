@@ -28,9 +28,6 @@ def bench(
     ip_basic: Annotated[
         Path | None, typer.Option(help="A checkout of kujason/ip_basic, to time in turn.")
     ] = None,
-    release: Annotated[
-        Path | None, typer.Option(help="A checkout of sdsm_ros, to time in turn.")
-    ] = None,
     avx2: Annotated[bool, typer.Option("--avx2", help="Compile the kernels for AVX2.")] = False,
     rounds: Annotated[
         int, typer.Option(min=1, help="Timed calls per figure; a fifth of it for the whole path.")
@@ -48,7 +45,6 @@ def bench(
     from sdsm_ros.evaluation.benchmark import Benchmark
     from sdsm_ros.evaluation.machine import describe_machine, hold_numba_to_avx2
     from sdsm_ros.evaluation.peers import load_ip_basic
-    from sdsm_ros.evaluation.release import check_release
     from sdsm_ros.evaluation.whole_path import time_whole_path
     from sdsm_ros.evaluation.workload import RIGS, shot_of
     from sdsm_ros.files.outputs import write_text
@@ -56,8 +52,6 @@ def bench(
 
     if avx2:
         hold_numba_to_avx2()
-    if release:
-        check_release(release)
     loaded, peer = load_model(model), load_ip_basic(ip_basic) if ip_basic else None
     dataset = open_dataset(data, replace(options, ground_truth=False, labels=False))
     frames = [dataset[index] for index in range(min(len(dataset), _FRAMES))]
@@ -85,7 +79,7 @@ def bench(
     for setup, result in zip(setups, runs, strict=True):
         messages.print(f"timing the whole path on {result['device']}")
         turns = max(rounds // 5, 1)
-        result["whole_path"] = time_whole_path(model, *setup, rigs, turns, peer, release)
+        result["whole_path"] = time_whole_path(model, *setup, rigs, turns, peer)
     height, width = frames[0].sparse.shape
     report = {
         "machine": describe_machine(),

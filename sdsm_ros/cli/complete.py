@@ -16,8 +16,6 @@ from sdsm_ros.model import DEFAULT_MODEL, load_model
 if TYPE_CHECKING:
     from sdsm_ros.io.datasets import DataOptions
 
-_EVERY_PIXEL = {"edges": "smooth", "max_gap_px": 0, "sweeps": 1}
-
 _log = logging.getLogger(__name__)
 
 
@@ -43,12 +41,7 @@ def complete(
     confidence: Annotated[bool, typer.Option("--confidence", help="Write confidence too.")] = False,
     points: Annotated[bool, typer.Option("--points", help="Write the cloud too.")] = False,
     as_node: Annotated[
-        bool,
-        typer.Option(
-            "--as-node",
-            help="Write what the node publishes: its defaults, and in a bag all its topics. "
-            "Otherwise depth is smooth, of one sweep, and fills every pixel.",
-        ),
+        bool, typer.Option("--as-node", help="In a bag, write all of the node's dense/ topics.")
     ] = False,
     carry: Annotated[
         bool, typer.Option("--carry", help="Add the input's TF and camera to the bag.")
@@ -62,8 +55,11 @@ def complete(
     options: "DataOptions",
     outputs: dict[str, Any],
 ) -> None:
-    """Complete every frame of DATA, or one IMAGE with its SPARSE depth."""
-    from sdsm_ros.evaluation.scoring import usable_sweeps
+    """Complete every frame of DATA, or one IMAGE with its SPARSE depth.
+
+    As in the node, what is far from any return stays unknown, and earlier sweeps are used.
+    --max-gap-px 0 --sweeps 1 fills every pixel from one sweep.
+    """
     from sdsm_ros.io.bags.reader import is_bag
     from sdsm_ros.io.datasets import open_dataset
     from sdsm_ros.io.datasets.opening import with_options
@@ -75,7 +71,9 @@ def complete(
     from sdsm_ros.products import OutputOptions
 
     loaded, options = load_model(model), replace(options, ground_truth=False, labels=False)
-    chosen = OutputOptions(**outputs if as_node else _EVERY_PIXEL | outputs)
+    if outputs.get("max_gap_px") == 0 and not as_node:  # sharp depth would leave pixels unknown
+        outputs = {"edges": "smooth"} | outputs
+    chosen = OutputOptions(**outputs)
     if sparse is not None:
         if kind and output.suffix.lower() != f".{kind.value}":
             raise SdsmError(f"--format {kind.value} does not fit one frame written to {output}")
@@ -98,7 +96,6 @@ def complete(
             progress(range(len(dataset)), len(dataset)),
             lambda: Completer(loaded, backend, threads),
             chosen,
-            sweeps=usable_sweeps(model, loaded, dataset),
             focal_px=focal_px,
             confidence=confidence or everything,
             points=points or everything,

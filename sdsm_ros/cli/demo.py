@@ -46,7 +46,6 @@ def demo(
     from sdsm_ros.arrays import Rgb
     from sdsm_ros.files.outputs import atomic_output
     from sdsm_ros.io.datasets import open_dataset
-    from sdsm_ros.io.datasets.dataset import ALL_EARLIER
     from sdsm_ros.io.reports.pictures import encode_picture
     from sdsm_ros.products import OutputOptions
     from sdsm_ros.ros.replay import demo, summary
@@ -56,10 +55,11 @@ def demo(
 
     completer, chosen = Completer(load_model(model), backend, threads), OutputOptions(**outputs)
     own = {"model": model, "backend": completer.backend_name, "threads": threads, **asdict(chosen)}
-    remembers = chosen.uses_poses(completer.model)
+    remembers = chosen.sweeps > 1
 
     def trial(source: str, folder: Path, is_quiet: bool = False) -> Rgb:
-        dataset = open_dataset(source, options).with_input_sweeps(ALL_EARLIER if remembers else 0)
+        dataset = open_dataset(source, options)
+        dataset = dataset.labelled_from_later_sweeps() if remembers else dataset
         count = min(frames, len(dataset))
         messages.print(f"publishing {count} of the {len(dataset)} frames of {dataset.description}")
         bag = demo.as_bag(dataset, progress(range(count), count), folder)
@@ -73,7 +73,7 @@ def demo(
         if quality.frames_equal < len(results) and not (remembers and bag.has_poses):
             raise SdsmError("the node's depth differs from the offline result")
         frame, live, _ = results[len(results) // 2]
-        return demo.picture(frame, summary.at_size_of(frame, live))
+        return demo.picture(frame, frame.at_own_size(live))
 
     with TemporaryDirectory(prefix="sdsm-") as scratch:
         pictures = [trial(data or "street", Path(scratch, "first"))]

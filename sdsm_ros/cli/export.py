@@ -1,6 +1,5 @@
 """sdsm_export: a model as an ONNX graph."""
 
-import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +9,6 @@ from sdsm_ros.cli.command import run
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files.outputs import atomic_output
 from sdsm_ros.model import for_focal_length, load_model
-
-_log = logging.getLogger(__name__)
 
 
 def export(
@@ -33,12 +30,11 @@ def export(
     if output.suffix.lower() != ".onnx":
         raise SdsmError(f"the output must be named *.onnx, not {output.name}")
     scaled = for_focal_length(load_model(model), focal_px)
-    if scaled.memory.sweeps:
-        _log.warning("the graph takes one sweep, so it leaves out this model's sweep memory")
     exported = to_onnx(scaled, height, width, step)
     with atomic_output(output) as draft:
         draft.write_bytes(exported.SerializeToString())
     print(f"Wrote {output} for {width}×{height} images")
+    print(f"The terms of its weights: {scaled.terms or 'not stated'}")
 
 
 def main() -> None:

@@ -63,7 +63,7 @@ def replay(
     if not isinstance(source, BagDataset):
         raise SdsmError(f"{bag} is not a bag: convert it with sdsm_bag, or give it to sdsm_demo")
     own = {"model": model, "backend": backend, "threads": threads, **asdict(chosen)}
-    plan = Playback(source, options, own, uses_memory=chosen.uses_poses(loaded))
+    plan = Playback(source, options, own, uses_memory=chosen.sweeps > 1)
     if launch_role == "plan":
         needs = {"topics": plan.topics, "parameters": plan.parameters, "environment": dds_profile()}
         print(json_format.dumps(needs))

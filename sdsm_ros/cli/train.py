@@ -22,6 +22,7 @@ from sdsm_ros.files.outputs import claim_output, is_stream, write_text
 from sdsm_ros.model import DEFAULT_MODEL, Model, load_model, save_model
 
 if TYPE_CHECKING:
+    from sdsm_ros.io.datasets import DataOptions
     from sdsm_ros.training.constraints import Constraints
     from sdsm_ros.training.cost import CostModel
     from sdsm_ros.training.trainer import Training
@@ -83,9 +84,6 @@ def train(
     only: Annotated[
         list[str] | None, _search("Search these sections or parameters only.", metavar="NAME")
     ] = None,
-    memory: Annotated[
-        bool, _search("Search the sweep memory too. Needs poses.", "--memory")
-    ] = False,
     fit_weights: Annotated[
         bool, _search("Refit the quadrant seed's network first. Needs JAX.", "--fit-weights")
     ] = False,
@@ -120,7 +118,7 @@ def train(
         typer.Option(help="A Dask scheduler to spread particles over.", metavar="ADDRESS"),
     ] = None,
     *,
-    options: Any,
+    options: "DataOptions",
 ) -> None:
     """Determine a model's structure and parameters from a few frames."""
     from sdsm_ros.training import summary, trainer
@@ -147,7 +145,6 @@ def train(
         fix=fix or (),
         ranges=ranges or (),
         only=only or (),
-        memory=memory,
         budget=budget_ms is not None,
     )
     costs = _costs_of(cost_model) if cost_model else None
@@ -160,9 +157,7 @@ def train(
     start = start or (saved.start_name if saved else _default_start(context, constraints, costs))
     usual_held_out = "24" if fit_weights else "8"
     recipe = trainer.Recipe(
-        start=saved.start
-        if saved and start == saved.start_name == DEFAULT_MODEL
-        else _start_model(start),
+        start=(saved and saved.start_by(start)) or _start_model(start),
         start_name=start,
         constraints=constraints,
         frames=frames,
@@ -256,7 +251,7 @@ def _held_out_count(text: str) -> int | None:
 
 
 def _command_line(context: typer.Context, start: str) -> str:
-    values = context.params | {"start": None if start == DEFAULT_MODEL else start}
+    values = context.params | {"start": start}  # the default may change
     words = ["sdsm_train", *context.params["data"]]
     for option in context.command.params:
         value = values.get(option.name or "")

@@ -9,15 +9,14 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Array
 from sdsm_ros.backends.cuda.device import import_cupy
 from sdsm_ros.evaluation.peers import Peer
 from sdsm_ros.evaluation.timing import Contender, interleave, summarise
 from sdsm_ros.io.datasets.frame import Frame, Reading
 from sdsm_ros.pipeline import Completer
-from sdsm_ros.products import OutputOptions
-from sdsm_ros.products.stream import Moment, Stream
+from sdsm_ros.products import OutputOptions, Producer
 from sdsm_ros.sensors.clouds import decode_cloud
 from sdsm_ros.sensors.projection import project_cloud
 
@@ -87,19 +86,17 @@ class Benchmark:
     def memory(self) -> Result | None:
         """The node's depth with earlier sweeps against without, on consecutive frames."""
         model, frames, options = self._completer.model, self._frames, OutputOptions()
-        sweeps = model.memory.sweeps or options.sweeps_for(model) - 1
-        needs = (f.pose if model.memory.sweeps else f.camera and f.stamp_ns for f in frames)
-        if not sweeps or any(each is None for each in needs) or len(frames) <= sweeps:
+        sweeps = options.sweeps - 1
+        if not all(f.camera and f.stamp_ns for f in frames) or len(frames) <= sweeps:
             return None
 
         def contender(remembers: bool) -> Contender:
-            completer = Completer(model, self._completer.backend_name, self._threads)
-            stream, out = Stream(lambda: completer), np.empty_like(frames[0].sparse)
+            produce = Producer(Completer(model, self._completer.backend_name, self._threads))
+            out = np.empty_like(frames[0].sparse)
 
             def serve(f: Frame) -> object:
-                moment = Moment(0, f.pose, f.stamp_ns if remembers else None)
-                own = model.memory.sweeps * remembers
-                return stream.serve(moment, own, f.rgb, f.sparse, f.camera, options, out=out)
+                stamp_ns = f.stamp_ns if remembers else None
+                return produce(f.rgb, f.sparse, f.camera, out=out, stamp_ns=stamp_ns, pose=f.pose)
 
             def job(index: int) -> Callable[[], object]:
                 at = sweeps + index % (len(frames) - sweeps)
@@ -184,7 +181,7 @@ def _ratio(timing: Result, reference: Result) -> float:
 
 
 def _tiled(frame: Frame, width: int, height: int) -> Frame:
-    def tile(image: NDArray[Any]) -> NDArray[Any]:
+    def tile(image: Array) -> Array:
         rows, cols = np.arange(height) % image.shape[0], np.arange(width) % image.shape[1]
         return np.ascontiguousarray(image[rows][:, cols])
 

@@ -5,12 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
-import cv2
 import numpy as np
 
-from sdsm_ros.arrays import Floats
+from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.confidence import estimate_confidence
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.evaluation import metrics, sparsification
@@ -29,15 +27,15 @@ from sdsm_ros.evaluation.results import (
     Result,
 )
 from sdsm_ros.io.datasets import Dataset, Frame
-from sdsm_ros.io.datasets.dataset import ALL_EARLIER, NEIGHBOURING_SWEEPS
+from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS, Layer
 from sdsm_ros.io.datasets.layers.hiding import HIDDEN_RETURNS, HIDE_ADVICE, whole_sweep
 from sdsm_ros.io.datasets.layers.labels import NO_LABELS_ADVICE
-from sdsm_ros.io.datasets.serving import fill_scene, with_memory
+from sdsm_ros.io.datasets.serving import DatasetStream
 from sdsm_ros.io.datasets.skipping import surviving
 from sdsm_ros.model import Model
 from sdsm_ros.model.advice import density_advice
 from sdsm_ros.pipeline import Completer
-from sdsm_ros.products import OutputOptions, Producer
+from sdsm_ros.products import OutputOptions
 from sdsm_ros.products.options import NAMES
 from sdsm_ros.returns import is_return
 
@@ -48,6 +46,7 @@ _NO_TRUTH = {
     HIDDEN_RETURNS: "the returns are too few, or form no scan lines as --hide beams needs",
 }
 
+Outcome = str | list[Measures] | SdsmError  # of one frame
 _log = logging.getLogger(__name__)
 
 
@@ -57,17 +56,13 @@ class Output:
 
     depth: Floats
     confidence: Floats | None = None
-    inputs: Floats | None = None  # the returns, if earlier sweeps were merged into them
+    inputs: Floats | None = None  # the returns, with those that were remembered
     marks: Floats | None = None  # as a depth image
 
 
-def usable_sweeps(name: str, model: Model, dataset: Dataset) -> int:
-    """The earlier sweeps that `model` gets: all that it asks for, or none without poses."""
-    if model.memory.sweeps and not dataset.has_poses:
-        if dataset.is_recording:
-            _log.info("%s uses one sweep, as there are no poses; see --poses register", name)
-        return 0
-    return model.memory.sweeps
+class _Grey(Layer):
+    def image(self, index: int) -> Rgb:
+        return np.full_like(self.base.image(index), 128)
 
 
 class Evaluator:
@@ -96,48 +91,37 @@ class Evaluator:
                 f"consecutive sweeps to build labels from. To score it, {HIDE_ADVICE}; or judge "
                 "the obstacles of the whole scan with --costmap-only"
             )
-        self.dataset, self._backend, self._threads = dataset, backend, threads
+        earlier = (outputs.sweeps - 1) * dataset.is_recording
+        self.dataset = dataset.labelled_from_later_sweeps() if earlier else dataset
+        self._backend, self._threads = backend, threads
         self._outputs, self._costmap_only, self._grey = outputs, costmap_only, grey
         self.layout, self.methods = layout, []
         for name, model in models:
-            merged = (outputs.sweeps_for(model) - 1) * dataset.is_recording
-            sweeps = merged or usable_sweeps(name, model, dataset)
-            if merged:
-                self.dataset = dataset.with_input_sweeps(ALL_EARLIER)
-            self.methods.append(Method(name, model, sweeps))
-            if sweeps:
+            self.methods.append(Method(name, model, earlier))
+            if earlier:
                 self.methods.append(Method(f"{name}, one sweep", model))
         baselines = [BILINEAR] * bool(dataset.subsample) + [DELAUNAY] * with_delaunay
         self.methods += [Method(name, None) for name in (*baselines, LIDAR_ALONE, MARKS)]
 
-    def __getstate__(self) -> dict[str, Any]:
-        own = "_producer", "_producers"
-        return {name: value for name, value in vars(self).items() if name not in own}
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_streams"}
 
     def complete(self, index: int) -> tuple[Frame, list[Output]]:
         """The frame, with the truth that all methods share, and each one's output."""
-        windows = (m for m in self.methods if m.model and not m.model.kind.merges_sweeps)
-        counts = sorted({method.sweeps for method in windows} - {0}, reverse=True) or [0]
-        frames = {count: with_memory(self.dataset, count)[index] for count in counts}
-        frame = frames[counts[0]]
+        frame = self.dataset[index]
         if frame.truth is None and not self._costmap_only:
             return frame, []
-        truth = None if frame.truth is None else frame.truth.copy()
-        outputs: list[Output] = []
-        for method in self.methods:
-            if method.model and method.sweeps and method.model.kind.merges_sweeps:
-                outputs.append(self._remembering(method, index, frame))
-                if truth is not None:
-                    truth[is_return(frame.sparse) | (np.asarray(outputs[-1].inputs) > 0)] = 0
-            elif method.model:
-                earlier = frames[method.sweeps].earlier if method.sweeps else None
-                if earlier is not None and truth is not None:
-                    truth.flat[earlier.pixel] = 0
-                self._producer.completer.model = method.model
-                outputs.append(self._output(self._producer, frame, earlier=earlier))
-            else:
-                outputs.append(Output(self._baseline(method.name, frame, outputs[0])))
-        return replace(frame, truth=truth), outputs
+        shown = replace(frame, rgb=np.full_like(frame.rgb, 128)) if self._grey else frame
+        outputs = [_output(stream, index, shown) for stream in self._streams]
+        outputs += [
+            Output(self._baseline(method.name, frame, outputs[0]))
+            for method in self.methods[len(outputs) :]
+        ]
+        if frame.truth is not None and self.methods[0].sweeps:  # it may be made of the same sweeps
+            inputs = frame.sparse, *(each.inputs for each in outputs if each.inputs is not None)
+            is_input = np.any([is_return(each) for each in inputs], axis=0)
+            frame = replace(frame, truth=np.where(is_input, np.float32(0), frame.truth))
+        return frame, outputs
 
     def costmap(self, index: int, frame: Frame) -> Costmap | None:
         """Of all that is known about the scene: the truth, and the fullest scan."""
@@ -177,7 +161,9 @@ class Evaluator:
     def run(
         self,
         cluster: str | None = None,
-        watch: Callable[[Iterable[Any], int], Iterator[Any]] = lambda items, total: iter(items),
+        watch: Callable[[Iterable[Outcome], int], Iterator[Outcome]] = lambda items, total: iter(
+            items
+        ),
     ) -> Evaluation:
         dataset, count = self.dataset, len(self.dataset)
         results = list(map(Result, self.methods))
@@ -201,38 +187,6 @@ class Evaluator:
                 reasons += f". To score, {HIDE_ADVICE}, or {NO_LABELS_ADVICE}"
             raise SdsmError(f"no frame of {dataset.description} can be scored: {reasons}")
         return evaluation
-
-    def _remembering(self, method: Method, index: int, frame: Frame) -> Output:
-        """Frames mostly come in order. For any other, those before it are completed first."""
-        assert method.model is not None
-        self._producer.completer.model = method.model
-        producer, due = self._producers.pop(method.name, (None, None))
-        if producer is None or due != (frame.drive, index):
-            producer = Producer(self._producer.completer)
-            if not self._grey:
-                fill_scene(producer, self.dataset, index, self._outputs)
-        self._producers[method.name] = producer, (frame.drive, index + 1)
-        return self._output(producer, frame, sparse=True, stamp_ns=frame.stamp_ns, pose=frame.pose)
-
-    def _output(self, producer: Producer, frame: Frame, **keywords: Any) -> Output:
-        rgb = np.full_like(frame.rgb, 128) if self._grey else frame.rgb
-        camera, size = frame.camera, frame.sparse.shape[::-1]
-        made = producer(
-            rgb,
-            frame.sparse,
-            camera,
-            self._outputs,
-            confidence=True,
-            marks=bool(camera),
-            **keywords,
-        )
-
-        def resized(image: Floats | None) -> Any:
-            nearest = cv2.INTER_NEAREST_EXACT
-            return None if image is None else cv2.resize(image, size, interpolation=nearest)
-
-        marks = camera.render(made.marks[:, :3]) if camera and made.marks is not None else None
-        return Output(resized(made.metres), resized(made.confidence), resized(made.sparse), marks)
 
     def _baseline(self, name: str, frame: Frame, first: Output) -> Floats:
         """The marks are the first model's, and an interpolation covers the pixels that it does."""
@@ -262,22 +216,33 @@ class Evaluator:
                     _log.warning("%s: %s", method.name, advice)
 
     @cached_property
-    def _producers(self) -> dict[str, tuple[Producer, tuple[str, int]]]:
-        """By method: the one that holds its memory, and the frame that is due."""
-        return {}
+    def _streams(self) -> list[DatasetStream]:
+        """One for each method with a model. These come first among the methods."""
+        return [
+            DatasetStream(
+                _Grey(self.dataset) if self._grey else self.dataset,
+                Completer(method.model, self._backend, self._threads),
+                self._outputs if method.sweeps else self._outputs.changed(sweeps=1),
+            )
+            for method in self.methods
+            if method.model
+        ]
 
-    @cached_property
-    def _producer(self) -> Producer:
-        first = self.methods[0].model
-        assert first is not None
-        return Producer(Completer(first, self._backend, self._threads))
+
+def _output(stream: DatasetStream, index: int, frame: Frame) -> Output:
+    made = stream.serve(index, frame, confidence=True, sparse=True, marks=True)
+    assert made.confidence is not None and made.sparse is not None
+    depth, confidence, inputs = map(frame.at_own_size, (made.metres, made.confidence, made.sparse))
+    camera = frame.camera
+    marks = camera.render(made.marks[:, :3]) if camera and made.marks is not None else None
+    return Output(depth, confidence, inputs, marks)
 
 
 def _itself(evaluator: Evaluator) -> Evaluator:
     return evaluator
 
 
-def _attempt(evaluator: Evaluator, index: int) -> str | list[Measures] | SdsmError:
+def _attempt(evaluator: Evaluator, index: int) -> Outcome:
     """An error is handed back, so that the frames after a bag's damaged one still come."""
     try:
         return evaluator.measure(index)
@@ -285,7 +250,7 @@ def _attempt(evaluator: Evaluator, index: int) -> str | list[Measures] | SdsmErr
         return error
 
 
-def _unwrapped(outcome: str | list[Measures] | SdsmError) -> str | list[Measures]:
+def _unwrapped(outcome: Outcome) -> str | list[Measures]:
     if isinstance(outcome, SdsmError):
         raise outcome
     return outcome

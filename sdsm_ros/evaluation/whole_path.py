@@ -4,9 +4,7 @@ DDS is left out. Each rig's jobs take turns with the other's, so that all ratios
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -14,7 +12,6 @@ import numpy as np
 
 from sdsm_ros.evaluation.baselines import delaunay
 from sdsm_ros.evaluation.peers import Peer
-from sdsm_ros.evaluation.release import OWN_CHECKOUT, Release
 from sdsm_ros.evaluation.timing import Contender, Timing, interleave
 from sdsm_ros.evaluation.workload import Shot
 from sdsm_ros.io.bags import messages
@@ -38,11 +35,6 @@ LABELS = {
     "kitti": "completion by kitti",
     "ip_basic": "IP-Basic",
     "delaunay": "Delaunay",
-    "release": "the release's smooth completion",
-    "cuda_host": "the host's part of a CUDA frame",
-    "release_cuda_host": "  in the release",
-    "start": "a process's start to its first depth",
-    "release_start": "  in the release",
 }
 # A job on the small (0) or the large (1) rig, over another, and the most that this should be.
 RATIOS = {
@@ -52,10 +44,6 @@ RATIOS = {
     "time per pixel, large rig ÷ small rig": ((1, "smooth"), (0, "smooth"), 1.5),
     "output scale ½ ÷ full size, large rig": ((1, "half_scale"), (1, "depth"), None),
     "kitti ÷ IP-Basic": ((0, "kitti"), (0, "ip_basic"), None),
-    "the model ÷ the release's": ((0, "smooth"), (0, "release"), None),
-    "the model ÷ the release's, large rig": ((1, "smooth"), (1, "release"), None),
-    "CUDA's host time ÷ the release's": ((1, "cuda_host"), (1, "release_cuda_host"), None),
-    "start ÷ the release's": ((1, "start"), (1, "release_start"), None),
 }
 _SLOW_ROUNDS = 3
 
@@ -67,7 +55,6 @@ def time_whole_path(
     rigs: Sequence[Sequence[Shot]],
     rounds: int,
     ip_basic: Peer | None = None,
-    release: Path | None = None,
 ) -> dict[str, Any]:
     """`rigs` holds the frames of the small rig, and those of the large one."""
     model = load_model(name)
@@ -79,22 +66,7 @@ def time_whole_path(
     for number, path in enumerate(paths if ip_basic else ()):
         jobs[number, "ip_basic"] = path.peer(ip_basic)
     slow = {(number, "delaunay"): path.peer(delaunay) for number, path in enumerate(paths)}
-    with ExitStack() as stack:
-
-        def version(checkout: Path, number: int) -> Release:
-            return stack.enter_context(Release(checkout, rigs[number], name, backend, threads))
-
-        if release:
-            small, large = version(release, 0), version(release, 1)
-            jobs |= {
-                (0, "release"): small.serving("smooth"),
-                (1, "release"): large.serving("smooth"),
-            }
-            pairs = (("", version(OWN_CHECKOUT, 1)), ("release_", large)) * large.takes_clouds
-            for whose, each in pairs:
-                jobs[1, f"{whose}cuda_host"] = each.serving("cuda_host")
-                slow[1, f"{whose}start"] = each.starting
-        times = interleave(jobs, rounds) | interleave(slow, min(rounds, _SLOW_ROUNDS), warm_up=1)
+    times = interleave(jobs, rounds) | interleave(slow, min(rounds, _SLOW_ROUNDS), warm_up=1)
 
     def ratio(over: tuple[int, str], under: tuple[int, str]) -> float:
         pixels = rigs[over[0]][0].frame.sparse.size / rigs[under[0]][0].frame.sparse.size

@@ -21,7 +21,7 @@ def density_advice(
 ) -> str | None:
     """A warning that names a better model, if the input's density is far from the model's."""
     seen = return_density(sparse)
-    if not seen or not model.kind.density(model):
+    if not seen or not model.tuned_density:
         return None
 
     def expected(candidate: Model) -> float:
@@ -35,7 +35,7 @@ def density_advice(
     name = min(_LIDAR_MODELS, key=lambda candidate: misfit(_shipped(candidate)))
     remedy = f"use the model {DEFAULT_MODEL}, which suits any spacing"
     if misfit(_shipped(name)) < misfit(model) - 0.1:
-        remedy += f", or {name}{'_memory' * bool(model.memory.sweeps)}"
+        remedy += f", or {name}"
     return (
         f"{seen:.2%} of the pixels in the scanned rows have a return, and the model was made for "
         f"{expected(model):.2%}: {remedy}"

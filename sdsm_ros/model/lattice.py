@@ -1,4 +1,4 @@
-"""The lattice on which a model may run: its step in pixels, and the model's sizes on it."""
+"""The lattice on which the quadrant seed runs: its step in pixels, and the model's sizes on it."""
 
 import math
 from dataclasses import replace
@@ -27,9 +27,6 @@ def steps_of(model: Model) -> list[int]:
 
 
 def step_for(model: Model, pitch: float) -> int:
-    """0 for a model without a lattice."""
-    if not model.kind.lattice(model):
-        return 0
     fitting = [step for step in steps_of(model) if step <= model.quadrants.lattice * pitch]
     return max(fitting, default=STEPS[0])
 
@@ -61,13 +58,14 @@ class SteadyPitch:
     Much denser returns count at once, as a wide step would lose them. Sparser ones only cost time.
     """
 
-    def __init__(self) -> None:
-        self._camera: object = None
+    def __init__(self, camera: object) -> None:
+        self.camera = camera  # what tells it from another rig's
         self.value, self._sparser_frames = 0.0, 0
 
-    def __call__(self, camera: object, pitch: float) -> float:
+    def follow(self, pitch: float) -> float:
+        """Take a frame's pitch, and return the rig's."""
         self._sparser_frames = self._sparser_frames + 1 if pitch > _OTHER_RIG * self.value else 0
-        is_new = camera != self._camera or not self.value or self._sparser_frames > _PATIENCE
-        if is_new or 0 < _OTHER_RIG * pitch < self.value:
-            self._camera, self.value, self._sparser_frames = camera, pitch, 0
+        is_denser = 0 < _OTHER_RIG * pitch < self.value
+        if not self.value or is_denser or self._sparser_frames > _PATIENCE:
+            self.value, self._sparser_frames = pitch, 0
         return self.value

@@ -10,7 +10,6 @@ from sdsm_ros.model.seeds import SEED_KINDS, SeedKind
 from sdsm_ros.model.spec import Section, Spec, parameter
 
 MAX_FILTERS = 8
-MAX_MEMORY_SWEEPS = 8
 MASK_WEIGHT = Spec(1.0, "One of a mask's nine weights", 1e-6, 1e6, search=(0.02, 1), log=True)
 
 
@@ -102,48 +101,44 @@ class Seed(Section):
     )
     kind: str = parameter(
         "window", "The returns in a window, as set above, or the nearest in each quadrant",
-        choices=tuple(SEED_KINDS), implied="window",
+        choices=tuple(SEED_KINDS),
     )  # fmt: skip
-
-
-def _added(default: Any, meaning: str, *limits: Any, **options: Any) -> Any:
-    return parameter(default, meaning, *limits, implied=default, **options)
 
 
 @dataclass(frozen=True)
 class Quadrants(Section):
     """The quadrant seed. With the window seed, `reach` and `surface` serve sharp edges."""
 
-    reach: int = _added(
+    reach: int = parameter(
         108, "The farthest candidate, as |dx| + |dy|", 4, 1024, "px", focal_power=1
-    )  # fmt: skip
-    gate: float = _added(
+    )
+    gate: float = parameter(
         0.02, "Candidates that agree within this share need no network", 0.001, 1,
         search=(0.005, 0.05), log=True,
     )  # fmt: skip
-    contrast: float = _added(1.0, "Gain on the network's preferences", 0, 4, search=(0.6, 1.4))
-    colour: float = _added(1.0, "Gain on the network's colour inputs", 0, 4, search=(0, 1.6))
-    guidance: float = _added(
+    contrast: float = parameter(1.0, "Gain on the network's preferences", 0, 4, search=(0.6, 1.4))
+    colour: float = parameter(1.0, "Gain on the network's colour inputs", 0, 4, search=(0, 1.6))
+    guidance: float = parameter(
         0.01, "Penalty on a colour difference between a pixel and its sites", 0, 100, "1/Lab²",
         search=(1e-4, 1), log=True,
     )  # fmt: skip
-    surface: float = _added(0.05, "Depths within this share are one surface", 0.001, 1)
-    agreement: float = _added(0.6, "Sharp depth is NaN where less of the weight agrees", 0, 1)
-    lattice: float = _added(
-        0.0, "The lattice's step, as a share of the returns' pitch; 0 works on every pixel",
+    surface: float = parameter(0.05, "Depths within this share are one surface", 0.001, 1)
+    agreement: float = parameter(0.6, "Sharp depth is NaN where less of the weight agrees", 0, 1)
+    lattice: float = parameter(
+        0.0, "The lattice's step, as a share of the returns' pitch; 0 is the finest",
         0, 10, search=(0.15, 1.5), log=True,
     )  # fmt: skip
-    noise: float = _added(
+    noise: float = parameter(
         0.0, "Added to `surface` at a site, for the LiDAR's range noise", 0, 1, "m"
     )
-    outline: float = _added(
+    outline: float = parameter(
         0.0,
         "Sharp depth does not spread outwards across such a colour edge; 0 is off",
         0,
         400,
         "Lab",
     )
-    corners: bool = _added(
+    corners: bool = parameter(
         False, "Sharp depth follows two planes into their corner", choices=(False, True)
     )
 
@@ -171,19 +166,6 @@ class Amle(Section):
 
 
 @dataclass(frozen=True)
-class Memory(Section):
-    sweeps: int = parameter(
-        0, "Earlier LiDAR sweeps that are used; 0 is off", 0, MAX_MEMORY_SWEEPS, search=(0, 6)
-    )
-    weight: float = parameter(
-        0.3, "Trust in the previous sweep's returns", 1e-4, 1, search=(0.01, 1), log=True
-    )
-    decay: float = parameter(0.8, "Factor on that per sweep of age", 0.05, 1, search=(0.3, 1))
-    reach: int = _reach(3, "Half-size of an earlier return's window in the seed", (1, 7))
-    width: float = _width(3.0, "Scale of an earlier return's weight in the seed")
-
-
-@dataclass(frozen=True)
 class Sensor(Section):
     """What the model was made for."""
 
@@ -206,12 +188,12 @@ class Model(Section):
     prefilter: Prefilter = Prefilter()
     seed: Seed = Seed()
     amle: Amle = Amle()
-    memory: Memory = Memory()
     sensor: Sensor = Sensor()
     description: str = field(default="", compare=False)
     training: Mapping[str, Any] = field(default_factory=dict, compare=False)  # how it was made
     quadrants: Quadrants = Quadrants()
     network: Network = field(default_factory=Network)
+    terms: str = field(default="", compare=False)  # on which its weights may be used
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -220,7 +202,8 @@ class Model(Section):
             if not 1 <= len(bank) <= MAX_FILTERS:
                 raise SdsmError(f"{name} must hold 1 to {MAX_FILTERS} filters, not {len(bank)}")
             object.__setattr__(self, name, bank)
-        self.kind.check(self)
+        if self.has_quadrant_seed and not self.sensor.focal_px:
+            raise SdsmError("sensor.focal_px must be set with the quadrant seed")
 
     @property
     def kind(self) -> SeedKind:
@@ -231,13 +214,19 @@ class Model(Section):
         return self.seed.kind == "quadrant"
 
     @property
+    def tuned_density(self) -> float:
+        """The density of returns that the model was made for, or 0 if it suits any."""
+        return 0.0 if self.has_quadrant_seed else self.sensor.density
+
+    @property
     def gabor_first(self) -> bool:
         return self.reversible >= 0.5
 
     @property
     def amle_margin(self) -> int:
         """How far above and below the returns AMLE runs: as far as their influence can travel."""
-        return self.kind.rows_reached(self) + self.amle.radius * self.amle.iterations
+        seeded = self.quadrants.reach // 2 + 1 if self.has_quadrant_seed else self.seed.reach_y
+        return seeded + self.amle.radius * self.amle.iterations
 
     @property
     def guide_bank(self) -> "Bank":
@@ -249,11 +238,10 @@ class Model(Section):
 
 
 Bank = tuple[Gabor, ...] | tuple[Mask, ...]
-SECTIONS: dict[str, Any] = {
+SECTIONS: dict[str, type[Section]] = {
     "prefilter": Prefilter,
     "seed": Seed,
     "quadrants": Quadrants,
     "amle": Amle,
-    "memory": Memory,
     "sensor": Sensor,
 }

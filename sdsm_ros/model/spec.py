@@ -22,9 +22,6 @@ class Spec:
     search: tuple[float, float] | None = None  # the swarm's default range
     log: bool = False  # searched on a log scale
     focal_power: int = 0  # the value follows the focal length to this power
-    # For a model parameter added after format 1: the value that a file without it stands for.
-    # It must give the depth that such a file gave, whatever `default` is.
-    implied: Any = None
 
     @property
     def is_integer(self) -> bool:
@@ -55,11 +52,6 @@ def parameter(default: Any, meaning: str, *limits: Any, **options: Any) -> Any:
 def specs(section: Any) -> dict[str, Spec]:
     """The parameters that a section (class or instance) declares, by name."""
     return {f.name: f.metadata["spec"] for f in dataclasses.fields(section) if f.metadata}
-
-
-def implied_values(section: Any) -> dict[str, Any]:
-    """What an older file, which lacks the section's later parameters, means by that."""
-    return {name: spec.implied for name, spec in specs(section).items() if spec.implied is not None}
 
 
 class Section:

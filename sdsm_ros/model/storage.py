@@ -12,17 +12,17 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.files.guard import note_input
 from sdsm_ros.files.outputs import write_text
 from sdsm_ros.files.reading import read_bytes
+from sdsm_ros.model.migrate import migrated
 from sdsm_ros.model.network import INPUT_SET, Network
 from sdsm_ros.model.parameters import SECTIONS, Gabor, Mask, Model
-from sdsm_ros.model.spec import implied_values, specs
+from sdsm_ros.model.spec import specs
 from sdsm_ros.model.yaml_files import MAX_BYTES, dump_yaml, parse_yaml
 
-DEFAULT_MODEL = "general"
+DEFAULT_MODEL = "open"
 FORMAT_VERSION = 1
 ONNX_METADATA_KEY = "sdsm_model"
 MAX_ONNX_BYTES = 50_000_000
-# Format 1 may leave these sections out, and then means their defaults.
-_OPTIONAL_SECTIONS = ("memory", "sensor")
+_RECORDS = ("training", "description", "terms")
 _SHIPPED = Path(__file__).parent / "shipped"
 
 
@@ -56,6 +56,7 @@ def dump_model(model: Model) -> str:
     document = {
         "format": FORMAT_VERSION,
         "description": model.description,
+        "terms": model.terms,
         **{name: getattr(model, name) for name in specs(Model)},
         "gabor": [dataclasses.asdict(gabor) for gabor in model.gabor],
         "masks": [[list(mask.weights[at : at + 3]) for at in (0, 3, 6)] for mask in model.masks],
@@ -80,32 +81,22 @@ def parse_model(text: str | bytes) -> Model:
             f"format is {version!r}, and this release reads format {FORMAT_VERSION}; "
             "a newer file needs a newer sdsm_ros"
         )
-    description, training = document.pop("description", None), document.pop("training", None)
-    if not isinstance(training or {}, dict):
+    if not isinstance(training := document.get("training") or {}, dict):
         raise SdsmError(f"training must be a mapping, not {training!r}")
+    document = migrated(document | {"training": training})
+    training, description, terms = (document.pop(key, None) for key in _RECORDS)
     network = Network.from_layers(document.pop("network")) if "network" in document else Network()
-    document = _left_out() | document
     _check_keys("", document, [*specs(Model), "gabor", "masks", *SECTIONS])
     return Model(
         **{name: document[name] for name in specs(Model)},
         gabor=tuple(_section(key, Gabor, item) for key, item in _items("gabor", document)),
         masks=tuple(_mask(key, item) for key, item in _items("masks", document)),
         description="" if description is None else str(description),
-        training=training or {},
+        terms=str(terms or ""),
+        training=training,
         network=network,
         **{key: _section(key, kind, document[key]) for key, kind in SECTIONS.items()},
     )
-
-
-def _left_out() -> dict[str, Any]:
-    """What a file means by each top-level key that it may leave out."""
-    values = implied_values(Model)
-    for key, kind in SECTIONS.items():
-        if key in _OPTIONAL_SECTIONS:
-            values[key] = dataclasses.asdict(kind()) | implied_values(kind)
-        elif implied_values(kind).keys() == specs(kind).keys():  # added after format 1
-            values[key] = {}
-    return values
 
 
 def _path_text(path: Any, rule: str) -> str:
@@ -144,7 +135,6 @@ def _items(key: str, document: dict[str, Any]) -> list[tuple[str, Any]]:
 def _section(key: str, kind: Any, values: Any) -> Any:
     if not isinstance(values, dict):
         raise SdsmError(f"{key} must be a mapping, not {values!r}")
-    values = implied_values(kind) | values
     _check_keys(f"{key}.", values, specs(kind))
     try:
         return kind(**values)

@@ -1,10 +1,10 @@
-"""From a paired frame to what consumers get: depth, confidence and a cloud.
+"""From a paired frame to what consumers get: depth, confidence and clouds.
 
-The node, the commands and Python programs all come through `Producer`. steps.py has the policy.
+The node, the commands and Python programs all come through `Producer.serving`.
 """
 
 from sdsm_ros.products.options import OutputOptions
-from sdsm_ros.products.order import Products
 from sdsm_ros.products.producer import Producer
+from sdsm_ros.products.request import FrameRequest, Products
 
-__all__ = ["OutputOptions", "Producer", "Products"]
+__all__ = ["FrameRequest", "OutputOptions", "Producer", "Products"]

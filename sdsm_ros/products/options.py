@@ -6,14 +6,13 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files.reading import naming, read_bytes
-from sdsm_ros.model import Model
 from sdsm_ros.model.spec import Section, parameter, specs
 from sdsm_ros.returns import AUTO_GAP, MAX_DEPTH_M
 
@@ -56,9 +55,7 @@ class OutputOptions(Section):
     encoding: str = parameter(
         "32FC1", "Depth as 32FC1 metres or 16UC1 millimetres", choices=("32FC1", "16UC1")
     )
-    sweeps: int = parameter(
-        10, "Sweeps that make a frame; 1 is no memory. A window model keeps to its own", 1, 20
-    )
+    sweeps: int = parameter(10, "Sweeps that make a frame; 1 is no memory", 1, 20)
     sky_range: float = parameter(
         0.0,
         "The cloud gets points this far away where the LiDAR scanned and got nothing; 0 is off",
@@ -85,7 +82,7 @@ class OutputOptions(Section):
         """True on the vehicle's body."""
         return _read_mask(Path(self.body_mask).expanduser()) if self.body_mask else None
 
-    def changed(self: Options, **changes: Any) -> Options:
+    def changed(self: Options, **changes: object) -> Options:
         """As `dataclasses.replace`, but a file is read again only if it is named again."""
         options = copy(self)
         for name in changes.keys() & _READ_FROM.keys():
@@ -95,15 +92,8 @@ class OutputOptions(Section):
         return options
 
     @property
-    def depth_type(self) -> np.dtype[Any]:
+    def depth_type(self) -> np.dtype[np.generic]:
         return np.dtype(np.uint16 if self.encoding == "16UC1" else np.float32)
-
-    def sweeps_for(self, model: Model) -> int:
-        """Those that the scene's memory makes a frame of."""
-        return self.sweeps if model.kind.merges_sweeps else 1
-
-    def uses_poses(self, model: Model) -> bool:
-        return self.sweeps_for(model) > 1 or model.memory.sweeps > 0
 
     def output_size(self, height: int, width: int) -> tuple[int, int]:
         """Height and width of the outputs. Scaled ones are even, as some consumers demand."""

@@ -1,18 +1,38 @@
 """A frame's inputs at the outputs' size. Both sizes cover the same field of view."""
 
+import math
+from dataclasses import replace
 from functools import lru_cache
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from sdsm_ros.arrays import Floats, read_only
+from sdsm_ros.arrays import Flags, Floats, Rgb, read_only
 from sdsm_ros.backends.cpu.masks import shrink_returns
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.returns import EarlierReturns
+from sdsm_ros.model import Model
+from sdsm_ros.products.request import FrameRequest
+from sdsm_ros.returns import AUTO_GAP
 from sdsm_ros.sensors.camera import Camera
 
 Size = tuple[int, int]  # height and width
+
+
+def at_output_size(request: FrameRequest, model: Model) -> FrameRequest:
+    """Sweeps stay as they are, and are projected straight to that size."""
+    (height, width), options, lidar = request.rgb.shape[:2], request.options, request.lidar
+    if (size := options.output_size(height, width)) == (height, width):
+        return request
+    share = math.sqrt(size[0] * size[1] / (height * width))
+    gap = model.kind.auto_gap_px if options.max_gap_px == AUTO_GAP else options.max_gap_px
+    return replace(
+        request,
+        rgb=scaled_image(request.rgb, size),
+        lidar=scaled_sparse(lidar, size) if isinstance(lidar, np.ndarray) else lidar,
+        camera=request.camera and scaled_camera(request.camera, size),
+        options=options.changed(max_gap_px=math.ceil(gap * share)) if gap > 0 else options,
+        focal_px=request.focal_px and request.focal_px * share,
+    )
 
 
 @lru_cache(maxsize=8)
@@ -21,7 +41,7 @@ def scaled_camera(camera: Camera, size: Size) -> Camera:
     return camera.resized(*size)
 
 
-def scaled_image(rgb: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:
+def scaled_image(rgb: Rgb, size: Size) -> Rgb:
     # Bilinear costs by the output's size, and the guide is blurred afterwards.
     return np.asarray(cv2.resize(rgb, size[::-1], interpolation=cv2.INTER_LINEAR), np.uint8)
 
@@ -33,18 +53,7 @@ def scaled_sparse(sparse: Floats, size: Size) -> Floats:
     return scaled
 
 
-def scaled_earlier(earlier: EarlierReturns, image: Size, size: Size) -> EarlierReturns:
-    rows, cols = np.divmod(np.asarray(earlier.pixel, np.int64), image[1])
-    pixel = (2 * rows + 1) * size[0] // (2 * image[0]) * size[1]
-    pixel += (2 * cols + 1) * size[1] // (2 * image[1])
-    order = np.lexsort((earlier.depth, pixel))
-    pixel, first = np.unique(pixel[order], return_index=True)
-    kept = order[first]
-    slope = np.minimum(earlier.slope[kept] * np.float32(image[0] / size[0]), np.float32(1))
-    return EarlierReturns(pixel.astype(np.int32), earlier.depth[kept], earlier.age[kept], slope)
-
-
-def scaled_body(body: NDArray[np.bool_], image: Size, size: Size) -> NDArray[np.bool_]:
+def scaled_body(body: Flags, image: Size, size: Size) -> Flags:
     """A pixel that the body touches counts as body. A mask drawn at another resolution serves."""
     height, width = body.shape
     if abs(width * image[0] / (height * image[1]) - 1) > 0.01:

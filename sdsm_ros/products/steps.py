@@ -1,115 +1,142 @@
-"""The output policy: the steps from a frame to its products, on any back end."""
+"""The steps of one frame on a back end. `Producer.serving` has their order."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
+from typing import Generic
 
 import numpy as np
 
-from sdsm_ros.arrays import Floats
-from sdsm_ros.backends.finish import finish_for
-from sdsm_ros.backends.interface import Limits, Sighting
+from sdsm_ros.arrays import Array, Flags, Floats
+from sdsm_ros.backends.interface import Backend, Limits, Uploaded
+from sdsm_ros.backends.stage_options import StageOptions
 from sdsm_ros.backends.tables import known_within, spacing_of
-from sdsm_ros.model import for_focal_length
+from sdsm_ros.errors import SdsmError
+from sdsm_ros.model import Model, for_focal_length
 from sdsm_ros.model.lattice import STEPS
-from sdsm_ros.pipeline import Completer, Extras, run_stages
+from sdsm_ros.pipeline import Completer
 from sdsm_ros.products.cloud import MOST_AUTO_POINTS, voxels_for
 from sdsm_ros.products.options import AUTO_VOXEL
-from sdsm_ros.products.order import Order, Products
+from sdsm_ros.products.request import FrameRequest, Products
+from sdsm_ros.products.sky import Sky
 from sdsm_ros.returns import is_return
-from sdsm_ros.scene.memory import Recall, SceneMemory
+from sdsm_ros.scene.memory import Remembered, SceneMemory
 from sdsm_ros.scene.track import Instant
 from sdsm_ros.sensors.projection import landing_warning
 
+_NO_BOUNDS = (0, math.inf, 0)
 
-def make_products(completer: Completer, order: Order, on_depth: Callable[[], None]) -> Products:
-    """Depth comes first, and `on_depth` hears of it before any work on the cloud."""
-    model, options = for_focal_length(completer.model, order.focal_px), order.options
-    camera, body, out, confidence = order.camera, order.body, order.out, order.confidence
-    edges = model.kind.edges if options.edges == "auto" else options.edges
-    judged = confidence is not None or options.min_confidence > 0
-    finish = finish_for(
-        model, order.max_gap_px, edges, options.drop_isolated, judged, max(out.shape)
-    )
-    bounds = options.min_range, options.max_range or math.inf, options.min_confidence
-    is_limited = bounds != (0, math.inf, 0) or body is not None
-    direct = out.dtype == np.float32 and not (is_limited or order.wants_points or order.wants_marks)
-    is_sweep = isinstance(order.lidar, list)
-    lidar = Sighting(order.lidar, camera) if isinstance(order.lidar, list) else order.lidar
 
-    def take_returns() -> None:
-        if is_sweep:
-            outputs.project()
-        if body is not None:
-            outputs.clear_body()
+class FrameSteps(Generic[Uploaded]):
+    """Making one uploads the frame. The request and the body's mask are at the outputs' size."""
 
-    def remember(memory: SceneMemory, now: Instant) -> Recall:
-        take_returns()
-        backend.upload_image(frame)
-        found = memory.recall(frame, now)
-        if body is not None:
-            outputs.clear_body()
-        return found
+    def __init__(
+        self, backend: Backend[Uploaded], model: Model, request: FrameRequest, body: Flags | None
+    ) -> None:
+        options, camera, size = request.options, request.camera, request.rgb.shape[:2]
+        self._backend, self._request, self._body = backend, request, body
+        self._model = for_focal_length(model, camera.focal_px if camera else request.focal_px)
+        self._out = _array_for("out", request.out, size, options.depth_type)
+        self._confidence = None
+        if isinstance(request.confidence, np.ndarray) or request.confidence:
+            given = request.confidence if isinstance(request.confidence, np.ndarray) else None
+            self._confidence = _array_for("confidence", given, size, np.dtype(np.float32))
+        edges = model.kind.edges if options.edges == "auto" else options.edges
+        is_judged = self._confidence is not None or options.min_confidence > 0
+        self._stages = StageOptions.checked(
+            model, options.max_gap_px, edges, options.drop_isolated, is_judged
+        )
+        bounds = options.min_range, options.max_range or math.inf, options.min_confidence
+        self._is_limited = bounds != _NO_BOUNDS or body is not None
+        is_plain = self._out.dtype == np.float32 and not self._is_limited
+        self._is_direct = is_plain and not request.wants_clouds  # which write over the depth
+        sparse = request.lidar if isinstance(request.lidar, np.ndarray) else None
+        self._frame = backend.upload(request.rgb, sparse, self._out, self._is_direct)
+        self._outputs = backend.outputs(self._frame, Limits(*bounds, body, is_judged))
+        self._remembered = Remembered()
 
-    def deliver() -> None:
-        if not direct:
-            outputs.deliver()
+    def take_returns(self) -> None:
+        lidar, camera = self._request.lidar, self._request.camera
+        if isinstance(lidar, list) and camera:
+            self._outputs.project(lidar, camera)
+        self._clear_body()
 
-    def sharpen() -> None:
-        if not finish.sharp:  # smooth depth would hang a curtain behind each object
-            again = *model.kind.sharpening, *["confidence"] * (judged and model.kind.rejudges)
-            run_stages(backend, frame, model, replace(finish, sharp=True), again)
+    def add_remembered(self, scene: SceneMemory[Uploaded], now: Instant) -> None:
+        self._backend.upload_image(self._frame)
+        self._remembered = scene.recall(self._frame, now)
+        self._stages = replace(self._stages, spacings=self._remembered.spacings)
+        self._clear_body()
 
-    def keep_supported() -> None:
+    def complete(self, completer: Completer) -> None:
+        self._stages = completer.run(self._frame, self._model, self._stages, self._out.shape)
+
+    def deliver_depth(self) -> Products:
+        request, camera, warning = self._request, self._request.camera, None
+        if not self._is_direct:
+            self._outputs.deliver()
+        tally = self._outputs.download(self._confidence)
+        if isinstance(request.lidar, list) and camera:
+            warning = landing_warning(tally.landed, tally.points, camera)
+        elif request.points and request.options.sky_range:
+            warning = "sky_range needs clouds: a depth image does not say where its LiDAR scans"
+        return Products(
+            self._out, self._confidence, camera, request.rgb, tally.has_returns, warning,
+            self._remembered.sweeps, self._remembered.fallback,
+        )  # fmt: skip
+
+    def update(self, scene: SceneMemory[Uploaded]) -> None:
+        scene.settle(self._frame, self._model.has_quadrant_seed)
+
+    def returns(self) -> Floats:
+        return self._outputs.download_sparse()
+
+    def sharpen(self) -> None:
+        """For the clouds, in which smooth depth would hang a curtain behind each object."""
+        model, options = self._model, self._stages
+        if not options.sharp:
+            names = model.kind.sharpening
+            names += ("confidence",) * (options.confidence and model.has_quadrant_seed)
+            self._backend.run_stages(self._frame, model, replace(options, sharp=True), names)
+
+    def points(self) -> Floats:
+        camera, voxel_size = self._request.camera, self._request.options.voxel_size
         assert camera is not None
-        if not order.wants_points:
-            sharpen()
-        outputs.keep_supported(finish.step or STEPS[0], camera.focal_px)
+        if self._is_limited:
+            self._outputs.limit()
+        self._outputs.thin(voxels := voxels_for(camera, voxel_size))
+        most = MOST_AUTO_POINTS if voxel_size == AUTO_VOXEL else math.inf
+        while self._outputs.count_points() > most:
+            self._outputs.thin(voxels := voxels._replace(edge_m=2 * voxels.edge_m))
+        return self._outputs.download_points()
 
-    def cloud(part: str, prepare: Callable[[], None]) -> Floats:
-        assert camera is not None
-        voxels = voxels_for(camera, options.voxel_size)
-
-        def steps() -> None:
-            prepare()
-            if is_limited:
-                outputs.limit()
-            outputs.thin(voxels)
-
-        backend.replay(part, (frame, model, finish, key, voxels, order.wants_points), steps)
-        most = MOST_AUTO_POINTS if options.voxel_size == AUTO_VOXEL else math.inf
-        while outputs.count_points() > most:
-            outputs.thin(voxels := voxels._replace(edge_m=2 * voxels.edge_m))
-        return outputs.download_points()
-
-    def with_sky(points: Floats) -> Floats:
-        if not (order.sky and tally.has_returns):  # a LiDAR that is covered has seen no free space
+    def with_sky(self, points: Floats, sky: Sky) -> Floats:
+        request, range_m = self._request, self._request.options.sky_range
+        if not (range_m and request.camera and isinstance(request.lidar, list)):
             return points
-        is_occupied = is_return(outputs.download_sparse()) | (False if body is None else body)
-        spacing = spacing_of(finish.spacings or backend.spacings(frame))
-        gap_px, _ = known_within(spacing, max(out.shape), True)
-        return np.concatenate([points, order.sky(is_occupied, gap_px)])
+        if not (is_occupied := is_return(self.returns())).any():  # the LiDAR is covered
+            return points
+        is_occupied |= False if self._body is None else self._body
+        spacing = spacing_of(self._stages.spacings or self._backend.spacings(self._frame))
+        gap_px, _ = known_within(spacing, max(self._out.shape), True)
+        far = sky.points(request.lidar, request.camera, is_occupied, gap_px, range_m)
+        return np.concatenate([points, far])
 
-    with completer.turn() as backend:
-        with backend.working():
-            earlier = order.earlier if model.memory.sweeps else None
-            frame = backend.upload(order.rgb, lidar, earlier, out, direct)
-            outputs = backend.outputs(frame, Limits(*bounds, body, judged))
-            recall = remember(*order.scene) if order.scene else Recall()
-            key = bounds, body is None, out.dtype, order.scene is None
-            extras = Extras(key, (lambda: None) if order.scene else take_returns, deliver)
-            finish = replace(finish, spacings=recall.spacings)
-            finish = completer.run(frame, model, finish, out.shape, extras=extras)
-            tally = outputs.download(confidence)
-        on_depth()
-        with backend.working():
-            if order.scene:
-                order.scene[0].settle(frame)
-            sparse = outputs.download_sparse() if order.wants_sparse else None
-            points = with_sky(cloud("points", sharpen)) if order.wants_points else None
-            marks = cloud("marks", keep_supported) if order.wants_marks else None
-    warning = landing_warning(tally.landed, tally.points, camera) if is_sweep and camera else None
-    return Products(
-        out, confidence, camera, order.rgb, sparse, tally.has_returns, warning, points,
-        recall.sweeps, recall.fallback, marks,
-    )  # fmt: skip
+    def marks(self) -> Floats:
+        """It uses the depth up, so it comes last."""
+        assert self._request.camera is not None
+        self._outputs.keep_supported(self._stages.step or STEPS[0], self._request.camera.focal_px)
+        return self.points()
+
+    def _clear_body(self) -> None:
+        if self._body is not None:
+            self._outputs.clear_body()
+
+
+def _array_for(
+    name: str, given: Array | None, size: tuple[int, ...], dtype: np.dtype[np.generic]
+) -> Array:
+    if given is None:
+        return np.empty(size, dtype)
+    fits = isinstance(given, np.ndarray) and (given.shape, given.dtype) == (size, dtype)
+    if not (fits and given.flags.c_contiguous and given.flags.writeable):
+        raise SdsmError(f"{name} must be a writable, contiguous {size[0]}×{size[1]} {dtype} array")
+    return given

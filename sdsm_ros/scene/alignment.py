@@ -1,6 +1,7 @@
 """Where the camera is in its keyframe. Odometry, or the last motion, is only the first guess."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -28,7 +29,9 @@ def twist_of(motion: Doubles) -> Doubles:
     return np.concatenate([motion[:3, 3], rigid.rotation_vector(motion)])
 
 
-def align(store: Store, guess: Doubles, is_measured: bool, returns: int) -> tuple[Doubles, int]:
+def align(
+    store: Store[Any], guess: Doubles, is_measured: bool, returns: int
+) -> tuple[Doubles, int]:
     """key_from_now, and how many of the current sweep's `returns` met the keyframe's planes."""
     prior = _RETURNS_PER_OPINION / (_MEASURED_GUESS if is_measured else _BLIND_GUESS) ** 2
     pose, correction, stride = guess, np.zeros(6), math.ceil(returns / _SAMPLES) or 1

@@ -2,12 +2,12 @@
 
 import math
 from collections import deque
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple
 
 import numpy as np
 
 from sdsm_ros.arrays import Doubles
-from sdsm_ros.backends.interface import Backend, Grid, Rays
+from sdsm_ros.backends.interface import Backend, Grid, Rays, Uploaded
 from sdsm_ros.scene.alignment import align
 from sdsm_ros.scene.fallbacks import DARK, MISMATCH, POSE_JUMP, Untrusted
 from sdsm_ros.scene.track import Instant, Track
@@ -21,7 +21,7 @@ _LEAST_CONTRAST = 8  # the standard deviation of the brightness at the returns
 _OTHER_DENSITY = 2  # times the returns of the last lone sweep: its spacing no longer holds
 
 
-class Recall(NamedTuple):
+class Remembered(NamedTuple):
     sweeps: int = 1  # that make the frame
     fallback: str | None = None
     # Those of a lone sweep, so that memory neither narrows the mask nor changes the lattice.
@@ -35,10 +35,10 @@ def grid_for(camera: Camera, rays: Rays, sweeps: int) -> Grid:
     return grid
 
 
-class SceneMemory:
+class SceneMemory(Generic[Uploaded]):
     """Of one camera on one back end. Give it each frame in order, before and after its stages."""
 
-    def __init__(self, backend: Backend, grid: Grid) -> None:
+    def __init__(self, backend: Backend[Uploaded], grid: Grid) -> None:
         self._backend, self._slots, self._store = backend, grid.slots, backend.store(grid)
         self._track, self._slot = Track(), 0
         # Newest first: each sweep's slot, and key_from_sweep.
@@ -46,32 +46,32 @@ class SceneMemory:
         self._overlaps: list[int] = []  # of the frames since the keyframe
         self._lone_returns, self._spacings, self._is_settled = 0, tuple[int, ...](), True
 
-    def recall(self, frame: Any, now: Instant) -> Recall:
+    def recall(self, frame: Uploaded, now: Instant) -> Remembered:
         """Add what can be trusted of the earlier sweeps to the frame's returns."""
         if not self._is_settled:  # the last frame failed halfway
             self._past.clear()
         self._slot, self._is_settled = (self._slot + 1) % self._slots, False
-        pose, found = np.eye(4), Recall()
+        pose, found = np.eye(4), Remembered()
         try:
             pose = self._locate(now, *self._store.take(frame, self._slot))
         except Untrusted as cause:
             self._past.clear()
             is_jump = str(cause) == MISMATCH and self._track.was_sudden
-            found = Recall(fallback=POSE_JUMP if is_jump else str(cause))
+            found = Remembered(fallback=POSE_JUMP if is_jump else str(cause))
         if self._past:
             slots, poses = zip(*self._past, strict=True)
             self._store.merge(frame, slots, list(rigid.inverse(pose) @ np.array(poses)))
-            found = Recall(1 + len(slots), spacings=self._spacings)
+            found = Remembered(1 + len(slots), spacings=self._spacings)
         else:
             self._overlaps.clear()
         self._past.appendleft((self._slot, pose))
         return found
 
-    def settle(self, frame: Any) -> None:
+    def settle(self, frame: Uploaded, was_surveyed: bool) -> None:
         """Make the completed frame the keyframe, if one is due."""
         seen = self._overlaps
-        if not seen:
-            self._spacings = tuple(self._backend.spacings(frame))
+        if was_surveyed and not seen:
+            self._spacings = self._backend.spacings(frame)
         if not 0 < len(seen) < _FRAMES_PER_KEY or seen[-1] <= _LEAST_OVERLAP * seen[0]:
             self._store.set_key(frame)
             new_from_old = rigid.inverse(self._past[0][1])

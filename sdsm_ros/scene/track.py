@@ -1,7 +1,7 @@
 """The camera's motion from one frame to the next, as far as it is known before any alignment."""
 
 import operator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Instant(NamedTuple):
     pose: Doubles | None  # world_from_camera
 
     @classmethod
-    def checked(cls, stamp_ns: Any, pose: Any) -> "Instant":
+    def checked(cls, stamp_ns: int, pose: Doubles | None) -> "Instant":
         """With a copy of the pose, whose array the caller may use again."""
         try:
             matrix = None if pose is None else np.array(pose, np.float64).reshape(4, 4)
@@ -38,9 +38,8 @@ class Track:
         self._last: Instant | None = None
         self._velocity: Doubles | None = None
         self._seconds = 0.0
-        self.was_sudden = (
-            False  # the last step: possible, but the first suspect if the scene differs
-        )
+        # The last step was possible, but is the first suspect if the scene does not match.
+        self.was_sudden = False
 
     def step_to(self, now: Instant) -> tuple[Doubles, bool]:
         """before_from_now, and whether poses gave it. Otherwise the last motion goes on."""

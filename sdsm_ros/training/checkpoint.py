@@ -1,7 +1,4 @@
-"""The state of a search after a generation, and its file.
-
-Format 1 only ever gains keys, each with a meaning for the files that lack it.
-"""
+"""The state of a search after a generation, and its file. migrate.py knows the older files."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -14,15 +11,14 @@ from sdsm_ros import __version__
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files.outputs import write_text
 from sdsm_ros.files.reading import read_bytes
-from sdsm_ros.model import Model, dump_model, load_model, parse_model
+from sdsm_ros.model import Model, dump_model, parse_model
 from sdsm_ros.training.cost import CostModel
-from sdsm_ros.training.names import SPECS, Values
+from sdsm_ros.training.migrate import migrated
+from sdsm_ros.training.names import Values
 from sdsm_ros.training.swarm import Swarm
 
 FORMAT_VERSION = 1
 START_VALUES = "start values"
-_FIRST_DEFAULT_START = "kitti"  # of the release whose checkpoints do not name their start
-_FIRST_GENERAL = "general_v1"  # what general was, in the checkpoints that do not hold their start
 _MAX_BYTES = 100_000_000
 _ADVICE = "leave out --resume to start again"
 
@@ -43,10 +39,12 @@ class Checkpoint:
     costs: CostModel | None
     swarm: Swarm
     history: list[Leader] = field(default_factory=list)  # one per generation
-    start_name: str = _FIRST_DEFAULT_START  # what a command that names no start goes on with
+    start_name: str = ""  # what a command that names no start goes on with
     refitted: Model | None = None  # the start with its new network, after --fit-weights
-    start: Model | None = None  # since general may be another model by the time of resuming
-    release: str | None = __version__  # that wrote it; the first one does not say
+    start: Model | None = None  # as a shipped model may have changed by the time of resuming
+    release: str | None = __version__  # that wrote it
+    pinned: Values = field(default_factory=dict)  # parameters that are younger than the search
+    retired: Values = field(default_factory=dict)  # and those that it had, which act no more
 
     def save(self, path: Path) -> None:
         document = {
@@ -56,6 +54,8 @@ class Checkpoint:
             "start_name": self.start_name,
             "start": self.start and dump_model(self.start),
             "refitted": self.refitted and dump_model(self.refitted),
+            "pinned": self.pinned,
+            "retired": self.retired,
             "cost_model": self.costs and asdict(self.costs),
             "history": [vars(leader) for leader in self.history],
             "swarm": {name: array.tolist() for name, array in vars(self.swarm).items()},
@@ -71,37 +71,38 @@ class Checkpoint:
                     f"it has format {document['format']!r}, and this release reads format "
                     f"{FORMAT_VERSION}"
                 )
+            document = migrated(document)
             arrays = {name: np.array(rows, np.float64) for name, rows in document["swarm"].items()}
-            refitted, start = document.get("refitted"), document.get("start")
+            refitted, start = document["refitted"], document["start"]
             checkpoint = cls(
                 settings=document["settings"],
                 costs=document["cost_model"] and CostModel.from_record(document["cost_model"]),
                 swarm=Swarm(**arrays),
                 history=[Leader(**leader) for leader in document["history"]],
-                start_name=str(document.get("start_name", _FIRST_DEFAULT_START)),
+                start_name=str(document["start_name"]),
                 refitted=refitted and parse_model(refitted),
-                start=parse_model(start) if start else load_model(_FIRST_GENERAL),
-                release=document.get("release"),
+                start=start and parse_model(start),
+                release=document["release"],
+                pinned=dict(document["pinned"]),
+                retired=dict(document["retired"]),
             )
             checkpoint._check_shapes()
             return checkpoint
         except SdsmError as error:
             raise SdsmError(f"{path}: {error}; {_ADVICE}") from error
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise SdsmError(f"{path} is not a checkpoint, or is damaged; {_ADVICE}") from error
 
-    def later_parameters(self) -> Values:
-        """Those added to the model since it was written, at the values that its search implied."""
-        known = _pairs(self.settings[START_VALUES])
-        return {name: spec.implied for name, spec in SPECS.items() if name not in known}
+    def start_by(self, name: str) -> Model | None:
+        """The start that it had under this name. A file is read again, so that a change shows."""
+        return self.start if name == self.start_name and not Path(name).is_file() else None
 
     def check(self, path: Path, settings: dict[str, Any]) -> None:
         """Refuse to go on with a search that has other `settings`."""
-        later = {name: str(value) for name, value in self.later_parameters().items()}
         for name, value in json.loads(json.dumps(settings)).items():
             saved = self.settings.get(name)
             if name == START_VALUES:
-                same = _pairs(str(saved)) | later == _pairs(value)
+                same = set(str(saved).split()) == set(value.split())
             else:
                 same = saved == value
             if not same:
@@ -118,8 +119,3 @@ class Checkpoint:
         points = [np.array(leader.point, np.float64).shape for leader in self.history]
         if found != [shape, shape, shape, shape[:1]] or set(points) - {shape[1:]}:
             raise ValueError("the swarm does not fit the search space")
-        _pairs(self.settings[START_VALUES])
-
-
-def _pairs(text: str) -> dict[str, str]:
-    return dict(word.split("=") for word in text.split())

@@ -1,4 +1,4 @@
-"""What the user asks of the search: --space, --fix, --range, --only and --memory."""
+"""What the user asks of the search: --space, --fix, --range and --only."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +18,6 @@ PAPER_SPACE: Values = {
     "amle.aspect": 1.0,
     "amle.relax": 1.0,
     "amle.step": "paper",
-    "memory.sweeps": 0,
 }
 # They define an input of the network, which was fitted with their values.
 _FITTED_WITH = tuple(f"prefilter.{key}" for key in ("sx", "sy", "t0", "tr", "slope", "gain"))
@@ -39,7 +38,6 @@ class Constraints:
         fix: Sequence[str] = (),
         ranges: Sequence[str] = (),
         only: Sequence[str] = (),
-        memory: bool = False,
         budget: bool = False,
     ) -> "Constraints":
         """A pin overrides a range, and both override the paper's space and `only`."""
@@ -48,12 +46,10 @@ class Constraints:
         pinned |= dict(pair for text in fix for pair in _parse_pin(text))
         with _blaming("--only", " ".join(only)):
             chosen = {name for pattern in only for name in matching(pattern)}
-        named = [*pinned, *limits, *sorted(chosen), *matching("memory") * memory]
+        named = [*pinned, *limits, *sorted(chosen)]
         if not only:
             # A finer lattice is nearly always better, so only a budget makes it a choice.
-            chosen = set(SPECS) - {*matching("memory"), *[LATTICE] * (not budget)}
-        if memory:
-            chosen |= set(matching("memory"))
+            chosen = set(SPECS) - (set() if budget else {LATTICE})
         searched = tuple(
             name
             for name, spec in SPECS.items()
@@ -95,18 +91,6 @@ class Constraints:
         held = {name: value for name, value in values.items() if name not in self.named}
         searched = tuple(name for name in self.searched if name not in held)
         return replace(self, pinned=self.pinned | held, searched=searched)
-
-    def memory_sweeps(self, start: Model) -> int:
-        """How many earlier sweeps the frames must carry. It is 0 unless memory was asked for."""
-        name = "memory.sweeps"
-        if name in self.pinned:
-            return int(self.pinned[name])
-        if name in self.ranges:
-            return int(self.ranges[name][1])
-        if name in self.searched:
-            return max(int((SPECS[name].search or (0, 0))[1]), start.memory.sweeps)
-        asked = any(searched.startswith("memory.") for searched in self.searched)
-        return start.memory.sweeps if asked else 0
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.datasets.frame import Frame
 from sdsm_ros.model import Bank, Gabor, Model, for_focal_length
 from sdsm_ros.model.lattice import step_for
+from sdsm_ros.model.seeds import ON_IMAGE
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.training.names import LATTICE
 from sdsm_ros.training.space import Points, SearchSpace, readable
@@ -27,19 +28,15 @@ _OFF_AT = (("seed.follow_slope", 0.0), ("quadrants.gate", 1.0), ("prefilter.thre
 def work(model: Model, sampling: Sampling | None = None) -> dict[str, dict[str, float]]:
     """By stage, the amounts of work that its time is a weighted sum of.
 
-    Work on a lattice has prices of its own, and falls with the square of the step. Prices
-    that know no `sampling` take every model at its cost without a lattice.
+    Work on a lattice has prices of its own, and falls with the square of the step.
     """
-    if sampling is None:
-        return _work_on_pixels(model)
-    focal_px, pitch = sampling
-    step = step_for(for_focal_length(model, focal_px), pitch)
-    share, stages = step and step**-2, _work_on_pixels(model)
-    for stage in model.kind.on_image(sharp=False):
-        amounts = stages[stage]
-        stages[stage] = {name: amount * (not step) for name, amount in amounts.items()}
-        stages[stage] |= {f"{name}_on_sites": amount * share for name, amount in amounts.items()}
-        stages[stage]["resampling"] = step > 0
+    stages = _work_on_pixels(model)
+    if sampling and model.has_quadrant_seed:
+        focal_px, pitch = sampling
+        share = step_for(for_focal_length(model, focal_px), pitch) ** -2
+        for stage in ON_IMAGE:
+            amounts = {f"{name}_on_sites": work * share for name, work in stages[stage].items()}
+            stages[stage] = amounts | {"resampling": 1}
     return stages
 
 
@@ -69,7 +66,7 @@ def _work_on_pixels(model: Model) -> dict[str, dict[str, float]]:
 
 
 def _window_work(model: Model) -> dict[str, dict[str, float]]:
-    seed, memory = model.seed, model.memory
+    seed = model.seed
     rows, columns = 2 * seed.reach_y + 1, 2 * seed.reach_x + 1
     return {
         "seed": {
@@ -77,8 +74,6 @@ def _window_work(model: Model) -> dict[str, dict[str, float]]:
             "window": rows * columns,
             "vectors": rows * -(-columns // 16),  # a CPU pays for whole vectors of columns
             "slope_window": rows * columns * (seed.follow_slope > 0),
-            "memory_rows": memory.sweeps * (2 * memory.reach + 1),
-            "memory_window": memory.sweeps * (2 * memory.reach + 1) ** 2,
         },
         "fill": {"holes": 1 / (rows * columns)},
     }
@@ -192,9 +187,7 @@ def measure_costs(completer: Completer, space: SearchSpace, frame: Frame) -> Cos
     for repeat in timings:  # in rounds, so that a busy moment spoils one sample of many models
         for row, model in zip(repeat, models, strict=True):
             completer.model = model
-            seconds = completer.stage_seconds(
-                frame.rgb, frame.sparse, focal_px=frame.focal_px, earlier=frame.earlier
-            )
+            seconds = completer.stage_seconds(frame.rgb, frame.sparse, focal_px=frame.focal_px)
             pitch = completer.pitch or pitch
             for stage, value in seconds.items():
                 row[stages.index(stage if stage in stages else "other")] += value * 1e3
@@ -219,7 +212,7 @@ def latency_ms(completer: Completer, model: Model, frame: Frame, repeats: int = 
     seconds = []
     for _ in range(repeats + 1):
         began = time.perf_counter()
-        completer.complete(frame.rgb, frame.sparse, focal_px=frame.focal_px, earlier=frame.earlier)
+        completer.complete(frame.rgb, frame.sparse, focal_px=frame.focal_px)
         seconds.append(time.perf_counter() - began)
     return float(np.median(seconds[1:]) * 1e3)
 

@@ -89,7 +89,5 @@ def _resident(frames: Sequence[Frame], machine: Machine) -> ResidentFrames:
     resident = ResidentFrames(machine.backend, machine.threads)
     for frame in frames:
         assert frame.truth is not None
-        resident.add(
-            frame.rgb, frame.sparse, frame.truth, focal_px=frame.focal_px, earlier=frame.earlier
-        )
+        resident.add(frame.rgb, frame.sparse, frame.truth, focal_px=frame.focal_px)
     return resident

@@ -65,7 +65,7 @@ def seed_kind_of(name: str) -> str | None:
     section = name.partition(".")[0]
     if section == "quadrants":
         return "quadrant"
-    return "window" if section in ("seed", "memory") and name != "seed.kind" else None
+    return "window" if section == "seed" and name != "seed.kind" else None
 
 
 def has_effect(name: str, values: Values) -> bool:
@@ -75,13 +75,13 @@ def has_effect(name: str, values: Values) -> bool:
         return False
     if section in ("gabor", "masks") and key != "count":
         return bool(int(key.split(".")[0]) < values[f"{section}.count"])
-    if section in ("amle", "memory") and key != "sweeps":
-        return bool(values[f"{section}.sweeps"])
+    if section == "amle" and key != "sweeps":
+        return bool(values["amle.sweeps"])
     if section == "prefilter" and key != "threshold":
         bounds_seed = key == "slope" and values["seed.follow_slope"] > 0
         return bool(values["prefilter.threshold"] <= 1 or bounds_seed)
     if section == "seed" and key not in ("kind", "reach_x", "reach_y"):
-        return bool(values["seed.reach_x"] or values["seed.reach_y"] or values["memory.sweeps"])
+        return bool(values["seed.reach_x"] or values["seed.reach_y"])
     return True
 
 
@@ -102,12 +102,12 @@ def describe_structure(model: Model) -> str:
         "Gabor first" if model.gabor_first else "masks first",
         f"{len(model.gabor)} Gabor",
         f"{len(model.masks)} mask{'s' * (len(model.masks) > 1)}",
-        model.kind.describe(model),
+        f"quadrant seed, lattice {model.quadrants.lattice:g}"
+        if model.has_quadrant_seed
+        else f"seed ±{model.seed.reach_x}×±{model.seed.reach_y}",
         f"radius {model.amle.radius}",
         f"{model.amle.iterations} iteration{'s' * (model.amle.iterations != 1)}",
     ]
     if model.prefilter.is_off:
         parts.append("no prefilter")
-    if model.memory.sweeps:
-        parts.append(f"memory {model.memory.sweeps}")
     return ", ".join(parts)

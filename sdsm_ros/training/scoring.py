@@ -49,9 +49,7 @@ def compare(
         dense = {}
         for name, model in models.items():
             completer.model = model
-            dense[name] = completer.complete(
-                frame.rgb, frame.sparse, focal_px=frame.focal_px, earlier=frame.earlier
-            )
+            dense[name] = completer.complete(frame.rgb, frame.sparse, focal_px=frame.focal_px)
         if step := sources[place.source].subsample:
             dense["bilinear"] = bilinear(frame, step)
         for name, depth in dense.items():

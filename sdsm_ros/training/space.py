@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdsm_ros.model import Model, Sensor, for_focal_length
+from sdsm_ros.model.spec import Spec
 from sdsm_ros.training.constraints import Constraints
 from sdsm_ros.training.names import SPECS, Values, flatten, has_effect, matching, unflatten
 
@@ -14,7 +15,7 @@ Points = NDArray[np.float64]
 
 # The sensor that the parameters' defaults and search ranges are stated for.
 REFERENCE_SENSOR = Sensor(focal_px=721.5377, density=0.06)
-DEFAULTS = Model(sensor=REFERENCE_SENSOR)
+DEFAULTS = Model(sensor=REFERENCE_SENSOR, terms="Apache-2.0, as the project.")
 
 _SCATTER = 0.15
 _VERTICAL = ("reach_y", "sy", "wy")
@@ -25,13 +26,14 @@ class Axis:
     name: str
     low: float
     high: float
+    spec: Spec
 
     @property
     def _is_log(self) -> bool:
-        return SPECS[self.name].log and self.low > 0
+        return self.spec.log and self.low > 0
 
     def value(self, coordinate: float) -> float:
-        if SPECS[self.name].is_integer:
+        if self.spec.is_integer:
             return int(min(self.low + coordinate * (self.high - self.low + 1), self.high))
         if self._is_log:
             value = self.low * (self.high / self.low) ** coordinate
@@ -41,7 +43,7 @@ class Axis:
 
     def coordinate(self, value: float) -> float:
         value = min(max(value, self.low), self.high)
-        if SPECS[self.name].is_integer:
+        if self.spec.is_integer:
             return (value - self.low + 0.5) / (self.high - self.low + 1)
         if self._is_log:
             return math.log(value / self.low) / math.log(self.high / self.low)
@@ -64,7 +66,7 @@ class SearchSpace:
             if name in constraints.ranges:
                 self._start[name] = min(max(value, low), high)
             if low < high:
-                self.axes.append(Axis(name, low, high))
+                self.axes.append(Axis(name, low, high, SPECS[name]))
         self.origin = np.array([axis.coordinate(self._start[axis.name]) for axis in self.axes])
 
     def model(self, point: Points) -> Model:

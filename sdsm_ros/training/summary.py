@@ -32,6 +32,8 @@ def provenance(training: Training, sources: Sequence[Dataset], command: str) -> 
         "held_out": training.held_out
         and {"from": training.held_out_from, **_scores(training.held_out)},
     }
+    if training.retired:
+        record["retired"] = training.retired
     if training.budget:
         record["budget_ms"] = training.budget.ms
         record["predicted_ms"] = round(training.budget.costs.ms(training.model), 3)

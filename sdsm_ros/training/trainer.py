@@ -14,7 +14,6 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.datasets import Dataset, Frame
 from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS
 from sdsm_ros.io.datasets.layers.hiding import HIDDEN_CAVEAT, HIDDEN_RETURNS
-from sdsm_ros.io.datasets.serving import with_memory
 from sdsm_ros.model import Model, Sensor
 from sdsm_ros.model.advice import density_advice
 from sdsm_ros.pipeline import Completer
@@ -23,7 +22,7 @@ from sdsm_ros.training.checkpoint import START_VALUES, Checkpoint, Leader
 from sdsm_ros.training.constraints import Constraints
 from sdsm_ros.training.cost import Budget, CostModel, latency_ms, measure_costs
 from sdsm_ros.training.fitness import Machine, frame_errors
-from sdsm_ros.training.names import flatten
+from sdsm_ros.training.names import Values, flatten
 from sdsm_ros.training.network import fit_weights
 from sdsm_ros.training.refit import frames_for_network, in_stretches
 from sdsm_ros.training.scoring import Comparison, compare
@@ -74,6 +73,7 @@ class Training:
     budget: Budget | None
     measured_ms: float | None  # the result's latency here, if there is a budget
     notes: list[str]  # about the data
+    retired: Values  # of a resumed search: parameters that act no more
 
 
 def train(
@@ -92,12 +92,10 @@ def train(
     state = _resumed(checkpoint, recipe.generations) if resume else None
     constraints = recipe.constraints.for_start(base)
     if state:
-        constraints = constraints.holding(state.later_parameters())
+        constraints = constraints.holding(state.pinned)
     completer = Completer(base, machine.backend, machine.threads)
     if not machine.cluster:
         machine = replace(machine, backend=completer.backend_name)
-    if sweeps := constraints.memory_sweeps(base):
-        sources, validation = _remembering(sources, sweeps), _remembering(validation, sweeps)
     chosen = split(sources, validation, recipe.frames, recipe.held_out, recipe.seed)
     if recipe.fit_weights:
         chosen = in_stretches(sources, chosen)
@@ -106,12 +104,12 @@ def train(
     if recipe.start and density_advice(recipe.start, frames[0].sparse, frames[0].focal_px):
         _log.warning(
             "the start model was made for another density of returns than these frames' %.2f%%; "
-            "a start that suits it, such as general or lidar16, or a lower --pull does better",
+            "a start that suits it, such as open or lidar16, or a lower --pull does better",
             100 * sensor.density,
         )
     space = SearchSpace(base, sensor, constraints)
     settings = _settings(recipe, space, frames)
-    is_relabelled = state is not None and _take_over(state, checkpoint, settings, sources)
+    is_foreign = state is not None and _take_over(state, checkpoint, settings, sources)
 
     costs = state.costs if state else recipe.costs
     budget = None
@@ -142,7 +140,7 @@ def train(
         return Generation(number, space.model(np.array(leader.point)), leader)
 
     with frame_errors(frames, machine) as errors:
-        if is_relabelled and state.history:
+        if is_foreign and state.history:
             search.rescore(state.swarm, errors)
         state.save(checkpoint)
         for _ in search.advance(state, recipe.generations, errors):
@@ -152,7 +150,7 @@ def train(
         raise SdsmError("no particle kept to the budget; raise it, or use more particles")
 
     history = [generation(number + 1) for number in range(recipe.generations)]
-    model = history[-1].model
+    model = replace(history[-1].model, terms=_terms(base, sources))
     models = {"start": recipe.start or history[0].model, "result": model}
     fitted = compare(completer, models, sources, chosen.fitted.items())
     assert fitted is not None
@@ -169,17 +167,16 @@ def train(
         budget=budget,
         measured_ms=latency_ms(completer, model, frames[0], _LATENCY_REPEATS) if budget else None,
         notes=[HIDDEN_CAVEAT] * any(source.truth_kind == HIDDEN_RETURNS for source in sources),
+        retired=state.retired,
     )
 
 
-def _remembering(sources: Sequence[Dataset], sweeps: int) -> list[Dataset]:
-    for source in sources:
-        if not source.has_poses:
-            raise SdsmError(
-                f"sweep memory needs poses, and {source.description} has none. "
-                "Record odometry or /tf, or give --poses register"
-            )
-    return [with_memory(source, sweeps) for source in sources]
+def _terms(start: Model, sources: Sequence[Dataset]) -> str:
+    """The start's go on, and recorded data may bring its own."""
+    if recorded := ", ".join(source.description for source in sources if not source.is_drawn):
+        own = start.terms or "The start stated none."
+        return f"{own} Then trained on {recorded}, whose terms apply too."
+    return start.terms
 
 
 def _sensor(frames: Sequence[Frame], start: Model, seed_kind: str) -> Sensor:
@@ -211,7 +208,7 @@ def _settings(recipe: Recipe, space: SearchSpace, frames: Sequence[Frame]) -> di
         "search space": " ".join(f"{axis.name}={axis.low}:{axis.high}" for axis in space.axes),
         START_VALUES: " ".join(f"{name}={value}" for name, value in start.items()),
         # None is what a checkpoint without the key means.
-        "start weights": weights.hexdigest() if model.kind.has_weights else None,
+        "start weights": weights.hexdigest() if model.has_quadrant_seed else None,
         "use of --fit-weights": f"{recipe.fit_steps} steps" if recipe.fit_weights else None,
     }
 
@@ -231,16 +228,14 @@ def _resumed(path: Path, generations: int) -> Checkpoint | None:
 def _take_over(
     state: Checkpoint, path: Path, settings: dict[str, Any], sources: Sequence[Dataset]
 ) -> bool:
-    """Check that `state` is this search's. True if its frames have been labelled anew."""
-    is_relabelled = (
-        state.release != __version__
-        and state.settings.get("frames") != settings["frames"]
-        and any(source.truth_kind == NEIGHBOURING_SWEEPS for source in sources)
-    )
-    if is_relabelled:  # labels are computed, and another release may compute them otherwise
+    """Check that `state` is this search's. True if another release wrote it, which may have scored
+    or labelled the frames otherwise."""
+    is_foreign = state.release != __version__
+    is_labelled = any(source.truth_kind == NEIGHBOURING_SWEEPS for source in sources)
+    if state.settings.get("frames") is None or (is_foreign and is_labelled):
         state.settings["frames"] = settings["frames"]
     state.check(path, settings)
-    if is_relabelled:
-        _log.warning("another release wrote %s with other labels, so it is scored again", path)
+    if is_foreign:
+        _log.info("another release wrote %s, so its particles are scored again", path)
     _log.info("resuming after generation %d", len(state.history))
-    return is_relabelled
+    return is_foreign

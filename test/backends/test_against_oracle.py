@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import oracle
+from support import oracle, quadrant_oracle
 from support.intermediates import intermediate
 from support.model_strategies import models
-from support.targets import TARGETS, completer_on, earlier_returns, scene, share_agreeing
+from support.targets import TARGETS, completer_on, scene, share_agreeing
 
 from sdsm_ros import load_model
-from sdsm_ros.backends.finish import Finish
-from sdsm_ros.model import Amle, Gabor, Mask, Memory, Model, Prefilter, Seed
-from sdsm_ros.pipeline import complete_frame
+from sdsm_ros.backends.stage_options import StageOptions
+from sdsm_ros.model import Amle, Gabor, Mask, Model, Prefilter, Seed
+from sdsm_ros.model.seeds import ON_IMAGE
 
 pytestmark = pytest.mark.parametrize("target", TARGETS)
 
@@ -37,7 +37,7 @@ MODELS = {
     "full banks": Model(gabor=GABORS, masks=MASKS),
     "full banks, masks first": Model(reversible=0.49, gabor=GABORS, masks=MASKS),
     "paper": PAPER,
-    "slope and memory": Model(seed=Seed(follow_slope=0.9), memory=Memory(sweeps=5)),
+    "slope": Model(seed=Seed(follow_slope=0.9)),
     "wide windows": Model(
         prefilter=Prefilter(reach_x=40, reach_y=25, sx=12, sy=9),
         seed=Seed(reach_x=35, reach_y=20, wx=8, wy=8, follow_slope=1),
@@ -48,19 +48,18 @@ MODELS = {
 }
 
 
-def check_stages(target, model, rgb, sparse, earlier=None, max_gap_px=0, least=0.999):
+def check_stages(target, model, rgb, sparse, max_gap_px=0, least=0.999):
     """Each stage against the oracle run on the back end's own input to that stage."""
     backend = completer_on(target, model)._backend
-    frame = backend.upload(rgb, sparse, earlier, None)
+    frame = backend.upload(rgb, sparse)
     leaves = {"guide": "guide", "prefilter": "trust", "seed": "seed", "fill": "seed"}
     leaves["amle"] = "depth"
     got = {}
-
-    def look(stage):
+    backend.upload_image(frame)
+    for stage in *model.kind.on_returns, *ON_IMAGE:
+        backend.run_stages(frame, model, StageOptions(max_gap_px), (stage,))
         if stage in leaves:
             got[stage] = intermediate(backend, frame, leaves[stage])
-
-    complete_frame(backend, frame, model, Finish(max_gap_px), after=look)
     got["output"] = backend.download(frame)
     depth, guide, trust = oracle.returns(sparse), got["guide"], got["prefilter"]
     used = oracle.rows_near_returns(depth, model.amle_margin + model.amle.radius)
@@ -72,7 +71,7 @@ def check_stages(target, model, rgb, sparse, earlier=None, max_gap_px=0, least=0
     rounding = 1e-3 + 6e-8 * model.prefilter.gain / model.prefilter.t0
     assert np.isclose(trust, expected, rtol=rounding, atol=0)[depth > 0].mean() >= least
     for stage, expected in {
-        "seed": oracle.seed(depth, trust, guide, model, earlier),
+        "seed": oracle.seed(depth, trust, guide, model),
         "fill": oracle.fill(got["seed"]),
         "amle": oracle.amle(got["fill"], depth, trust, guide, model),
         "output": oracle.output(got["amle"], depth, model.depth_bank, max_gap_px),
@@ -82,16 +81,15 @@ def check_stages(target, model, rgb, sparse, earlier=None, max_gap_px=0, least=0
 
 @pytest.mark.parametrize("name", MODELS)
 def test_stage_by_stage(target, name):
-    rgb, sparse, truth = scene(71, 133)
-    check_stages(target, MODELS[name], rgb, sparse, earlier_returns(truth), max_gap_px=5)
+    rgb, sparse, _ = scene(71, 133)
+    check_stages(target, MODELS[name], rgb, sparse, max_gap_px=5)
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "paper"])
 def test_end_to_end(target, name):
-    rgb, sparse, truth = scene(50, 97, seed=1)
-    earlier = earlier_returns(truth)
-    dense = completer_on(target, MODELS[name]).complete(rgb, sparse, earlier=earlier)
-    assert share_agreeing(dense, oracle.complete(MODELS[name], rgb, sparse, earlier)) >= 0.999
+    rgb, sparse, _ = scene(50, 97, seed=1)
+    dense = completer_on(target, MODELS[name]).complete(rgb, sparse)
+    assert share_agreeing(dense, oracle.complete(MODELS[name], rgb, sparse)) >= 0.999
 
 
 @pytest.mark.parametrize(
@@ -118,9 +116,9 @@ def test_sizes_and_densities(target, height, width, density):
 @settings(max_examples=60)
 @given(models(cap=5), st.integers(0, 99), st.integers(0, 6))
 def test_any_model_in_range(target, model, seed, max_gap_px):
-    rgb, sparse, truth = scene(21, 37, seed, density=0.15)
+    rgb, sparse, _ = scene(21, 37, seed, density=0.15)
     steady = replace(model, amle=replace(model.amle, step="steady"))
-    check_stages(target, steady, rgb, sparse, earlier_returns(truth), max_gap_px, least=0.99)
+    check_stages(target, steady, rgb, sparse, max_gap_px, least=0.99)
     dense = completer_on(target, model).complete(rgb, sparse)
     assert sparse[sparse > 0].min() <= dense.min() <= dense.max() <= sparse.max()
 
@@ -169,3 +167,12 @@ def test_the_papers_step_scores_the_same_on_a_real_frame(target, data, reversibl
 
     dense = completer_on(target, model).complete(rgb, sparse)
     assert scores(dense) == pytest.approx(scores(oracle.complete(model, rgb, sparse)), rel=0.002)
+
+
+def test_the_window_seed_blanks_its_ramps(target):
+    rgb, sparse, _ = scene(71, 133)
+    completer = completer_on(target, Model())
+    smooth, sharp = (completer.complete(rgb, sparse, edges=edges) for edges in ("smooth", "sharp"))
+    expected = quadrant_oracle.without_ramps(smooth, oracle.returns(sparse), Model())
+    assert share_agreeing(sharp, expected) >= 0.999
+    assert 0.02 < np.isnan(sharp[20:]).mean() < 0.6

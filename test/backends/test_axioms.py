@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from support.intermediates import intermediate
 from support.targets import TARGETS, completer_on, scene
 
+from sdsm_ros.backends.stage_options import StageOptions
 from sdsm_ros.model import Amle, Gabor, Model, Prefilter, Seed
+from sdsm_ros.model.lattice import SteadyPitch
 from sdsm_ros.pipeline import complete_frame
 
 pytestmark = pytest.mark.parametrize("target", TARGETS)
@@ -37,8 +39,8 @@ def interpolate(target, amle, rgb, sparse):
         amle=amle,
     )
     backend = completer_on(target, model)._backend
-    frame = backend.upload(rgb, sparse, None, None)
-    complete_frame(backend, frame, model)
+    frame = backend.upload(rgb, sparse)
+    complete_frame(backend, frame, model, StageOptions(), SteadyPitch(None))
     return intermediate(backend, frame, "depth")
 
 

@@ -11,16 +11,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.targets import TARGETS, completer_on, earlier_returns, running_on, scene
+from support.targets import TARGETS, completer_on, running_on, scene
 
 import sdsm_ros
-from sdsm_ros import Completer, EarlierReturns, SdsmError
-from sdsm_ros.model import Amle, Memory, Model, Seed, Sensor, for_focal_length
+from sdsm_ros import Completer, SdsmError
+from sdsm_ros.model import Amle, Model, Seed, Sensor, for_focal_length
 from sdsm_ros.resident import ResidentFrames
 
 everywhere = pytest.mark.parametrize("target", TARGETS)
 RGB, SPARSE, TRUTH = scene(37, 70)
-BUSY = Model(seed=Seed(follow_slope=1), amle=Amle(radius=2, sweeps=7), memory=Memory(sweeps=3))
+BUSY = Model(seed=Seed(follow_slope=1), amle=Amle(radius=2, sweeps=7))
 
 
 @everywhere
@@ -81,22 +81,19 @@ def test_resident_frames_score_what_complete_gives(target):
         resident = ResidentFrames(backend)
     for rgb, sparse, truth in frames:
         labelled = np.where(truth < 40, truth, np.nan)
-        resident.add(rgb, sparse, labelled, focal_px=500, earlier=earlier_returns(truth))
+        resident.add(rgb, sparse, labelled, focal_px=500)
     for model in BUSY, Model(reversible=0, sensor=Sensor(focal_px=700)):
         for (rgb, sparse, truth), errors in zip(frames, resident.errors(model), strict=True):
             complete = completer_on(target, model).complete
-            dense = complete(rgb, sparse, focal_px=500, earlier=earlier_returns(truth))
+            dense = complete(rgb, sparse, focal_px=500)
             error = (dense - truth)[truth < 40].astype(float)
             assert errors == pytest.approx([np.sqrt(np.mean(error**2)), np.mean(abs(error))])
 
 
 def test_the_thread_count_changes_no_bit():
-    rgb, sparse, truth = scene(201, 450)
+    rgb, sparse, _ = scene(201, 450)
     results = {
-        Completer(BUSY, "cpu", threads)
-        .complete(rgb, sparse, earlier=earlier_returns(truth))
-        .tobytes()
-        for threads in (1, 2, 5)
+        Completer(BUSY, "cpu", threads).complete(rgb, sparse).tobytes() for threads in (1, 2, 5)
     }
     assert len(results) == 1
 
@@ -162,10 +159,6 @@ def test_a_model_of_the_wrong_type_is_refused():
         completer_on("cpu", "general")
 
 
-def listed(pixel, depth=(5, 5), age=(1, 1), slope=(0, 0)):
-    return {"earlier": EarlierReturns(*map(np.array, (pixel, depth, age, slope)))}
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -191,13 +184,6 @@ def listed(pixel, depth=(5, 5), age=(1, 1), slope=(0, 0)):
         ({"edges": "crisp"}, "smooth or sharp"),
         ({"drop_isolated": "no"}, "True or False"),
         ({"confidence": np.empty((37, 70))}, "confidence must be"),
-        ({"earlier": [1, 2]}, "must be EarlierReturns"),
-        (listed([3, 2]), "must ascend"),
-        (listed([3, 37 * 70]), "below 2590"),
-        (listed([3]), "one length"),
-        (listed([2, 3], depth=[1, np.nan]), "earlier.depth"),
-        (listed([2, 3], age=[1, 9]), "earlier.age"),
-        (listed([2, 3], slope=[0, np.inf]), "earlier.slope"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):

@@ -13,7 +13,6 @@ from support.targets import (
     GPU,
     completer_on,
     cupy_replaced,
-    earlier_returns,
     emulated_cupy,
     running_on,
     scene,
@@ -22,16 +21,11 @@ from support.targets import (
 from sdsm_ros import BackendError, Completer, SdsmError, load_model
 from sdsm_ros.backends.cuda.source import OPTIONS, kernel_names, kernel_source
 from sdsm_ros.backends.cupy_advice import why_cupy_is_missing
-from sdsm_ros.model import Amle, Gabor, Memory, Model, Seed
+from sdsm_ros.model import Amle, Gabor, Model, Seed
 from sdsm_ros.products import OutputOptions, Producer
 from sdsm_ros.resident import ResidentFrames
 
-BUSY = Model(
-    gabor=[Gabor(), Gabor(1, 1)],
-    seed=Seed(follow_slope=1),
-    amle=Amle(sweeps=5),
-    memory=Memory(sweeps=3),
-)
+BUSY = Model(gabor=[Gabor(), Gabor(1, 1)], seed=Seed(follow_slope=1), amle=Amle(sweeps=5))
 
 
 @pytest.mark.nvrtc
@@ -60,12 +54,12 @@ def test_nvrtc_compiles_every_kernel_without_spills(architecture):
 def test_a_replayed_graph_sees_new_frames_and_new_models(target):
     frames = [scene(90, 120, seed) for seed in range(3)]
     for model in BUSY, Model(reversible=0), BUSY:
-        for rgb, sparse, truth in frames:
-            options = {"earlier": earlier_returns(truth, int(truth.sum())), "max_gap_px": 4}
+        for rgb, sparse, _ in frames:
+            options = {"max_gap_px": 4}
             expected = completer_on("cpu", model).complete(rgb, sparse, **options)
             dense = completer_on(target, model).complete(rgb, sparse, **options)
             np.testing.assert_allclose(dense, expected, rtol=1e-4, atol=1e-3)
-        assert completer_on(target, model)._backend.gpu._graphs["image"][1] is not None
+        assert completer_on(target, model)._backend.gpu._graphs["guide"][1] is not None
 
 
 @pytest.mark.parametrize("target", CUDA_TARGETS)
@@ -87,7 +81,7 @@ def test_cupy_arrays_go_in_and_out_in_place(target):
     for _ in range(3):
         assert completer.complete(*on_gpu, out=out) is out
         np.testing.assert_array_equal(out.get(), expected)
-    frame = completer._backend.upload(*on_gpu, None, out)
+    frame = completer._backend.upload(*on_gpu, out)
     assert (frame.rgb.address, frame.sparse.address) == tuple(a.data.ptr for a in on_gpu)
     mixed = completer.complete(rgb, cupy.asarray(sparse.astype(np.float64)))
     np.testing.assert_array_equal(mixed.get(), expected)
@@ -142,20 +136,20 @@ def test_an_array_is_unlocked_when_another_comes_or_the_completer_goes():
 
 @pytest.mark.parametrize("target", [GPU])
 def test_a_full_frame_is_the_same_every_time(target):
-    rgb, sparse, truth = scene(352, 1216)
-    completer, earlier = completer_on(target, BUSY), earlier_returns(truth)
-    results = {completer.complete(rgb, sparse, earlier=earlier).tobytes() for _ in range(50)}
+    rgb, sparse, _ = scene(352, 1216)
+    completer = completer_on(target, BUSY)
+    results = {completer.complete(rgb, sparse).tobytes() for _ in range(50)}
     assert len(results) == 1
 
 
 @pytest.mark.emulated
 def test_the_order_of_threads_and_blocks_does_not_matter():
-    rgb, sparse, truth = scene(90, 120, density=0.02)
+    rgb, sparse, _ = scene(90, 120, density=0.02)
     with emulated_cupy() as cupy:
         results = []
         for cupy.backwards in False, True:
             completer = Completer(BUSY, "cuda")
-            results.append(completer.complete(rgb, sparse, earlier=earlier_returns(truth)))
+            results.append(completer.complete(rgb, sparse))
     np.testing.assert_array_equal(*results)
 
 
@@ -244,5 +238,5 @@ def test_an_interrupted_frame_does_not_spoil_the_next(target):
     first, second = scene(20, 30, 1)[:2], scene(20, 30, 2)[:2]
     completer = completer_on(target, Model())
     expected = completer.complete(*second)
-    completer._backend.upload(*first, None, None)
+    completer._backend.upload(*first)
     np.testing.assert_array_equal(completer.complete(*second), expected)

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from support.targets import earlier_returns, emulated_cupy, scene
+from support.targets import emulated_cupy, scene
 
 from sdsm_ros import BackendError, Completer
 from sdsm_ros.backends.cuda.device import Device, host_buffer
-from sdsm_ros.model import Memory, Model
+from sdsm_ros.model import Model
 from sdsm_ros.resident import ResidentFrames
 
 pytestmark = pytest.mark.emulated
@@ -66,7 +66,7 @@ def test_a_back_end_that_lets_go_of_a_copys_source_is_caught(kept, monkeypatch):
     rgb, sparse, truth = scene(20, 30)
     with emulated_cupy():
         completer, frames = (
-            Completer(Model(memory=Memory(sweeps=2)), "cuda"),
+            Completer(Model(), "cuda"),
             ResidentFrames("cuda"),
         )
     copy = Device.copy
@@ -81,7 +81,8 @@ def test_a_back_end_that_lets_go_of_a_copys_source_is_caught(kept, monkeypatch):
         if kept:
             frames.add(rgb, sparse, truth)
         else:
-            completer.complete(rgb, sparse, earlier=earlier_returns(truth))
+            completer._backend.gpu.send(sparse.copy())
+            completer.complete(rgb, sparse)
 
 
 def test_work_that_does_not_wait_for_the_callers_stream_is_caught(monkeypatch):

@@ -10,7 +10,7 @@ from support import lattice_oracle
 from support.model_strategies import models, quadrant_model, with_quadrant_seed
 from support.targets import TARGETS, completer_on, scene, share_agreeing, with_dust
 
-from sdsm_ros.model import Amle, Gabor, Mask, Prefilter
+from sdsm_ros.model import Amle, Gabor, Mask, Prefilter, Quadrants
 from sdsm_ros.returns import AUTO_GAP
 
 pytestmark = pytest.mark.parametrize("target", TARGETS)
@@ -28,7 +28,9 @@ def check(target, model, rgb, sparse, least=0.999, **asked):
 
 
 @each_edge
-@pytest.mark.parametrize(("share", "step"), [(0.1, 2), (1, 3), (1.5, 4), (2, 6), (3, 8), (9, 12)])
+@pytest.mark.parametrize(
+    ("share", "step"), [(0, 2), (0.1, 2), (1, 3), (1.5, 4), (2, 6), (3, 8), (9, 12)]
+)
 def test_each_step(target, edges, share, step):
     rgb, sparse, _ = scene(83, 141, density=0.04)
     model = quadrant_model(share, gabor=[Gabor(3)])
@@ -42,6 +44,7 @@ def test_each_step(target, edges, share, step):
         ({"reversible": 0, "gabor": [Gabor(2), Gabor(4, 0.6)]}, {}),
         ({"masks": [Mask(), Mask(tuple(range(1, 10)))], "amle": Amle(2, 3)}, {"max_gap_px": 4}),
         ({"prefilter": Prefilter(threshold=1.2), "amle": Amle(sweeps=0)}, {"drop_isolated": False}),
+        ({"quadrants": Quadrants(13, 0.005, 1.3, 0.5, 0.2)}, {"max_gap_px": AUTO_GAP}),
     ],
 )
 def test_other_structures_and_masks(target, edges, sections, asked):
@@ -59,6 +62,7 @@ def test_other_structures_and_masks(target, edges, sections, asked):
         (2, 3, 0.5),
         (17, 64, 1),  # the spacing bounds the prefilter's window
         (161, 321, 0.001),  # three threads, and sites beyond every return's reach
+        (2, 66_001, 0.001),
         (3, 1100, 0.01),  # more words in a row than a warp has lanes
     ],
 )

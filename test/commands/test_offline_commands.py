@@ -19,6 +19,7 @@ from support.sample_data import (
 from sdsm_ros import Completer, load_model
 from sdsm_ros.io.bags.reader import Bag
 from sdsm_ros.io.datasets import DataOptions, open_dataset
+from sdsm_ros.products import Producer
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.images import decode_depth
 
@@ -45,7 +46,7 @@ def folder(tmp_path):
 
 
 def completed(frame, **options):
-    completer = Completer(load_model("general"))
+    completer = Completer(load_model("open"))
     return completer.complete(frame.rgb, frame.sparse, focal_px=frame.focal_px, **options)
 
 
@@ -54,7 +55,7 @@ def read_png(path):
 
 
 def test_complete_writes_a_folder_in_the_input_s_unit(sdsm, folder):
-    sdsm("complete", folder, "-o", "out", "--confidence")
+    sdsm("complete", folder, "-o", "out", "--confidence", "--max-gap-px", 0, "--sweeps", 1)
     assert np.array_equal(read_png("out/b.png"), np.rint(completed(open_dataset(folder)[1]) * 256))
     assert read_png("out/confidence/c.png").max() > 0.7 * 65535
     assert "exists already" in sdsm("complete", folder, "-o", "out", status=1).err
@@ -63,7 +64,7 @@ def test_complete_writes_a_folder_in_the_input_s_unit(sdsm, folder):
 def test_complete_masks_one_frame_by_gap_and_confidence(sdsm, folder):
     pair = folder / "image/a.png", folder / "velodyne_raw/a.png"
     sdsm("complete", *pair, "-o", "gap.npy", "--max-gap-px", 3, "--confidence")
-    expected = completed(open_dataset(folder)[0], max_gap_px=3)
+    expected = completed(open_dataset(folder)[0], max_gap_px=3, edges="sharp")
     np.testing.assert_array_equal(np.load("gap.npy"), expected)
     sdsm("complete", *pair, "-o", "sure.npy", "--max-gap-px", 3, "--min-confidence", 0.5)
     kept = np.isfinite(np.load("sure.npy"))
@@ -98,8 +99,11 @@ def test_complete_turns_a_bag_into_the_dense_topics(sdsm, tmp_path):
     assert sorted(bag.topics) == ["/dense/camera_info", "/dense/confidence", "/dense/depth"]
     assert bag.topics["/dense/depth"].stamps_ns.tolist() == [f.stamp_ns for f in street]
     assert Camera.from_info(bag.read("/dense/camera_info", 2)) == street.camera
-    expected = completed(open_dataset(source, DataOptions(labels=False))[2])
-    assert np.array_equal(decode_depth(bag.read("/dense/depth", 2)), expected)
+    produce = Producer(Completer(load_model("open")))
+    for index, f in enumerate(open_dataset(source, DataOptions(labels=False))):
+        made = produce(f.rgb, f.sparse, f.camera, stamp_ns=f.stamp_ns, pose=f.pose)
+        np.testing.assert_array_equal(decode_depth(bag.read("/dense/depth", index)), made.depth)
+    assert made.sweeps > 1 and np.isnan(made.depth).any()
 
 
 @pytest.mark.parametrize(

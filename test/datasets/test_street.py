@@ -70,6 +70,7 @@ def test_thinning_needs_intrinsics():
 
 def test_earlier_sweeps_reach_before_a_span_and_are_thinned():
     dataset = open_dataset("street:5", DataOptions(span="2:", beams=16))
-    earlier = dataset.earlier_sweeps(0, 4)
+    source, indices = dataset.earlier(0, 4)
+    earlier = [source.sweep(index) for index in indices]
     assert [sweep.stamp_ns for sweep in earlier] == [Street().stamp_of(i) for i in (0, 1)]
     assert np.array_equal(earlier[1].sparse, thin(Street().sweep(1), 16).sparse)

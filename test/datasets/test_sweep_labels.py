@@ -67,11 +67,11 @@ def test_a_crossing_car_leaves_no_trail_in_the_labels():
 
 def test_labels_leave_out_the_sweeps_that_are_inputs():
     dataset = labelled(street(9))
-    assert sorted(dataset.with_input_sweeps(2).neighbours(6)) == [1, 2, 3, 7, 8]
+    assert sorted(dataset.labelled_from_later_sweeps().neighbours(6)) == [7, 8]
     assert sorted(dataset.neighbours(6)) == [3, 4, 5, 7, 8]
     last_of_three = labelled(street(3), beams=16, span="2:")
     assert last_of_three[0].truth is not None
-    assert last_of_three.with_input_sweeps(2)[0].truth is None
+    assert last_of_three.labelled_from_later_sweeps()[0].truth is None
 
 
 def test_a_standing_vehicle_gives_no_labels():

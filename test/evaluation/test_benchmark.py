@@ -2,18 +2,15 @@
 
 import json
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from support.targets import CUDA_TARGETS, running_on
 
-import sdsm_ros
 from sdsm_ros import Completer, SdsmError, load_model
 from sdsm_ros.cli.bench import main
 from sdsm_ros.evaluation import benchmark, workload
 from sdsm_ros.evaluation.peers import load_ip_basic
-from sdsm_ros.evaluation.release import check_release
 from sdsm_ros.evaluation.timing import interleave
 from sdsm_ros.io.datasets.sources.street import Street
 
@@ -32,11 +29,8 @@ def test_the_command_writes_json_with_the_peers_ratio(tmp_path, monkeypatch, cap
         "    assert depth.any(), 'the input was reused'\n"
         "    depth[:] = 0\n"
     )
-    arguments = (
-        "--span 0:2 --rounds 3 --quick --backend cpu --threads 2 --model lidar16_memory --beams 16"
-    )
+    arguments = "--span 0:2 --rounds 3 --quick --backend cpu --threads 2 --model lidar16 --beams 16"
     paths = ["--ip-basic", str(tmp_path), "-o", str(tmp_path.parent / "result.json")]
-    paths += ["--release", str(Path(sdsm_ros.__file__).parents[1])]
     monkeypatch.setattr(workload, "RIGS", ((152, 44, 64), (240, 150, 16)))
     monkeypatch.setattr(benchmark, "_COPY_BYTES", 1 << 20)
     monkeypatch.setattr(sys, "argv", ["sdsm_bench", *arguments.split(), *paths])
@@ -55,7 +49,7 @@ def test_the_command_writes_json_with_the_peers_ratio(tmp_path, monkeypatch, cap
     times = [rig["times"]["smooth"]["median_ms"] for rig in (small, large)]
     expected = pytest.approx(times[1] / (240 * 150) / (times[0] / (152 * 44)))
     assert ratios["time per pixel, large rig ÷ small rig"]["ratio"] == expected
-    assert len(ratios) == 10 and all(name in text for name in ratios)
+    assert len(ratios) == 6 and all(name in text for name in ratios)
 
 
 def test_a_resized_shot_keeps_its_returns_on_their_surfaces():
@@ -68,13 +62,13 @@ def test_a_resized_shot_keeps_its_returns_on_their_surfaces():
 
 def test_radii_sizes_and_memory(monkeypatch):
     monkeypatch.setattr(benchmark, "SIZES", [(64, 48)])
-    model = load_model("lidar16_memory")
+    model = load_model("lidar16")
     completer = Completer(model, "cpu")
-    timer = benchmark.Benchmark(completer, 1, list(Street(9, scale=0.125)), rounds=3)
+    timer = benchmark.Benchmark(completer, 1, list(Street(11, scale=0.125)), rounds=3)
     assert list(timer.radii()) == ["1", "2", "3", "4"]
     assert completer.model is model
     assert list(timer.sizes()) == ["64x48", "304x220"]
-    assert timer.memory()["sweeps"] == model.memory.sweeps
+    assert timer.memory()["sweeps"] == 9
 
 
 @pytest.mark.parametrize("target", CUDA_TARGETS)
@@ -90,5 +84,3 @@ def test_a_gpu_is_also_timed_with_its_own_arrays(target, monkeypatch):
 def test_a_wrong_checkout_is_named(tmp_path):
     with pytest.raises(SdsmError, match=r"depth_map_utils\.py is missing"):
         load_ip_basic(tmp_path)
-    with pytest.raises(SdsmError, match=r"kitti\.yaml is missing"):
-        check_release(tmp_path)

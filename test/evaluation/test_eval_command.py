@@ -1,6 +1,5 @@
 import re
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -19,7 +18,7 @@ from sdsm_ros.evaluation import metrics
 from sdsm_ros.evaluation.baselines import delaunay
 from sdsm_ros.evaluation.scoring import Evaluator
 from sdsm_ros.io.datasets import DataOptions, open_dataset
-from sdsm_ros.model import DEFAULT_MODEL, Memory, Model, Prefilter, Seed
+from sdsm_ros.model import DEFAULT_MODEL, Model, Prefilter, Seed
 from sdsm_ros.products import OutputOptions
 
 
@@ -149,17 +148,13 @@ def test_the_nodes_output_is_scored_on_request_with_its_cells(sdsm):
     assert Path("r.html").read_text(encoding="utf-8").count("phantoms, ") == 2 * 5
 
 
-def test_memory_is_used_with_poses_and_scored_on_untouched_pixels(sdsm):
-    save_model(replace(load_model("lidar16"), memory=Memory(sweeps=3)), "m.yaml")
-    arguments = "street:5", "--span", "4:", "--beams", 16, "--model", "m.yaml"
-    found = sdsm("eval", *arguments, "--json", "--no-delaunay").json
+def test_a_window_model_gains_from_memory_on_untouched_pixels(sdsm):
+    arguments = "street:5", "--span", "4:", "--beams", 16, "--model", "lidar16"
+    found = sdsm("eval", *arguments, "--json", "--no-delaunay", "--sweeps", 4).json
     remembering, plain = found["models"]
     assert (remembering["earlier_sweeps"], plain["earlier_sweeps"]) == (3, 0)
     assert remembering["mae_mm"] < plain["mae_mm"] and "no input return" in found["remarks"][1]
-    without_poses = sdsm("eval", *arguments, "--json", "--poses", "none", "--no-delaunay")
-    assert len(without_poses.json["models"]) == 1 and "--poses register" in without_poses.err
-    assert without_poses.json["mae_mm"] != plain["mae_mm"]
-    for name, flags in (("with", []), ("without", ["--poses", "none"])):
+    for name, flags in (("with", []), ("without", ["--sweeps", 1])):
         sdsm("complete", *arguments, "-o", name, *flags)
     assert not np.array_equal(read_png("with/000004.png"), read_png("without/000004.png"))
 

@@ -42,6 +42,6 @@ def test_another_camera_or_much_denser_returns_change_it_at_once():
 
 
 def test_returns_that_stay_sparser_change_it_in_the_end():
-    steady = SteadyPitch()
-    pitches = [steady("camera", pitch) for pitch in [4, *[12] * 20, 4, *[12] * 40]]
+    steady = SteadyPitch(None)
+    pitches = [steady.follow(pitch) for pitch in [4, *[12] * 20, 4, *[12] * 40]]
     assert pitches == [4] * 52 + [12] * 10

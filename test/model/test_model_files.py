@@ -13,7 +13,6 @@ from sdsm_ros.model import (
     Amle,
     Gabor,
     Mask,
-    Memory,
     Model,
     Prefilter,
     Seed,
@@ -45,10 +44,11 @@ def test_format_1_opens_whole():
         Prefilter(11, 12, 3.1, 3.2, 0.002, 0.05, 0.003, 13, 0.3, True),
         Seed(5, 6, 2.1, 2.2, 4.5, 1.2, 0.01, 0.7),
         Amle(2, 3, 0.07, 0.8, 0.9, "paper"),
-        Memory(4, 0.4, 0.6, 2, 2.5),
         Sensor(700, 0.05),
     )
-    assert (model.description, model.training) == ("Every key of format 1", {"seed": 7})
+    assert model.description == "Every key of format 1"
+    memory = {"sweeps": 4, "weight": 0.4, "decay": 0.6, "reach": 2, "width": 2.5}
+    assert model.training == {"seed": 7, "retired": {"memory": memory}}
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_format_1_opens_whole():
         ("# für den Prüfstand\n---\n" + TEXT.replace("\n", "  # σ\n")).encode(),
         TEXT.replace("t0: 0.001", "t0: 1e-3").encode(),
         TEXT.replace("gain: 12.0", "gain: 12").replace("radius: 1", "radius: 1.0").encode(),
-        TEXT[: TEXT.index("memory:")].encode(),
+        TEXT[: TEXT.index("sensor:")].encode(),
     ],
 )
 def test_ordinary_spellings_give_the_same_model(tmp_path, content):
@@ -112,7 +112,7 @@ def test_a_damaged_file_gives_a_model_or_our_error(at, length, junk):
 
 def test_shipped_models_load_and_an_unknown_name_lists_them():
     assert all(load_model(name).description for name in shipped_models())
-    with pytest.raises(SdsmError, match=r"neither a file nor a shipped model \(general, gen"):
+    with pytest.raises(SdsmError, match=r"neither a file nor a shipped model \(general, kit"):
         load_model("kitty")
 
 

@@ -24,21 +24,18 @@ def validation(data, beams=None):
 @pytest.mark.parametrize("beams", BY_BEAMS)
 def test_the_right_model_is_named(data, beams):
     frame = validation(data, beams)[0]
-    for suffix in "", "_memory":
-        for name in BY_BEAMS.values():
-            advice = density_advice(load_model(name + suffix), frame.sparse, frame.focal_px)
-            if name == BY_BEAMS[beams]:
-                assert advice is None
-            else:
-                assert advice.endswith(
-                    f"general, which suits any spacing, or {BY_BEAMS[beams]}{suffix}"
-                )
+    for name in BY_BEAMS.values():
+        advice = density_advice(load_model(name), frame.sparse, frame.focal_px)
+        if name == BY_BEAMS[beams]:
+            assert advice is None
+        else:
+            assert advice.endswith(f"open, which suits any spacing, or {BY_BEAMS[beams]}")
 
 
 def test_advice_on_a_density_that_no_model_suits():
     dense = np.ones((8, 8), np.float32)
     assert density_advice(load_model("kitti"), dense).endswith(
-        ": use the model general, which suits any spacing"
+        ": use the model open, which suits any spacing"
     )
     assert density_advice(Model(), dense) is None
     assert density_advice(load_model("kitti"), 0 * dense) is None

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
 
 pytest.importorskip("rclpy")
 
@@ -13,7 +12,7 @@ from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
 from support.live_ros import LATCHED, MS, camera_info, cloud, header, image, pixels_of
 
-from sdsm_ros import load_model, save_model
+from sdsm_ros import Completer, load_model
 from sdsm_ros.io.datasets.sources.street import (
     BODY_FROM_CAMERA,
     BODY_FROM_LIDAR,
@@ -21,9 +20,9 @@ from sdsm_ros.io.datasets.sources.street import (
     START_NS,
     Street,
 )
-from sdsm_ros.model import Memory
+from sdsm_ros.model import DEFAULT_MODEL
+from sdsm_ros.products import Producer
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.memory import SweepMemory
 
 pytestmark = pytest.mark.ros
 STREET = Street(4, scale=0.25)
@@ -174,19 +173,11 @@ def test_a_rolling_sweep_is_moved_to_the_images_time(start, probe, reference, co
     assert same > 0.995 if correct else same < 0.9
 
 
-@pytest.fixture
-def remembering(tmp_path):
-    model = replace(load_model("kitti"), memory=Memory(sweeps=2))
-    save_model(model, tmp_path / "memory.yaml")
-    return model, str(tmp_path / "memory.yaml")
-
-
 @pytest.mark.parametrize("source", ["odometry", "tf"])
 def test_memory_uses_poses_even_when_they_come_after_the_frame(
-    start, probe, reference, send_tf, remembering, source
+    start, probe, reference, send_tf, source
 ):
-    model, path = remembering
-    start(model=path, pose_wait=10)
+    start(pose_wait=10)
     send_tf(MOUNTS, static=True)
 
     def send_pose(at_ms):
@@ -199,47 +190,25 @@ def test_memory_uses_poses_even_when_they_come_after_the_frame(
     send_pose(START_MS - 100)
     for _ in range(8):  # long enough for the node to see who publishes
         probe.status()
-    memory = SweepMemory()
+    produce = Producer(Completer(load_model(DEFAULT_MODEL), "cpu"))
     for frame in STREET:
         at_ms = frame.stamp_ns // MS
         probe.send_frame(frame.rgb, frame.sparse, at_ms)
         probe.status(frames_waiting=1, images_in=int(frame.name) + 1)
         send_pose(at_ms)
-        earlier = memory.recall(frame.sparse, frame.camera, frame.pose, frame.stamp_ns, 2).earlier
-        expected = reference(
-            frame.rgb, frame.sparse, model, focal_px=frame.focal_px, earlier=earlier
-        )
+        moment = {"stamp_ns": frame.stamp_ns, "pose": frame.pose}
+        expected = produce(frame.rgb, frame.sparse, frame.camera, **moment).depth
         assert_nearly_equal(pixels_of(probe.answer(at_ms)), expected)
-    plain = reference(frame.rgb, frame.sparse, model, focal_px=frame.focal_px)
+    plain = reference(frame.rgb, frame.sparse, focal_px=frame.focal_px)
     assert np.isclose(plain, expected, rtol=1e-3, equal_nan=True).mean() < 0.95
 
 
-@pytest.mark.parametrize(("poses", "phrase"), [([], "no pose arrives"), ([-9000, -8900], "stale")])
-def test_memory_without_a_pose_is_the_plain_pipeline_and_says_so(
-    start, probe, reference, remembering, poses, phrase
-):
-    model, path = remembering
-    start(model=path, odometry_extrinsic=BODY_IN_CAMERA, pose_wait=0.2)
-    probe.send("camera_info", camera_info(STREET.camera))
-    for at_ms in poses:
-        probe.send("odometry", odometry(START_MS + at_ms))
-    for _ in range(8):
-        probe.status()
-    for frame in (STREET[0], STREET[1]):
-        found = probe.complete(frame.rgb, frame.sparse, frame.stamp_ns // MS)
-    assert_array_equal(found, reference(frame.rgb, frame.sparse, model, focal_px=frame.focal_px))
-    probe.status("fell back", phrase, memory_fallbacks=2)
-
-
 @pytest.mark.parametrize("rectified", [True, False])
-def test_no_calibration_or_pose_is_so_strange_that_the_node_fails(
-    start, probe, remembering, rectified
-):
+def test_no_calibration_or_pose_is_so_strange_that_the_node_fails(start, probe, rectified):
     strange = [0.0, -1.0, 1e-300, 1e-30, 1e-3, 9e5, 9e11, 1e308, np.inf, np.nan]
     random = np.random.default_rng(0)
     start(
         input="points",
-        model=remembering[1],
         extrinsic=EXTRINSIC,
         odometry_extrinsic=BODY_IN_CAMERA,
         rectified=rectified,

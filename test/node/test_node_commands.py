@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -20,7 +19,6 @@ from sdsm_ros.io.bags.writer import write_bag
 from sdsm_ros.io.datasets import Frame, open_dataset
 from sdsm_ros.io.datasets.bag_export import export_frames
 from sdsm_ros.io.datasets.sources.street import BODY_FROM_CAMERA, BODY_FROM_LIDAR, Street
-from sdsm_ros.model import Memory
 from sdsm_ros.ros.replay.recording import Recording
 from sdsm_ros.ros.replay.summary import assess
 
@@ -95,7 +93,7 @@ def test_a_bag_with_poses_on_tf_a_rolling_lidar_and_a_sweep_too_many(tmp_path, f
                 bag.write("/truth", stamp, bag_messages.image(header, street.truth(index), "32FC1"))
             header = bag_messages.header(stamp - 30 * ms, "lidar")
             bag.write("/cloud", stamp, bag_messages.cloud(header, street.sweep(index).cloud))
-    save_model(replace(load_model("kitti"), memory=Memory(sweeps=2)), tmp_path / "model.yaml")
+    save_model(load_model("kitti"), tmp_path / "model.yaml")
     parameters = {"model": str(tmp_path / "model.yaml"), "output_scale": 0.5, "encoding": "16UC1"}
     (tmp_path / "car.yaml").write_text(json.dumps({"sdsm": {"ros__parameters": parameters}}))
     summary = summary_of(

@@ -71,17 +71,19 @@ with ros_session(), ExitStack() as stack:
                 if model == sys.argv[1]:
                     probe.send("odometry", Odometry(header=header(at_ms, "odom")))
                 probe.complete(*scene(), at_ms)
-    print(len(loads.buffer), probe.status(frames_waiting=0)["memory_fallbacks"])
+            if not number:
+                sweeps = probe.status(frames_waiting=0, frames_out=3)["sweeps"]
+    print(len(loads.buffer), sweeps)
 """
 
 
-@pytest.mark.parametrize("models", [[DEFAULT_MODEL], ["kitti_memory", "lidar16", "nyu_x4"]])
+@pytest.mark.parametrize("models", [[DEFAULT_MODEL], ["kitti", "lidar16", "nyu_x4"]])
 def test_no_frame_of_the_first_models_kind_loads_a_kernel(models):
     """In a process of its own, where no other test has loaded them."""
     words = [sys.executable, "-c", SWAPS, *models]
     folder = Path(__file__).parents[1]
-    loads, fallbacks = map(int, subprocess.check_output(words, cwd=folder, timeout=600).split())
-    assert loads == 0 and fallbacks < 2
+    loads, sweeps = map(int, subprocess.check_output(words, cwd=folder, timeout=600).split())
+    assert loads == 0 and sweeps == 3
 
 
 def test_no_value_of_any_parameter_ends_the_node(start, probe, tmp_path):
@@ -100,7 +102,7 @@ def test_no_value_of_any_parameter_ends_the_node(start, probe, tmp_path):
     paths += ["~models/mine.yaml", "x" * 300, "x/" * 3000, "%s %n {0}", "\n", ""]
     reals = st.floats() | st.sampled_from([1e-320, 1e-9, 0.05, 0.002, 1.0, 999.0, 4e9, -4e9])
     wholes = st.integers(-2, 70_000) | st.integers(-(2**63), 2**63 - 1)
-    words = ["kitti_memory", "nyu_x4", DEFAULT_MODEL, "sharp", "16UC1", "9e11 0 0 1 0 0 0"]
+    words = ["kitti", "nyu_x4", DEFAULT_MODEL, "sharp", "16UC1", "9e11 0 0 1 0 0 0"]
     letters = st.characters(codec="utf-8", exclude_characters="\0")
     texts = st.sampled_from(paths) | st.sampled_from(words) | st.text(letters, max_size=20)
     lists = [st.lists(items, max_size=7) for items in (reals, wholes, texts, st.just(b"1"))]

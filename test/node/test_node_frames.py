@@ -167,15 +167,15 @@ def test_confidence_is_published_and_masks_the_depth(start, probe, reference):
 
 def test_outputs_without_a_subscriber_are_not_computed(start, probe, monkeypatch):
     calls = []
-    produce = Producer.__call__
+    produce = Producer.serving
 
-    def noting(*arguments, **wanted):
-        calls.append([name for name in ("confidence", "points", "marks") if wanted.get(name)])
-        return produce(*arguments, **wanted)
+    def noting(self, request):
+        calls.append([name for name in ("confidence", "points", "marks") if getattr(request, name)])
+        return produce(self, request)
 
     start()
     probe.complete(RGB, SPARSE, 0)
-    monkeypatch.setattr(Producer, "__call__", noting)
+    monkeypatch.setattr(Producer, "serving", noting)
     probe.send("camera_info", camera_info(Camera.pinhole(300, 300, 20, 12, 40, 24)))
     for at in (100, 200):
         probe.complete(RGB, SPARSE, at)

@@ -100,7 +100,7 @@ def test_the_preview_arrives_without_cv_bridge(libraries, start, probe, monkeypa
     [
         {},
         {"output_scale": 0.6, "encoding": "16UC1", "body_mask": "body.png", "max_range": 30.0},
-        {"model": "kitti_memory", "output_scale": 0.5, "min_confidence": 0.2, "voxel_size": 0.3},
+        {"model": "kitti", "output_scale": 0.5, "min_confidence": 0.2, "voxel_size": 0.3},
     ],
 )
 def test_sdsm_complete_as_node_writes_what_the_node_publishes(

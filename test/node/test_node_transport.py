@@ -114,7 +114,7 @@ def test_a_looping_bag_resumes_and_one_late_message_is_no_jump(start, probe):
 
 def test_reception_goes_on_during_compute_and_the_newest_pair_wins(start, probe, monkeypatch):
     start()
-    release, complete = threading.Event(), Producer.__call__
+    release, complete = threading.Event(), Producer.serving
 
     def held(*arguments, **options):
         release.wait(60)
@@ -122,7 +122,7 @@ def test_reception_goes_on_during_compute_and_the_newest_pair_wins(start, probe,
 
     probe.complete(RGB, SPARSE, 0)
     probe.status(frames_waiting=0)
-    monkeypatch.setattr(Producer, "__call__", held)
+    monkeypatch.setattr(Producer, "serving", held)
     for count in range(1, 7):
         probe.send_frame(RGB, SPARSE, 100 * count)
     probe.status("faster", frames_in=7, frames_out=1, dropped_overload=4, frames_waiting=2)

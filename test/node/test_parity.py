@@ -20,10 +20,10 @@ pytest.importorskip("rclpy")
 from support.live_ros import MS, Probe, new_namespace, pixels_of, stamp_ms, start_node
 from support.sample_data import write_records
 
-from sdsm_ros import load_model, save_model
+from sdsm_ros import Completer, load_model
 from sdsm_ros.io.bags import messages
 from sdsm_ros.io.datasets import DataOptions, open_dataset
-from sdsm_ros.io.datasets.serving import with_memory
+from sdsm_ros.io.datasets.serving import serve
 from sdsm_ros.io.datasets.sources.street import (
     BODY_FROM_CAMERA,
     BODY_FROM_LIDAR,
@@ -31,7 +31,8 @@ from sdsm_ros.io.datasets.sources.street import (
     START_NS,
     Street,
 )
-from sdsm_ros.model import Memory
+from sdsm_ros.model import DEFAULT_MODEL
+from sdsm_ros.products import OutputOptions
 from sdsm_ros.ros.node import depth_node, intake, rig_topics, waiting
 from sdsm_ros.ros.node.runtime import spinning
 from sdsm_ros.ros.node.worker import Worker
@@ -201,7 +202,6 @@ def live_depths(contexts, rows, parameters, frames):
 def folders(tmp_path_factory):
     pytest.importorskip("tf2_msgs.msg")
     root = tmp_path_factory.mktemp("parity")
-    save_model(replace(load_model("kitti"), memory=Memory(sweeps=2)), root / "memory.yaml")
     return (root / str(number) for number in itertools.count())
 
 
@@ -210,26 +210,26 @@ def folders(tmp_path_factory):
 @example(Vehicle(delays_ms=(0, 0, 40, 0)))
 @example(Vehicle("rolling points", poses="stale odometry and tf", delays_ms=(10, 55, 0, 50)))
 @example(Vehicle("rolling points", poses="unlinked odometry and tf", mount="slow tf"))
+@example(Vehicle("rolling points", info="latched"))
 @example(Vehicle(mount="tf stamped 0", poses="none"))
 @example(Vehicle("depth", info="wrong size"))
-def test_the_node_and_a_bag_give_the_same_depth(contexts, reference, folders, vehicle):
+def test_the_node_and_a_bag_give_the_same_depth(contexts, folders, vehicle):
     rows, path = recording(vehicle), next(folders)
-    model_file = str(path.with_name("memory.yaml"))
     extrinsic = rigid.to_values(CAMERA_FROM_LIDAR) if vehicle.mount == "extrinsic" else ""
     write_records(path, [(f"/{topic}", at_ns, message) for topic, at_ns, message in rows])
     dataset = open_dataset(path, DataOptions(labels=False, extrinsic=extrinsic))
     is_calibrated = vehicle.info != "wrong size"
     assert dataset.has_poses == (vehicle.poses != "none" and is_calibrated)
-    frames = list(with_memory(dataset, 2))
+    completer = Completer(load_model(DEFAULT_MODEL), "cpu")
+    served = list(serve(dataset, range(len(dataset)), lambda: completer, OutputOptions()))
+    frames = [frame for _, frame, _ in served]
     assert len(frames) >= FRAMES - (vehicle.stamps != "good")
 
     kind = "depth" if vehicle.lidar == "depth" else "points"
-    parameters = {"input": kind, "extrinsic": extrinsic, "model": model_file}
+    parameters = {"input": kind, "extrinsic": extrinsic}
     live = live_depths(contexts, rows, parameters, len(frames))
     assert sorted(live) == [frame.stamp_ns // MS for frame in frames]
-    for frame in frames:
-        options = {"focal_px": frame.focal_px, "earlier": frame.earlier}
-        offline = reference(frame.rgb, frame.sparse, load_model(model_file), **options)
-        assert_array_equal(live[frame.stamp_ns // MS], offline)
-    if dataset.has_poses and vehicle.stamps == "good":
-        assert any(frame.earlier for frame in frames)
+    for _, frame, offline in served:
+        assert_array_equal(live[frame.stamp_ns // MS], offline.depth)
+    if dataset.has_poses and vehicle.stamps == "good" and len({f.camera for f in frames}) == 1:
+        assert any(made.sweeps > 1 for *_, made in served), [made.fallback for *_, made in served]

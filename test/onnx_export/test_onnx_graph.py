@@ -10,7 +10,7 @@ import onnxruntime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import quadrant_oracle
+from support import lattice_oracle
 from support.model_strategies import models, quadrant_model, with_quadrant_seed
 from support.targets import completer_on, scene, share_agreeing
 
@@ -88,7 +88,7 @@ def test_the_quadrant_seed_matches_the_oracle(height, width, density, sections):
     dust = random.random(sparse.shape) < density / 10
     sparse[dust] = np.exp(random.uniform(-4, 1, dust.sum()))
     depth = run_graph(to_onnx(model, height, width), rgb, sparse)
-    assert share_agreeing(depth, quadrant_oracle.complete(model, rgb, sparse)[0]) >= 0.999
+    assert share_agreeing(depth, lattice_oracle.complete(model, rgb, sparse)[0]) >= 0.999
 
 
 @settings(max_examples=6)
@@ -132,7 +132,7 @@ def test_one_graph_takes_the_step_that_suits_each_frame_unless_it_is_given_one()
         to_onnx(model, 71, 133, step=5)
 
 
-@pytest.mark.parametrize("name", ["general", "general_v1", "kitti", "kitti_paper"])
+@pytest.mark.parametrize("name", ["general", "open", "kitti", "kitti_paper"])
 def test_shipped_models_score_the_same_on_a_real_frame(data, name):
     frame = open_dataset(data / "kitti/val_selection_cropped")[0]
     model = load_model(name)

@@ -12,10 +12,10 @@ from support import exact_scenes as scenes
 from support import sample_messages
 from support.clouds import cloud_of
 from support.model_strategies import quadrant_model
-from support.targets import CUDA_TARGETS, completer_on, earlier_returns, emulated_cupy
+from support.targets import CUDA_TARGETS, completer_on, emulated_cupy
 
 from sdsm_ros import BackendError, Completer
-from sdsm_ros.model import Memory, Model
+from sdsm_ros.model import Model
 from sdsm_ros.products import OutputOptions, Producer, steps
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud, read_layout
@@ -168,12 +168,6 @@ def test_the_body_is_masked_and_a_new_mask_takes_effect(target, lidar, tmp_path)
 
 
 @on_cuda
-def test_earlier_returns_reach_the_seed(target):
-    model, earlier = Model(memory=Memory(sweeps=3)), earlier_returns(view().truth.clip(1))
-    check_against_host(target, model, view().sweep, OutputOptions(), earlier=earlier)
-
-
-@on_cuda
 @settings(max_examples=15)
 @given(st.integers(1, 40), st.integers(1, 70), st.floats(0.002, 1), st.integers(0, 99))
 def test_the_window_seeds_confidence_at_any_size_and_density(target, height, width, density, seed):
@@ -234,10 +228,12 @@ def test_inputs_go_up_once_graphs_run_and_only_what_is_wanted_comes_down(wanted,
         cupy.allocations = 0
         made = producer(view().rgb, Sweep(raw, mount), SMALL, **wanted)
     assert cupy.moved("up") == [496 + raw.data.size, view().rgb.nbytes]
-    assert cupy.log[1] == "graph"  # while the host copies the image
+    assert cupy.log.index("graph") < cupy.log.index(
+        ("up", view().rgb.nbytes)
+    )  # while the host copies the image
     assert cupy.log.count("graph") == 2 + bool(wanted) and cupy.allocations == 0
     results = [getattr(made, name).nbytes for name in ("depth", *wanted)]
-    assert sorted(cupy.moved("down")) == sorted([4, 8, *[16] * bool(wanted), *results])
+    assert sorted(cupy.moved("down")) == sorted([4, 8, 16, *[16] * bool(wanted), *results])
 
 
 @pytest.mark.emulated

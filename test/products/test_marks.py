@@ -27,7 +27,7 @@ def without(**changes):
     return replace(GENERAL, quadrants=replace(GENERAL.quadrants, **changes))
 
 
-@pytest.mark.parametrize("name", ["general", "general_v1", "lidar16"])
+@pytest.mark.parametrize("name", ["general", "open", "lidar16"])
 @pytest.mark.parametrize("edges", ["sharp", "smooth"])
 def test_marks_are_every_return_and_only_what_lies_near_one(name, edges):
     view = scenes.obstacles(1, 16)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import exact_scenes as scenes
 from support.clouds import cloud_of
 
-from sdsm_ros import Completer, EarlierReturns, SdsmError, load_model
+from sdsm_ros import Completer, SdsmError, load_model
 from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.products import OutputOptions, Producer, scaling
 from sdsm_ros.products.camera_info import info_fields
@@ -170,11 +170,6 @@ def test_a_scaled_pixel_holds_its_nearest_return(seed, height, width):
     np.minimum.at(expected, at, values[rows, cols])
     expected[np.isinf(expected)] = 0
     np.testing.assert_array_equal(scaling.scaled_sparse(values, (height, width)), expected)
-    ones = np.ones(len(rows), np.int32)
-    earlier = EarlierReturns(rows * 70 + cols, values[rows, cols], ones, ones * np.float32(0))
-    earlier = scaling.scaled_earlier(earlier, (40, 70), (height, width))
-    np.testing.assert_array_equal(earlier.pixel, np.flatnonzero(expected))
-    np.testing.assert_array_equal(earlier.depth, expected[expected > 0])
 
 
 @pytest.mark.parametrize("rectified", [True, False])

@@ -157,11 +157,10 @@ def test_a_blocked_lidar_shows_nothing_of_before():
     assert np.isnan(served(steps)[-1].depth).all()
 
 
-def test_frames_without_a_stamp_and_window_models_have_no_part_in_it():
+def test_frames_without_a_stamp_have_no_part_in_it():
     produce, step = Producer(completer_on("cpu", GENERAL)), drive()[0]
     first, second = (produce(step.rgb, step.sweep, CAMERA) for _ in range(2))
     assert second.sweeps == 1 and np.array_equal(first.depth, second.depth, equal_nan=True)
-    assert {m.sweeps for m in served(drive()[:3], model=load_model("lidar16"))} == {1}
 
 
 def test_the_callers_depth_image_and_the_body_get_no_return(tmp_path):
@@ -192,7 +191,7 @@ def test_alignment_undoes_an_error_of_6_cm_and_1_5_degrees(shares):
     error = motion_of(np.multiply(shares, np.repeat([0.06, 0.026], 3)))
     with completer_on("cpu", GENERAL).turn() as backend:
         store = backend.store(grid_for(CAMERA, rays_of(CAMERA), 2))
-        frame = backend.upload(now.rgb, now.sweep.project(CAMERA).sparse, None, None)
+        frame = backend.upload(now.rgb, now.sweep.project(CAMERA).sparse)
         frame.dense[:] = key.truth
         store.set_key(frame)
         true = rigid.inverse(key.pose) @ now.pose

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import strategies as st
 
-from sdsm_ros.model import Gabor, Mask, Memory, Model, Network, Seed, Sensor
+from sdsm_ros.model import Gabor, Mask, Model, Network, Seed, Sensor
 from sdsm_ros.model.network import WEIGHTS
 from sdsm_ros.model.parameters import MASK_WEIGHT, MAX_FILTERS, SECTIONS
 from sdsm_ros.model.spec import specs
@@ -52,7 +52,6 @@ def with_quadrant_seed(model, seed=0, lattice=0.0):
         model,
         seed=Seed(kind="quadrant"),
         quadrants=replace(model.quadrants, lattice=lattice, **(_CLEANING if lattice else {})),
-        memory=Memory(),
         sensor=Sensor(focal_px=700),
         network=Network(tuple(weights.tolist())),
     )

@@ -113,32 +113,18 @@ def slopes(depth, trust, model):
     return np.where(np.isfinite(least), least, 0)
 
 
-def seed(depth, trust, guide, model, earlier=None):
-    p, memory = model.seed, model.memory
-    guide = np.asarray(guide, np.float64)
+def seed(depth, trust, guide, model):
+    p, guide = model.seed, np.asarray(guide, np.float64)
     weighted, total = np.zeros_like(depth), np.zeros_like(depth)
-
-    def spread(depth, trust, slope, reach_x, reach_y, wx, wy):
-        for dx, dy, source, target in pairs(depth, reach_x, reach_y):
-            z = depth[source]
-            spatial = max((1 + (dx / wx) ** 2 + (dy / wy) ** 2) ** -p.falloff, 1e-20)
-            colour = ((guide[target] - guide[source]) ** 2).sum(axis=-1)
-            w = trust[source] * (z / 20) ** -p.near * spatial / (1 + p.k * colour)
-            weighted[target] += w * z / np.maximum(1 + slope[source] * z * dy, 0.5)
-            total[target] += w
-
-    flat = np.zeros_like(depth)
-    slope = p.follow_slope * slopes(depth, trust, model) if p.follow_slope else flat
-    trusted = trust if p.reach_x or p.reach_y else trust * (trust >= 0.5)
-    spread(depth, trusted, slope, p.reach_x, p.reach_y, p.wx, p.wy)
-    if earlier is not None:
-        old_depth, old_trust, old_slope = np.zeros((3, *depth.shape))
-        old_slope.flat[earlier.pixel] = p.follow_slope * earlier.slope
-        old_depth.flat[earlier.pixel] = earlier.depth * (earlier.age <= memory.sweeps)
-        by_age = memory.weight * memory.decay ** (earlier.age - 1.0)
-        old_trust.flat[earlier.pixel] = np.maximum(by_age, 1e-6)
-        reach, width = memory.reach, memory.width
-        spread(old_depth, old_trust, old_slope, reach, reach, width, width)
+    slope = p.follow_slope * slopes(depth, trust, model) if p.follow_slope else 0 * depth
+    trust = trust if p.reach_x or p.reach_y else trust * (trust >= 0.5)
+    for dx, dy, source, target in pairs(depth, p.reach_x, p.reach_y):
+        z = depth[source]
+        spatial = max((1 + (dx / p.wx) ** 2 + (dy / p.wy) ** 2) ** -p.falloff, 1e-20)
+        colour = ((guide[target] - guide[source]) ** 2).sum(axis=-1)
+        w = trust[source] * (z / 20) ** -p.near * spatial / (1 + p.k * colour)
+        weighted[target] += w * z / np.maximum(1 + slope[source] * z * dy, 0.5)
+        total[target] += w
     return np.divide(weighted, total, out=np.zeros_like(total), where=total > 0)
 
 
@@ -224,11 +210,11 @@ def without_gaps(dense, depth, max_gap_px):
     return dense
 
 
-def complete(model, rgb, sparse, earlier=None, max_gap_px=0):
+def complete(model, rgb, sparse, max_gap_px=0):
     gabor_first = model.reversible >= 0.5
     first, last = (model.gabor, model.masks) if gabor_first else (model.masks, model.gabor)
     depth = returns(sparse)
     guide = bank(lab(rgb), first)
     trust = prefilter(depth, model.prefilter)
-    first_guess = fill(seed(depth, trust, guide, model, earlier))
+    first_guess = fill(seed(depth, trust, guide, model))
     return output(amle(first_guess, depth, trust, guide, model), depth, last, max_gap_px)

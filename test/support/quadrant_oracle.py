@@ -125,16 +125,6 @@ def look(found, shape, reach, step=2):
     return c
 
 
-def colours_on_the_way(c, guide):
-    """From each site to each candidate, in five samples."""
-    return np.array(
-        [
-            guide[(c.y - k / 4 * c.dy + 0.5).astype(int), (c.x - k / 4 * c.dx + 0.5).astype(int)]
-            for k in range(5)
-        ]
-    )
-
-
 def network_inputs(c, mean, hidden, line, model):
     focal, count = model.sensor.focal_px, np.maximum(c.there.sum(axis=1, keepdims=True), 1)
     s = c.r.sum(axis=1, keepdims=True) / count + 0.5
@@ -239,28 +229,6 @@ def shared_confidence(confidence):
     return (confidence > 0) * (nine > 0).sum(0) / np.maximum(nine.sum(0), 1e-300)
 
 
-def seed(depth, found, guide, model, sharp=False, max_gap_px=0):
-    """The first guess and its confidence, at every pixel. A confidence of 0 marks a blank."""
-    guide, p = np.asarray(guide, np.float64), model.quadrants
-    c = look(found, depth.shape, p.reach)
-    planes = sites(depth, found, c, colours_on_the_way(c, guide), model, sharp, max_gap_px)
-    site_depth, site_confidence = (
-        np.pad(plane.reshape(depth[::2, ::2].shape), (0, 1)) for plane in planes
-    )
-    site_confidence = shared_confidence(site_confidence)
-    site_colour = np.pad(guide[::2, ::2], ((0, 1), (0, 1), (0, 0)))
-    y, x = np.indices(depth.shape)
-    around = np.array([[(y + dy) // 2, (x + dx) // 2] for dy in (0, 1) for dx in (0, 1)])
-    around = around[:, 0], around[:, 1]
-    z, confidence = site_depth[around], site_confidence[around]
-    weight = (z > 0) / (1 + p.guidance * ((site_colour[around] - guide) ** 2).sum(axis=-1))
-    if sharp:
-        best = (weight * (confidence + 1e-6)).argmax(axis=0), y, x
-        weight, confidence = weight * (abs(z - z[best]) <= p.surface * z[best]), confidence[best]
-    total = np.maximum(weight.sum(axis=0), 1e-300)
-    return (weight * z).sum(axis=0) / total, (weight * confidence).sum(axis=0) / total
-
-
 def sharp_amle(u, depth, trust, guide, model):
     p, surface = model.amle, model.quadrants.surface
     reached = oracle.rows_near_returns(depth, oracle.amle_margin(model))[:, None]
@@ -298,23 +266,6 @@ def sharp_bank(u, filters, surface):
     return np.max([response(item) for item in filters], axis=0)
 
 
-def output(u, confidence, depth, trust, found, model, sharp=False, max_gap_px=0):
-    """The depth and its confidence."""
-    surface = model.quadrants.surface
-    if sharp:
-        dense = sharp_bank(np.asarray(u, np.float64), model.depth_bank, surface)
-        dense = np.where(confidence > 0, dense.clip(depth[depth > 0].min(), depth.max()), np.nan)
-        isolated = image_of(found, found.isolated, depth.shape) > 0
-        lost = ~(abs(dense - depth) <= surface * depth) & (isolated | (trust >= 0.5))
-        dense = np.where(lost, depth, dense)
-        confidence = np.where(lost, np.where(isolated, 0.01, 0.5), confidence)
-    else:
-        dense = oracle.output(u, depth, model.depth_bank)
-        dense[(confidence == 0) & (max_gap_px == AUTO_GAP)] = np.nan
-    dense = oracle.without_gaps(dense, depth, max_gap_px)
-    return dense, np.where(np.isnan(dense), 0, confidence)
-
-
 def without_ramps(dense, depth, model):
     """Sharp depth from the window seed's smooth depth."""
     p = model.quadrants
@@ -335,13 +286,3 @@ def image_of(found, values, shape):
 def trust_of(depth, found, model):
     isolated = image_of(found, found.isolated, depth.shape) > 0
     return np.where(isolated, 1e-6, oracle.prefilter(depth, model.prefilter))
-
-
-def complete(model, rgb, sparse, edges="smooth", max_gap_px=0, drop_isolated=True):
-    """The depth and its confidence, for a frame that has a return."""
-    depth, sharp = oracle.returns(sparse), edges == "sharp"
-    found = survey(depth, model.quadrants.reach, drop_isolated)
-    guide, trust = oracle.bank(oracle.lab(rgb), model.guide_bank), trust_of(depth, found, model)
-    first_guess, confidence = seed(depth, found, guide, model, sharp, max_gap_px)
-    u = (sharp_amle if sharp else oracle.amle)(oracle.fill(first_guess), depth, trust, guide, model)
-    return output(u, confidence, depth, trust, found, model, sharp, max_gap_px)

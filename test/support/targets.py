@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from sdsm_ros import Completer, EarlierReturns, Model
+from sdsm_ros import Completer, Model
 
 EMULATED = pytest.param("emulated", marks=pytest.mark.emulated)
 GPU = pytest.param("gpu", marks=pytest.mark.gpu)
@@ -93,13 +93,6 @@ def with_dust(sparse, seed=0):
     rng = np.random.default_rng(seed)
     dust = rng.random(sparse.shape) < 0.002
     return np.where(dust, rng.uniform(1, 3, sparse.shape), sparse).astype(np.float32)
-
-
-def earlier_returns(truth, seed=0):
-    rng = np.random.default_rng(seed)
-    pixel = np.flatnonzero(rng.random(truth.size) < 0.1).astype(np.int32)
-    ages, slopes = rng.integers(1, 9, len(pixel), np.int32), rng.uniform(0, 0.001, len(pixel))
-    return EarlierReturns(pixel, truth.ravel()[pixel], ages, slopes.astype(np.float32))
 
 
 def share_agreeing(result, expected):

@@ -54,7 +54,7 @@ def test_each_kind_of_seed_has_its_own_parameters_searched():
     assert "seed.wx" in searched(fix=["seed.kind=window"])
 
 
-@pytest.mark.parametrize("asked", [{"fix": ["seed.k=0"]}, {"only": ["seed"]}, {"memory": True}])
+@pytest.mark.parametrize("asked", [{"fix": ["seed.k=0"]}, {"only": ["seed"]}])
 def test_an_option_of_the_other_seed_is_refused_not_ignored(asked):
     with pytest.raises(SdsmError, match="belongs to the window seed"):
         searched(**asked)
@@ -85,7 +85,7 @@ def test_only_a_budget_searches_the_lattice_and_widens_its_step_until_it_fits():
     prices = {"seed": {"fixed": 99, "fixed_on_sites": 64, "resampling": 1}}
     costs = CostModel("paper", prices, "quadrant", (None, 10.0))
     space = SearchSpace(start, start.sensor, Constraints.parse(budget=True))
-    assert (costs.ms(START), costs.ms(start)) == (99, 17)
+    assert costs.ms(start) == 17
     assert costs.ms(space.model(Budget(6, costs).enforce(space, space.origin))) == 5
     assert CostModel.from_record(json.loads(json.dumps(asdict(costs)))) == costs
 

@@ -9,7 +9,6 @@ from sdsm_ros import SdsmError, load_model
 from sdsm_ros.model import (
     Amle,
     Gabor,
-    Memory,
     Seed,
     Sensor,
     dump_model,
@@ -51,14 +50,13 @@ def test_structure_and_parameters_are_searched_together():
     assert {model.amle.radius for model in models} == {1, 2, 3}
     assert {model.amle.sweeps for model in models} == set(range(1, 11))
     assert {model.prefilter.is_off for model in models} == {False, True}
-    assert {model.memory for model in models} == {Memory()}
     for name in ("gabor.0.sigma", "gabor.0.sigma_omega", "masks.0.8", "amle.kc_kx", "seed.k"):
         assert len({flatten(model)[name] for model in models}) > 50
 
 
 @given(st.integers(0, 10**6), st.floats(50, 5000), st.floats(1e-4, 1))
 def test_every_point_is_a_model_that_its_file_holds_exactly(seed, focal_px, density):
-    space = space_of(sensor=Sensor(focal_px, density), memory=True)
+    space = space_of(sensor=Sensor(focal_px, density))
     point = np.clip(np.random.default_rng(seed).uniform(-0.3, 1.3, len(space.axes)), 0, 1)
     model = space.model(point)
     assert parse_model(dump_model(model)) == model
@@ -94,27 +92,6 @@ def test_a_range_replaces_the_default_opens_a_parameter_and_moves_the_start_insi
 def test_pinning_the_other_order_starts_from_a_gabor_width_that_suits_it():
     space = space_of(fix=["reversible=0"])
     assert space.model(space.origin).gabor == (Gabor(sigma=0.85),)
-
-
-def test_only_memory_leaves_the_rest_alone():
-    models = samples(space_of(only=["memory"]))
-    assert {replace(model, memory=Memory()) for model in models} == {DEFAULTS}
-    assert {model.memory.sweeps for model in models} == set(range(7))
-
-
-@pytest.mark.parametrize(
-    ("asked", "sweeps"),
-    [
-        ({}, 0),
-        ({"memory": True}, 6),
-        ({"only": ["memory"], "ranges": ["memory.sweeps=1:3"]}, 3),
-        ({"fix": ["memory.sweeps=4"]}, 4),
-        ({"only": ["memory.weight"]}, 2),
-    ],
-)
-def test_frames_carry_earlier_sweeps_only_when_asked(asked, sweeps):
-    start = replace(DEFAULTS, memory=Memory(sweeps=2))
-    assert Constraints.parse(**asked).memory_sweeps(start) == sweeps
 
 
 def test_ranges_follow_the_focal_length_and_the_density():

@@ -131,7 +131,6 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(sdsm_train, folder
         (["frames", "--fit-steps", "9"], "needs --fit-weights"),
         (["frames", "--fit-weights", "--start", "kitti"], "has weights to fit"),
         (["frames", "--report", "frames/image/000.png"], "input"),
-        (["frames", "--memory"], "needs poses"),
         (["frames", "--no-ground-truth"], "nothing to score against"),
     ],
 )

@@ -229,14 +229,3 @@ def test_a_start_made_for_more_beams_is_pointed_out(train, caplog):
     assert "lidar16" not in caplog.text
     train(recipe, data=Thinned(Street(1, scale=0.5), 16))
     assert "lidar16" in caplog.text
-
-
-def test_memory_alone_can_be_searched(train):
-    street = Thinned(Street(8, scale=0.25), 16)
-    recipe = replace(RECIPE, start=DEFAULTS, constraints=Constraints.parse(only=["memory"]))
-    result = train(replace(recipe, held_out=2, pull=0), data=street)
-    assert result.model.memory.sweeps > 0
-    assert (result.model.amle, result.model.masks) == (DEFAULTS.amle, DEFAULTS.masks)
-    assert result.held_out.total_mm("result") < result.held_out.total_mm("start")
-    with pytest.raises(SdsmError, match="needs poses, and scenes has none"):
-        train(recipe)

@@ -1,14 +1,13 @@
 """Frames on the CPU, where each kernel runs once per worker thread."""
 
 import os
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext
-from typing import Any
 
 import numpy as np
 
-from sdsm_ros.arrays import read_only
+from sdsm_ros.arrays import Array, Rgb, read_only
 from sdsm_ros.backends.cpu import banks, listing
 from sdsm_ros.backends.cpu.buffers import PIXELS_PER_THREAD, HostFrame, ReturnList, Workspace
 from sdsm_ros.backends.cpu.lattice import LatticeStages
@@ -16,13 +15,12 @@ from sdsm_ros.backends.cpu.outputs import HostOutputs
 from sdsm_ros.backends.cpu.quadrants import QuadrantStages
 from sdsm_ros.backends.cpu.rows import aligned_zeros
 from sdsm_ros.backends.cpu.scene.store import HostStore
-from sdsm_ros.backends.cpu.stages import Stages
 from sdsm_ros.backends.cpu.window.stages import WindowStages
-from sdsm_ros.backends.finish import Finish
-from sdsm_ros.backends.interface import Grid, Limits, Sighting
+from sdsm_ros.backends.interface import Grid, Limits
+from sdsm_ros.backends.stage_options import StageOptions
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model
-from sdsm_ros.returns import EarlierReturns, is_return
+from sdsm_ros.returns import is_return
 
 _STAGES = {"window": WindowStages, "quadrant": QuadrantStages}
 _NUMPY_ONLY = "the cpu back end takes NumPy arrays; CuPy arrays need backend cuda"
@@ -47,47 +45,47 @@ class CpuBackend:
         return nullcontext()
 
     def upload(
-        self, rgb: Any, lidar: Any, earlier: EarlierReturns | None, out: Any, direct: bool = True
+        self, rgb: Rgb, sparse: Array | None, out: Array | None = None, direct: bool = True
     ) -> HostFrame:
-        if not all(isinstance(a, np.ndarray | Sighting | None) for a in (rgb, lidar, out)):
+        if not all(isinstance(a, np.ndarray | None) for a in (rgb, sparse, out)):
             raise SdsmError(_NUMPY_ONLY)
         space, shape = self._space, rgb.shape[:2]
         if space is None or (space.height, space.width) != shape:
             space = self._space = self._new_space(*shape)
         out = np.empty(shape, np.float32) if out is None else out
-        sighting = lidar if isinstance(lidar, Sighting) else None
+        depth = space.plane("sparse") if sparse is None else sparse
         return HostFrame(
-            space, read_only(rgb, np.uint8), None if sighting else read_only(lidar, np.float32),
-            earlier, out if direct else space.plane("dense"), space.returns, space.earlier, out,
-            sighting,
+            space, read_only(rgb, np.uint8), read_only(depth, np.float32),
+            out if direct else space.plane("dense"), space.returns, out,
         )  # fmt: skip
 
     def upload_image(self, frame: HostFrame) -> None:
         """It is read where it lies."""
 
-    def keep(self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None) -> HostFrame:
+    def keep(self, rgb: Rgb, sparse: Array, truth: Array) -> HostFrame:
         height, width = sparse.shape
         if (height, width) not in self._kept_spaces:
             self._kept_spaces[height, width] = self._new_space(height, width)
         space = self._kept_spaces[height, width]
         rgb, sparse = read_only(rgb, np.uint8), read_only(sparse, np.float32)
         dense = np.empty((height, width), np.float32)
-        found, earlier_found = ReturnList(height), ReturnList(height)
-        found.read(sparse)
-        earlier_found.read_earlier(earlier, width)
-        frame = HostFrame(space, rgb, sparse, earlier, dense, found, earlier_found)
+        frame = HostFrame(space, rgb, sparse, dense, ReturnList(height), dense)
+        frame.returns.read(sparse)
         frame.lab = aligned_zeros(1, height, 3, space.stride)
         banks.to_lab(rgb, frame.lab[0])
         pixel = np.flatnonzero(is_return(truth)).astype(np.int32)
         frame.truth = pixel, truth.ravel()[pixel].astype(np.float32)
         return frame
 
-    def stages(self, frame: HostFrame, model: Model, finish: Finish) -> Stages:
-        return (LatticeStages if finish.step else _STAGES[model.seed.kind])(
-            self.run, frame, model, finish
-        )
+    def run_stages(
+        self, frame: HostFrame, model: Model, options: StageOptions, names: tuple[str, ...]
+    ) -> None:
+        kind = LatticeStages if options.step else _STAGES[model.seed.kind]
+        stages = kind(self.run, frame, model, options)
+        for name in names:
+            getattr(stages, name)()
 
-    def spacings(self, frame: HostFrame) -> Sequence[int]:
+    def spacings(self, frame: HostFrame) -> tuple[int, ...]:
         return frame.space.spacings
 
     def outputs(self, frame: HostFrame, limits: Limits) -> HostOutputs:
@@ -96,10 +94,7 @@ class CpuBackend:
     def store(self, grid: Grid) -> HostStore:
         return HostStore(grid)
 
-    def replay(self, part: str, key: Hashable, steps: Callable[[], None]) -> None:
-        steps()
-
-    def download(self, frame: HostFrame, confidence: Any = None) -> Any:
+    def download(self, frame: HostFrame, confidence: Array | None = None) -> Array:
         if not isinstance(confidence, np.ndarray | None):
             raise SdsmError(_NUMPY_ONLY)
         if confidence is not None:
@@ -107,6 +102,7 @@ class CpuBackend:
         return frame.out
 
     def errors(self, frame: HostFrame) -> tuple[float, float]:
+        assert frame.truth is not None
         squares, magnitudes = listing.error_sums(frame.dense.ravel(), *frame.truth)
         count = len(frame.truth[0])
         return (squares / count) ** 0.5, magnitudes / count
@@ -117,7 +113,7 @@ class CpuBackend:
     def _new_space(self, height: int, width: int) -> Workspace:
         return Workspace(height, width, min(height * width // PIXELS_PER_THREAD or 1, self.threads))
 
-    def run(self, kernel: Callable[..., None], workers: int, *arguments: Any) -> None:
+    def run(self, kernel: Callable[..., None], workers: int, *arguments: object) -> None:
         if (pool := self._pools.get(os.getpid())) is None:
             pool = ThreadPoolExecutor(max(self.threads - 1, 1), "sdsm")
             self._pools = {os.getpid(): pool}

@@ -3,19 +3,17 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from sdsm_ros.arrays import read_only
-from sdsm_ros.backends.cpu import listing
+from sdsm_ros.backends.cpu import listing, network
 from sdsm_ros.backends.cpu.prefilter import BUCKET_BITS
 from sdsm_ros.backends.cpu.rows import aligned_zeros, stride_for
 from sdsm_ros.backends.cpu.simd import LANES, Array
-from sdsm_ros.backends.interface import Sighting
 from sdsm_ros.backends.tables import MAX_GABOR_RADIUS
-from sdsm_ros.returns import EarlierReturns
 
+_EMPTY = np.empty(0, np.float32)
 PIXELS_PER_THREAD = 16_000  # below this, waking a thread costs more than it saves
 
 
@@ -43,14 +41,22 @@ class ReturnList:
             self._reserve(max(2 * len(self.cols), sparse.size // 8 + sparse.shape[1] + LANES))
         self.count, self.low, self.high = found
 
-    def read_earlier(self, earlier: EarlierReturns | None, width: int) -> None:
-        if earlier is None:
-            self.starts[:], self.count = 0, 0
-            return
-        self.count = len(earlier.pixel)
-        if self.count + LANES > len(self.cols):
-            self._reserve(2 * (self.count + LANES))
-        listing.list_earlier(earlier.pixel, earlier.depth, width, *self.arrays)
+
+class SurveyMemory:
+    """What the survey finds out about each return, and each worker's scratch for the sites."""
+
+    def __init__(self, height: int, width: int, workers: int) -> None:
+        self.ranks = np.zeros((height, width // 64 + 1, 2), np.int64)
+        self.sheets = aligned_zeros(workers, network.SHEET)
+        self.queues = np.zeros((workers, 4, LANES), np.int32)
+        self.places = aligned_zeros(workers, 4, LANES)
+        self.reserve(0)
+
+    def reserve(self, returns: int) -> None:
+        size = returns + 2 * LANES
+        self.neighbours = np.zeros((4, size), np.int32)
+        self.in_order = np.arange(size, dtype=np.int32)
+        self.records, self.slopes = aligned_zeros(2, size, LANES)
 
 
 class Workspace:
@@ -59,16 +65,19 @@ class Workspace:
     def __init__(self, height: int, width: int, workers: int) -> None:
         self.height, self.width, self.workers = height, width, workers
         self.stride = stride = stride_for(width)
-        self.depth: Array = None  # whichever of `seed` and `spare` holds the latest result
+        self.depth = _EMPTY  # whichever of `seed` and `spare` holds the latest result
         self.columns = aligned_zeros(workers, 2, stride)
         self.row_starts = np.zeros((workers, 2 * MAX_GABOR_RADIUS + 2), np.intp)
         self.per_column = np.zeros(self.width, np.int32)
         self.per_bucket = np.zeros((workers, (self.width >> BUCKET_BITS) + 3), np.int32)
-        self.returns, self.earlier = ReturnList(self.height), ReturnList(self.height)
-        self.quadrants: Any = None
+        self.returns = ReturnList(self.height)
         self.spacings: tuple[int, ...] = (0, 0, 0, 0)
         self._lattices: dict[int, Workspace] = {}
         self._arrays: dict[str, tuple[Array, Array]] = {}
+
+    @cached_property
+    def survey(self) -> SurveyMemory:
+        return SurveyMemory(self.height, self.width, self.workers)
 
     @cached_property
     def guide(self) -> Array:
@@ -101,7 +110,7 @@ class Workspace:
 
     def array(self, name: str, dtype: type, *shape: int) -> Array:
         """Memory that is kept from frame to frame, and grows as needed. It starts as zeros."""
-        memory, view = self._arrays.get(name, ((), None))
+        memory, view = self._arrays.get(name, (_EMPTY, None))
         if view is None or view.shape != shape:
             words = -(-math.prod(shape) * np.dtype(dtype).itemsize // 4)
             memory = memory if view is not None and len(memory) >= words else aligned_zeros(words)
@@ -120,21 +129,17 @@ class Workspace:
 class HostFrame:
     space: Workspace
     rgb: Array
-    sparse: Array
-    earlier: EarlierReturns | None
+    sparse: Array  # read-only: it may be the caller's
     dense: Array
     returns: ReturnList
-    earlier_returns: ReturnList
-    out: Array = None
-    sighting: Sighting | None = None  # what `sparse` is yet to be made from
-    lab: Array = None  # kept frames only, as is the truth
-    truth: tuple[Array, Array] = (None, None)  # flat indices and depths
-    _writable: Array = None
+    out: Array
+    lab: Array | None = None  # kept frames only, as is the truth
+    truth: tuple[Array, Array] | None = None  # flat indices and depths
 
     def own_sparse(self) -> Array:
-        """`sparse` to write to, which the caller's array is not. For a sighting it starts empty."""
-        if self._writable is None:
-            self._writable = self.space.plane("sparse")
-            self._writable[:] = 0 if self.sparse is None else self.sparse
-            self.sparse = read_only(self._writable, np.float32)
-        return self._writable
+        """`sparse` to write to."""
+        own = self.space.plane("sparse")
+        if self.sparse.ctypes.data != own.ctypes.data:
+            own[:] = self.sparse
+            self.sparse = read_only(own, np.float32)
+        return own

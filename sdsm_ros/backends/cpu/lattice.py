@@ -10,7 +10,7 @@ from sdsm_ros.backends.cpu.buffers import HostFrame
 from sdsm_ros.backends.cpu.quadrants import QuadrantStages
 from sdsm_ros.backends.cpu.simd import LANES, Array
 from sdsm_ros.backends.cpu.stages import Run, Stages
-from sdsm_ros.backends.finish import Finish
+from sdsm_ros.backends.stage_options import StageOptions
 from sdsm_ros.model import Model
 from sdsm_ros.model.lattice import on_lattice
 from sdsm_ros.returns import AUTO_GAP
@@ -19,16 +19,17 @@ _UNWANTED = np.empty((0, 0), np.float32)
 
 
 class LatticeStages(QuadrantStages):
-    def __init__(self, run: Run, frame: HostFrame, model: Model, finish: Finish) -> None:
-        super().__init__(run, frame, model, finish)
+    def __init__(self, run: Run, frame: HostFrame, model: Model, options: StageOptions) -> None:
+        super().__init__(run, frame, model, options)
+        self.surface = model.quadrants.surface * options.sharp
         grid, self._rgb = self.grid, frame.rgb.reshape(len(frame.rgb), -1)
         padded = grid.array("colours", np.uint8, grid.height + LANES, grid.width, 3)
         self._colours = padded[: grid.height]  # the last row is read in whole vectors too
+        dense = grid.plane("dense")
         small = HostFrame(
-            grid, read_only(self._colours, np.uint8), None, None, grid.plane("dense"),
-            grid.returns, grid.earlier,
-        )  # fmt: skip
-        self._small = Stages(run, small, on_lattice(model, self.step), finish)
+            grid, read_only(self._colours, np.uint8), dense, dense, grid.returns, dense
+        )
+        self._small = Stages(run, small, on_lattice(model, self.step), options)
         self._small.surface = self.surface
 
     def guide(self) -> None:
@@ -62,22 +63,17 @@ class LatticeStages(QuadrantStages):
         self._small.amle()
 
     def _second_bank(self) -> None:
-        space, found, step, finish, small = (
-            self.space,
-            self.found,
-            self.step,
-            self.finish,
-            self._small,
-        )
+        space, found, step = self.space, self.found, self.step
+        options, small = self.options, self._small
         small.found = found  # whose range holds, and not that of the held sites
         small._second_bank()
-        sureness = space.plane("confidence") if finish.confidence else _UNWANTED
+        sureness = space.plane("confidence") if options.confidence else _UNWANTED
         self.run(
             expanding.expand, space.workers, small.frame.dense,
             self.sites, self._colours, self._rgb, step,
             _phases(space.width, step), self.model.quadrants.guidance,
             self.model.quadrants.surface, self.surface,
-            finish.sharp or finish.max_gap_px == AUTO_GAP, found.low, found.high,
+            options.sharp or options.max_gap_px == AUTO_GAP, found.low, found.high,
             space.scratch("wide", np.float32, 2, expanding.PLANES, space.stride),
             space.scratch("spare", np.float32, expanding.PLANES, self.grid.stride + 4 * LANES),
             self.frame.dense, sureness,
@@ -86,7 +82,7 @@ class LatticeStages(QuadrantStages):
 
     def confidence(self) -> None:
         """The output has left it, but for the pixels that it blanked afterwards."""
-        if self.finish.max_gap_px > 0 or not self.found.count:
+        if self.options.max_gap_px > 0 or not self.found.count:
             self.space.plane("confidence")[np.isnan(self.frame.dense)] = 0
 
 

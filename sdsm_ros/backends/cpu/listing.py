@@ -50,19 +50,6 @@ def list_returns(
 
 
 @kernel
-def list_earlier(
-    pixel: Array, depth: Array, width: int, starts: Array, cols: Array, fields: Array
-) -> None:
-    index = 0
-    for y in range(len(starts)):
-        starts[y] = index
-        while index < len(pixel) and pixel[index] < (y + 1) * width:
-            cols[index], fields[DEPTH, index] = pixel[index] - y * width, depth[index]
-            index += 1
-    store(fields[DEPTH], index, 1)
-
-
-@kernel
 def mask_gaps(starts: Array, cols: Array, gap: int, covered_until: Array, dense: Array) -> None:
     """Make NaN of the pixels with no return within `gap` along both axes.
 

@@ -1,5 +1,7 @@
 """A frame's steps before and after its stages, on the CPU."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from sdsm_ros.arrays import Floats, floats, read_only
@@ -8,6 +10,7 @@ from sdsm_ros.backends.cpu.buffers import HostFrame
 from sdsm_ros.backends.cpu.quadrants import picks_of
 from sdsm_ros.backends.cpu.voxels import keep_first, list_voxels, write_points
 from sdsm_ros.backends.interface import Limits, Tally, Voxels
+from sdsm_ros.backends.sensor_types import CameraLike, SweepLike
 
 _NO_FLOATS, _NO_FLAGS = np.empty(0, np.float32), np.empty(0, np.bool_)
 
@@ -18,12 +21,12 @@ class HostOutputs:
         self._landed = self._points = 0
         self._depth = frame.dense  # that the cloud is made of
 
-    def project(self) -> None:
-        assert self._frame.sighting is not None
-        sweeps, camera = self._frame.sighting
+    def project(self, sweeps: Sequence[SweepLike], camera: CameraLike) -> None:
         sparse = self._frame.own_sparse()
-        self._landed = sum(camera.render_into(sparse, *each.at_image_time()) for each in sweeps)
-        self._points = sum(len(each.decoded.points) for each in sweeps)
+        sparse[:] = 0
+        for points, camera_from_points in (each.at_image_time() for each in sweeps):
+            self._landed += camera.render_into(sparse, points, camera_from_points)
+            self._points += len(points)
 
     def clear_body(self) -> None:
         assert self._limits.body is not None
@@ -52,7 +55,7 @@ class HostOutputs:
         space, frame = self._space, self._frame
         if frame.returns.count:
             marks.keep_supported(
-                *frame.returns.arrays, space.quadrants.records, picks_of(space.lattice(step)), step,
+                *frame.returns.arrays, space.survey.records, picks_of(space.lattice(step)), step,
                 focal_px, frame.dense,
             )  # fmt: skip
 

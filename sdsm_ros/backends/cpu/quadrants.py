@@ -1,32 +1,15 @@
-"""The order of the quadrant seed's kernels, and the memory that only they use."""
+"""The order of the kernels that survey the returns, and that make the lattice's sites of them."""
 
 import numpy as np
 
 from sdsm_ros.backends import tables
 from sdsm_ros.backends.constants import LEFT, UP
-from sdsm_ros.backends.cpu import candidates, network, records, sharp, sites, survey, upsampling
-from sdsm_ros.backends.cpu.buffers import HostFrame, Workspace
-from sdsm_ros.backends.cpu.rows import aligned_zeros
+from sdsm_ros.backends.cpu import candidates, network, records, sites, survey
+from sdsm_ros.backends.cpu.buffers import SurveyMemory, Workspace
 from sdsm_ros.backends.cpu.simd import LANES, Array
-from sdsm_ros.backends.cpu.stages import Run, Stages
-from sdsm_ros.backends.finish import Finish
-from sdsm_ros.model import Model
+from sdsm_ros.backends.cpu.stages import Stages
+from sdsm_ros.model.lattice import STEPS
 from sdsm_ros.returns import AUTO_GAP
-
-
-class _Memory:
-    def __init__(self, space: Workspace) -> None:
-        self.ranks = np.zeros((space.height, space.width // 64 + 1, 2), np.int64)
-        self.sheets = aligned_zeros(space.workers, network.SHEET)
-        self.queues = np.zeros((space.workers, 4, LANES), np.int32)
-        self.places = aligned_zeros(space.workers, 4, LANES)
-        self.reserve(0)
-
-    def reserve(self, returns: int) -> None:
-        size = returns + 2 * LANES
-        self.neighbours = np.zeros((4, size), np.int32)
-        self.in_order = np.arange(size, dtype=np.int32)
-        self.records, self.slopes = aligned_zeros(2, size, LANES)
 
 
 def picks_of(grid: Workspace) -> Array:
@@ -35,27 +18,29 @@ def picks_of(grid: Workspace) -> Array:
 
 
 class QuadrantStages(Stages):
-    def __init__(self, run: Run, frame: HostFrame, model: Model, finish: Finish) -> None:
-        super().__init__(run, frame, model, finish)
-        self.own = self.space.quadrants = self.space.quadrants or _Memory(self.space)
-        self.surface = model.quadrants.surface * finish.sharp
-        self.step = finish.step or 2
-        self.grid = grid = self.space.lattice(self.step)
-        self.picks = picks_of(grid)
-        self.sites = grid.array("sites", np.float32, grid.height + 1, 3, grid.stride)
+    @property
+    def own(self) -> SurveyMemory:
+        return self.space.survey
 
     @property
-    def _sureness(self) -> Array:
-        """The seed's confidence at each pixel, where there is no lattice."""
-        return self.space.array("sureness", np.float32, self.space.height, self.space.stride)
+    def step(self) -> int:
+        return self.options.step or STEPS[0]
+
+    @property
+    def grid(self) -> Workspace:
+        return self.space.lattice(self.step)
+
+    @property
+    def picks(self) -> Array:
+        return picks_of(self.grid)
+
+    @property
+    def sites(self) -> Array:
+        return self.grid.array("sites", np.float32, self.grid.height + 1, 3, self.grid.stride)
 
     def survey(self) -> None:
-        space, own, count, reach = (
-            self.space,
-            self.own,
-            self.found.count,
-            self.model.quadrants.reach,
-        )
+        space, own, count = self.space, self.own, self.found.count
+        reach = self.model.quadrants.reach
         starts, cols, fields = self.found.arrays
         if count + 2 * LANES > len(own.records):
             own.reserve(count + count // 4)
@@ -67,8 +52,8 @@ class QuadrantStages(Stages):
         across, down = (
             survey.sum_steps(cols, fields, own.neighbours, count, c) for c in (LEFT, UP)
         )
-        space.spacings = self.finish.spacings or across + down
-        if self.finish.drop_isolated:
+        space.spacings = self.options.spacings or across + down
+        if self.options.drop_isolated:
             spacing = tables.spacing_of(space.spacings)
             survey.mark_isolated(
                 cols, fields, own.ranks, own.neighbours, count, space.width, reach, spacing
@@ -86,25 +71,10 @@ class QuadrantStages(Stages):
             bottom, self.grid.array("keys", np.int64, 2, 2, self.grid.width + 2), self.picks,
         )  # fmt: skip
 
-    def guide(self) -> None:
-        super().guide()
-        found = self.found
-        records.take_colours(
-            found.cols, found.fields, found.count, self.space.guide, self.own.slopes
-        )
-
-    def seed(self) -> None:
-        space, p = self.space, self.model.quadrants
-        self.run(
-            upsampling.upsample, space.workers, *self._make_sites(), self.sites, space.guide,
-            space.width, p.guidance, self.finish.sharp, p.surface, space.seed, self._sureness,
-        )  # fmt: skip
-        space.depth = space.seed
-
     def _seeded_within(self) -> tuple[int, int]:
         spacing = tables.spacing_of(self.space.spacings)
         return tables.seeded_within(
-            spacing, self.model.quadrants.reach, self.finish.skips_far_sites
+            spacing, self.model.quadrants.reach, self.options.skips_far_sites
         )
 
     def rows_reached(self) -> tuple[int, int]:
@@ -114,7 +84,7 @@ class QuadrantStages(Stages):
 
     def _paths(self) -> network.Guide:
         """The guide as the network reads it, in the rows that a return may reach."""
-        space, step = (self.grid, self.step) if self.finish.step else (self.space, 1)
+        space, step = self.grid, self.step
         first, last = self.rows_reached()
         colours = space.array(
             "paths", np.float32, space.height, -(-space.width // LANES) * LANES, 4
@@ -132,23 +102,13 @@ class QuadrantStages(Stages):
         self.run(
             sites.make_sites, self.space.workers, step, top, bottom, own.records, own.slopes,
             self.picks, self._paths(), tables.network_weights(model.network, p.contrast, p.colour),
-            p.reach, p.gate, model.sensor.focal_px, tuple(tables.site_rules(p, self.finish)),
+            p.reach, p.gate, model.sensor.focal_px, tuple(tables.site_rules(p, self.options)),
             tables.enclosed_within(spacing),
-            tables.known_within(spacing, p.reach, self.finish.max_gap_px == AUTO_GAP),
+            tables.known_within(spacing, p.reach, self.options.max_gap_px == AUTO_GAP),
             self._seeded_within(), own.sheets, own.queues, own.places, self.sites,
         )  # fmt: skip
-        upsampling.share_doubt(top, bottom, self.grid.width, self.sites)
+        sites.share_doubt(top, bottom, self.grid.width, self.sites)
         return top, bottom
-
-    def confidence(self) -> None:
-        sharp.copy_confidence(self._sureness, self.frame.dense, self.space.plane("confidence"))
-
-    def _second_bank(self) -> None:
-        super()._second_bank()
-        if self.finish.sharp or self.finish.max_gap_px == AUTO_GAP:
-            sharp.blank_unknown(self._sureness, self.frame.dense)
-        if self.finish.sharp:
-            sharp.keep_returns(*self.found.arrays, self.surface, self.frame.dense, self._sureness)
 
     def sheets(self, rows: Array, cols: Array) -> Array:
         """For fitting: what the seed knows of some sites, by site, name and quadrant.

@@ -119,14 +119,6 @@ def describe(
 
 
 @kernel
-def take_colours(cols: Array, fields: Array, count: int, guide: Array, slopes: Array) -> None:
-    for index in range(np.uintp(count)):
-        y, x = np.uintp(fields[ROW, index]), np.uintp(PAD + cols[index])
-        for channel in range(3):
-            slopes[index, COLOUR + channel] = guide[y, channel, x]
-
-
-@kernel
 def interleave(top: int, bottom: int, guide: Array, colours: Array) -> None:
     """So that a scattered colour is one load."""
     for y in range(top, bottom):

@@ -178,3 +178,21 @@ def make_sites(
                         places[3, done],
                     )
                 queued = 0
+
+
+@kernel
+def share_doubt(top: int, bottom: int, count: int, sites: Array) -> None:
+    """Give each site the mean expected error of the nine around it that are not blank.
+
+    An edge may lie a site or two from where the candidates put it.
+    """
+    for row in range(top, bottom):
+        for at in range(PAD, PAD + count + 1, LANES):
+            known, doubt = splat(0), splat(1e-30)
+            for other in range(max(row - 1, top), min(row + 2, bottom)):
+                for dx in range(-1, 2):
+                    confidence = load(sites[other, CONFIDENCE_PLANE], at + dx)
+                    known += where(confidence > 0, 1, 0)
+                    doubt += where(confidence > 0, quick_divide(1, maximum(confidence, 1e-30)), 0)
+            is_known = load(sites[row, CONFIDENCE_PLANE], at) > 0
+            store(sites[row, SHARED_CONFIDENCE_PLANE], at, where(is_known, known / doubt, 0))

@@ -10,7 +10,7 @@ from sdsm_ros.backends.cpu import amle as interpolator
 from sdsm_ros.backends.cpu import banks, listing, prefilter, pyramid
 from sdsm_ros.backends.cpu.buffers import PIXELS_PER_THREAD, HostFrame
 from sdsm_ros.backends.cpu.simd import LANES, Array
-from sdsm_ros.backends.finish import Finish
+from sdsm_ros.backends.stage_options import StageOptions
 from sdsm_ros.model import Model
 
 Run = Callable[..., None]  # a kernel, the number of workers, and the kernel's arguments
@@ -20,23 +20,17 @@ _WAVEFRONT_BYTES = 1 << 20  # the fused iterations' weights should stay in cache
 class Stages:
     surface = 0.0  # the share of a depth within which AMLE and the second bank stay; 0 is no limit
 
-    def __init__(self, run: Run, frame: HostFrame, model: Model, finish: Finish) -> None:
-        self.run, self.frame, self.model, self.finish = run, frame, model, finish
+    def __init__(self, run: Run, frame: HostFrame, model: Model, options: StageOptions) -> None:
+        self.run, self.frame, self.model, self.options = run, frame, model, options
         self.space, self.found = frame.space, frame.returns
 
     def returns(self) -> None:
         if self.frame.lab is None:
             self.found.read(self.frame.sparse)
-            self.frame.earlier_returns.read_earlier(self.frame.earlier, self.space.width)
 
     def guide(self) -> None:
-        frame, model = self.frame, self.model
         # No stage reads the guide in other rows, which on a road are mostly sky.
-        top, bottom = frame.returns.rows_within(model.amle_margin + model.amle.radius)
-        if frame.earlier is not None:
-            first, last = frame.earlier_returns.rows_within(model.memory.reach)
-            top, bottom = min(top, first), max(bottom, last)
-        self.guide_rows(top, bottom)
+        self.guide_rows(*self.found.rows_within(self.model.amle_margin + self.model.amle.radius))
 
     def guide_rows(self, top: int, bottom: int) -> None:
         frame, space, is_ring = self.frame, self.space, self.frame.lab is None
@@ -54,7 +48,7 @@ class Stages:
             found.fields[listing.HIDDEN, : found.count] = 0
             return
         reach_x, reach_y = p.reach_x, p.reach_y
-        if self.model.kind.lattice(self.model):
+        if self.model.has_quadrant_seed:
             most = PREFILTER_SPACINGS * tables.spacing_of(self.space.spacings)
             reach_x, reach_y = min(reach_x, most), min(reach_y, most)
         self.run(
@@ -100,7 +94,7 @@ class Stages:
             space.depth = target
 
     def output(self) -> None:
-        found, dense, gap = self.found, self.frame.dense, self.finish.max_gap_px
+        found, dense, gap = self.found, self.frame.dense, self.options.max_gap_px
         if not found.count:
             dense[:] = np.nan
             return

@@ -1,14 +1,12 @@
 """Frames on a GPU: their way up and down."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Array, Rgb
 from sdsm_ros.backends.cuda.buffers import DeviceFrame, Workspace
 from sdsm_ros.backends.cuda.device import NULL, Device, import_cupy, reporting_faults
 from sdsm_ros.backends.cuda.lattice import LatticeStages
@@ -16,14 +14,13 @@ from sdsm_ros.backends.cuda.outputs import DeviceOutputs, download
 from sdsm_ros.backends.cuda.quadrants import QuadrantStages
 from sdsm_ros.backends.cuda.scene import DeviceStore
 from sdsm_ros.backends.cuda.source import BLOCK_Y, TILE_X
-from sdsm_ros.backends.cuda.stages import Stages, index_returns
-from sdsm_ros.backends.cuda.sweeps import pack_sweeps
+from sdsm_ros.backends.cuda.stages import index_returns
 from sdsm_ros.backends.cuda.window.stages import WindowStages
-from sdsm_ros.backends.finish import Finish
-from sdsm_ros.backends.interface import Grid, Limits, Sighting
+from sdsm_ros.backends.interface import Grid, Limits
+from sdsm_ros.backends.stage_options import StageOptions
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model
-from sdsm_ros.returns import EarlierReturns, is_return
+from sdsm_ros.returns import is_return
 
 _STAGES = {"window": WindowStages, "quadrant": QuadrantStages}
 _ERROR_BLOCKS, _THREADS = 64, TILE_X * BLOCK_Y
@@ -46,7 +43,7 @@ class CudaBackend:
         return self.gpu.current()
 
     def upload(
-        self, rgb: Any, lidar: Any, earlier: EarlierReturns | None, out: Any, direct: bool = True
+        self, rgb: Rgb, sparse: Array | None, out: Array | None = None, direct: bool = True
     ) -> DeviceFrame:
         gpu, space, shape = self.gpu, self._space, rgb.shape[:2]
         if shape[0] > 65535 * BLOCK_Y:
@@ -56,16 +53,12 @@ class CudaBackend:
             gpu.forget_graphs()
             self._space = space = None
             space = self._space = Workspace(gpu, *shape)
-        listed = NULL if earlier is None else gpu.send(_packed(earlier), space.earlier[0])
-        sweep, pending, is_locked = NULL, [], False
-        if isinstance(rgb, np.ndarray) and isinstance(lidar, np.ndarray | Sighting):
+        pending, is_locked = [], False
+        if isinstance(rgb, np.ndarray) and isinstance(sparse, np.ndarray | None):
             if not isinstance(out, np.ndarray | None):
                 raise SdsmError("out must be a NumPy array, as the inputs are")
             image, pending = space.staged_rgb.on_device, [rgb]
-            if isinstance(lidar, Sighting):
-                sparse, sweep = space.returns.depth, space.send_sweeps(pack_sweeps(lidar))
-            else:
-                sparse = space.staged_sparse.holding(lidar)
+            depth = space.returns.depth if sparse is None else space.staged_sparse.holding(sparse)
             is_locked = out is not None and gpu.page_lock.holds(out)
             result = space.named("result", 4) if is_locked else space.staged_depth.on_device
             dense = result if direct else space.named("dense", 4)
@@ -74,21 +67,18 @@ class CudaBackend:
                 raise SdsmError("out must be a CuPy array, as an input is")
             out = gpu.new_array(shape) if out is None else out
             image = gpu.borrow(rgb, np.uint8)
-            sparse, dense = (gpu.borrow(array, np.float32) for array in (lidar, out))
+            depth, dense = (gpu.borrow(array, np.float32) for array in (sparse, out))
             result = dense
             gpu.wait_for_caller()
         return DeviceFrame(
-            space, image, sparse, dense, space.returns, listed, sweep, result, is_locked, out=out,
-            pending=pending,
-        )  # fmt: skip
+            space, image, depth, dense, space.returns, result, is_locked, out=out, pending=pending
+        )
 
     def upload_image(self, frame: DeviceFrame) -> None:
         if frame.pending:
             frame.space.staged_rgb.holding(frame.pending.pop())
 
-    def keep(
-        self, rgb: Any, sparse: Any, truth: Any, earlier: EarlierReturns | None
-    ) -> DeviceFrame:
+    def keep(self, rgb: Rgb, sparse: Array, truth: Array) -> DeviceFrame:
         if sparse.shape not in self._kept_spaces:
             self._kept_spaces[sparse.shape] = Workspace(self.gpu, *sparse.shape)
         space, known = self._kept_spaces[sparse.shape], is_return(truth)
@@ -98,7 +88,6 @@ class CudaBackend:
             self.gpu.send(sparse.astype(np.float32)),
             space.plane(4),
             space.new_returns(),
-            NULL if earlier is None else self.gpu.send(_packed(earlier)),
             truth=self.gpu.send(np.where(known, truth, 0).astype(np.float32)),
             truth_count=int(known.sum()),
         )
@@ -106,13 +95,22 @@ class CudaBackend:
         self.gpu.synchronize()
         return replace(frame, sparse=NULL)
 
-    def stages(self, frame: DeviceFrame, model: Model, finish: Finish) -> Stages:
-        return (LatticeStages if finish.step else _STAGES[model.seed.kind])(
-            self.gpu, frame, model, finish
-        )
+    def run_stages(
+        self, frame: DeviceFrame, model: Model, options: StageOptions, names: tuple[str, ...]
+    ) -> None:
+        def launches() -> None:
+            kind = LatticeStages if options.step else _STAGES[model.seed.kind]
+            stages = kind(self.gpu, frame, model, options)
+            for name in names:
+                getattr(stages, name)()
 
-    def spacings(self, frame: DeviceFrame) -> Sequence[int]:
-        return list(self.gpu.read(frame.space.quadrants.steps, (4,), np.uint32).tolist())
+        if len(names) > 1:
+            self.gpu.replay(names[0], (frame, model, options, names), launches)
+        else:  # a lone stage reads which buffer the last one left, and a graph would not
+            launches()
+
+    def spacings(self, frame: DeviceFrame) -> tuple[int, ...]:
+        return tuple(self.gpu.read(frame.space.survey.steps, (4,), np.uint32).tolist())
 
     def outputs(self, frame: DeviceFrame, limits: Limits) -> DeviceOutputs:
         return DeviceOutputs(self.gpu, frame, limits)
@@ -120,10 +118,7 @@ class CudaBackend:
     def store(self, grid: Grid) -> DeviceStore:
         return DeviceStore(self.gpu, grid)
 
-    def replay(self, part: str, key: Hashable, steps: Callable[[], None]) -> None:
-        self.gpu.replay(part, key, steps)
-
-    def download(self, frame: DeviceFrame, confidence: Any = None) -> Any:
+    def download(self, frame: DeviceFrame, confidence: Array | None = None) -> Array:
         return download(self.gpu, frame, confidence)
 
     def errors(self, frame: DeviceFrame) -> tuple[float, float]:
@@ -136,9 +131,3 @@ class CudaBackend:
 
     def synchronize(self) -> None:
         self.gpu.synchronize()
-
-
-def _packed(earlier: EarlierReturns) -> NDArray[np.int32]:
-    count = np.array([len(earlier.pixel)], np.int32)
-    fields = earlier.pixel, earlier.depth, earlier.age, earlier.slope
-    return np.concatenate([count, *(field.view(np.int32) for field in fields)])

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Array, Bytes
 from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, host_buffer, tiles
 from sdsm_ros.backends.cuda.source import TILE_X
 
@@ -20,6 +19,16 @@ class Returns:
     list: Buffer
 
 
+class SurveyMemory:
+    """What the survey finds out about each return, by its pixel."""
+
+    def __init__(self, device: Device, height: int, width: int) -> None:
+        self.cleared = device.allocate(16 + 4 * height * -(-width // TILE_X))
+        self.steps, self.usable = self.cleared.first(16), self.cleared.after(16)  # not isolated
+        planes = (device.allocate(16 * height * width) for _ in range(3))
+        self.neighbours, self.slopes, self.toward = planes
+
+
 class Staged:
     """A pinned host array, and the memory through which kernels see it."""
 
@@ -27,7 +36,7 @@ class Staged:
         self, device: Device, shape: tuple[int, ...], dtype: type, mapped: bool = False
     ) -> None:
         self._device = device
-        self.array: NDArray[Any] = device.pinned(shape, dtype)
+        self.array = device.pinned(shape, dtype)
         self.on_host = host_buffer(self.array)
         self.on_device = self.on_host if mapped else device.allocate(self.array.nbytes)
 
@@ -37,7 +46,7 @@ class Staged:
     def fetch(self, size: int | None = None) -> None:
         self._device.copy(self.on_device, self.on_host.first(size or self.on_host.size))
 
-    def holding(self, values: NDArray[Any]) -> Buffer:
+    def holding(self, values: Array) -> Buffer:
         np.copyto(self.array, values)
         self.send()
         return self.on_device
@@ -51,7 +60,6 @@ class Workspace:
         self.pixels = height * width
         self.seed, self.spare = self.plane(4), self.plane(4)
         self.depth = self.seed  # whichever of the two holds the latest result
-        self.quadrants: Any = None
         self._sweep: Staged | None = None
         self._buffers: dict[str, Buffer] = {}
         self._lattices: dict[int, Workspace] = {}
@@ -83,6 +91,10 @@ class Workspace:
     @property
     def trust(self) -> Buffer:
         return self.named("trust", 4)
+
+    @cached_property
+    def survey(self) -> SurveyMemory:
+        return SurveyMemory(self._device, *self.shape)
 
     @cached_property
     def returns(self) -> Returns:
@@ -132,7 +144,7 @@ class Workspace:
         counts = self._device.allocate(4 * self.shape[0])
         return table, self.plane(4), self.bits(), counts, self.plane(16)
 
-    def send_sweeps(self, pieces: list[NDArray[np.uint8]]) -> Buffer:
+    def send_sweeps(self, pieces: list[Bytes]) -> Buffer:
         size = sum(map(len, pieces))
         if self._sweep is None or self._sweep.array.size < size:
             # With room to spare, as sweeps differ in length and a new buffer needs a new graph.
@@ -140,12 +152,6 @@ class Workspace:
         np.concatenate(pieces, out=self._sweep.array[:size])
         self._sweep.send(size)
         return self._sweep.on_device
-
-    @cached_property
-    def earlier(self) -> tuple[Buffer, Buffer, Buffer]:
-        """For the list of earlier returns, their bits, and what the seed needs of each."""
-        capacity = self.pixels
-        return self._device.allocate(4 + 16 * capacity), self.bits(), self.plane(16)
 
 
 @dataclass(frozen=True)
@@ -157,11 +163,11 @@ class DeviceFrame:
     sparse: Buffer  # NULL once a kept frame's returns are indexed
     dense: Buffer
     returns: Returns
-    earlier: Buffer = NULL
-    sweep: Buffer = NULL  # what `sparse` is yet to be made from
     result: Buffer = NULL  # what `out` gets
     is_locked: bool = False  # whether it gets that with no copy on the host
     truth: Buffer = NULL
     truth_count: int = 0
-    out: Any = field(default=None, compare=False)
-    pending: list[Any] = field(default_factory=list, compare=False)  # the image, till `rgb` has it
+    out: Array | None = field(default=None, compare=False)
+    pending: list[Array] = field(
+        default_factory=list, compare=False
+    )  # the image, till `rgb` has it

@@ -7,11 +7,12 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Array
 from sdsm_ros.backends.cuda.locking import PageLock
 from sdsm_ros.backends.cuda.source import (
     BLOCK_Y,
@@ -49,7 +50,7 @@ def despite_the_cache(action: Callable[[], _Result]) -> _Result:
         return action()
 
 
-def import_cupy() -> Any:
+def import_cupy() -> ModuleType:
     cache = Path(os.environ.get("CUPY_CACHE_DIR", os.path.expanduser("~/.cupy/kernel_cache")))
     nearest = next(folder for folder in (cache, *cache.parents) if os.path.exists(folder))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)) and nearest != cache:
@@ -61,7 +62,8 @@ def import_cupy() -> Any:
         if error.name == "cupy":
             raise BackendError(why_cupy_is_missing()) from error
         raise
-    return cupy
+    module: ModuleType = cupy
+    return module
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Buffer:
 
     address: int
     size: int
-    owner: Any = field(default=None, compare=False)
+    owner: object = field(default=None, compare=False)
 
     def after(self, size: int) -> "Buffer":
         return Buffer(self.address + size, self.size - size, self.owner)
@@ -80,6 +82,7 @@ class Buffer:
 
 
 NULL = Buffer(0, 0)
+Argument = Buffer | int | float  # of a kernel
 _ARGUMENT: dict[type, Callable[[Any], Any]] = {
     Buffer: lambda buffer: np.uint64(buffer.address),
     int: np.int32,
@@ -88,7 +91,7 @@ _ARGUMENT: dict[type, Callable[[Any], Any]] = {
 }
 
 
-def host_buffer(array: NDArray[Any]) -> Buffer:
+def host_buffer(array: Array) -> Buffer:
     return Buffer(array.ctypes.data, array.nbytes, array)
 
 
@@ -96,7 +99,7 @@ def tiles(size: tuple[int, int], tile_x: int, tile_y: int) -> tuple[int, int]:
     return -(-size[0] // tile_x), -(-size[1] // tile_y)
 
 
-def _drain(stream: Any, in_use: list[Any]) -> None:
+def _drain(stream: Any, in_use: list[object]) -> None:
     if in_use:
         with suppress(Exception):  # a stream that has failed runs nothing more
             stream.synchronize()
@@ -105,15 +108,15 @@ def _drain(stream: Any, in_use: list[Any]) -> None:
 class Device:
     """Work is queued, and runs later. All that it touches is kept alive until a synchronisation."""
 
-    def __init__(self, cupy: Any) -> None:
+    def __init__(self, cupy: ModuleType) -> None:
         self._cupy, self._runtime = cupy, cupy.cuda.runtime
         self._number = self._runtime.getDevice()
         properties = self._runtime.getDeviceProperties(self._number)
         self.name: str = properties["name"].decode()
         self.is_integrated = bool(properties["integrated"])
         self._stream = cupy.cuda.Stream(non_blocking=True)
-        self._in_use: list[Any] = []
-        self._tables: dict[str, tuple[NDArray[Any], Buffer]] = {}
+        self._in_use: list[object] = []
+        self._tables: dict[str, tuple[Array, Buffer]] = {}
         self._graphs: dict[str, tuple[Hashable, Callable[[], None] | None]] = {}
         self._can_record = True
         self.page_lock = PageLock(self._runtime)
@@ -139,7 +142,7 @@ class Device:
         memory = self._cupy.cuda.Memory(size)  # not pooled, so that a change of size frees it
         return Buffer(memory.ptr, size, memory)
 
-    def pinned(self, shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
+    def pinned(self, shape: tuple[int, ...], dtype: type) -> Array:
         """Host memory that the GPU can copy at full speed, or address directly."""
         size = int(np.prod(shape)) * np.dtype(dtype).itemsize
         memory = self._cupy.cuda.PinnedMemory(size, self._runtime.hostAllocMapped)
@@ -152,13 +155,13 @@ class Device:
             self._in_use += source, target
             self._runtime.memcpyAsync(target.address, source.address, size, kind, self._stream.ptr)
 
-    def send(self, array: NDArray[Any], buffer: Buffer = NULL) -> Buffer:
+    def send(self, array: Array, buffer: Buffer = NULL) -> Buffer:
         """A copy on the GPU, in `buffer` if it fits."""
         buffer = buffer if buffer.size >= array.nbytes else self.allocate(array.nbytes)
         self.copy(host_buffer(np.ascontiguousarray(array)), buffer)
         return buffer
 
-    def table(self, name: str, values: NDArray[Any]) -> Buffer:
+    def table(self, name: str, values: Array) -> Buffer:
         """The table on the GPU, sent only when it has changed."""
         sent, buffer = self._tables.get(name, (np.empty(0), NULL))
         if sent is not values and not np.array_equal(sent, values):
@@ -172,8 +175,8 @@ class Device:
         self._in_use.append(buffer)
         self._runtime.memsetAsync(buffer.address, byte, buffer.size, self._stream.ptr)
 
-    def read(self, buffer: Buffer, shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
-        array: NDArray[Any] = np.empty(shape, dtype)
+    def read(self, buffer: Buffer, shape: tuple[int, ...], dtype: type) -> Array:
+        array: Array = np.empty(shape, dtype)
         self.copy(buffer, host_buffer(array))
         self.synchronize()
         return array
@@ -183,18 +186,18 @@ class Device:
         name: str,
         grid: tuple[int, ...],
         block: tuple[int, ...],
-        *values: Any,
+        *values: Argument,
         shared: int = 0,
     ) -> None:
         arguments = tuple(_ARGUMENT[type(value)](value) for value in values)
         self._in_use.append(values)
         self._kernels[name](grid, block, arguments, shared_mem=shared, stream=self._stream)
 
-    def per_pixel(self, name: str, size: tuple[int, int], *values: Any) -> None:
+    def per_pixel(self, name: str, size: tuple[int, int], *values: Argument) -> None:
         """Launch a thread for each pixel of an image of this width and height."""
         self.launch(name, tiles(size, TILE_X, BLOCK_Y), (TILE_X, BLOCK_Y), *values)
 
-    def per_item(self, name: str, count: int, *values: Any) -> None:
+    def per_item(self, name: str, count: int, *values: Argument) -> None:
         """Launch a kernel that strides over a list. It need not hold `count` items."""
         threads = TILE_X * BLOCK_Y
         self.launch(name, (min(-(-count // threads), _MOST_BLOCKS),), (threads,), *values)
@@ -243,7 +246,7 @@ class Device:
         if self._in_use:
             self.synchronize()
 
-    def borrow(self, array: Any, dtype: type) -> Buffer:
+    def borrow(self, array: object, dtype: type) -> Buffer:
         """A caller's array on the GPU, in place if it is a contiguous CuPy array of that type."""
         array = self._cupy.ascontiguousarray(self._cupy.asarray(array), dtype)
         return Buffer(array.data.ptr, array.nbytes, array)

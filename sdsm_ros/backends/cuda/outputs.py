@@ -1,18 +1,20 @@
 """A frame's steps before and after its stages, on a GPU."""
 
-from functools import lru_cache
-from typing import Any
+from collections.abc import Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
-from sdsm_ros.arrays import Floats
+from sdsm_ros.arrays import Array, Floats
 from sdsm_ros.backends.cuda.buffers import DeviceFrame
 from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, host_buffer
 from sdsm_ros.backends.cuda.source import TILE_X
+from sdsm_ros.backends.cuda.sweeps import pack_sweeps
 from sdsm_ros.backends.interface import Limits, Rays, Tally, Voxels
+from sdsm_ros.backends.sensor_types import CameraLike, SweepLike
 
 
-def download(gpu: Device, frame: DeviceFrame, confidence: Any) -> Any:
+def download(gpu: Device, frame: DeviceFrame, confidence: Array | None) -> Array:
     space, out = frame.space, frame.out
     out = np.empty(space.shape, np.float32) if out is None else out
     is_staged = isinstance(out, np.ndarray) and not frame.is_locked
@@ -40,19 +42,21 @@ class DeviceOutputs:
         self._body = NULL if limits.body is None else gpu.table("body", limits.body)
         self._tally = frame.space.tally
 
-    def project(self) -> None:
+    def project(self, sweeps: Sequence[SweepLike], camera: CameraLike) -> None:
         gpu, frame, space, tally = self._gpu, self._frame, self._space, self._tally.on_device
+        packed = space.send_sweeps(pack_sweeps(sweeps, camera))
         gpu.clear(frame.sparse, 0xFF)
         gpu.clear(tally)
-        gpu.per_item("project_sweep", space.pixels, frame.sweep, *space.size, frame.sparse, tally)
+        gpu.per_item("project_sweep", space.pixels, packed, *space.size, frame.sparse, tally)
 
     def clear_body(self) -> None:
         pixels = self._space.pixels
         self._gpu.per_item("clear_body", pixels, self._body, pixels, self._frame.sparse)
 
     def deliver(self) -> None:
-        depth = self._frame.result
-        self._mask(*((depth, NULL) if self._frame.out.dtype == np.float32 else (NULL, depth)))
+        depth, out = self._frame.result, self._frame.out
+        assert out is not None
+        self._mask(*((depth, NULL) if out.dtype == np.float32 else (NULL, depth)))
 
     def limit(self) -> None:
         self._mask(self._frame.dense, NULL)
@@ -73,6 +77,9 @@ class DeviceOutputs:
         )  # fmt: skip
 
     def thin(self, voxels: Voxels) -> None:
+        self._gpu.replay("thin", (self._frame, voxels), partial(self._thin, voxels))
+
+    def _thin(self, voxels: Voxels) -> None:
         gpu, space, (table, slot_of, *picks, points) = self._gpu, self._space, self._space.cloud
         rays = gpu.table("rays", packed_rays(voxels.rays))
         surface = self._frame.dense, rays, *space.size, voxels.rays.per_pixel.shape[1]

@@ -1,36 +1,30 @@
-"""The order of the quadrant seed's kernels, and the memory that only they use."""
-
-from typing import Any
+"""The order of the kernels that survey the returns, and that make the lattice's sites of them."""
 
 import numpy as np
 
 from sdsm_ros.backends import tables
 from sdsm_ros.backends.cuda.buffers import DeviceFrame, Workspace
-from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, tiles
+from sdsm_ros.backends.cuda.device import NULL, Argument, Buffer, Device, tiles
 from sdsm_ros.backends.cuda.source import TILE_X
 from sdsm_ros.backends.cuda.stages import Stages
-from sdsm_ros.backends.finish import Finish
+from sdsm_ros.backends.stage_options import StageOptions
 from sdsm_ros.model import Model
+from sdsm_ros.model.lattice import STEPS
 from sdsm_ros.returns import AUTO_GAP
 
 _WEIGHERS = 128  # threads a block: they need many registers
 
 
-class _Memory:
-    def __init__(self, gpu: Device, space: Workspace) -> None:
-        self.cleared = gpu.allocate(16 + 4 * space.shape[0] * -(-space.shape[1] // TILE_X))
-        self.steps, self.usable = self.cleared.first(16), self.cleared.after(16)  # not isolated
-        self.neighbours, self.slopes, self.toward = (space.plane(16) for _ in range(3))
-
-
 class QuadrantStages(Stages):
-    def __init__(self, gpu: Device, frame: DeviceFrame, model: Model, finish: Finish) -> None:
-        super().__init__(gpu, frame, model, finish)
-        self.own = self.space.quadrants = self.space.quadrants or _Memory(gpu, self.space)
-        self.surface, self.step = model.quadrants.surface * finish.sharp, finish.step or 2
+    def __init__(
+        self, gpu: Device, frame: DeviceFrame, model: Model, options: StageOptions
+    ) -> None:
+        super().__init__(gpu, frame, model, options)
+        self.own = self.space.survey
+        self.surface, self.step = model.quadrants.surface * options.sharp, options.step or STEPS[0]
         self.steps = self.own.steps
-        if finish.spacings:
-            self.steps = gpu.table("spacings", np.array(finish.spacings, np.uint32))
+        if options.spacings:
+            self.steps = gpu.table("spacings", np.array(options.spacings, np.uint32))
 
     @property
     def grid(self) -> Workspace:
@@ -42,16 +36,16 @@ class QuadrantStages(Stages):
         self.per_return(
             "find_neighbours", found.bits, *size, reach, own.neighbours, own.usable, own.steps
         )
-        if self.finish.drop_isolated:
+        if self.options.drop_isolated:
             self.per_return(
                 "drop_isolated", found.depth, found.bits, own.neighbours, self.steps, *size, reach,
                 own.usable,
             )  # fmt: skip
 
     def prefilter(self, steps: Buffer = NULL) -> None:
-        super().prefilter(self.steps if self.model.kind.lattice(self.model) else NULL)
+        super().prefilter(self.steps)
 
-    def pick(self) -> tuple[Any, ...]:
+    def pick(self) -> tuple[Argument, ...]:
         """Describe the returns and find the candidates. Return what a `Site` is made from."""
         own, found, size, grid = self.own, self.found, self.space.size, self.grid
         described, reach = (own.neighbours, own.slopes), self.model.quadrants.reach
@@ -66,37 +60,23 @@ class QuadrantStages(Stages):
         )  # fmt: skip
         return picks, found.depth, own.toward, size[0], self.step, grid.size[0], grid.pixels
 
-    def seed(self) -> None:
-        space = self.space
-        self.gpu.per_pixel(
-            "upsample", space.size, *self._make_sites(space.guide), space.guide, *space.size,
-            self.model.quadrants.guidance, self.surface, space.seed, space.confidence,
-        )  # fmt: skip
-        space.depth = space.seed
-
-    def _make_sites(self, return_colours: Buffer) -> tuple[Buffer, Buffer]:
-        """Return their depth and their confidence."""
+    def _make_sites(self, return_colours: Buffer) -> None:
         gpu, own, grid, model, p = self.gpu, self.own, self.grid, self.model, self.model.quadrants
         network = gpu.table("network", tables.network_weights(model.network, p.contrast, p.colour))
         sites, queue = grid.named("sites", 8), grid.named("queue", 4, 4)
         shared = (
-            *self.pick(), p.gate, self.steps, self.finish.max_gap_px == AUTO_GAP, p.reach,
-            model.sensor.focal_px, *tables.site_rules(p, self.finish), sites, queue, own.neighbours,
-            own.slopes,
+            *self.pick(), p.gate, self.steps, self.options.max_gap_px == AUTO_GAP, p.reach,
+            model.sensor.focal_px, *tables.site_rules(p, self.options), sites, queue,
+            own.neighbours, own.slopes,
         )  # fmt: skip
         gpu.clear(queue.first(4))
-        gpu.per_item("gate_sites", grid.pixels, *shared, self.finish.skips_far_sites)
+        gpu.per_item("gate_sites", grid.pixels, *shared, self.options.skips_far_sites)
         gpu.launch(
             "weigh_sites", (-(-grid.pixels // _WEIGHERS),), (_WEIGHERS,), *shared, network,
-            self.space.named("hidden", 4), self.planes.guide, return_colours,
-            self.finish.step or 1, self.planes.size[0],
+            self.space.named("hidden", 4), grid.guide, return_colours,
         )  # fmt: skip
         made = grid.seed, grid.named("confidence", 4)
         gpu.per_pixel("share_doubt", grid.size, sites, *grid.size, *made)
-        return made
-
-    def output(self) -> None:
-        self._second_bank(self.own.usable, self.space.confidence)
 
     def confidence(self) -> None:
         """The seed and the output have left it."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sdsm_ros.backends import constants, tables
 from sdsm_ros.model import network
-from sdsm_ros.returns import AUTO_GAP, MAX_DEPTH_M, MIN_DEPTH_M
+from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
 
 TILE_X = 32  # one word of return bits
 TILE_Y = 16
@@ -28,7 +28,6 @@ _CONSTANTS = {
     "INPUTS": network.INPUTS,
     "UNITS": network.UNITS,
     "OUTPUTS": network.OUTPUTS,
-    "AUTO_GAP": AUTO_GAP,
     "MAX_GABOR_RADIUS": tables.MAX_GABOR_RADIUS,
     "TRUST_FLOOR": tables.TRUST_FLOOR,
     "NEAR_REFERENCE": tables.NEAR_REFERENCE_M,

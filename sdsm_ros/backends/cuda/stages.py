@@ -1,13 +1,12 @@
 """The stages that both kinds of seed share on a GPU: which kernels run, on what grid."""
 
 import math
-from typing import Any
 
 from sdsm_ros.backends import tables
 from sdsm_ros.backends.cuda.buffers import DeviceFrame
-from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, tiles
+from sdsm_ros.backends.cuda.device import NULL, Argument, Buffer, Device, tiles
 from sdsm_ros.backends.cuda.source import BLOCK_Y, PYRAMID_TILE, TILE_X, TILE_Y
-from sdsm_ros.backends.finish import Finish
+from sdsm_ros.backends.stage_options import StageOptions
 from sdsm_ros.model import Bank, Model
 
 BLOCK = (TILE_X, BLOCK_Y)
@@ -31,12 +30,14 @@ def index_returns(gpu: Device, frame: DeviceFrame) -> None:
 class Stages:
     surface = 0.0  # the share of a depth within which AMLE and the second bank stay; 0 is no limit
 
-    def __init__(self, gpu: Device, frame: DeviceFrame, model: Model, finish: Finish) -> None:
-        self.gpu, self.frame, self.model, self.finish = gpu, frame, model, finish
+    def __init__(
+        self, gpu: Device, frame: DeviceFrame, model: Model, options: StageOptions
+    ) -> None:
+        self.gpu, self.frame, self.model, self.options = gpu, frame, model, options
         self.space, self.found = frame.space, frame.returns
         self.planes, self.sized = frame.space, model  # what the banks, the fill and AMLE work on
 
-    def per_return(self, kernel: str, *values: Any) -> None:
+    def per_return(self, kernel: str, *values: Argument) -> None:
         self.gpu.per_item(kernel, self.space.pixels // 16 + 1, self.found.list, *values)
 
     def returns(self) -> None:
@@ -61,7 +62,7 @@ class Stages:
     def fill(self) -> None:
         space, sizes = self.planes, self.planes.level_sizes
 
-        def level(index: int) -> tuple[Any, ...]:
+        def level(index: int) -> tuple[Argument, ...]:
             cells = space.cells.after(8 * sum(w * h for w, h in sizes[1:index]))
             return NULL if index else space.seed, cells, *sizes[index]
 
@@ -88,23 +89,20 @@ class Stages:
             target = space.spare if space.depth is space.seed else space.seed
             self.gpu.launch(
                 "amle_iterate", tiles(space.size, TILE_X, TILE_Y), BLOCK, space.depth, space.guide,
-                known, trust, self.found.list, self.finish.step or 1, self.sized.amle_margin,
+                known, trust, self.found.list, self.options.step or 1, self.sized.amle_margin,
                 *space.size,
                 amle.radius, iterations, amle.kc_kx, amle.aspect, amle.relax, amle.step == "steady",
                 self.surface, target, shared=20 * _tile_cells(iterations * amle.radius),
             )  # fmt: skip
             space.depth = target
 
-    def _second_bank(self, usable: Buffer, confidence: Buffer) -> None:
-        space, found = self.space, self.found
-        inputs = (
-            space.depth, found.depth, space.trust, found.bits, found.list, self.finish.max_gap_px,
-            self.surface, usable, confidence,
-        )  # fmt: skip
-        self._filter("make_output", inputs, self.model.depth_bank, 4, self.frame.dense)
-
     def _filter(
-        self, kernel: str, inputs: tuple[Any, ...], bank: Bank, value_bytes: int, target: Buffer
+        self,
+        kernel: str,
+        inputs: tuple[Argument, ...],
+        bank: Bank,
+        value_bytes: int,
+        target: Buffer,
     ) -> None:
         table, halo, separable = tables.bank_table(bank)
         cells = _tile_cells(halo) + separable * (TILE_X + 2 * halo) * TILE_Y

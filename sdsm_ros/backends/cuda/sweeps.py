@@ -1,20 +1,19 @@
 """Sweeps as `project_sweep` in sweep.cu reads them: a header each, and the message's own bytes."""
 
 import struct
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sdsm_ros.backends.interface import Sighting
+from sdsm_ros.arrays import Bytes
+from sdsm_ros.backends.sensor_types import CameraLike, SweepLike
 
 HEADER = struct.Struct("=2d33d33f4i16ii")
 _NO_FIELD = (0, 0, 0, 0)
 
 
-def pack_sweeps(sighting: Sighting) -> list[NDArray[np.uint8]]:
+def pack_sweeps(sweeps: Sequence[SweepLike], camera: CameraLike) -> list[Bytes]:
     """Pieces to be laid end to end."""
-    sweeps, camera = sighting
     return [
         piece
         for number, sweep in enumerate(sweeps, 1)
@@ -22,7 +21,7 @@ def pack_sweeps(sighting: Sighting) -> list[NDArray[np.uint8]]:
     ]
 
 
-def _pack(sweep: Any, camera: Any, is_last: bool) -> list[NDArray[np.uint8]]:
+def _pack(sweep: SweepLike, camera: CameraLike, is_last: bool) -> list[Bytes]:
     cloud, (linear, angular, camera_from_points) = sweep.raw, sweep.kinematics()
     grid = cloud.grid
     geometry = [*linear, *angular, *camera.matrix(camera_from_points)[:3].flat, *camera.lens]
@@ -42,7 +41,7 @@ def _pack(sweep: Any, camera: Any, is_last: bool) -> list[NDArray[np.uint8]]:
     return [np.frombuffer(header, np.uint8), data, padding]
 
 
-def _field(point: np.dtype[Any], name: str) -> tuple[int, int, int, int]:
+def _field(point: np.dtype[np.void], name: str) -> tuple[int, int, int, int]:
     assert point.fields is not None
     dtype, offset = point.fields[name][:2]
     return offset, dtype.itemsize, ord(dtype.kind), not dtype.isnative

@@ -11,7 +11,6 @@ import numpy as np
 from sdsm_ros.backends import constants
 from sdsm_ros.backends.constants import DOWN, LEFT, RIGHT, UP
 from sdsm_ros.backends.onnx.graph import Tensor
-from sdsm_ros.backends.onnx.images import Size
 from sdsm_ros.backends.onnx.survey import Listing, Survey, ratio
 from sdsm_ros.model import Model
 from sdsm_ros.model.network import INPUTS
@@ -66,14 +65,8 @@ class Colours(NamedTuple):
     of_returns: Tensor  # an image of the frame's size
 
 
-def seed(found: Survey, hidden: Tensor, guide: Tensor, model: Model) -> Tensor:
-    """The first guess as an image, with 0 in the holes. `hidden` is by return."""
-    depth = on_sites(found, hidden, Colours(guide, 1, guide), model)
-    return _upsample(depth, guide, model.quadrants.guidance, found.returns.size)
-
-
 def on_sites(found: Survey, hidden: Tensor, colours: Colours, model: Model) -> Tensor:
-    p, c = model.quadrants, Candidates(found, model.quadrants.reach, max(colours.step, 2))
+    p, c = model.quadrants, Candidates(found, model.quadrants.reach, colours.step)
     apart = (c.there * abs(c.planar - c.mean)).max(1)
     opening = (apart * 2.0 / (c.mean * p.gate + c.slack) - 2.0).clip(0.0, 1.0)
     outputs = _consult(c, _inputs(c, found, hidden, colours, model), model)
@@ -85,13 +78,11 @@ def on_sites(found: Survey, hidden: Tensor, colours: Colours, model: Model) -> T
     rise = c.rise + extending * (c.extended_rise - c.rise)
     rise = rise - flattening * rise
     v = _moved(c.v, rise + bridging * (c.bridge_rise - rise))
-    is_seeded = c.blocks.min(1) <= p.reach // 2
-    if colours.step > 1:
-        spacing = found.spacing.as_whole()
-        across = (c.blocks + c.blocks.take([3, 2, 1, 0], 1)).min(1)
-        is_near = c.blocks.min(1) <= (spacing * 3 / 4 + 2) * 3
-        is_spanned = across <= (spacing * 3 + p.reach // 4).op("Min", p.reach)
-        is_seeded = is_seeded & (is_near | is_spanned | (spacing <= 0))
+    spacing, nearest = found.spacing.as_whole(), c.blocks.min(1)
+    across = (c.blocks + c.blocks.take([3, 2, 1, 0], 1)).min(1)
+    is_near = nearest <= (spacing * 3 / 4 + 2) * 3
+    is_spanned = across <= (spacing * 3 + p.reach // 4).op("Min", p.reach)
+    is_seeded = (nearest <= p.reach // 2) & (is_near | is_spanned | (spacing <= 0))
     return is_seeded.choose((weight / v).sum(1), 0.0)
 
 
@@ -171,21 +162,6 @@ def _consult(c: Candidates, inputs: list[Tensor], model: Model) -> Tensor:
     shares = ((c.prior + _shares(c.there)) * 0.5).reshape(-1, 4, 1)
     context = (lower * shares).sum(1).op("MatMul", layers["context"])
     return layer("last", (layer("second", lower) + context).op("Relu"))
-
-
-def _upsample(depth: Tensor, guide: Tensor, guidance: float, size: Size) -> Tensor:
-    """Each pixel from the sites around it, by colour."""
-    height, width = size
-    sites = depth.reshape(1, 1, (height + 1) // 2, -1).op("Pad", [0] * 6 + [1, 1])
-    weighted = total = depth.graph.constant(0.0)
-    for rows in ((np.arange(height) + step) // 2 for step in (0, 1)):
-        for columns in ((np.arange(width) + step) // 2 for step in (0, 1)):
-            z = sites.take(rows, 2).take(columns, 3)
-            colour = guide.take(np.minimum(2 * rows, height - 1), 2)
-            change = colour.take(np.minimum(2 * columns, width - 1), 3) - guide
-            weight = (z > 0.0).as_float() / ((change * change).sum(0) * guidance + 1.0)
-            weighted, total = weighted + weight * z, total + weight
-    return weighted.divided_where_positive(total)
 
 
 def _shares(weights: Tensor) -> Tensor:

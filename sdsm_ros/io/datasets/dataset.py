@@ -2,9 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +18,6 @@ from sdsm_ros.sensors.transforms import TransformTree
 
 GROUND_TRUTH = "ground truth"
 NEIGHBOURING_SWEEPS = "neighbouring sweeps"
-ALL_EARLIER = 1 << 62  # input sweeps: where frames are dropped, any earlier one may be an input
-Item = TypeVar("Item")
 
 
 class Dataset(ABC):
@@ -82,22 +79,12 @@ class Dataset(ABC):
             last += 1
         return range(first, last + 1)
 
-    def earlier_sweeps(self, index: int, count: int) -> list[Reading]:
-        return self.earlier(index, count, lambda source, at: source.sweep(at))
+    def earlier(self, index: int, count: int) -> tuple["Dataset", range]:
+        """Up to `count` frames that lead to one, in a data set that has those before a span too."""
+        return self, self.run_around(index, count, 0)[:-1]
 
-    def earlier(self, index: int, count: int, load: Callable[["Dataset", int], Item]) -> list[Item]:
-        """Of up to `count` frames before one, oldest first, and from before a span too."""
-        loaded = []
-        for at in self.run_around(index, count, 0)[:-1]:
-            try:
-                loaded.append(load(self, at))
-            except SdsmError:
-                if not self.skips_bad_frames:
-                    raise
-        return loaded
-
-    def with_input_sweeps(self, count: int) -> "Dataset":
-        """The same frames, with labels that leave out the `count` sweeps before each."""
+    def labelled_from_later_sweeps(self) -> "Dataset":
+        """The same frames, for a method that may have any earlier sweep as an input."""
         return self
 
     def __getitem__(self, index: int) -> Frame:
@@ -154,9 +141,9 @@ class Layer(Dataset):
     def stamp_of(self, index: int) -> int | None:
         return self.base.stamp_of(self.base_index(index))
 
-    def with_input_sweeps(self, count: int) -> Dataset:
+    def labelled_from_later_sweeps(self) -> Dataset:
         layer = copy(self)
-        layer.base = self.base.with_input_sweeps(count)
+        layer.base = self.base.labelled_from_later_sweeps()
         return layer
 
 
@@ -173,8 +160,8 @@ class Selection(Layer):
     def __len__(self) -> int:
         return len(self.indices)
 
-    def earlier(self, index: int, count: int, load: Callable[[Dataset, int], Item]) -> list[Item]:
-        return self.base.earlier(self.indices[index], count, load)
+    def earlier(self, index: int, count: int) -> tuple[Dataset, range]:
+        return self.base.earlier(self.indices[index], count)
 
     def __getitem__(self, index: int) -> Frame:
         return self.base[self.indices[index]]

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from sdsm_ros.returns import EarlierReturns
+from sdsm_ros.arrays import Doubles, Floats, Rgb
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
@@ -18,29 +18,33 @@ class Frame:
     """Depths are H×W metres, with 0 for no value."""
 
     name: str
-    rgb: NDArray[np.uint8]
-    sparse: NDArray[np.float32]
-    truth: NDArray[np.float32] | None = None
+    rgb: Rgb
+    sparse: Floats
+    truth: Floats | None = None
     camera: Camera | None = None
     stamp_ns: int | None = None
-    pose: NDArray[np.float64] | None = None  # world_from_camera at the stamp
+    pose: Doubles | None = None  # world_from_camera at the stamp
     drive: str = ""
-    earlier: EarlierReturns | None = None
 
     @property
     def focal_px(self) -> float | None:
         return self.camera.focal_px if self.camera else None
+
+    def at_own_size(self, output: Floats) -> Floats:
+        """An output of any scale at the frame's size, with no two depths mixed."""
+        size = self.sparse.shape[::-1]
+        return np.asarray(cv2.resize(output, size, interpolation=cv2.INTER_NEAREST_EXACT))
 
 
 @dataclass(frozen=True)
 class Reading:
     """The LiDAR's side of a frame: its sweep as read, which loads without the image."""
 
-    sparse: NDArray[np.float32]
+    sparse: Floats
     camera: Camera | None = None
     stamp_ns: int | None = None  # the image's
-    pose: NDArray[np.float64] | None = None
-    camera_from_lidar: NDArray[np.float64] | None = None
+    pose: Doubles | None = None
+    camera_from_lidar: Doubles | None = None
     cloud: Cloud | None = None  # what `sparse` was projected from, if anything
     motion: Motion | None = None
     parts: tuple[Sweep, ...] = ()  # that `cloud` was joined from
@@ -52,7 +56,7 @@ class Reading:
         return [*self.parts] or [Sweep(self.cloud, self.camera_from_lidar, self.motion)]
 
     @cached_property
-    def points(self) -> NDArray[np.float32]:
+    def points(self) -> Floats:
         """The whole sweep, in the camera's optical frame at the image's stamp."""
         if self.cloud is not None and self.camera_from_lidar is not None:
             points, matrix = Sweep(self.cloud, self.camera_from_lidar, self.motion).at_image_time()

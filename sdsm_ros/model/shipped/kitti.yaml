@@ -1,5 +1,6 @@
 format: 1
 description: 64-beam LiDAR. Trained on KITTI, with a structure that is cheap to run.
+terms: 'Fitted on KITTI (CC BY-NC-SA 3.0): not for commercial use.'
 reversible: 0.748
 gabor:
 - sigma: 1.77
@@ -35,12 +36,6 @@ amle:
   aspect: 0.74
   relax: 0.805
   step: steady
-memory:
-  sweeps: 0
-  weight: 0.3
-  decay: 0.8
-  reach: 3
-  width: 3.0
 sensor:
   focal_px: 721.5377
   density: 0.0619

@@ -1,5 +1,6 @@
 format: 1
 description: 32-beam LiDAR. Trained on KITTI scans thinned to every second band.
+terms: 'Fitted on KITTI (CC BY-NC-SA 3.0): not for commercial use.'
 reversible: 0.992
 gabor:
 - sigma: 1.86
@@ -35,12 +36,6 @@ amle:
   aspect: 0.657
   relax: 0.817
   step: steady
-memory:
-  sweeps: 0
-  weight: 0.3
-  decay: 0.8
-  reach: 3
-  width: 3.0
 sensor:
   focal_px: 721.5377
   density: 0.0311

@@ -1,5 +1,6 @@
 format: 1
 description: Indoor depth sampled at every 4th pixel. Trained on NYU-Depth V2.
+terms: 'Fitted on NYU-Depth V2, which is published for research: not for commercial use.'
 reversible: 0.0
 gabor:
 - sigma: 0.3
@@ -35,12 +36,6 @@ amle:
   aspect: 0.2
   relax: 1.0
   step: steady
-memory:
-  sweeps: 0
-  weight: 0.3
-  decay: 0.8
-  reach: 3
-  width: 3.0
 sensor:
   focal_px: 0.0
   density: 0.0629

@@ -6,12 +6,11 @@ import numpy as np
 
 from sdsm_ros.calibration import views
 from sdsm_ros.errors import BackendError
-from sdsm_ros.io.datasets.serving import with_memory
 from sdsm_ros.io.datasets.sources.street import Street
-from sdsm_ros.model import DEFAULT_MODEL, Amle, Gabor, Memory, load_model, shipped_models
+from sdsm_ros.model import DEFAULT_MODEL, Amle, Gabor, load_model, shipped_models
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.products import Producer
-from sdsm_ros.sensors import memory, projection
+from sdsm_ros.sensors import projection
 
 _MOST_MEDIAN_ERROR = 0.02
 _LEAST_AGREEMENT = 0.999
@@ -26,7 +25,7 @@ def try_cpu() -> tuple[bool, str]:
         completer.model = load_model(name)
         completer.load_kernels()
         Producer(completer).warm_up(8, 8)
-    for module in projection, memory, views:
+    for module in projection, views:
         module.warm_up()
     known = frame.truth > 0
     error = float(np.median(abs(dense[known] / frame.truth[known] - 1)))
@@ -35,19 +34,19 @@ def try_cpu() -> tuple[bool, str]:
 
 def try_cuda() -> tuple[bool | None, str]:
     """None if CUDA does not start. The models cover both seeds and both orders."""
-    kitti = replace(load_model("kitti"), memory=Memory(sweeps=2))
+    kitti = load_model("kitti")
     try:
         cuda, cpu = Completer(kitti, "cuda"), Completer(kitti, "cpu")
     except BackendError as error:
         return None, str(error)
-    frame, shares = with_memory(Street(scale=0.25), 2)[2], []
+    frame, shares = Street(scale=0.25)[2], []
     other = replace(kitti, reversible=0, gabor=(Gabor(0.8), Gabor(1.5, 1)), amle=Amle(2, 5))
     for cuda.model in kitti, other, load_model(DEFAULT_MODEL):
         cpu.model = cuda.model
-        expected = cpu.complete(frame.rgb, frame.sparse, earlier=frame.earlier, max_gap_px=8)
+        expected = cpu.complete(frame.rgb, frame.sparse, max_gap_px=8)
         for _ in range(2):  # plain launches, then the graph
             try:
-                dense = cuda.complete(frame.rgb, frame.sparse, earlier=frame.earlier, max_gap_px=8)
+                dense = cuda.complete(frame.rgb, frame.sparse, max_gap_px=8)
             except BackendError as error:
                 return False, str(error)
             shares.append(np.isclose(dense, expected, 1e-4, 1e-3, equal_nan=True).mean())

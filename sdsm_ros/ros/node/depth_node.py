@@ -83,7 +83,7 @@ class DepthNode(Node):
     @property
     def _wants_poses(self) -> bool:
         corrects = self._settings.input == "points" and self._settings.motion_correction
-        return corrects or self._settings.uses_poses(self._model)
+        return corrects or self._settings.sweeps > 1
 
     def _follow_rig(self) -> None:
         self._rig_topics.follow(self._settings, self._wants_poses)

@@ -12,24 +12,22 @@ from std_msgs.msg import Header
 from sdsm_ros import BackendError, Completer, Model, SdsmError
 from sdsm_ros.calibration.watch import CalibrationWatch
 from sdsm_ros.model.advice import density_advice
-from sdsm_ros.products import Products
-from sdsm_ros.products.stream import Moment, Stream
+from sdsm_ros.products import FrameRequest, Producer, Products
 from sdsm_ros.ros.node.health import CALIBRATION, Health
 from sdsm_ros.ros.node.outputs import Publishers
 from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.ros.node.waiting import SharedRig
 from sdsm_ros.scene.fallbacks import EXPLANATIONS, NO_CAMERA, NO_STAMPS
-from sdsm_ros.sensors import memory
 from sdsm_ros.sensors.arrivals import Match
 from sdsm_ros.sensors.capture import Capture, capture, capture_frame, refusing
 from sdsm_ros.sensors.images import decode_color
+from sdsm_ros.sensors.projection import project_sweeps
 from sdsm_ros.sensors.rig import Placement, Refusal, Request
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 Ask = Callable[[Match], Request]  # what the rig must know of one of a frame's parts
 ADVICE_PERIOD_S = 5.0
 MAX_FAULTS_IN_A_ROW = 3
-_NO_POSES = "no pose arrives: remap `odometry`, or publish /tf"
 
 
 class Processor:
@@ -42,23 +40,24 @@ class Processor:
         on_placed: Callable[[bool], None],
     ) -> None:
         """`on_placed` hears of each frame whether it needed /tf."""
-        self.completer = completer
+        self._producer = Producer(completer)
         self.size: tuple[int, int] | None = None  # height and width of the images prepared for
         self.sweeps = 0  # that made the last frame
         self.fallbacks = Counter[str]()  # frames that got one, by cause
         self.watch = CalibrationWatch()
         self._rig, self._outputs, self._health, self._on_placed = rig, outputs, health, on_placed
-        self._stream = Stream(lambda: self.completer)
         self._faults = 0
         self._advice_due = 0.0
+
+    @property
+    def completer(self) -> Completer:
+        return self._producer.completer
 
     def prepare(self, height: int, width: int, settings: Settings) -> None:
         """Load every kernel that a frame will need, and allocate for this size."""
         self.size = (height, width)
-        if self.completer.model.memory.sweeps:
-            memory.warm_up()
         with suppress(BackendError):  # the first frame meets it again, and deals with it
-            self._stream.producer.warm_up(height, width, settings)
+            self._producer.warm_up(height, width, settings)
         self._outputs.depth_pixels(height, width, settings)
 
     def serve(self, match: Match, ask: Ask, settings: Settings, model: Model) -> None:
@@ -102,38 +101,33 @@ class Processor:
         frame.check_image(rgb)
         self.size = (rgb.shape[0], rgb.shape[1])
         out = self._outputs.depth_pixels(*self.size, settings)
-        wanted = self._outputs.wanted(placement.camera)
-        advises = bool(model.kind.density(model)) and started >= self._advice_due
-        wanted["sparse"] |= advises
-
-        def publish_depth() -> None:
-            if self._stream.problem:
-                self._report_one_sweep(self._stream.problem, placement, match.times is not None)
-            self._outputs.publish_depth(header)
-            now, self._faults = time.monotonic(), 0
-            health.output.note(match.image.stamp_ns, now)
-            health.sample("wait_ms", 1e3 * waited)
-            health.sample("compute_ms", 1e3 * (now - started - waited))
-            health.sample("latency_ms", 1e3 * (now - match.at_ns / SECOND_NS))
-            if match.times:
-                health.sample("offset_ms", (match.times.image_ns - match.times.view_ns) / 1e6)
-
-        moment = Moment(match.epoch, placement.where.pose, match.times and match.times.image_ns)
-        products = self._stream.serve(
-            moment, model.memory.sweeps, rgb, frame.lidar, placement.camera, settings,
-            out=out, on_depth=publish_depth, **wanted,
+        request = FrameRequest(
+            rgb, frame.lidar, placement.camera, settings, out=out, pose=placement.where.pose,
+            stamp_ns=match.times and match.times.image_ns, **self._outputs.wanted(placement.camera),
         )  # fmt: skip
+        with self._producer.serving(request) as products:
+            self._outputs.publish_depth(header)
+            self._note_published(match, started, waited)
         self._outputs.publish_rest(header, products)
-        self._count_sweeps(products, moment, settings)
+        self._count_sweeps(products, request)
         if products.warning:
             health.notice("projection", products.warning)
         if not products.has_returns:
             health.notice("empty", "a sweep had no return in the image, so depth is all NaN")
-        elif advises:
+        elif model.tuned_density and started >= self._advice_due:
             self._advice_due = started + ADVICE_PERIOD_S
-            self._outputs.pauses.submit(partial(self._advise, products, model), "density")
+            self._outputs.pauses.submit(partial(self._advise, frame, model), "density")
         if settings.check_calibration:
             self.watch.offer(rgb, placement.camera, frame.lidar)
+
+    def _note_published(self, match: Match, started: float, waited: float) -> None:
+        health, now, self._faults = self._health, time.monotonic(), 0
+        health.output.note(match.image.stamp_ns, now)
+        health.sample("wait_ms", 1e3 * waited)
+        health.sample("compute_ms", 1e3 * (now - started - waited))
+        health.sample("latency_ms", 1e3 * (now - match.at_ns / SECOND_NS))
+        if match.times:
+            health.sample("offset_ms", (match.times.image_ns - match.times.view_ns) / 1e6)
 
     def _report(self, frame: Capture) -> None:
         placement = frame.placement
@@ -147,27 +141,21 @@ class Processor:
             outcome = "poses are not used" if placement.where.pose is None else "/tf is used"
             self._health.notice("poses", f"{outcome}, as {problem}")
 
-    def _count_sweeps(self, products: Products, moment: Moment, settings: Settings) -> None:
+    def _count_sweeps(self, products: Products, request: FrameRequest) -> None:
         """One sweep is what the node gives without memory, so a fallback is no warning."""
         self.sweeps, cause = products.sweeps, products.fallback
-        if self._stream.producer.remembers(settings):
-            cause = NO_STAMPS if moment.stamp_ns is None else cause
+        if request.options.sweeps > 1:
+            cause = NO_STAMPS if request.stamp_ns is None else cause
             cause = NO_CAMERA if products.camera is None else cause
         if cause:
             self.fallbacks[cause] += 1
             self._health.mention(f"a frame got one sweep, as {EXPLANATIONS[cause]}")
 
-    def _report_one_sweep(self, problem: str, placement: Placement, has_times: bool) -> None:
-        if placement.camera is None:
-            problem = "it needs camera_info"
-        elif has_times and placement.where.pose is None:
-            problem = "it has no pose" if placement.where.problem else _NO_POSES
-        self.fallbacks["window"] += 1
-        self._health.notice("memory", f"sweep memory fell back to one sweep: {problem}")
-
-    def _advise(self, products: Products, model: Model) -> None:
-        focal_px = products.camera.focal_px if products.camera else None
-        advice = density_advice(model, np.asarray(products.sparse), focal_px)
+    def _advise(self, frame: Capture, model: Model) -> None:
+        camera, lidar = frame.placement.camera, frame.lidar
+        if isinstance(lidar, list) and camera:
+            lidar = project_sweeps(lidar, camera).sparse
+        advice = density_advice(model, np.asarray(lidar), camera.focal_px if camera else None)
         self._health.notice("density", advice, 2 * ADVICE_PERIOD_S)
 
     def _recover(self, error: BackendError, settings: Settings) -> None:
@@ -177,7 +165,7 @@ class Processor:
         if self._faults >= MAX_FAULTS_IN_A_ROW:
             raise BackendError(f"the {name} back end failed {self._faults} times in a row: {error}")
         try:
-            self.completer = Completer(self.completer.model, name, settings.threads)
+            self._producer = Producer(Completer(self.completer.model, name, settings.threads))
         except BackendError as again:
             text = f"the {name} back end failed ({error}) and did not restart ({again})"
             raise BackendError(text) from again

@@ -2,20 +2,18 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from sdsm_ros import Completer, SdsmError
 from sdsm_ros.arrays import Floats
 from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
 from sdsm_ros.io.datasets import Dataset, Frame
-from sdsm_ros.io.datasets.dataset import ALL_EARLIER, WithoutTruth
-from sdsm_ros.io.datasets.serving import serve, with_memory
+from sdsm_ros.io.datasets.dataset import WithoutTruth
+from sdsm_ros.io.datasets.serving import serve
 from sdsm_ros.products import OutputOptions
 from sdsm_ros.ros.replay.recording import Recording
 from sdsm_ros.ros.replay.scorer import Delivery
@@ -45,38 +43,17 @@ def beside_offline(
     """Each recorded depth with the offline one. Of frames with one stamp, the last counts."""
     by_stamp = {dataset.stamp_of(index) or 0: index for index in range(len(dataset))}
     stamps = {index: stamp for stamp, index in by_stamp.items()}
-    if options.sweeps_for(completer.model) > 1:
-        yield from _remembering(dataset, stamps, recording, completer, options)
-        return
-    stamps = {index: stamp for index, stamp in stamps.items() if stamp in recording}
-    sweeps = completer.model.memory.sweeps
-    dataset = with_memory(dataset, sweeps)  # for a truth without the remembered returns
-    for _, run in groupby(enumerate(sorted(stamps)), key=lambda pair: pair[1] - pair[0]):
-        indices = (index for _, index in run)
-        for index, frame, made in serve(
-            dataset, indices, lambda: completer, options, sweeps=sweeps
-        ):
-            yield Comparison(frame, recording[stamps[index]], made.metres)
-
-
-def _remembering(
-    dataset: Dataset,
-    stamps: Mapping[int, int],
-    recording: Recording,
-    completer: Completer,
-    options: OutputOptions,
-) -> Iterator[Comparison]:
-    """Each depth rests on the frames before it, so all that the node served are served again."""
+    # A depth may rest on the frames before it, so all that the node served are served again.
     served = sorted(index for index, stamp in stamps.items() if stamp in recording.offered)
-    labelled = dataset.with_input_sweeps(ALL_EARLIER)
+    remembers = options.sweeps > 1
+    labelled = dataset.labelled_from_later_sweeps() if remembers else dataset
     for index, frame, made in serve(
-        WithoutTruth(dataset), served, lambda: completer, options, sweeps=0, sparse=True,
-        leads_up=False,
-    ):  # fmt: skip
+        WithoutTruth(dataset), served, lambda: completer, options, leads_up=False, sparse=remembers
+    ):
         if stamps[index] in recording:
             truth = labelled.truth(index)
             if truth is not None and made.sparse is not None:
-                truth = np.where(at_size_of(frame, made.sparse) > 0, np.float32(0), truth)
+                truth = np.where(frame.at_own_size(made.sparse) > 0, np.float32(0), truth)
             yield Comparison(replace(frame, truth=truth), recording[stamps[index]], made.metres)
 
 
@@ -87,15 +64,10 @@ def assess(results: Iterable[Comparison], truth: str | None) -> Quality:
         differences.append(1000 * float(gaps.max(where=~np.isnan(gaps), initial=0)))
         same_holes = np.array_equal(np.isnan(live), np.isnan(offline))
         equal += same_holes and differences[-1] <= SAME_DEPTH_MM
-        if frame.truth is not None and (found := score(at_size_of(frame, live), frame.truth)):
+        if frame.truth is not None and (found := score(frame.at_own_size(live), frame.truth)):
             scores.append(found)
     worst = max(differences, default=0.0)
     return Quality(len(differences), equal, worst, len(scores), truth, mean_scores(scores))
-
-
-def at_size_of(frame: Frame, depth: Floats) -> Floats:
-    size = frame.sparse.shape[::-1]
-    return np.asarray(cv2.resize(depth, size, interpolation=cv2.INTER_NEAREST_EXACT), np.float32)
 
 
 def show(delivery: Delivery, quality: Quality, as_json: bool, is_quiet: bool = False) -> None:

@@ -28,8 +28,8 @@ def fit_weights(
 
     The frames need no ground truth. `watch` gets a job's name, and how much of it is done.
     """
-    if not model.kind.has_weights:
-        raise SdsmError("only a model with the quadrant seed, such as general, has weights to fit")
+    if not model.has_quadrant_seed:
+        raise SdsmError("only a model with the quadrant seed, such as open, has weights to fit")
     if find_spec("jax") is None:
         raise SdsmError("fitting the weights needs JAX: pip install jax")
     from sdsm_ros.training.network.descent import descend

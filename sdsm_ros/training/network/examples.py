@@ -4,22 +4,23 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from sdsm_ros.arrays import Array
 from sdsm_ros.backends.constants import ERROR_PER_RADIAN, ERROR_SHARE
 from sdsm_ros.backends.cpu import candidates as names
 from sdsm_ros.backends.cpu.backend import CpuBackend
 from sdsm_ros.backends.cpu.quadrants import QuadrantStages
-from sdsm_ros.backends.finish import Finish
+from sdsm_ros.backends.stage_options import StageOptions
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.datasets.dataset import Dataset
 from sdsm_ros.io.datasets.sources.scenes import shot
 from sdsm_ros.model import Model, for_focal_length
 from sdsm_ros.model.lattice import pitch_of, step_for
 from sdsm_ros.model.network import INPUTS, SHARED_INPUTS
-from sdsm_ros.pipeline import run_stages
+from sdsm_ros.model.seeds import ON_IMAGE
 from sdsm_ros.returns import is_return
 from sdsm_ros.training.network.variations import Original, Task, drawn_tasks, load, vary
 
@@ -34,17 +35,17 @@ _MOST_FRAMES = 64  # of each source, which bounds the memory
 class Examples(NamedTuple):
     """The axes are example, site and quadrant, as far as each has them."""
 
-    inputs: Any  # and input
-    prior: Any
-    inverse: Any
-    rise: Any
-    extended_rise: Any
-    bridge_rise: Any
-    error_share: Any
-    opening: Any
-    truth: Any
-    share: Any  # of the frame's truth that each site stands for
-    gated_errors: Any  # what the sites that skip the network add to the mean square and magnitude
+    inputs: Array  # and input
+    prior: Array
+    inverse: Array
+    rise: Array
+    extended_rise: Array
+    bridge_rise: Array
+    error_share: Array
+    opening: Array
+    truth: Array
+    share: Array  # of the frame's truth that each site stands for
+    gated_errors: Array  # what the sites that skip the network add to the mean square and magnitude
 
 
 def draw_examples(
@@ -101,12 +102,11 @@ def _example(model: Model, task: Task, random: np.random.Generator) -> Examples 
     if not is_return(task.sparse).any():
         return None
     backend, model = CpuBackend(1), for_focal_length(model, task.focal_px)
-    frame = backend.upload(task.rgb, task.sparse, None, None)
-    run_stages(backend, frame, model, Finish(), model.kind.on_returns)
-    finish = Finish(step=step_for(model, pitch_of(*backend.spacings(frame))))
-    order = model.kind.on_image(sharp=False)
-    run_stages(backend, frame, model, finish, order[: order.index("seed")])
-    stages = QuadrantStages(backend.run, frame, model, finish)
+    frame = backend.upload(task.rgb, task.sparse)
+    backend.run_stages(frame, model, StageOptions(), model.kind.on_returns)
+    options = StageOptions(step=step_for(model, pitch_of(*backend.spacings(frame))))
+    backend.run_stages(frame, model, options, ON_IMAGE[: ON_IMAGE.index("seed")])
+    stages = QuadrantStages(backend.run, frame, model, options)
     step, (top, bottom) = stages.step, stages.rows_reached()
     rows, cols = (step * axis for axis in np.nonzero(is_return(task.truth[::step, ::step])))
     some = random.permutation(np.flatnonzero((rows >= top) & (rows < bottom)))[:_LOOKED_AT]
@@ -137,6 +137,6 @@ def _example(model: Model, task: Task, random: np.random.Generator) -> Examples 
         ERROR_SHARE + sheet[:, names.DISTANCE] * np.float32(ERROR_PER_RADIAN / task.focal_px),
         sheet[:, -1, 0],
         truth[drawn],
-        np.float32(1 / (chances[drawn] * len(truth))),
+        (1 / (chances[drawn] * len(truth))).astype(np.float32),
         np.array([np.square(gated).sum(), np.abs(gated).sum()], np.float32) / len(truth),
     )

@@ -22,10 +22,6 @@ from sdsm_ros.backends.cpu.simd import (
 from sdsm_ros.backends.jit import inlined, kernel
 from sdsm_ros.backends.tables import NEAR_REFERENCE_M
 
-# Row starts, columns, fields, the horizontal reach, and the weight by offset in blocks of LANES
-# columns: block, row, lane.
-Source = tuple[Array, Array, Array, int, Array]
-
 
 @kernel
 def weigh(fields: Array, count: int, near: float, least_trust: float) -> None:
@@ -38,11 +34,10 @@ def weigh(fields: Array, count: int, near: float, least_trust: float) -> None:
 
 @inlined
 def _spread_row(
-    source: Source, y: int, guide: Array, width: int, k: float, first: int, last: int,
-    values: Array, slots: Array, sums: Array,
+    starts: Array, cols: Array, fields: Array, reach_x: int, spatial: Array, y: int, guide: Array,
+    width: int, k: float, first: int, last: int, values: Array, slots: Array, sums: Array,
 ) -> None:  # fmt: skip
     """Add the returns of row y to the rows from `first` to `last` that they reach."""
-    starts, cols, fields, reach_x, spatial = source
     stride, side = guide.shape[2], spatial.shape[1]
     top, bottom = max(y - side // 2, first), min(y + side // 2 + 1, last)
     own, rows = guide[y], bottom - top
@@ -74,16 +69,22 @@ def _spread_row(
 
 @kernel
 def make_seed(
-    worker: int, workers: int, bounds: Array, sources: tuple[Source, Source], guide: Array,
-    width: int, k: float, row_values: Array, row_slots: Array, rings: Array, seed: Array,
+    worker: int, workers: int, bounds: Array, starts: Array, cols: Array, fields: Array,
+    reach_x: int, spatial: Array, guide: Array, width: int, k: float, row_values: Array,
+    row_slots: Array, rings: Array, seed: Array,
 ) -> None:  # fmt: skip
-    """Worker i writes the rows from bounds[i] on. `rings` is zero on entry, and is left so."""
+    """Worker i writes the rows from bounds[i] on. `rings` is zero on entry, and is left so.
+
+    `spatial` is the weight by offset, in blocks of LANES columns: block, row, lane.
+    """
     first, last, sums = bounds[worker], bounds[worker + 1], rings[worker]
     reach, values, slots = len(sums) // 2, row_values[worker], row_slots[worker]
     for y in range(max(first - reach, 0), last + reach):
-        for source in sources:
-            if y < len(seed):
-                _spread_row(source, y, guide, width, k, first, last, values, slots, sums)
+        if y < len(seed):
+            _spread_row(
+                starts, cols, fields, reach_x, spatial, y, guide, width, k, first, last, values,
+                slots, sums,
+            )  # fmt: skip
         if y - reach >= first:
             finished, row = sums[(y - reach) % len(sums)], seed[y - reach]
             for x in range(PAD - LANES, PAD + width + LANES, LANES):

@@ -12,15 +12,13 @@ from sdsm_ros.backends.cpu.simd import LANES, Array
 from sdsm_ros.backends.cpu.stages import Stages
 from sdsm_ros.backends.cpu.window import ramps, seed
 from sdsm_ros.backends.cpu.window.slopes import measure_slopes
-from sdsm_ros.backends.finish import Finish
+from sdsm_ros.backends.stage_options import StageOptions
 from sdsm_ros.confidence import estimate_confidence
 
 
 class WindowStages(Stages):
     def seed(self) -> None:
-        frame, model = self.frame, self.model
-        p, memory, space = model.seed, model.memory, frame.space
-        returns, earlier = frame.returns, frame.earlier_returns
+        model, p, space, returns = self.model, self.model.seed, self.space, self.found
         if p.follow_slope:
             self.run(
                 measure_slopes, space.workers, *returns.arrays, p.reach_x, p.reach_y,
@@ -29,21 +27,12 @@ class WindowStages(Stages):
         else:
             returns.fields[listing.SLOPE, : returns.count] = 0
         seed.weigh(returns.fields, returns.count, p.near, 0.0 if p.reach_x or p.reach_y else 0.5)
-        if frame.earlier is not None:
-            trust = earlier.fields[listing.TRUST, : earlier.count]
-            tables.trust_by_age(memory).take(frame.earlier.age, out=trust, mode="clip")
-            slopes = earlier.fields[listing.SLOPE, : earlier.count]
-            np.multiply(frame.earlier.slope, np.float32(p.follow_slope), out=slopes)
-            seed.weigh(earlier.fields, earlier.count, p.near, 0.0)
-        own = _blocked_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff)
-        old = _blocked_weights(memory.reach, memory.reach, memory.width, memory.width, p.falloff)
-        side = 2 * max(p.reach_y, memory.reach) + 1
-        work = returns.starts + earlier.starts * (old.size / own.size)
-        bounds = work.searchsorted(np.arange(space.workers + 1) * (work[-1] / space.workers))
+        side, shares = 2 * p.reach_y + 1, np.arange(space.workers + 1) / space.workers
+        bounds = returns.starts.searchsorted(shares * returns.count)  # as many returns for each
         bounds[-1] = space.height
         self.run(
-            seed.make_seed, space.workers, bounds,
-            ((*returns.arrays, p.reach_x, own), (*earlier.arrays, memory.reach, old)), space.guide,
+            seed.make_seed, space.workers, bounds, *returns.arrays, p.reach_x,
+            _blocked_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff), space.guide,
             space.width, p.k, space.scratch("values", np.float32, (side // LANES + 1) * LANES),
             space.scratch("slots", np.intp, side),
             space.scratch("sums", np.float32, side, 2, space.stride), space.seed,
@@ -54,7 +43,7 @@ class WindowStages(Stages):
         space, p = self.space, self.model.quadrants
         if not self.found.count:
             return
-        planes = QuadrantStages(self.run, self.frame, self.model, Finish(drop_isolated=False))
+        planes = QuadrantStages(self.run, self.frame, self.model, StageOptions(drop_isolated=False))
         planes.survey()
         planes.pick(0, len(planes.picks))
         self.run(

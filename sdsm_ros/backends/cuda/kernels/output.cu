@@ -19,14 +19,12 @@ __device__ inline void cover_tile(ReturnBits returns, int gap, unsigned* covered
     }
 }
 
-// `confidence` and `usable` are the quadrant seed's, or null. With a `surface`, depth is sharp.
-// On a lattice `depth` is null too, as the returns come later.
-extern "C" __global__ void make_output(const float* interpolated, const float* depth,
-                                       const float* trust, const unsigned* words,
+// With a `surface`, no filter mixes depths that differ by more than that share.
+// `words` may be null if `max_gap` is 0.
+extern "C" __global__ void make_output(const float* interpolated, const unsigned* words,
                                        const ReturnList* found, int max_gap, float surface,
-                                       const unsigned* usable, float* confidence, int width,
-                                       int height, const float* table, int filters, int halo,
-                                       int separable, float* dense) {
+                                       int width, int height, const float* table, int filters,
+                                       int halo, int separable, float* dense) {
     __shared__ unsigned covered[TILE_Y];
     cover_tile({words, width, height}, max_gap, covered);
     const float high = found->high(), low = found->low();
@@ -37,20 +35,7 @@ extern "C" __global__ void make_output(const float* interpolated, const float* d
             return surface == 0.f || fabsf(z - centre) <= surface * centre ? z : centre;
         },
         [&](int x, int y, float z) {
-            const int pixel = y * width + x;
-            float sure = confidence ? confidence[pixel] : 1.f;
-            bool known = sure > 0.f || !(surface > 0.f || max_gap == AUTO_GAP);
-            z = fminf(fmaxf(z, low), high);
-            if (const float measured = surface > 0.f && depth ? depth[pixel] : 0.f;
-                measured > 0.f) {
-                const bool isolated = !ReturnBits{usable, width, height}.has(x, y);
-                const bool lost = !known || fabsf(z - measured) > surface * measured;
-                if (lost && (isolated || trust[pixel] >= 0.5f))
-                    z = measured, sure = isolated ? ISOLATED_CONFIDENCE : RETURN_CONFIDENCE,
-                    known = true;
-            }
-            known &= high > 0.f && covered[y % TILE_Y] >> threadIdx.x & 1;
-            dense[pixel] = known ? z : not_a_number();
-            if (confidence) confidence[pixel] = known ? sure : 0.f;
+            const bool known = high > 0.f && covered[y % TILE_Y] >> threadIdx.x & 1;
+            dense[y * width + x] = known ? fminf(fmaxf(z, low), high) : not_a_number();
         });
 }

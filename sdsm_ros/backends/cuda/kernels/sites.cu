@@ -113,8 +113,7 @@ extern "C" __global__ void weigh_sites(
     int columns, int count, float gate, const unsigned* steps, int masked, int reach, float focal,
     float surface, float agreement, float noise, float outline, float corners, float2* sites,
     const unsigned* queue, const ByCone<int>* neighbours, const ByCone<float>* slopes,
-    const float* network, const float* hidden, const float4* guide, const float4* return_colours,
-    int guide_step, int guide_width) {
+    const float* network, const float* hidden, const float4* guide, const float4* return_colours) {
     alignas(16) __shared__ float weights[WEIGHTS];
     const unsigned first = blockIdx.x * blockDim.x, place = first + threadIdx.x;
     if (first >= queue[0]) return;
@@ -125,7 +124,7 @@ extern "C" __global__ void weigh_sites(
     const int index = queue[1 + place];
     const Site site(index, picks, depth, toward, width, step, columns, count);
     const Advice advice = consult(weights, site, {depth, neighbours, slopes}, hidden,
-                                  {guide, return_colours, guide_step, guide_width}, focal);
+                                  {guide, return_colours, step, columns}, focal);
     sites[index] = decide(
         site, site.opening(gate), advice, {depth, neighbours, slopes},
         {masked * spacing_of(steps), reach, focal, surface, agreement, noise, outline, corners});
@@ -147,34 +146,4 @@ extern "C" __global__ void share_doubt(const float2* sites, int columns, int row
                 known += 1.f, doubt += 1.f / sure;
         }
     depth[index] = own.x, confidence[index] = known / doubt;
-}
-
-// Each pixel from the sites around it, by colour. Sharp depth takes only one surface.
-extern "C" __global__ void upsample(const float* site_depth, const float* site_confidence,
-                                    const float4* guide, int width, int height, float guidance,
-                                    float surface, float* seed, float* confidence) {
-    const int x = pixel_x(), y = pixel_y();
-    if (x >= width || y >= height) return;
-    const Lab colour = as_lab(guide[y * width + x]);
-    float2 around[4], chosen = {};
-    float weight[4], best = -1.f;
-    EACH_QUADRANT(q) {
-        const int column = (x + q % 2) / 2, row = (y + q / 2) / 2;
-        around[q] = {}, weight[q] = 0.f;
-        if (const int site = row * ((width + 1) / 2) + column;
-            2 * column < width && 2 * row < height)
-            around[q] = make_float2(site_depth[site], site_confidence[site]);
-        if (around[q].x > 0.f)
-            weight[q] =
-                1.f / (1.f + guidance * colour_distance(colour,
-                                                        as_lab(guide[2 * (row * width + column)])));
-        if (const float claim = weight[q] * (around[q].y + 1e-6f); claim > best)
-            best = claim, chosen = around[q];
-    }
-    float total = 1e-30f, z = 0.f, sure = 0.f;
-    EACH_QUADRANT(q)
-        if (surface == 0.f || fabsf(around[q].x - chosen.x) <= surface * chosen.x)
-            total += weight[q], z += weight[q] * around[q].x, sure += weight[q] * around[q].y;
-    seed[y * width + x] = z / total;
-    confidence[y * width + x] = surface > 0.f ? chosen.y : sure / total;
 }

@@ -1,12 +1,9 @@
 """The order of the window seed's kernels, which are in kernels/window/."""
 
 from sdsm_ros.backends import tables
-from sdsm_ros.backends.cuda.device import NULL, Buffer
 from sdsm_ros.backends.cuda.quadrants import QuadrantStages
 from sdsm_ros.backends.cuda.stages import Stages
-from sdsm_ros.backends.finish import Finish
-
-_MOST_EARLIER_THREADS = 16_384
+from sdsm_ros.backends.stage_options import StageOptions
 
 
 class WindowStages(Stages):
@@ -20,16 +17,16 @@ class WindowStages(Stages):
         spatial = tables.spatial_weights(p.reach_x, p.reach_y, p.wx, p.wy, p.falloff)
         gpu.per_pixel(
             "make_seed", space.size, space.guide, *space.size, p.k, found.bits, sources,
-            gpu.table("spatial", spatial), p.reach_x, p.reach_y, *self._place_earlier(),
-            model.memory.reach, space.seed,
+            gpu.table("spatial", spatial), p.reach_x, p.reach_y, space.seed,
         )  # fmt: skip
         space.depth = space.seed
 
     def output(self) -> None:
-        self._second_bank(NULL, NULL)
+        inputs = self.space.depth, self.found.bits, self.found.list, self.options.max_gap_px, 0.0
+        self._filter("make_output", inputs, self.model.depth_bank, 4, self.frame.dense)
 
     def unramp(self) -> None:
-        planes = QuadrantStages(self.gpu, self.frame, self.model, Finish(drop_isolated=False))
+        planes = QuadrantStages(self.gpu, self.frame, self.model, StageOptions(drop_isolated=False))
         planes.survey()
         self.gpu.per_item(
             "blank_ramps", planes.grid.pixels, *planes.pick(), self.space.shape[0],
@@ -43,21 +40,3 @@ class WindowStages(Stages):
         each("sum_cells", space.pixels, found.depth, *size, cells)
         each("judge_cells", space.pixels, cells, *size, coarse)
         each("spread_confidence", space.pixels, coarse, dense, *size, space.confidence)
-
-    def _place_earlier(self) -> tuple[Buffer, Buffer, Buffer]:
-        if self.frame.earlier is NULL:
-            return NULL, NULL, NULL
-        gpu, p, m, (_, bits, sources) = (
-            self.gpu,
-            self.model.seed,
-            self.model.memory,
-            self.space.earlier,
-        )
-        gpu.clear(bits)
-        gpu.per_item(
-            "place_earlier", _MOST_EARLIER_THREADS, self.frame.earlier,
-            gpu.table("ages", tables.trust_by_age(m)), self.space.size[0], p.near, p.follow_slope,
-            bits, sources,
-        )  # fmt: skip
-        spatial = tables.spatial_weights(m.reach, m.reach, m.width, m.width, p.falloff)
-        return bits, sources, gpu.table("earlier spatial", spatial)

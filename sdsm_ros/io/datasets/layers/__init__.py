@@ -1,1 +1,1 @@
-"""What is put over a source: labels, thinning, odometry and earlier sweeps."""
+"""What is put over a source: labels, thinning, hiding and odometry."""

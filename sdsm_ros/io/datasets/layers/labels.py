@@ -13,12 +13,11 @@ from numpy.typing import NDArray
 from sdsm_ros.arrays import Doubles, Floats
 from sdsm_ros.backends.cpu.backend import CpuBackend
 from sdsm_ros.backends.cpu.listing import TRUST
-from sdsm_ros.backends.finish import Finish
-from sdsm_ros.io.datasets.dataset import ALL_EARLIER, NEIGHBOURING_SWEEPS, Dataset, Layer
+from sdsm_ros.backends.stage_options import StageOptions
+from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS, Dataset, Layer
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.io.datasets.layers.odometry import Odometry
 from sdsm_ros.model import Model, Sensor, for_focal_length
-from sdsm_ros.pipeline import run_stages
 from sdsm_ros.returns import is_return, return_density
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
@@ -41,11 +40,11 @@ class Labelled(Layer):
     def __init__(self, base: Dataset, odometry: Odometry) -> None:
         super().__init__(base)
         self.truth_kind = NEIGHBOURING_SWEEPS
-        self._odometry, self._input_sweeps = odometry, 0
+        self._odometry, self._sweeps_before = odometry, NEIGHBOURS
 
-    def with_input_sweeps(self, count: int) -> Dataset:
+    def labelled_from_later_sweeps(self) -> Dataset:
         labelled = copy(self)
-        labelled._input_sweeps = max(count, self._input_sweeps)
+        labelled._sweeps_before = 0
         return labelled
 
     def sweep(self, index: int) -> Reading:
@@ -53,8 +52,7 @@ class Labelled(Layer):
 
     def neighbours(self, index: int) -> dict[int, Doubles]:
         """The sweeps that make a frame's labels, each with frame_from_sweep."""
-        before = 0 if self._input_sweeps == ALL_EARLIER else self._input_sweeps + NEIGHBOURS
-        run = self.run_around(index, before, NEIGHBOURS)
+        run = self.run_around(index, self._sweeps_before, NEIGHBOURS)
         found = {}
         for side in (range(index - 1, run.start - 1, -1), range(index + 1, run.stop)):
             pose = np.eye(4)
@@ -63,8 +61,7 @@ class Labelled(Layer):
                 if step is None:
                     break
                 pose = pose @ (rigid.inverse(step) if other < index else step)
-                is_input = 0 < index - other <= self._input_sweeps
-                if not is_input and np.linalg.norm(pose[:3, 3]) > _STANDING_M:
+                if np.linalg.norm(pose[:3, 3]) > _STANDING_M:
                     found[other] = pose
         return found
 
@@ -108,9 +105,9 @@ def _depth_bounds(sparse: Floats) -> tuple[Floats, Floats]:
 def visible_returns(sparse: Floats, focal_px: float | None) -> NDArray[np.bool_]:
     """The returns that the pipeline's prefilter, at fixed values, does not find hidden."""
     backend = CpuBackend(1)
-    frame = backend.upload(np.zeros((*sparse.shape, 3), np.uint8), sparse, None, None)
+    frame = backend.upload(np.zeros((*sparse.shape, 3), np.uint8), sparse)
     model = for_focal_length(_SEE_THROUGH, focal_px)
-    run_stages(backend, frame, model, Finish(), model.kind.on_returns)
+    backend.run_stages(frame, model, StageOptions(), model.kind.on_returns)
     visible = is_return(sparse)
     visible[visible] = frame.returns.fields[TRUST, : frame.returns.count] > 0.5
     return visible

@@ -1,4 +1,4 @@
-// What the window seed needs of each return, of this sweep and of earlier ones.
+// What the window seed needs of each return.
 
 // The rise of inverse depth per row: the lesser of that towards the beams above and below.
 __device__ inline float surface_slope(ReturnBits returns, const float* depth,
@@ -38,21 +38,4 @@ extern "C" __global__ void weigh_returns(const ReturnList* found, const float* d
         sources[pixel] =
             seed_source(depth[pixel], left_out ? 0.f : trust[pixel], near, follow * slope);
     });
-}
-
-// `list` holds a count, and then that many pixels, depths, ages and slopes.
-// `words` starts at zero.
-extern "C" __global__ void place_earlier(const int* list, const float* by_age, int width,
-                                         float near, float follow, unsigned* words,
-                                         float4* sources) {
-    const int count = list[0], step = gridDim.x * blockDim.x;
-    for (int index = blockIdx.x * blockDim.x + threadIdx.x; index < count; index += step) {
-        const int pixel = list[1 + index], x = pixel % width, y = pixel / width;
-        const float trust = by_age[list[1 + 2 * count + index]];
-        if (trust == 0.f) continue;
-        const float z = __uint_as_float(list[1 + count + index]);
-        const float slope = __uint_as_float(list[1 + 3 * count + index]);
-        sources[pixel] = seed_source(z, trust, near, follow * slope);
-        atomicOr(&words[y * ((width + 31) / 32) + x / 32], 1u << (x % 32));
-    }
 }

@@ -1,5 +1,6 @@
 format: 1
-description: The first model for any LiDAR and any camera. It never changes.
+description: What general was in 7dc24c4, whose checkpoints name their start and do not hold it.
+terms: 'Fitted on KITTI and KITTI-360 (CC BY-NC-SA 3.0) and on NYU-Depth V2 (for research): not for commercial use.'
 reversible: 0.748
 gabor:
 - sigma: 1.0
@@ -44,12 +45,6 @@ amle:
   aspect: 0.666
   relax: 0.83
   step: steady
-memory:
-  sweeps: 0
-  weight: 0.3
-  decay: 0.8
-  reach: 3
-  width: 3.0
 sensor:
   focal_px: 721.5377
   density: 0.0
