@@ -23,7 +23,7 @@ _RESCAN_RADIANS = 0.004
 _MIXING_M = 1.0  # two echoes that are nearer than this come back as one
 
 
-class Shot(NamedTuple):
+class DrawnFrame(NamedTuple):
     """What a rig records of a scene."""
 
     rgb: Rgb
@@ -49,7 +49,7 @@ class LidarSpec(NamedTuple):
     noise_m: float
 
 
-def shoot(place: Scenery, random: Random, is_faultless: bool = False) -> Shot:
+def shoot(place: Scenery, random: Random, is_faultless: bool = False) -> DrawnFrame:
     """A faultless rig sees from one point, as a depth camera does."""
     is_wide = place.speed > 3
     focal_px = log_uniform(random, 550, 1300) if is_wide else log_uniform(random, 380, 1000)
@@ -87,7 +87,7 @@ def shoot(place: Scenery, random: Random, is_faultless: bool = False) -> Shot:
         earlier = [sweep(age) for age in range(1, random.integers(2, 11))]
         _merge(sparse, earlier, seen.reach.reshape(height, width), focal_px, random)
     denser = lidar._replace(between=0, along=_RESCAN_RADIANS, is_rosette=False)
-    return Shot(rgb, sparse, truth, camera, partial(sweep, 0, denser), is_faultless)
+    return DrawnFrame(rgb, sparse, truth, camera, partial(sweep, 0, denser), is_faultless)
 
 
 def _developed(rgb: Rgb, random: Random) -> Rgb:

@@ -8,7 +8,7 @@ from sdsm_ros.evaluation.baselines import bilinear
 from sdsm_ros.evaluation.metrics import Scores, mean_scores, score
 from sdsm_ros.evaluation.spread import Difference, difference
 from sdsm_ros.io.datasets import Dataset, Frame
-from sdsm_ros.io.reports.pictures import Depth
+from sdsm_ros.io.reports.pictures import AnyDepth
 from sdsm_ros.model import Model
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.training.selection import Place
@@ -19,7 +19,7 @@ _EXAMPLES = 2
 @dataclass(frozen=True)
 class Example:
     frame: Frame
-    dense: dict[str, Depth]
+    dense: dict[str, AnyDepth]
 
 
 @dataclass(frozen=True)

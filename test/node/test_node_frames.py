@@ -198,6 +198,16 @@ def test_the_model_is_swapped_and_a_bad_one_is_rejected(start, probe, reference,
     probe.status(model=tmp_path / "other.yaml")
 
 
+def test_the_terms_of_each_models_weights_are_logged(start, probe, capfd, tmp_path):
+    model, path = load_model(DEFAULT_MODEL), tmp_path / "model.yaml"
+    start()
+    assert f"weights: {model.terms}" in capfd.readouterr().err and model.terms
+    for terms, logged in ("", "its file states none"), ("odd\0 \ud800 %s", "odd ? %s"):
+        save_model(replace(model, terms=terms), path)
+        assert probe.set("model", str(path)).successful
+        assert f"the terms of {path}'s weights: {logged}" in capfd.readouterr().err
+
+
 def test_unexpected_density_names_a_better_model(start, probe, tmp_path):
     rgb, sparse = np.zeros((96, 200, 3), np.uint8), np.zeros((96, 200), np.float32)
     sparse[::4, ::4] = 10

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from sdsm_ros.arrays import Flags, Rgb
 from sdsm_ros.returns import is_return
 
-Depth = NDArray[np.floating]
+AnyDepth = NDArray[np.floating]
 
 
-def depth_range(depth: Depth) -> tuple[float, float]:
+def depth_range(depth: AnyDepth) -> tuple[float, float]:
     """The metres that the colours should span for this scene."""
     values = depth[is_return(depth)]
     if not values.size:
@@ -22,7 +22,7 @@ def depth_range(depth: Depth) -> tuple[float, float]:
     return float(near), float(max(far, near * 1.01))
 
 
-def color_depth(depth: Depth, span_m: tuple[float, float] | None = None) -> Rgb:
+def color_depth(depth: AnyDepth, span_m: tuple[float, float] | None = None) -> Rgb:
     """Red is near and blue is far, on a log scale. Black has no value."""
     near, far = span_m or depth_range(depth)
     known = is_return(depth)
@@ -31,7 +31,7 @@ def color_depth(depth: Depth, span_m: tuple[float, float] | None = None) -> Rgb:
 
 
 def overlay_returns(
-    picture: Rgb, sparse: Depth, span_m: tuple[float, float] | None = None, size_px: int = 2
+    picture: Rgb, sparse: AnyDepth, span_m: tuple[float, float] | None = None, size_px: int = 2
 ) -> Rgb:
     """The returns as coloured dots over `picture`, the nearest on top."""
     nothing = np.float32(1e9)
@@ -41,7 +41,7 @@ def overlay_returns(
     return np.where((dots < nothing)[..., None], colors, picture)
 
 
-def color_error(dense: Depth, truth: Depth, limit_m: float) -> Rgb:
+def color_error(dense: AnyDepth, truth: AnyDepth, limit_m: float) -> Rgb:
     """Purple is right, and yellow is off by `limit_m` or more. Black is not scored."""
     scored = is_return(truth) & np.isfinite(dense)
     error = np.where(scored, np.abs(dense - np.where(scored, truth, 0)), -1).astype(np.float32)
@@ -70,7 +70,7 @@ def encode_picture(picture: Rgb, suffix: str = ".png") -> bytes:
     return cv2.imencode(suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
 
 
-def _colored(level: Depth, known: Flags, colormap: int) -> Rgb:
+def _colored(level: AnyDepth, known: Flags, colormap: int) -> Rgb:
     index = (1 + 254 * np.clip(level, 0, 1)).astype(np.uint8) * known
     return np.asarray(cv2.applyColorMap(index, _palette(colormap)), np.uint8)
 

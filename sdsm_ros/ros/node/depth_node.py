@@ -46,6 +46,7 @@ class DepthNode(Node):
             f"({completer.backend_reason}); "
             f"pairing {self._intake.image_topic.name} with {lidars}"
         )
+        self._log_terms()
 
     def destroy_node(self) -> None:
         self._parts.close()
@@ -84,6 +85,10 @@ class DepthNode(Node):
     def _wants_poses(self) -> bool:
         corrects = self._settings.input == "points" and self._settings.motion_correction
         return corrects or self._settings.sweeps > 1
+
+    def _log_terms(self) -> None:
+        terms = self._model.terms or "its file states none"
+        self.get_logger().info(_for_ros(f"the terms of {self._settings.model}'s weights: {terms}"))
 
     def _follow_rig(self) -> None:
         self._rig_topics.follow(self._settings, self._wants_poses)
@@ -148,13 +153,19 @@ class DepthNode(Node):
             settings = self._settings.changed(**changes)
             model = load_model(settings.model) if "model" in changes else self._model
         except Exception as error:  # whatever a value or its file causes, the node goes on
-            # A file's text may hold what a ROS string cannot.
-            reason = str(error).replace("\0", "").encode(errors="replace").decode()
+            reason = _for_ros(str(error))
             self.get_logger().warning(f"a parameter was rejected, and nothing changed: {reason}")
             return SetParametersResult(successful=False, reason=reason)
         self._settings, self._model = settings, model
         self._intake.apply(settings)
+        if "model" in changes:
+            self._log_terms()
         if not settings.check_calibration:
             self._processor.watch.clear()
         self._follow_rig()
         return SetParametersResult(successful=True)
+
+
+def _for_ros(text: str) -> str:
+    """Text from a file may hold characters that a ROS string cannot."""
+    return text.replace("\0", "").encode(errors="replace").decode()

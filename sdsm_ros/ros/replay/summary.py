@@ -31,7 +31,7 @@ class Quality:
     scores: Scores | None
 
 
-class Comparison(NamedTuple):
+class DepthPair(NamedTuple):
     frame: Frame
     live: Floats
     offline: Floats
@@ -39,7 +39,7 @@ class Comparison(NamedTuple):
 
 def beside_offline(
     dataset: Dataset, recording: Recording, completer: Completer, options: OutputOptions
-) -> Iterator[Comparison]:
+) -> Iterator[DepthPair]:
     """Each recorded depth with the offline one. Of frames with one stamp, the last counts."""
     by_stamp = {dataset.stamp_of(index) or 0: index for index in range(len(dataset))}
     stamps = {index: stamp for stamp, index in by_stamp.items()}
@@ -54,10 +54,10 @@ def beside_offline(
             truth = labelled.truth(index)
             if truth is not None and made.sparse is not None:
                 truth = np.where(frame.at_own_size(made.sparse) > 0, np.float32(0), truth)
-            yield Comparison(replace(frame, truth=truth), recording[stamps[index]], made.metres)
+            yield DepthPair(replace(frame, truth=truth), recording[stamps[index]], made.metres)
 
 
-def assess(results: Iterable[Comparison], truth: str | None) -> Quality:
+def assess(results: Iterable[DepthPair], truth: str | None) -> Quality:
     differences, equal, scores = [], 0, []
     for frame, live, offline in results:
         gaps = np.abs(live - offline)

@@ -16,7 +16,7 @@ from sdsm_ros.model.lattice import STEPS
 from sdsm_ros.returns import is_return
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.simulation.rigs import Shot
+from sdsm_ros.simulation.rigs import DrawnFrame
 from sdsm_ros.simulation.things import Random, log_uniform
 
 
@@ -57,7 +57,7 @@ def load(source: Dataset, index: int, assumed_focal_px: float) -> Original:
     return Original(task, elevation_deg, frame.truth is None)
 
 
-def drawn_tasks(shot: Shot, random: Random) -> list[Task]:
+def drawn_tasks(shot: DrawnFrame, random: Random) -> list[Task]:
     """Against the exact depth, and against more of the LiDAR's own returns.
 
     The first teaches where outlines are. With it alone, the network trusts the image more than

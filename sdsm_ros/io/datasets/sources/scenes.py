@@ -8,7 +8,7 @@ from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.simulation import places
-from sdsm_ros.simulation.rigs import Shot, shoot
+from sdsm_ros.simulation.rigs import DrawnFrame, shoot
 
 _PLACES = (
     places.street,
@@ -40,6 +40,6 @@ class Scenes(Dataset):
 
 
 @lru_cache(maxsize=4)
-def shot(seed: int) -> Shot:
+def shot(seed: int) -> DrawnFrame:
     random, place = np.random.default_rng(seed), _PLACES[seed % len(_PLACES)]
     return shoot(place(random), random, is_faultless=place is places.heap)
