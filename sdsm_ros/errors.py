@@ -1,6 +1,8 @@
 """The errors that users are meant to read."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class SdsmError(Exception):
@@ -27,6 +29,15 @@ _MACHINE_FAULTS = {
     errno.ENOTCONN: "the network disk went away",
     errno.ENODEV: "the disk went away",
 }
+
+
+@contextmanager
+def prefixed(text: str) -> Iterator[None]:
+    """Put `text` before the message of an SdsmError, to say where it arose."""
+    try:
+        yield
+    except SdsmError as error:
+        raise SdsmError(f"{text}{error}") from error
 
 
 def cause_of(error: OSError) -> str:

@@ -22,7 +22,7 @@ def pitch_of(across: int, across_count: int, down: int, down_count: int) -> floa
 
 
 def steps_of(model: Model) -> list[int]:
-    """A wider one could leave a return with no site in its reach."""
+    """The steps that a model allows. A wider one could leave a return with no site in its reach."""
     return [step for step in STEPS if step == STEPS[0] or 4 * step <= model.quadrants.reach]
 
 
@@ -33,27 +33,24 @@ def step_for(model: Model, pitch: float) -> int:
 
 @lru_cache(maxsize=16)
 def on_lattice(model: Model, step: int) -> Model:
-    """For the banks and AMLE, to which a site is a pixel. They smooth as far on every lattice."""
+    """The model with its sizes in sites, so that it smooths equally far on every lattice."""
     share = (STEPS[0] / step) ** 2
-    masks = [
-        Mask(
-            tuple(
-                w if at == 4 else max(share * w, MASK_WEIGHT.low) for at, w in enumerate(m.weights)
-            )
-        )
-        for m in model.masks
-    ]
+
+    def narrowed(mask: Mask) -> Mask:
+        around = [max(share * weight, MASK_WEIGHT.low) for weight in mask.weights]
+        return Mask((*around[:4], mask.weights[4], *around[5:]))
+
     return replace(
         model,
         gabor=tuple(scaled(each, 1 / step) for each in model.gabor),
-        masks=tuple(masks),
+        masks=tuple(map(narrowed, model.masks)),
         quadrants=replace(model.quadrants, reach=max(-(-model.quadrants.reach // step), 4)),
         amle=replace(model.amle, relax=max(share * model.amle.relax, specs(Amle)["relax"].low)),
     )
 
 
 class SteadyPitch:
-    """The pitch of a rig, which its frames only scatter around, so that the step does not flip.
+    """A rig's pitch, held against the noise in each frame's, so that the step does not flip.
 
     Much denser returns count at once, as a wide step would lose them. Sparser ones only cost time.
     """

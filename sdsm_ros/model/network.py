@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +39,7 @@ class Network:
             raise SdsmError(f"network weights must be from {-MAX_WEIGHT:g} to {MAX_WEIGHT:g}")
 
     @classmethod
-    def from_layers(cls, layers: Any) -> "Network":
+    def from_layers(cls, layers: object) -> "Network":
         """`layers` may name its `inputs`. Without that, they are the first set."""
         if isinstance(layers, Mapping) and layers.get("inputs", INPUT_SET) != INPUT_SET:
             raise SdsmError(

@@ -13,11 +13,11 @@ MAX_FILTERS = 8
 MASK_WEIGHT = Spec(1.0, "One of a mask's nine weights", 1e-6, 1e6, search=(0.02, 1), log=True)
 
 
-def _width(default: float, meaning: str) -> Any:
+def _width(default: float, meaning: str) -> float:
     return parameter(default, meaning, 0.2, 200, "px", search=(1.5, 8), log=True, focal_power=1)
 
 
-def _reach(default: int, meaning: str, search: tuple[int, int] | None = None) -> Any:
+def _reach(default: int, meaning: str, search: tuple[int, int] | None = None) -> int:
     return parameter(default, meaning, 0, 128, "px", search=search, focal_power=1)
 
 

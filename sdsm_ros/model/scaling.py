@@ -8,7 +8,7 @@ from typing import Any
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model.parameters import SECTIONS, Model
-from sdsm_ros.model.spec import specs
+from sdsm_ros.model.spec import AnySection, specs
 
 
 def for_focal_length(model: Model, focal_px: float | None) -> Model:
@@ -32,10 +32,10 @@ def _scaled_sections(model: Model, focal_px: float) -> dict[str, Any]:
     return {**sections, "gabor": tuple(scaled(gabor, ratio) for gabor in model.gabor)}
 
 
-def scaled(section: Any, ratio: float) -> Any:
+def scaled(section: AnySection, ratio: float) -> AnySection:
     changes = {}
     for name, spec in specs(section).items():
         if spec.focal_power:
             value = min(max(getattr(section, name) * ratio**spec.focal_power, spec.low), spec.high)
             changes[name] = int(value + 0.5) if spec.is_integer else value
-    return replace(section, **changes)
+    return type(section)(**vars(section) | changes)

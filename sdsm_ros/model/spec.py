@@ -4,7 +4,7 @@ import dataclasses
 import reprlib
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 from sdsm_ros.errors import SdsmError
 
@@ -27,7 +27,7 @@ class Spec:
     def is_integer(self) -> bool:
         return type(self.default) is int
 
-    def check(self, key: str, value: Any) -> Any:
+    def check(self, key: str, value: object) -> Any:
         """Return `value` in the parameter's own type, or refuse it."""
         if self.choices:
             if type(value) is not type(self.default) or value not in self.choices:
@@ -36,15 +36,14 @@ class Spec:
             return value
         if isinstance(value, bool) or not isinstance(value, Real):
             raise SdsmError(f"{key} must be a number, not {reprlib.repr(value)}")
-        number: Any = value
-        if not self.low <= number <= self.high:
+        if value < self.low or not value <= self.high:
             raise SdsmError(f"{key} must be from {self.low:g} to {self.high:g}, not {value}")
-        if self.is_integer and number != int(number):
+        if self.is_integer and not float(value).is_integer():
             raise SdsmError(f"{key} must be a whole number, not {value}")
-        return int(number) if self.is_integer else float(number)
+        return round(value) if self.is_integer else float(value)
 
 
-def parameter(default: Any, meaning: str, *limits: Any, **options: Any) -> Any:
+def parameter(default: object, meaning: str, *limits: Any, **options: Any) -> Any:
     spec = Spec(default, meaning, *limits, **options)
     return dataclasses.field(default=default, metadata={"spec": spec})
 
@@ -60,3 +59,6 @@ class Section:
     def __post_init__(self) -> None:
         for name, spec in specs(self).items():
             object.__setattr__(self, name, spec.check(name, getattr(self, name)))
+
+
+AnySection = TypeVar("AnySection", bound=Section)

@@ -6,16 +6,17 @@ import os
 import stat
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
-from sdsm_ros.errors import SdsmError
+import numpy as np
+
+from sdsm_ros.errors import SdsmError, prefixed
 from sdsm_ros.files.guard import note_input
 from sdsm_ros.files.outputs import write_text
 from sdsm_ros.files.reading import read_bytes
-from sdsm_ros.model.migrate import migrated
+from sdsm_ros.model.migrate import Document, migrated
 from sdsm_ros.model.network import INPUT_SET, Network
 from sdsm_ros.model.parameters import SECTIONS, Gabor, Mask, Model
-from sdsm_ros.model.spec import specs
+from sdsm_ros.model.spec import AnySection, specs
 from sdsm_ros.model.yaml_files import MAX_BYTES, dump_yaml, parse_yaml
 
 DEFAULT_MODEL = "open"
@@ -34,14 +35,12 @@ def load_model(source: str | Path) -> Model:
     """Load a shipped model by name, a YAML file, or a file that `sdsm_export` wrote."""
     name = _path_text(source, "a model must be a name or a path")
     path = str(_SHIPPED / f"{name}.yaml") if source in shipped_models() else name
-    try:
+    with prefixed(f"model {path}: "):
         if _is_file(path):
             note_input(Path(path).expanduser())
             is_onnx = path.lower().endswith(".onnx")
             content = read_bytes(path, MAX_ONNX_BYTES if is_onnx else MAX_BYTES)
             return parse_model(_from_onnx(content) if is_onnx else content)
-    except SdsmError as error:
-        raise SdsmError(f"model {path}: {error}") from error
     names = ", ".join(shipped_models())
     raise SdsmError(f"model '{name}' is neither a file nor a shipped model ({names})")
 
@@ -87,19 +86,19 @@ def parse_model(text: str | bytes) -> Model:
     training, description, terms = (document.pop(key, None) for key in _RECORDS)
     network = Network.from_layers(document.pop("network")) if "network" in document else Network()
     _check_keys("", document, [*specs(Model), "gabor", "masks", *SECTIONS])
+    sections: Document = {key: _section(key, kind, document[key]) for key, kind in SECTIONS.items()}
     return Model(
-        **{name: document[name] for name in specs(Model)},
+        **{name: document[name] for name in specs(Model)} | sections,
         gabor=tuple(_section(key, Gabor, item) for key, item in _items("gabor", document)),
         masks=tuple(_mask(key, item) for key, item in _items("masks", document)),
         description="" if description is None else str(description),
         terms=str(terms or ""),
         training=training,
         network=network,
-        **{key: _section(key, kind, document[key]) for key, kind in SECTIONS.items()},
     )
 
 
-def _path_text(path: Any, rule: str) -> str:
+def _path_text(path: object, rule: str) -> str:
     if not isinstance(path, str | os.PathLike):
         raise SdsmError(f"{rule}, not {type(path).__name__}")
     return os.fsdecode(path)
@@ -115,7 +114,7 @@ def _is_file(path: str) -> bool:
         raise SdsmError(f"cannot read it: {error.strerror}") from error
 
 
-def _check_keys(prefix: str, found: Collection[Any], known: Collection[str]) -> None:
+def _check_keys(prefix: str, found: Collection[object], known: Collection[str]) -> None:
     for key in found:
         if key not in known:
             close = difflib.get_close_matches(str(key), list(known), n=1)
@@ -126,32 +125,26 @@ def _check_keys(prefix: str, found: Collection[Any], known: Collection[str]) -> 
             raise SdsmError(f"the key {prefix}{key} is missing")
 
 
-def _items(key: str, document: dict[str, Any]) -> list[tuple[str, Any]]:
+def _items(key: str, document: Document) -> list[tuple[str, object]]:
     if not isinstance(document[key], list):
         raise SdsmError(f"{key} must be a list of filters, not {document[key]!r}")
     return [(f"{key}[{index}]", item) for index, item in enumerate(document[key])]
 
 
-def _section(key: str, kind: Any, values: Any) -> Any:
+def _section(key: str, kind: type[AnySection], values: object) -> AnySection:
     if not isinstance(values, dict):
         raise SdsmError(f"{key} must be a mapping, not {values!r}")
     _check_keys(f"{key}.", values, specs(kind))
-    try:
+    with prefixed(f"{key}."):
         return kind(**values)
-    except SdsmError as error:
-        raise SdsmError(f"{key}.{error}") from error
 
 
-def _mask(key: str, rows: Any) -> Mask:
-    def is_three(items: Any) -> bool:
-        return isinstance(items, list) and len(items) == 3
-
-    if not (is_three(rows) and all(is_three(row) for row in rows)):
+def _mask(key: str, rows: object) -> Mask:
+    weights = np.array(rows, object)
+    if weights.shape != (3, 3):
         raise SdsmError(f"{key} must be three rows of three weights, not {rows!r}")
-    try:
-        return Mask(tuple(weight for row in rows for weight in row))
-    except SdsmError as error:
-        raise SdsmError(f"{key} {error}") from error
+    with prefixed(f"{key} "):
+        return Mask(tuple(weights.flat))
 
 
 def _from_onnx(content: bytes) -> str:

@@ -21,7 +21,7 @@ _TOO_MUCH = (
 
 
 class _Loader(yaml.SafeLoader):
-    def construct_document(self, node: yaml.Node) -> Any:
+    def construct_document(self, node: yaml.Node) -> object:
         """Refuse an alias bomb before it is built: a few lines can stand for gigabytes."""
         pending, characters = [(node, 1)], 0
         for each, depth in pending:  # which grows by each node's children
@@ -90,5 +90,5 @@ def parse_yaml(text: str | bytes) -> Any:
         raise SdsmError(f"not valid YAML: a value does not fit its type ({error})") from error
 
 
-def dump_yaml(document: Any) -> str:
+def dump_yaml(document: object) -> str:
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)

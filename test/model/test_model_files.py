@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.model_strategies import models
+from support.parameter_table import reference_table
 
 from sdsm_ros import SdsmError, load_model, save_model
 from sdsm_ros.files.outputs import atomic_output
@@ -22,7 +23,6 @@ from sdsm_ros.model import (
     parse_model,
     shipped_models,
 )
-from sdsm_ros.model.reference import reference_table
 
 TEXT = dump_model(Model(prefilter=Prefilter(t0=0.001)))
 

@@ -40,7 +40,7 @@ def _weights_row(
     source: Array, guide: Array, y: int, width: int, radius: int, kc_kx: float, aspect: float,
     weights: Array,
 ) -> None:  # fmt: skip
-    """Meanwhile it fetches the rows that the next call and its iteration will be first to read."""
+    """The weights 1/d of row y. It also prefetches the rows that the next call will read."""
     height, _, stride = guide.shape
     here, ahead = clamp(y, height) * 3 * stride, clamp(y + radius + 1, height)
     for later in range(len(weights)):
@@ -83,10 +83,8 @@ def _sharp_row(
         margin = surface * value
         up, down, strongest, widest = splat(-1e30), splat(1e30), splat(1e-30), splat(0)
         for neighbour in range(count):
-            w, rise = (
-                load(weights, links[neighbour, 1] + x),
-                load(u, links[neighbour, 0] + x) - value,
-            )
+            w = load(weights, links[neighbour, 1] + x)
+            rise = load(u, links[neighbour, 0] + x) - value
             s = where(magnitude(rise) <= margin, rise * w, 0)
             up, down, strongest = maximum(up, s), minimum(down, s), maximum(strongest, w)
             widest = maximum(widest, magnitude(rise))
@@ -97,19 +95,16 @@ def _sharp_row(
                 w = load(weights, links[neighbour, 1] + x)
                 rise = load(u, links[neighbour, 0] + x) - value
                 everyone += w
-                nearer, farther = (
-                    nearer + where(0 - rise > margin, w, 0),
-                    farther + where(rise > margin, w, 0),
-                )
+                nearer += where(0 - rise > margin, w, 0)
+                farther += where(rise > margin, w, 0)
             needed = everyone * (OUTVOTED / (OUTVOTED + 1))
             side = where(nearer > needed, -1, where(farther > needed, 1, 0))
             if lane_bits(magnitude(side) > 0):
                 strongest = splat(0)
                 for neighbour in range(count):
                     other = load(u, links[neighbour, 0] + x)
-                    w = where(
-                        side * (other - value) > margin, load(weights, links[neighbour, 1] + x), 0
-                    )
+                    w = load(weights, links[neighbour, 1] + x)
+                    w = where(side * (other - value) > margin, w, 0)
                     result, strongest = where(w > strongest, other, result), maximum(w, strongest)
         store(out, x, result)
 
@@ -137,7 +132,7 @@ def iterate(
     steady: bool, surface: float, top: int, bottom: int, weight_rings: Array, depth_rings: Array,
     all_links: Array, target: Array,
 ) -> None:  # fmt: skip
-    """Update the rows from top to bottom, once more than `depth_rings` has rings per worker.
+    """Update the rows from `top` to `bottom`. Each iteration but the last has a depth ring.
 
     A `surface` above 0 keeps the edges sharp.
     """

@@ -33,11 +33,9 @@ def _lab_curve(red: Vector, green: Vector, blue: Vector, axis: int) -> Vector:
 @inlined
 def lab_of(red: Vector, green: Vector, blue: Vector) -> tuple[Vector, Vector, Vector]:
     """From linear light."""
-    fx, fy, fz = (
-        _lab_curve(red, green, blue, 0),
-        _lab_curve(red, green, blue, 1),
-        _lab_curve(red, green, blue, 2),
-    )
+    fx = _lab_curve(red, green, blue, 0)
+    fy = _lab_curve(red, green, blue, 1)
+    fz = _lab_curve(red, green, blue, 2)
     return 116 * fy - 16, 500 * (fx - fy), 200 * (fy - fz)
 
 
@@ -64,7 +62,7 @@ def _lab_row(rgb: Array, lab: Array, upcoming: Array) -> None:
 
 @inlined
 def _tap(source: Array, at: int, centre: Vector, surface: float) -> Vector:
-    """With a `surface`, a tap on another one counts as the centre."""
+    """With `surface` above 0, a tap on another surface counts as the centre, to keep edges."""
     value = load(source, at)
     return where(magnitude(value - centre) <= surface * centre, value, centre) if surface else value
 

@@ -34,7 +34,7 @@ from sdsm_ros.backends.cpu.simd import (
 from sdsm_ros.backends.cpu.sites import SHARED_CONFIDENCE_PLANE
 from sdsm_ros.backends.jit import inlined, kernel
 
-# What a row of sites holds. A kind is 1 or -1 where depth does not bend, for known or blank.
+# What a row of sites holds. Its kind is 0 where depth bends, else 1 if known and -1 if blank.
 PLANES = 8
 _DEPTH, _CONFIDENCE, _KIND, _SLOPE_X, _SLOPE_Y, _RED, _GREEN, _BLUE = range(PLANES)
 
@@ -43,7 +43,7 @@ _DEPTH, _CONFIDENCE, _KIND, _SLOPE_X, _SLOPE_Y, _RED, _GREEN, _BLUE = range(PLAN
 def _describe(
     depth: Array, sites: Array, colours: Array, row: int, bend: float, out: Array
 ) -> None:
-    """The site after the last repeats it."""
+    """Fill the planes of one row of sites. The last site is repeated once, for the border."""
     (rows, count), line = depth.shape, out[_KIND]
     above, here, below = depth[clamp(row - 1, rows)], depth[row], depth[clamp(row + 1, rows)]
     own, over, under = out[_DEPTH], out[_SLOPE_X], out[_SLOPE_Y]
@@ -81,13 +81,8 @@ def _widen(narrow: Array, count: int, step: int, wide: Array) -> None:
 
 @inlined
 def _corners(wides: Array, at: tuple[int, int], step: int, plane: int) -> tuple:
-    upper, lower = at[0] + plane * wides.shape[2], at[1] + plane * wides.shape[2]
-    return (
-        load(wides, upper),
-        load(wides, upper + step),
-        load(wides, lower),
-        load(wides, lower + step),
-    )
+    top, low = at[0] + plane * wides.shape[2], at[1] + plane * wides.shape[2]
+    return load(wides, top), load(wides, top + step), load(wides, low), load(wides, low + step)
 
 
 @inlined

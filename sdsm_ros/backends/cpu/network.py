@@ -1,26 +1,8 @@
 """The network that weighs a site's candidates: its inputs and its layers, for LANES sites."""
 
 from sdsm_ros.backends.constants import GROUND_SLOPE, LINE_STEPS
-from sdsm_ros.backends.cpu.candidates import (
-    BRIDGE_RISE,
-    DISTANCE,
-    DX,
-    DY,
-    EDGE,
-    EXTENDED_RISE,
-    FIRST_INPUT,
-    HIDDEN_SHARE,
-    INVERSE,
-    PLANAR,
-    PRIOR,
-    RISE,
-    SLOPE_X,
-    SLOPE_Y,
-    facing,
-    get,
-    moved,
-    put,
-)
+from sdsm_ros.backends.cpu import candidates as slot
+from sdsm_ros.backends.cpu.candidates import FIRST_INPUT, PRIOR, facing, get, moved, put
 from sdsm_ros.backends.cpu.gathers import load_colours, load_fields
 from sdsm_ros.backends.cpu.maths import log
 from sdsm_ros.backends.cpu.records import COLOUR, EXTENDED, PRESENT, RATIO, SLOPE, ratio
@@ -56,7 +38,7 @@ def _soft(difference: Vector, half: float) -> Vector:
 
 @inlined
 def _colour_at(guide: Guide, x: Vector, y: Vector) -> tuple:
-    """At the guide's nearest sample. An eighth of a pixel keeps every precision off the ties."""
+    """At the guide's nearest sample. An eighth of a pixel more avoids ties in the rounding."""
     colours, step = guide
     row, col = (y + (0.5 * step + 0.125)) * (1 / step), (x + (0.5 * step + 0.125)) * (1 / step)
     return load_colours(colours, colours.shape[1], row, col)
@@ -67,7 +49,8 @@ def _colour_inputs(
     guide: Guide, x: Vector, y: Vector, own: tuple, theirs: tuple, quadrant: int, sheet: Array
 ) -> None:
     """Walk from the site's colour to the candidate's, over samples that lie between the two."""
-    dx, dy, back = get(sheet, DX, quadrant), get(sheet, DY, quadrant), 0.5 * (guide[1] - 1)
+    dx, dy = get(sheet, slot.DX, quadrant), get(sheet, slot.DY, quadrant)
+    back = 0.5 * (guide[1] - 1)
     x, y = x + (-back if quadrant & 1 else back), y + (-back if quadrant & 2 else back)
     last, path, steepest = own, splat(0), splat(0)
     for step in range(1, LINE_STEPS + 1):
@@ -78,7 +61,7 @@ def _colour_inputs(
         last, path, steepest = here, path + change, maximum(steepest, change)
     first = FIRST_INPUT + INPUTS - COLOUR_INPUTS
     chroma = magnitude(last[1] - own[1]) + magnitude(last[2] - own[2])
-    put(sheet, EDGE, quadrant, chroma + magnitude(last[0] - own[0]))
+    put(sheet, slot.EDGE, quadrant, chroma + magnitude(last[0] - own[0]))
     put(sheet, first, quadrant, 2 * _soft(magnitude(last[0] - own[0]), 10))
     put(sheet, first + 1, quadrant, 2 * _soft(chroma, 8))
     put(sheet, first + 2, quadrant, 2 * _soft(path, 25))
@@ -87,23 +70,23 @@ def _colour_inputs(
 
 @inlined
 def _partner(sheet: Array, quadrant: int, planar: Vector) -> Vector:
-    return where(get(sheet, PRIOR, quadrant) > 0, ratio(get(sheet, PLANAR, quadrant), planar), 0)
+    theirs = get(sheet, slot.PLANAR, quadrant)
+    return where(get(sheet, PRIOR, quadrant) > 0, ratio(theirs, planar), 0)
 
 
 @inlined
 def _bridge(slopes: Array, picks: Array, quadrant: int, sheet: Array) -> tuple[Vector, Vector]:
     """Along the longer part of the way to the site: the plain slope to the neighbour ahead, and
     1 if there is a neighbour behind that could have confirmed it."""
-    dx, dy = get(sheet, DX, quadrant), get(sheet, DY, quadrant)
+    dx, dy = get(sheet, slot.DX, quadrant), get(sheet, slot.DY, quadrant)
     plain = facing(load_fields(slopes, picks, quadrant * LANES, SLOPE), quadrant)
     presence = load_fields(slopes, picks, quadrant * LANES, PRESENT)
     ahead, behind = facing(presence, quadrant), facing(presence, 3 - quadrant)
     is_upright = magnitude(dx) <= magnitude(dy)
-    level = ahead[0] * dx * (plain[0] - get(sheet, SLOPE_X, quadrant))
-    upright = ahead[1] * dy * (plain[1] - get(sheet, SLOPE_Y, quadrant))
-    put(
-        sheet, BRIDGE_RISE, quadrant, get(sheet, RISE, quadrant) + where(is_upright, upright, level)
-    )
+    level = ahead[0] * dx * (plain[0] - get(sheet, slot.SLOPE_X, quadrant))
+    upright = ahead[1] * dy * (plain[1] - get(sheet, slot.SLOPE_Y, quadrant))
+    steeper = where(is_upright, upright, level)
+    put(sheet, slot.BRIDGE_RISE, quadrant, get(sheet, slot.RISE, quadrant) + steeper)
     return where(is_upright, plain[1], plain[0]), where(is_upright, behind[1], behind[0])
 
 
@@ -115,7 +98,7 @@ def gather_inputs(
     """Add the inputs to a sheet that `look` has filled. `picks` holds LANES per quadrant."""
     distances, present = splat(0), splat(0)
     for quadrant in range(4):
-        distances += get(sheet, DISTANCE, quadrant)
+        distances += get(sheet, slot.DISTANCE, quadrant)
         present += where(get(sheet, PRIOR, quadrant) > 0, 1, 0)
     scale = quick_divide(distances, maximum(present, 1)) + 0.5
     per_scale = quick_divide(1, scale)
@@ -123,14 +106,14 @@ def gather_inputs(
     put(sheet, FIRST_INPUT + 1, 0, 0.5 * log(20 * mean))
     own = _colour_at(guide, x, y)
     for quadrant in range(4):
-        dx, dy = get(sheet, DX, quadrant), get(sheet, DY, quadrant)
-        inverse, planar = get(sheet, INVERSE, quadrant), get(sheet, PLANAR, quadrant)
+        dx, dy = get(sheet, slot.DX, quadrant), get(sheet, slot.DY, quadrant)
+        inverse, planar = get(sheet, slot.INVERSE, quadrant), get(sheet, slot.PLANAR, quadrant)
         extended = facing(load_fields(records, picks, quadrant * LANES, EXTENDED), quadrant)
         rise = dx * extended[0] + dy * extended[1]
-        put(sheet, EXTENDED_RISE, quadrant, rise)
+        put(sheet, slot.EXTENDED_RISE, quadrant, rise)
         ratios = load_fields(records, picks, quadrant * LANES, RATIO)
         ahead, behind = facing(ratios, quadrant), facing(ratios, 3 - quadrant)
-        span = get(sheet, DISTANCE, quadrant) + 1
+        span = get(sheet, slot.DISTANCE, quadrant) + 1
         plain_slope, has_behind = _bridge(slopes, picks, quadrant, sheet)
         inputs = (
             magnitude(dx) * per_scale,
@@ -146,8 +129,8 @@ def gather_inputs(
             behind[0],
             ahead[1],
             behind[1],
-            2 * get(sheet, HIDDEN_SHARE, quadrant),
-            _soft(get(sheet, SLOPE_Y, quadrant) * focal, GROUND_SLOPE),
+            2 * get(sheet, slot.HIDDEN_SHARE, quadrant),
+            _soft(get(sheet, slot.SLOPE_Y, quadrant) * focal, GROUND_SLOPE),
             _soft(plain_slope * focal, GROUND_SLOPE),
             1 - has_behind,
         )
@@ -178,10 +161,8 @@ def _layer(
             a, b, c, d = first, first, second, second
             for index in range(own_count):
                 at = own_at + index * units + unit
-                one, other = (
-                    get(sheet, own + index, quadrant),
-                    get(sheet, own + index, quadrant + 1),
-                )
+                one = get(sheet, own + index, quadrant)
+                other = get(sheet, own + index, quadrant + 1)
                 w, next_w = spread(weights, at), spread(weights, at + 1)
                 a, b, c, d = a + w * one, b + w * other, c + next_w * one, d + next_w * other
             for place, value in enumerate((a, b, c, d)):
@@ -190,20 +171,8 @@ def _layer(
 
 @inlined
 def evaluate(weights: Array, sheet: Array) -> None:
-    own, own_count = FIRST_INPUT + SHARED_INPUTS, INPUTS - SHARED_INPUTS
-    _layer(
-        sheet,
-        FIRST_INPUT,
-        SHARED_INPUTS,
-        0,
-        own,
-        own_count,
-        SHARED_INPUTS * UNITS,
-        UNITS,
-        weights,
-        0,
-        _LOWER,
-    )
+    own, count, at = FIRST_INPUT + SHARED_INPUTS, INPUTS - SHARED_INPUTS, SHARED_INPUTS * UNITS
+    _layer(sheet, FIRST_INPUT, SHARED_INPUTS, 0, own, count, at, UNITS, weights, 0, _LOWER)
     present = splat(0)
     for quadrant in range(4):
         present += where(get(sheet, PRIOR, quadrant) > 0, 1, 0)

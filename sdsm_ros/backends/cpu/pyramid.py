@@ -7,6 +7,7 @@ from sdsm_ros.backends.cpu.rows import PAD, clamp, replicate_ends, share_of
 from sdsm_ros.backends.cpu.simd import (
     LANES,
     Array,
+    Vector,
     every_other,
     load,
     maximum,
@@ -49,14 +50,13 @@ def halve(
                 value = splat(0)
                 for tap in range(5):
                     at = PAD + 2 * x + tap - 2
-                    value += _BINOMIAL[tap] * every_other(
-                        load(column, at), load(column, at + LANES)
-                    )
+                    halved = every_other(load(column, at), load(column, at + LANES))
+                    value += _BINOMIAL[tap] * halved
                 store(out, PAD + x, value)
 
 
 @inlined
-def _keep_known(level: Array, at: int, guess: Array) -> None:
+def _keep_known(level: Array, at: int, guess: Vector) -> None:
     value = load(level, at)
     prefetch(level, at + level.shape[1] * level.shape[2])
     if level.shape[1] == 2:

@@ -79,7 +79,7 @@ def describe(
     cols: Array, fields: Array, neighbours: Array, count: int, in_order: Array, slopes: Array,
     records: Array,
 ) -> None:  # fmt: skip
-    """`in_order` counts from 0."""
+    """Fill each return's rows of `records` and `slopes`. `in_order` holds 0, 1, 2 and so on."""
     for index in range(np.uintp(count)):
         if fields[ISOLATED, index]:
             fields[TRUST, index] = TRUST_FLOOR
@@ -120,7 +120,7 @@ def describe(
 
 @kernel
 def interleave(top: int, bottom: int, guide: Array, colours: Array) -> None:
-    """So that a scattered colour is one load."""
+    """Put each pixel's channels side by side, so that its colour is one load."""
     for y in range(top, bottom):
         for x in range(0, colours.shape[1], LANES):
             lightness, a = load(guide[y, 0], PAD + x), load(guide[y, 1], PAD + x)

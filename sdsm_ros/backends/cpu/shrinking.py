@@ -7,10 +7,7 @@ from sdsm_ros.backends.cpu.gathers import load_fields, store_fields
 from sdsm_ros.backends.cpu.listing import ROW
 from sdsm_ros.backends.cpu.records import COLOUR
 from sdsm_ros.backends.cpu.rows import PAD, clamp, share_of
-from sdsm_ros.backends.cpu.simd import (
-    LANES,
-    Array,
-)
+from sdsm_ros.backends.cpu.simd import LANES, Array
 from sdsm_ros.backends.jit import kernel
 from sdsm_ros.backends.tables import SRGB_TO_LINEAR
 

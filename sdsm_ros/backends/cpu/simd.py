@@ -5,259 +5,195 @@ LLVM's generic vectors, which it maps to one AVX-512 register, two of AVX2 or fo
 Numbers mix freely with vectors. Nothing checks bounds: buffers are padded for it.
 """
 
+import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
 from numba import extending, types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
+
+from sdsm_ros import arrays
 
 LANES = 16
-Vector = Any  # in annotations
-Array = Any
-
-# Each takes a typing context that its callers do not pass, which mypy cannot follow.
-intrinsic: Any = extending.intrinsic
-
-FLOATS = ir.VectorType(ir.FloatType(), LANES)
-INTS = ir.VectorType(ir.IntType(32), LANES)
+Array = arrays.Array
+Vector = arrays.Array  # in annotations: a vector computes as an array of LANES would
+FLOATS, INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
+
+Emit = Callable[..., Value | None]  # takes the builder and the operands, and writes LLVM code
+Operand = Callable[[BaseContext, IRBuilder, types.Type, Value], Value]  # converts an argument
+Generate = Callable[[BaseContext, IRBuilder, Signature, list[Value]], Value]
 
 
 class _Lanes(types.Type):
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    pass
 
 
 floats, _flags = _Lanes("float32x16"), _Lanes("boolx16")
 
 
-@register_model(_Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Lanes) -> None:
+@extending.register_model(_Lanes)
+class _LanesModel(extending.models.PrimitiveModel):
+    def __init__(self, manager: object, kind: _Lanes) -> None:
         super().__init__(manager, kind, FLOATS if kind == floats else _FLAGS)
 
 
-def shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(INTS, list(lanes)))
+def shuffle(builder: IRBuilder, first: Value, second: Value, lanes: Iterable[int]) -> Value:
+    """The given lanes of two vectors, which are numbered as if they were one."""
+    picked = list(lanes)
+    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(picked))(picked))
 
 
-def _broadcast(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    if isinstance(kind, _Lanes):
-        return value
-    number = context.cast(builder, value, kind, types.float32)
-    one = builder.insert_element(ir.Constant(FLOATS, ir.Undefined), number, ir.IntType(32)(0))
+def repeated(builder: IRBuilder, number: Value) -> Value:
+    blank = ir.VectorType(number.type, LANES)(ir.Undefined)
+    one = builder.insert_element(blank, number, ir.IntType(32)(0))
     return shuffle(builder, one, one, [0] * LANES)
 
 
-def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pairs = zip(signature.args, values, strict=True)
-        return emit(builder, *(_broadcast(context, builder, *pair) for pair in pairs))
+def as_lanes(context: BaseContext, builder: IRBuilder, kind: types.Type, value: Value) -> Value:
+    """A number becomes a vector. Vectors, and tuples of them, stay as they are."""
+    if not isinstance(kind, types.Number):
+        return value
+    return repeated(builder, context.cast(builder, value, kind, types.float32))
+
+
+def as_integer(context: BaseContext, builder: IRBuilder, kind: types.Type, value: Value) -> Value:
+    return context.cast(builder, value, kind, types.int64)
+
+
+def as_pointer(context: BaseContext, builder: IRBuilder, kind: types.Type, value: Value) -> Value:
+    return context.make_array(kind)(context, builder, value).data
+
+
+def _generator(emit: Emit, operands: tuple[Operand, ...] = ()) -> Generate:
+    def generate(context: BaseContext, b: IRBuilder, call: Signature, values: list[Value]) -> Value:
+        given = zip(operands or [as_lanes] * len(values), call.args, values, strict=True)
+        result = emit(b, *(convert(context, b, kind, value) for convert, kind, value in given))
+        return context.get_dummy_value() if result is None else result
 
     return generate
 
 
-def _define(function: Any, result: _Lanes, emit: Callable[..., Any]) -> None:
-    def result_type(left: Any, right: Any) -> _Lanes | None:
+def intrinsic(result: types.Type, *operands: Operand) -> Callable[[Emit], Callable[..., Any]]:
+    """Make a function for kernels out of one that emits LLVM code. Kernels pass no builder.
+
+    `operands` convert the arguments, one each. Without them, all arguments become vectors.
+    """
+
+    def define(emit: Emit) -> Callable[..., Any]:
+        @functools.wraps(emit)  # Numba counts the arguments by the signature
+        def typed(_: object, *kinds: types.Type) -> tuple[Signature, Generate]:
+            return result(*kinds), _generator(emit, operands)
+
+        return extending.intrinsic(typed)
+
+    return define
+
+
+def _overload(result: _Lanes, emit: Emit, *operators: Callable[..., object]) -> None:
+    def result_type(left: types.Type, right: types.Type) -> _Lanes | None:
         return result if isinstance(left, _Lanes) or isinstance(right, _Lanes) else None
 
-    type_callable(function)(lambda _: result_type)
-    for kinds in (_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes):
-        lower_builtin(function, *kinds)(_lanewise(emit))
+    for function in operators:
+        extending.type_callable(function)(lambda _: result_type)
+        for kinds in (_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes):
+            extending.lower_builtin(function, *kinds)(_generator(emit))
 
 
-def _arithmetic(instruction: str, *flags: str) -> Callable[..., Any]:
-    return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=("contract", *flags))
+_FUSED = ("contract",)  # a product and a sum may become one instruction
+_ORDERED = ("nnan", "nsz")  # with these, min and max are one instruction on every processor
+_overload(floats, lambda b, x, y: b.fadd(x, y, flags=_FUSED), operator.add, operator.iadd)
+_overload(floats, lambda b, x, y: b.fsub(x, y, flags=_FUSED), operator.sub, operator.isub)
+_overload(floats, lambda b, x, y: b.fmul(x, y, flags=_FUSED), operator.mul, operator.imul)
+_overload(floats, lambda b, x, y: b.fdiv(x, y, flags=_FUSED), operator.truediv)
+_overload(_flags, lambda b, x, y: b.fcmp_ordered("<", x, y), operator.lt)
+_overload(_flags, lambda b, x, y: b.fcmp_ordered("<=", x, y), operator.le)
+_overload(_flags, lambda b, x, y: b.fcmp_ordered(">", x, y), operator.gt)
+_overload(_flags, lambda b, x, y: b.fcmp_ordered(">=", x, y), operator.ge)
+_overload(_flags, IRBuilder.and_, operator.and_)
+_overload(_flags, IRBuilder.or_, operator.or_)
+
+splat = intrinsic(floats)(lambda b, number: number)
+where = intrinsic(floats)(lambda b, condition, x, y: b.select(condition, x, y))
+maximum = intrinsic(floats)(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y, "", _ORDERED), x, y))
+minimum = intrinsic(floats)(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y, "", _ORDERED), x, y))
+# The even lanes of two vectors, and the reverse: their low or their high lanes in turn.
+every_other = intrinsic(floats)(lambda b, low, high: shuffle(b, low, high, range(0, 2 * LANES, 2)))
+_ZIPPED = [lane // 2 + LANES * (lane % 2) for lane in range(2 * LANES)]
+zip_low = intrinsic(floats)(lambda b, even, odd: shuffle(b, even, odd, _ZIPPED[:LANES]))
+zip_high = intrinsic(floats)(lambda b, even, odd: shuffle(b, even, odd, _ZIPPED[LANES:]))
+# Each float's bits as a number, which is nearly 2²³(log₂ x + 127), and the reverse.
+bit_pattern = intrinsic(floats)(lambda b, x: b.sitofp(b.bitcast(x, INTS), FLOATS))
+from_bit_pattern = intrinsic(floats)(lambda b, x: b.bitcast(b.fptosi(x, INTS), FLOATS))
+lowest_bit = intrinsic(types.int64, as_integer)(lambda b, bits: b.cttz(bits, cgutils.true_bit))
+bit_count = intrinsic(types.int64, as_integer)(lambda b, bits: b.ctpop(bits))
 
 
-def _comparison(symbol: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
+def _vector_at(builder: IRBuilder, array: Value, index: Value) -> Value:
+    if array.type != ir.FloatType().as_pointer():
+        raise TypeError(f"vectors are loaded from and stored to float32, not {array.type}")
+    return builder.bitcast(builder.gep(array, [index]), FLOATS.as_pointer())
 
 
-for _functions, _result, _emit in [
-    ((operator.add, operator.iadd), floats, _arithmetic("fadd")),
-    ((operator.sub, operator.isub), floats, _arithmetic("fsub")),
-    ((operator.mul, operator.imul), floats, _arithmetic("fmul")),
-    ((operator.truediv,), floats, _arithmetic("fdiv")),
-    ((operator.lt,), _flags, _comparison("<")),
-    ((operator.le,), _flags, _comparison("<=")),
-    ((operator.gt,), _flags, _comparison(">")),
-    ((operator.ge,), _flags, _comparison(">=")),
-    ((operator.and_,), _flags, lambda builder, a, b: builder.and_(a, b)),
-    ((operator.or_,), _flags, lambda builder, a, b: builder.or_(a, b)),
-]:
-    for _function in _functions:
-        _define(_function, _result, _emit)
+def _call(builder: IRBuilder, name: str, result: ir.Type, *arguments: Value) -> Value:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    index = context.cast(builder, values[1], signature.args[1], types.intp)
-    return builder.bitcast(builder.gep(data, [index]), FLOATS.as_pointer())
-
-
-@intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
+@intrinsic(floats, as_pointer, as_integer)
+def load(builder: IRBuilder, array: Value, index: Value) -> Value:
     """The 16 floats from a flat index on."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature, values), align=4)
-
-    return (floats(array, index), generate) if array.dtype == types.float32 else None
+    return builder.load(_vector_at(builder, array, index), align=4)
 
 
-@intrinsic
-def spread(_: Any, array: Any, index: Any) -> Any:
+@intrinsic(floats, as_pointer, as_integer)
+def spread(builder: IRBuilder, array: Value, index: Value) -> Value:
     """The float at a flat index, in every lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        place = builder.bitcast(
-            _pointer(context, builder, signature, values), ir.FloatType().as_pointer()
-        )
-        return _broadcast(context, builder, types.float32, builder.load(place))
-
-    return floats(array, index), generate
+    return repeated(builder, builder.load(builder.gep(array, [index])))
 
 
-@intrinsic
-def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        stored = _broadcast(context, builder, signature.args[2], values[2])
-        builder.store(stored, _pointer(context, builder, signature, values), align=4)
-        return context.get_dummy_value()
-
-    return (types.none(array, index, vector), generate) if array.dtype == types.float32 else None
+@intrinsic(types.none, as_pointer, as_integer, as_lanes)
+def store(builder: IRBuilder, array: Value, index: Value, vector: Value) -> None:
+    builder.store(vector, _vector_at(builder, array, index), align=4)
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
+@intrinsic(types.none, as_pointer, as_integer)
+def prefetch(builder: IRBuilder, array: Value, index: Value) -> None:
     """Start to fetch the line at a flat index into the second-level cache. It cannot fault."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(_pointer(context, builder, signature, values), cgutils.voidptr_t)
-        arguments = [address, *map(cgutils.int32_t, (0, 2, 1))]
-        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch"), arguments
-        )
-        return context.get_dummy_value()
-
-    return types.none(array, index), generate
+    address = builder.bitcast(builder.gep(array, [index]), cgutils.voidptr_t)
+    _call(builder, "llvm.prefetch", ir.VoidType(), address, *map(cgutils.int32_t, (0, 2, 1)))
 
 
-@intrinsic
-def splat(_: Any, number: Any) -> Any:
-    return floats(number), _lanewise(lambda _, vector: vector)
-
-
-@intrinsic
-def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
-    return floats(condition, chosen, otherwise), _lanewise(lambda b, *rest: b.select(*rest))
-
-
-def _extreme(symbol: str) -> Callable[..., Any]:
-    flags = ("nnan", "nsz")  # one instruction on every processor
-    return _lanewise(lambda b, x, y: b.select(b.fcmp_ordered(symbol, x, y, flags=flags), x, y))
-
-
-@intrinsic
-def maximum(_: Any, first: Any, second: Any) -> Any:
-    return floats(first, second), _extreme(">")
-
-
-@intrinsic
-def minimum(_: Any, first: Any, second: Any) -> Any:
-    return floats(first, second), _extreme("<")
-
-
-@intrinsic
-def quick_divide(_: Any, top: Any, bottom: Any) -> Any:
+@intrinsic(floats)
+def quick_divide(builder: IRBuilder, top: Value, bottom: Value) -> Value:
     """A division that may be off in the last bit. `bottom` must be finite and not 0."""
-    return floats(top, bottom), _lanewise(_arithmetic("fdiv", "arcp", "afn", "ninf", "reassoc"))
+    return builder.fdiv(top, bottom, flags=(*_FUSED, "arcp", "afn", "ninf", "reassoc"))
 
 
-@intrinsic
-def total(_: Any, vector: Any) -> Any:
-    def emit(builder: Any, sums: Any) -> Any:
-        for step in 8, 4, 2, 1:
-            sums = builder.fadd(sums, shuffle(builder, sums, sums, (i ^ step for i in range(16))))
-        return builder.extract_element(sums, ir.IntType(32)(0))
-
-    return types.float32(vector), _lanewise(emit)
+@intrinsic(types.float32)
+def total(builder: IRBuilder, sums: Value) -> Value:
+    for step in 8, 4, 2, 1:
+        sums = builder.fadd(sums, shuffle(builder, sums, sums, (i ^ step for i in range(LANES))))
+    return builder.extract_element(sums, ir.IntType(32)(0))
 
 
-@intrinsic
-def lane_bits(_: Any, flags: Any) -> Any:
+@intrinsic(types.int64)
+def lane_bits(builder: IRBuilder, flags: Value) -> Value:
     """An integer whose bit i is set where lane i is true."""
-
-    def emit(builder: Any, lanes: Any) -> Any:
-        return builder.zext(builder.bitcast(lanes, ir.IntType(LANES)), ir.IntType(64))
-
-    return types.int64(flags), _lanewise(emit)
+    return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
 
 
-@intrinsic
-def lowest_bit(_: Any, bits: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.true_bit)
-
-    return types.int64(types.int64), generate
+@intrinsic(floats)
+def square_root(builder: IRBuilder, vector: Value) -> Value:
+    return _call(builder, f"llvm.sqrt.v{LANES}f32", FLOATS, vector)
 
 
-@intrinsic
-def every_other(_: Any, low: Any, high: Any) -> Any:
-    """The even lanes of 32."""
-    return floats(low, high), _lanewise(lambda b, x, y: shuffle(b, x, y, range(0, 32, 2)))
-
-
-def _zip_from(start: int) -> Callable[..., Any]:
-    lanes = [start + lane // 2 + LANES * (lane % 2) for lane in range(LANES)]
-    return _lanewise(lambda builder, even, odd: shuffle(builder, even, odd, lanes))
-
-
-@intrinsic
-def zip_low(_: Any, even: Any, odd: Any) -> Any:
-    return floats(even, odd), _zip_from(0)
-
-
-@intrinsic
-def zip_high(_: Any, even: Any, odd: Any) -> Any:
-    return floats(even, odd), _zip_from(LANES // 2)
-
-
-@intrinsic
-def bit_pattern(_: Any, vector: Any) -> Any:
-    """Each float's bits, read as an integer and rounded to a float: nearly 2²³(log₂ x + 127)."""
-    return floats(vector), _lanewise(lambda b, x: b.sitofp(b.bitcast(x, INTS), FLOATS))
-
-
-@intrinsic
-def from_bit_pattern(_: Any, vector: Any) -> Any:
-    return floats(vector), _lanewise(lambda b, x: b.bitcast(b.fptosi(x, INTS), FLOATS))
-
-
-@intrinsic
-def square_root(_: Any, vector: Any) -> Any:
-    def emit(builder: Any, squares: Any) -> Any:
-        kind = ir.FunctionType(FLOATS, [FLOATS])
-        root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")
-        return builder.call(root, [squares])
-
-    return floats(vector), _lanewise(emit)
-
-
-@intrinsic
-def magnitude(_: Any, vector: Any) -> Any:
-    def emit(builder: Any, signed: Any) -> Any:
-        bits = builder.and_(builder.bitcast(signed, INTS), INTS([0x7FFFFFFF] * LANES))
-        return builder.bitcast(bits, FLOATS)
-
-    return floats(vector), _lanewise(emit)
-
-
-@intrinsic
-def bit_count(_: Any, bits: Any) -> Any:
-    return types.int64(types.int64), lambda _c, builder, _s, values: builder.ctpop(values[0])
+@intrinsic(floats)
+def magnitude(builder: IRBuilder, vector: Value) -> Value:
+    bits = builder.and_(builder.bitcast(vector, INTS), INTS([0x7FFFFFFF] * LANES))
+    return builder.bitcast(bits, FLOATS)

@@ -1,1 +1,1 @@
-"""The window seed and its sweep memory. Released models rely on them, so they are frozen."""
+"""The window seed. Released models rely on its exact results."""

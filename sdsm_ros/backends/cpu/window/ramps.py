@@ -56,9 +56,8 @@ def blank_ramps(
             for line in range(lines):
                 for half in range(2):
                     at = 2 * first + half * LANES
-                    store(
-                        rows[line], at, _on_a_plane(sheet, load(rows[line], at), half > 0, surface)
-                    )
+                    kept = _on_a_plane(sheet, load(rows[line], at), half > 0, surface)
+                    store(rows[line], at, kept)
         for line in range(lines):
             y = 2 * row + line
             for index in range(starts[y], starts[y + 1]):

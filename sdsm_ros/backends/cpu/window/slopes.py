@@ -35,14 +35,10 @@ def measure_slopes(
                 inside = (dx * dx <= reach_x**2) & (dy * dy <= 4 * reach_y**2)
                 is_above, is_below = inside & (dy < -same_beam), inside & (dy > same_beam)
                 part = w * minimum(maximum(rise, 0), steepest)
-                rise_above, above = (
-                    rise_above + where(is_above, part, 0),
-                    above + where(is_above, w, 0),
-                )
-                rise_below, below = (
-                    rise_below + where(is_below, part, 0),
-                    below + where(is_below, w, 0),
-                )
+                rise_above += where(is_above, part, 0)
+                rise_below += where(is_below, part, 0)
+                above += where(is_above, w, 0)
+                below += where(is_below, w, 0)
             least = np.float32(np.inf)
             for rises, weights in (rise_above, above), (rise_below, below):
                 weight = total(weights)

@@ -1,4 +1,4 @@
-"""The table of parameters in docs/model-format.md: python -m sdsm_ros.model.reference"""
+"""The table of parameters in docs/model-format.md: python test/support/parameter_table.py"""
 
 from sdsm_ros.model.parameters import MASK_WEIGHT, SECTIONS, Gabor, Model
 from sdsm_ros.model.spec import Spec, specs
