@@ -1,6 +1,9 @@
 """sdsm_bench: latency by output, stage and back end."""
 
 import json
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,6 +11,7 @@ import typer
 
 from sdsm_ros.cli.command import messages, run
 from sdsm_ros.cli.options import DATA_HELP, Backend, data_options
+from sdsm_ros.io.reports.text import Table, text_table
 from sdsm_ros.model import DEFAULT_MODEL
 
 if TYPE_CHECKING:
@@ -39,7 +43,7 @@ def bench(
     options: "DataOptions",
 ) -> None:
     """Time the pipeline. With --backend auto, CUDA (where it works) and the CPU are both timed."""
-    from dataclasses import replace
+    import cv2
 
     from sdsm_ros import Completer, load_model
     from sdsm_ros.evaluation.benchmark import Benchmark
@@ -59,27 +63,20 @@ def bench(
     counts = threads or [1, 2]
     has_cuda = Completer(loaded, backend).backend_name == "cuda"
     setups = [("cuda", max(counts))] * has_cuda + [("cpu", n) for n in counts if backend != "cuda"]
-    benchmarks = []
-    runs: list[dict[str, Any]] = []
-    for name, count in setups:
-        completer = Completer(loaded, name, count)
-        messages.print(f"timing {completer.device}")
-        benchmark = Benchmark(completer, count, frames, rounds)
-        benchmarks.append(benchmark)
-        runs.append({"backend": name, "device": completer.device, "stages": benchmark.stages()})
-        runs[-1] |= {**benchmark.peak_memory(), "sweep_memory": benchmark.memory()}
-    # Large buffers come last, so that they stay out of the peak memory.
-    for benchmark, result in zip(benchmarks, runs, strict=True):
-        result |= {**benchmark.latency(peer), "projection": benchmark.projection(dataset.sweep(0))}
-        if not quick:
-            result |= {"radii": benchmark.radii(), "sizes": benchmark.sizes()}
-    del benchmarks, benchmark
     indices = range(min(len(dataset), _PATH_FRAMES))
-    rigs = [[shot_of(dataset, index, *rig) for index in indices] for rig in RIGS]
-    for setup, result in zip(setups, runs, strict=True):
-        messages.print(f"timing the whole path on {result['device']}")
-        turns = max(rounds // 5, 1)
-        result["whole_path"] = time_whole_path(model, *setup, rigs, turns, peer)
+    rigs, runs = [[shot_of(dataset, index, *rig) for index in indices] for rig in RIGS], []
+    for name, count in setups:
+        cv2.setNumThreads(count)  # which IP-Basic runs on
+        start = partial(Completer, backend=name, threads=count)
+        completer = start(loaded)
+        messages.print(f"timing {completer.device}")
+        timer = Benchmark(completer, count, frames, rounds)
+        result: dict[str, Any] = {"backend": name, "device": completer.device, **timer.latency()}
+        result |= {"stages": timer.stages(), "sweep_memory": timer.memory()}
+        if not quick:
+            result |= {"radii": timer.radii(), "sizes": timer.sizes()}
+        whole_path = time_whole_path(start, loaded, rigs, max(rounds // 5, 1), peer)
+        runs.append(result | {"whole_path": whole_path})
     height, width = frames[0].sparse.shape
     report = {
         "machine": describe_machine(),
@@ -92,64 +89,34 @@ def bench(
 
 
 def _as_text(report: dict[str, Any]) -> str:
-    lines = [
-        "{model} on {frames} frames of {data}, {width}×{height}".format(**report),
-        ", ".join(f"{name} {value}" for name, value in report["machine"].items()),
-    ]
-
-    def row(label: str, timing: dict[str, float], note: str = "") -> None:
-        lines.append(
-            f"  {label:<26}{timing['median_ms']:9.3f}{timing['p99_ms']:9.3f}  {note}".rstrip()
-        )
-
-    for result in report["runs"]:
-        lines.append(f"\n{result['device'][:27]:<28}{'median':>9}{'p99 (ms)':>11}")
-        row("whole call", result["whole"])
-        if "ip_basic" in result:
-            row(
-                "IP-Basic", result["ip_basic"], f"ours ÷ theirs = {result['ratio_to_ip_basic']:.2f}"
-            )
-        if "cupy_arrays" in result:
-            row("with CuPy arrays", result["cupy_arrays"])
-        if memory := result["sweep_memory"]:
-            row(
-                f"with {memory['sweeps']} earlier sweeps", memory["with"], f"{memory['ratio']:.2f}×"
-            )
-        if cloud := result["projection"]:
-            row(f"project {cloud['points']} points", cloud, f"{cloud['ratio']:.2f}× the whole call")
-        for stage, timing in result["stages"].items():
-            row(f"stage {stage}", timing)
-        for radius, timing in result.get("radii", {}).items():
-            row(f"radius {radius}, 10 iterations", timing)
-        for size, timing in result.get("sizes", {}).items():
-            row(size, timing, f"{timing['per_pixel_ratio']:.2f}× the time per pixel")
-        floor = result["floor"]
-        lines.append(
-            f"  {floor['ratio']:.1f}× the floor of {floor['floor_ms']:.2f} ms at the host's "
-            f"{floor['gb_per_s']['host']:.0f} GB/s; peak memory {result['resident_mb']:.0f} MB"
-        )
-        lines += _whole_path_lines(result["whole_path"])
-    return "\n".join(lines)
+    title = "{model} on {frames} frames of {data}, {width}×{height}".format(**report)
+    machine = ", ".join(f"{name} {value}" for name, value in report["machine"].items())
+    tables = [table for result in report["runs"] for table in _tables(result)]
+    return "\n\n".join([f"{title}\n{machine}", *(text_table(*table) for table in tables)])
 
 
-def _whole_path_lines(path: dict[str, Any]) -> list[str]:
+def _tables(result: dict[str, Any]) -> Iterator[Table]:
     from sdsm_ros.evaluation.whole_path import LABELS
 
-    def row(label: str, cells: list[Any]) -> str:
-        return (f"  {label:<40}" + "".join(f"{cell:>12}" for cell in cells)).rstrip()
+    times = {"whole call": result["whole"], "with CuPy arrays": result.get("cupy_arrays")}
+    if memory := result["sweep_memory"]:
+        times[f"with {memory['sweeps']} earlier sweeps ({memory['ratio']:.2f}×)"] = memory["with"]
+    times |= {f"stage {stage}": each for stage, each in result["stages"].items()}
+    times |= {f"radius {n}, 10 iterations": each for n, each in result.get("radii", {}).items()}
+    for size, each in result.get("sizes", {}).items():
+        times[f"{size} ({each['per_pixel_ratio']:.2f}× the time per pixel)"] = each
+    rows = [[name, f"{t['median_ms']:.3f}", f"{t['p99_ms']:.3f}"] for name, t in times.items() if t]
+    yield [result["device"], "median ms", "p99 ms"], rows
 
-    rigs = path["rigs"]
-    lines = ["", row("the whole path, median ms", [rig["size"] for rig in rigs])]
+    rigs, ratios, rows = result["whole_path"]["rigs"], result["whole_path"]["ratios"], []
     for name, label in LABELS.items():
-        times = [rig["times"].get(name) for rig in rigs]
-        if any(times):
-            lines.append(row(label, [f"{t['median_ms']:.2f}" if t else "" for t in times]))
-    for name in ("points_in", "returns", "points_out"):
-        lines.append(row(f"{name.replace('_', ' ')}, first frame", [rig[name] for rig in rigs]))
-    lines += ["", row("", ["ratio", "at most"])]
-    for name, found in path["ratios"].items():
-        lines.append(row(name, [f"{found['ratio']:.2f}", found["at_most"] or ""]))
-    return lines
+        if any(found := [rig["times"].get(name) for rig in rigs]):
+            rows.append([label, *(f"{t['median_ms']:.2f}" if t else "" for t in found)])
+    for name in "points_in", "returns", "points_out":
+        rows.append([f"{name.replace('_', ' ')}, first frame", *(str(rig[name]) for rig in rigs)])
+    yield ["the whole path, median ms", *(rig["size"] for rig in rigs)], rows
+    rows = [[name, f"{r['ratio']:.2f}", str(r["at_most"] or "")] for name, r in ratios.items()]
+    yield ["", "ratio", "at most"], rows
 
 
 def main() -> None:

@@ -14,7 +14,6 @@ from sdsm_ros.files.outputs import write_text
 from sdsm_ros.model import DEFAULT_MODEL, load_model
 
 if TYPE_CHECKING:
-    from sdsm_ros.evaluation.results import Evaluation
     from sdsm_ros.io.datasets import DataOptions
 
 
@@ -79,20 +78,9 @@ def evaluate(
     warnings = calibration_warnings([evaluator.dataset] * check_calibration)
     evaluation = evaluator.run(cluster, progress)
     evaluation.notes += warnings
-    print(json.dumps(evaluation.record(), indent=2) if as_json else _text(evaluation))
+    print(json.dumps(evaluation.record(), indent=2) if as_json else evaluation.text())
     if report:
         write_text(report, evaluation_report(evaluator, evaluation))
-
-
-def _text(evaluation: "Evaluation") -> str:
-    lines = []
-    for header, rows in (evaluation.table(), evaluation.costmap_table()):
-        first, *widths = (max(map(len, column)) for column in zip(header, *rows, strict=True))
-        for name, *cells in (header, *rows) if rows else ():
-            padded = (f"{cell:>{width}}" for cell, width in zip(cells, widths, strict=True))
-            lines.append("   ".join([f"{name:{first}}", *padded]))
-        lines += [""] * bool(rows)
-    return "\n".join([*lines, *evaluation.remarks()])
 
 
 def main() -> None:

@@ -14,10 +14,10 @@ from sdsm_ros.evaluation.spread import Difference, difference
 from sdsm_ros.io.datasets import Dataset
 from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS
 from sdsm_ros.io.datasets.layers.hiding import HIDDEN_CAVEAT, HIDDEN_RETURNS
+from sdsm_ros.io.reports.text import Table, text_table
 from sdsm_ros.model import Model
 
 BILINEAR, DELAUNAY, LIDAR_ALONE, MARKS = "bilinear", "Delaunay", "LiDAR alone", "marks"
-Table = tuple[list[str], list[list[str]]]  # the header and the rows
 
 
 @dataclass(frozen=True)
@@ -161,6 +161,10 @@ class Evaluation:
             )
         skipped = [f"Skipped {count}: {reason}." for reason, count in self.skipped.items()]
         return [*lines, *self.notes, *skipped, *self.verdicts()]
+
+    def text(self) -> str:
+        tables = (text_table(*table) for table in (self.table(), self.costmap_table()) if table[1])
+        return "\n\n".join([*tables, "\n".join(self.remarks())])
 
     def record(self) -> dict[str, Any]:
         rows: dict[bool, list[dict[str, Any]]] = {True: [], False: []}

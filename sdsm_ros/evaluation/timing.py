@@ -2,14 +2,28 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 Timing = dict[str, float]
-# Given the round, does any set-up and returns the call to time. A job picks its frame by round.
-Contender = Callable[[int], Callable[[], object]]
+Contender = Callable[[int], Callable[[], object]]  # given the round, returns the call to time
 Name = TypeVar("Name")
+Item = TypeVar("Item")
+
+
+def in_turn(
+    items: Sequence[Item],
+    call: Callable[[Any], object],
+    set_up: Callable[[Item], object] = lambda item: item,
+) -> Contender:
+    """Each round calls `call(set_up(item))` with the next item. `set_up` is not timed."""
+    return lambda index: partial(call, set_up(items[index % len(items)]))
+
+
+def ratio(timing: Timing, reference: Timing) -> float:
+    return timing["median_ms"] / reference["median_ms"]
 
 
 def summarise(seconds: Sequence[float]) -> Timing:

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import cv2
 import numpy as np
 
 from sdsm_ros.evaluation.baselines import delaunay
+from sdsm_ros.evaluation.benchmark import Record, completing
 from sdsm_ros.evaluation.peers import Peer
-from sdsm_ros.evaluation.timing import Contender, Timing, interleave
+from sdsm_ros.evaluation.timing import Contender, in_turn, interleave, ratio
 from sdsm_ros.evaluation.workload import Shot
 from sdsm_ros.io.bags import messages
 from sdsm_ros.io.reports.preview import preview
@@ -49,112 +49,71 @@ _SLOW_ROUNDS = 3
 
 
 def time_whole_path(
-    name: str,
-    backend: str,
-    threads: int,
+    start: Callable[[Model], Completer],
+    model: Model,
     rigs: Sequence[Sequence[Shot]],
     rounds: int,
     ip_basic: Peer | None = None,
-) -> dict[str, Any]:
+) -> Record:
     """`rigs` holds the frames of the small rig, and those of the large one."""
-    model = load_model(name)
-    cv2.setNumThreads(threads)
     np.empty(30 << 20, np.uint8)  # after this, glibc keeps freed memory, as it does in the node
-    paths = [_Path(partial(Completer, backend=backend, threads=threads), model, s) for s in rigs]
-    jobs = {(n, name): job for n, path in enumerate(paths) for name, job in path.jobs().items()}
-    jobs[0, "kitti"] = paths[0].completing(Completer(load_model("kitti"), backend, threads))
-    for number, path in enumerate(paths if ip_basic else ()):
-        jobs[number, "ip_basic"] = path.peer(ip_basic)
-    slow = {(number, "delaunay"): path.peer(delaunay) for number, path in enumerate(paths)}
+    jobs, slow, described = dict[tuple[int, str], Contender](), {}, []
+    for rig, shots in enumerate(rigs):
+        full, half, completer = Producer(start(model)), Producer(start(model)), start(model)
+        frames = [shot.frame for shot in shots]
+        out, confidence = np.empty((2, *frames[0].sparse.shape), np.float32)
+        serve = partial(_serve, full, OutputOptions(), out=out)
+        own = {
+            "depth": in_turn(shots, serve),
+            "with_confidence": in_turn(shots, partial(serve, confidence=True)),
+            "with_points": in_turn(shots, partial(serve, points=True)),
+            "with_all": in_turn(shots, partial(serve, confidence=True, points=True)),
+            "half_scale": in_turn(shots, partial(_serve, half, OutputOptions(output_scale=0.5))),
+            "preview": in_turn(shots, _preview, partial(serve, sparse=True)),
+            "smooth": completing(completer, frames, out=out),
+            "sharp": completing(completer, frames, out=out, edges="sharp", confidence=confidence),
+        }
+        if rig == 0:
+            own["kitti"] = completing(start(load_model("kitti")), frames, out=out)
+        if ip_basic:
+            own["ip_basic"] = in_turn(frames, ip_basic, lambda frame: frame.sparse.copy())
+        jobs |= {(rig, name): job for name, job in own.items()}
+        slow[rig, "delaunay"] = in_turn([frame.sparse for frame in frames], delaunay)
+        described.append(_describe(shots[0], serve(shots[0], points=True)))
     times = interleave(jobs, rounds) | interleave(slow, min(rounds, _SLOW_ROUNDS), warm_up=1)
+    for (rig, name), timing in times.items():
+        described[rig]["times"][name] = timing
+    pixels, ratios = [shots[0].frame.sparse.size for shots in rigs], {}
+    for name, (over, under, most) in RATIOS.items():
+        if over in times and under in times:
+            per_pixel = ratio(times[over], times[under]) * pixels[under[0]] / pixels[over[0]]
+            ratios[name] = {"ratio": per_pixel, "at_most": most}
+    return {"rigs": described, "ratios": ratios}
 
-    def ratio(over: tuple[int, str], under: tuple[int, str]) -> float:
-        pixels = rigs[over[0]][0].frame.sparse.size / rigs[under[0]][0].frame.sparse.size
-        return times[over]["median_ms"] / times[under]["median_ms"] / pixels
 
+def _serve(produce: Producer, options: OutputOptions, shot: Shot, **wanted: Any) -> Products:
+    sweep = Sweep(read_layout(shot.cloud_message), shot.camera_from_lidar)
+    made = produce(decode_color(shot.image_message), sweep, shot.frame.camera, options, **wanted)
+    head = shot.image_message.header
+    messages.image(head, made.depth, options.encoding)
+    if made.confidence is not None:
+        messages.image(head, made.confidence.copy(), "32FC1")
+    if made.points is not None:
+        messages.coloured_cloud(head, made.points.copy())
+    return made
+
+
+def _preview(made: Products) -> None:
+    assert made.sparse is not None
+    preview(made.rgb, made.sparse, made.metres)
+
+
+def _describe(shot: Shot, made: Products) -> Record:
+    assert made.points is not None
     return {
-        "rigs": [
-            path.describe({name: times[n, name] for name in LABELS if (n, name) in times})
-            for n, path in enumerate(paths)
-        ],
-        "ratios": {
-            name: {"ratio": ratio(over, under), "at_most": most}
-            for name, (over, under, most) in RATIOS.items()
-            if over in times and under in times
-        },
+        "size": "{1}×{0}".format(*shot.frame.sparse.shape),
+        "points_in": len(shot.cloud.points),
+        "returns": int(np.count_nonzero(shot.frame.sparse)),
+        "points_out": len(made.points),
+        "times": {},
     }
-
-
-class _Path:
-    """One rig's jobs. A completer keeps buffers for one size, so each size has its own."""
-
-    def __init__(self, start: Callable[[Model], Completer], model: Model, shots: Sequence[Shot]):
-        self._shots = shots
-        self._full, self._half = Producer(start(model)), Producer(start(model))
-        self._completer = start(model)
-        self._out, self._confidence = np.empty((2, *shots[0].frame.sparse.shape), np.float32)
-
-    def jobs(self) -> dict[str, Contender]:
-        def serving(**wanted: Any) -> Contender:
-            return lambda index: partial(self._serve, index, **wanted)
-
-        def picture(index: int) -> Callable[[], object]:
-            made = self._serve(index, sparse=True)
-            assert made.sparse is not None
-            return partial(preview, made.rgb, made.sparse, made.metres)
-
-        return {
-            "depth": serving(),
-            "with_confidence": serving(confidence=True),
-            "with_points": serving(points=True),
-            "with_all": serving(confidence=True, points=True),
-            "half_scale": serving(options=OutputOptions(output_scale=0.5)),
-            "preview": picture,
-            "smooth": self.completing(self._completer),
-            "sharp": self.completing(self._completer, edges="sharp", confidence=self._confidence),
-        }
-
-    def completing(self, completer: Completer, **keywords: Any) -> Contender:
-        def job(index: int) -> Callable[[], object]:
-            f = self._shot(index).frame
-            return partial(
-                completer.complete, f.rgb, f.sparse, focal_px=f.focal_px, out=self._out, **keywords
-            )
-
-        return job
-
-    def peer(self, fill: Any) -> Contender:
-        return lambda index: partial(fill, self._shot(index).frame.sparse.copy())
-
-    def describe(self, times: dict[str, Timing]) -> dict[str, Any]:
-        frame, points = self._shots[0].frame, self._serve(0, points=True).points
-        assert points is not None
-        return {
-            "size": "{1}×{0}".format(*frame.sparse.shape),
-            "points_in": len(self._shots[0].cloud.points),
-            "returns": int(np.count_nonzero(frame.sparse)),
-            "points_out": len(points),
-            "times": times,
-        }
-
-    def _shot(self, index: int) -> Shot:
-        return self._shots[index % len(self._shots)]
-
-    def _serve(
-        self,
-        index: int,
-        options: OutputOptions = OutputOptions(),  # noqa: B008 (it is frozen)
-        **wanted: bool,
-    ) -> Products:
-        shot, whole = self._shot(index), options.output_scale == 1
-        sweep = Sweep(read_layout(shot.cloud_message), shot.camera_from_lidar)
-        frame = decode_color(shot.image_message), sweep, shot.frame.camera, options
-        keywords: dict[str, Any] = {**wanted, "out": self._out if whole else None}
-        made = (self._full if whole else self._half)(*frame, **keywords)
-        head = shot.image_message.header
-        messages.image(head, made.depth, options.encoding)
-        if made.confidence is not None:
-            messages.image(head, made.confidence.copy(), "32FC1")
-        if made.points is not None:
-            messages.coloured_cloud(head, made.points.copy())
-        return made

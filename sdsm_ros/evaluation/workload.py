@@ -1,7 +1,6 @@
 """A data set's frames as the messages of a camera of any size, for timing."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import cv2
 import numpy as np
@@ -15,6 +14,7 @@ from sdsm_ros.io.datasets.sources.kitti_calibration import nominal_mount
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
+from sdsm_ros.sensors.messages import Image, PointCloud2
 
 # Width, height and beams: KITTI's rig, and a 2 MP camera with a sparse LiDAR.
 RIGS = ((1216, 352, FULL_BEAMS), (1920, 1200, 16))
@@ -26,8 +26,8 @@ class Shot:
     frame: Frame
     cloud: Cloud
     camera_from_lidar: Doubles
-    image_message: Any
-    cloud_message: Any
+    image_message: Image
+    cloud_message: PointCloud2
 
 
 def shot_of(dataset: Dataset, index: int, width: int, height: int, beams: int) -> Shot:

@@ -32,16 +32,13 @@ def test_the_command_writes_json_with_the_peers_ratio(tmp_path, monkeypatch, cap
     arguments = "--span 0:2 --rounds 3 --quick --backend cpu --threads 2 --model lidar16 --beams 16"
     paths = ["--ip-basic", str(tmp_path), "-o", str(tmp_path.parent / "result.json")]
     monkeypatch.setattr(workload, "RIGS", ((152, 44, 64), (240, 150, 16)))
-    monkeypatch.setattr(benchmark, "_COPY_BYTES", 1 << 20)
     monkeypatch.setattr(sys, "argv", ["sdsm_bench", *arguments.split(), *paths])
     with pytest.raises(SystemExit, match="0"):
         main()
     text = capsys.readouterr().out
     (run,) = json.loads((tmp_path.parent / "result.json").read_text())["runs"]
-    assert run["ratio_to_ip_basic"] == run["whole"]["median_ms"] / run["ip_basic"]["median_ms"]
-    assert f"ours ÷ theirs = {run['ratio_to_ip_basic']:.2f}" in text
+    assert f"{run['whole']['median_ms']:.3f}" in text
     assert {"guide", "prefilter", "seed", "fill", "amle", "output"} < set(run["stages"])
-    assert run["projection"]["points"] > 20_000
     assert run["device"] == "2 CPU threads"
     (small, large), ratios = run["whole_path"].values()
     assert (small["size"], large["size"]) == ("152×44", "240×150")
@@ -49,6 +46,8 @@ def test_the_command_writes_json_with_the_peers_ratio(tmp_path, monkeypatch, cap
     times = [rig["times"]["smooth"]["median_ms"] for rig in (small, large)]
     expected = pytest.approx(times[1] / (240 * 150) / (times[0] / (152 * 44)))
     assert ratios["time per pixel, large rig ÷ small rig"]["ratio"] == expected
+    ours, theirs = (small["times"][name]["median_ms"] for name in ("smooth", "ip_basic"))
+    assert ratios["the model ÷ IP-Basic"]["ratio"] == pytest.approx(ours / theirs)
     assert len(ratios) == 6 and all(name in text for name in ratios)
 
 
@@ -72,13 +71,11 @@ def test_radii_sizes_and_memory(monkeypatch):
 
 
 @pytest.mark.parametrize("target", CUDA_TARGETS)
-def test_a_gpu_is_also_timed_with_its_own_arrays(target, monkeypatch):
-    monkeypatch.setattr(benchmark, "_COPY_BYTES", 1 << 20)
+def test_a_gpu_is_also_timed_with_its_own_arrays(target):
     with running_on(target) as backend:
         completer = Completer(load_model("kitti"), backend)
-        result = benchmark.Benchmark(completer, 1, list(Street(2, scale=0.0625)), 2).latency(None)
-    assert set(result) == {"whole", "cupy_arrays", "floor"}
-    assert set(result["floor"]["gb_per_s"]) == {"host", "gpu"}
+        result = benchmark.Benchmark(completer, 1, list(Street(2, scale=0.0625)), 2).latency()
+    assert set(result) == {"whole", "cupy_arrays"}
 
 
 def test_a_wrong_checkout_is_named(tmp_path):

@@ -1,1 +1,1 @@
-"""Pictures and HTML."""
+"""Pictures, HTML and tables."""
