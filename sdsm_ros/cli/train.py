@@ -153,7 +153,11 @@ def train(
     checkpoints = [folder / f"{path.name}.checkpoint" for path in paths]
     for path in (*paths[1:], *checkpoints):
         claim_output(path)
-    saved = Checkpoint.load(checkpoints[0]) if resume and checkpoints[0].exists() else None
+        if path in checkpoints and path.exists() and not resume:
+            raise SdsmError(
+                f"{path} holds an interrupted search: give --resume, or delete it to start again"
+            )
+    saved = Checkpoint.load(checkpoints[0]) if checkpoints[0].exists() else None
     start = start or (saved.start_name if saved else _default_start(context, constraints, costs))
     usual_held_out = "24" if fit_weights else "8"
     recipe = trainer.Recipe(

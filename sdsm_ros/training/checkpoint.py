@@ -20,7 +20,7 @@ from sdsm_ros.training.swarm import Swarm
 FORMAT_VERSION = 1
 START_VALUES = "start values"
 _MAX_BYTES = 100_000_000
-_ADVICE = "leave out --resume to start again"
+_ADVICE = "delete it to start again"
 
 
 @dataclass(frozen=True)

@@ -33,17 +33,13 @@ class Search:
                 swarm.move(self._random(len(state.history)))
             if self.budget:
                 swarm.positions = np.array([self.budget.enforce(space, p) for p in swarm.positions])
-            swarm.remember(self._fitness(swarm.positions, errors))
+            swarm.remember(self.fitness(swarm.positions, errors))
             point, fitness = swarm.best_positions[swarm.leader], swarm.best_fitness[swarm.leader]
             rmse_mm, mae_mm = (errors.of([space.model(point)])[0].mean(axis=0) * 1e3).tolist()
             state.history.append(Leader(point.tolist(), float(fitness), rmse_mm, mae_mm))
             yield state.history[-1]
 
-    def rescore(self, swarm: Swarm, errors: FrameErrors) -> None:
-        """For frames that have changed since the swarm last saw them."""
-        swarm.best_fitness = self._fitness(swarm.best_positions, errors)
-
-    def _fitness(self, points: Points, errors: FrameErrors) -> Points:
+    def fitness(self, points: Points, errors: FrameErrors) -> Points:
         models = [self.space.model(point) for point in points]
         if self.pull is None:
             fitness = np.array([plain_fitness(each) for each in errors.of(models)])

@@ -141,7 +141,7 @@ def train(
 
     with frame_errors(frames, machine) as errors:
         if is_foreign and state.history:
-            search.rescore(state.swarm, errors)
+            state.swarm.best_fitness = search.fitness(state.swarm.best_positions, errors)
         state.save(checkpoint)
         for _ in search.advance(state, recipe.generations, errors):
             state.save(checkpoint)

@@ -156,6 +156,9 @@ def test_after_ctrl_c_and_then_a_kill_resume_writes_the_same_file(sdsm_train, tm
             rest = process.stderr.read()
         assert process.returncode == status and "Traceback" not in rest
         assert not (tmp_path / "m.yaml").exists()
+    saved = (tmp_path / "m.yaml.checkpoint").read_text()
+    assert "--resume, or delete it" in sdsm_train(*arguments, "-o", "m.yaml", status=1).err
+    assert (tmp_path / "m.yaml.checkpoint").read_text() == saved
     assert "resuming after generation" in sdsm_train(*arguments, "-o", "m.yaml", "--resume").err
     sdsm_train(*arguments, "-o", "whole.yaml")
     assert (tmp_path / "m.yaml").read_text() == (tmp_path / "whole.yaml").read_text()
