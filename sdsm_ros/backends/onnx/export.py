@@ -59,7 +59,7 @@ def to_onnx(model: Model, height: int, width: int, step: int | None = None) -> M
 def _by_quadrants(
     levels: Tensor, depth: Tensor, model: Model, size: images.Size, steps: list[int]
 ) -> Tensor:
-    graph, returns = depth.graph, prefilter.Returns(depth, model, size)
+    graph, returns = depth.graph, prefilter.ReturnWindows(depth, model, size)
     graph.stage = "survey"
     found = survey(depth, model.quadrants.reach, size)
     graph.stage = "prefilter"
@@ -82,7 +82,7 @@ def _by_quadrants(
 
 
 def _by_window(levels: Tensor, depth: Tensor, model: Model, size: images.Size) -> Tensor:
-    graph, returns = depth.graph, prefilter.Returns(depth, model, size)
+    graph, returns = depth.graph, prefilter.ReturnWindows(depth, model, size)
     graph.stage = "prefilter"
     hidden = prefilter.hidden_shares(returns, model.prefilter)
     trust = prefilter.prefilter(returns, hidden, model.prefilter)

@@ -1,29 +1,31 @@
 """Writing an ONNX graph as arithmetic on tensors."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 OPSET = 17  # ScatterElements adds from 16 on
+Operand: TypeAlias = "Tensor | ArrayLike"
 
 
 class Graph:
     def __init__(self) -> None:
         self.operations: list[NodeProto] = []
-        self.constants: dict[tuple[Any, ...], TensorProto] = {}
+        self.constants: dict[tuple[object, ...], TensorProto] = {}
         self.stage = ""  # a prefix for names, so that a viewer or profiler shows the stages
         self._named = 0
 
-    def add(self, operator: str, *operands: Any, **attributes: Any) -> "Tensor":
+    def add(self, operator: str, *operands: Operand, **attributes: Any) -> "Tensor":
         """Operands that are not tensors become constants: float32 or int64, by their own type."""
         inputs = [o.name if isinstance(o, Tensor) else self._constant(o) for o in operands]
         name = self._name(operator)
         self.operations.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return Tensor(self, name)
 
-    def constant(self, value: Any) -> "Tensor":
+    def constant(self, value: ArrayLike) -> "Tensor":
         return Tensor(self, self._constant(value))
 
     def repeat(
@@ -63,7 +65,7 @@ class Graph:
         self._named += 1
         return f"{self.stage}/{kind}_{self._named}"
 
-    def _constant(self, value: Any) -> str:
+    def _constant(self, value: ArrayLike) -> str:
         array = np.asarray(value)
         array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
         key = (array.dtype, array.shape, array.tobytes())
@@ -72,48 +74,23 @@ class Graph:
         return str(self.constants[key].name)
 
 
+def _binary(operator: str) -> Callable[["Tensor", Operand], "Tensor"]:
+    return lambda tensor, other: tensor.op(operator, other)
+
+
 class Tensor:
     def __init__(self, graph: Graph, name: str) -> None:
         self.graph, self.name = graph, name
 
-    def op(self, operator: str, *operands: Any, **attributes: Any) -> "Tensor":
+    def op(self, operator: str, *operands: Operand, **attributes: Any) -> "Tensor":
         return self.graph.add(operator, self, *operands, **attributes)
 
-    def __add__(self, other: Any) -> "Tensor":
-        return self.op("Add", other)
-
-    def __sub__(self, other: Any) -> "Tensor":
-        return self.op("Sub", other)
-
-    def __mul__(self, other: Any) -> "Tensor":
-        return self.op("Mul", other)
-
-    def __truediv__(self, other: Any) -> "Tensor":
-        return self.op("Div", other)
-
-    def __pow__(self, other: Any) -> "Tensor":
-        return self.op("Pow", other)
-
-    def __gt__(self, other: Any) -> "Tensor":
-        return self.op("Greater", other)
-
-    def __ge__(self, other: Any) -> "Tensor":
-        return self.op("GreaterOrEqual", other)
-
-    def __le__(self, other: Any) -> "Tensor":
-        return self.op("LessOrEqual", other)
-
-    def __and__(self, other: "Tensor") -> "Tensor":
-        return self.op("And", other)
-
-    def __or__(self, other: "Tensor") -> "Tensor":
-        return self.op("Or", other)
+    __add__, __sub__, __mul__, __truediv__ = map(_binary, ("Add", "Sub", "Mul", "Div"))
+    __pow__, __mod__, __and__, __or__ = map(_binary, ("Pow", "Mod", "And", "Or"))
+    __gt__, __ge__, __le__ = map(_binary, ("Greater", "GreaterOrEqual", "LessOrEqual"))
 
     def __invert__(self) -> "Tensor":
         return self.op("Not")
-
-    def __mod__(self, other: int) -> "Tensor":
-        return self.op("Mod", other)
 
     def __abs__(self) -> "Tensor":
         return self.op("Abs")
@@ -121,7 +98,7 @@ class Tensor:
     def clip(self, low: float, high: float) -> "Tensor":
         return self.op("Clip", low, high)
 
-    def choose(self, if_true: Any, if_false: Any) -> "Tensor":
+    def choose(self, if_true: Operand, if_false: Operand) -> "Tensor":
         return self.op("Where", if_true, if_false)
 
     def as_float(self) -> "Tensor":
@@ -133,11 +110,11 @@ class Tensor:
     def reciprocal(self) -> "Tensor":
         return self.op("Reciprocal")
 
-    def divided_where_positive(self, divisor: "Tensor", otherwise: Any = 0.0) -> "Tensor":
+    def divided_where_positive(self, divisor: "Tensor", otherwise: Operand = 0.0) -> "Tensor":
         positive = divisor > 0.0
         return positive.choose(self / positive.choose(divisor, 1.0), otherwise)
 
-    def take(self, indices: Any, axis: int = 0) -> "Tensor":
+    def take(self, indices: Operand, axis: int = 0) -> "Tensor":
         return self.op("Gather", indices, axis=axis)
 
     def at(self, flat_indices: "Tensor") -> "Tensor":

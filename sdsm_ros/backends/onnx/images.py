@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 from onnx import TensorProto
 
+from sdsm_ros.arrays import Array
 from sdsm_ros.backends import tables
 from sdsm_ros.backends.onnx.graph import Tensor
 from sdsm_ros.model import Bank, Gabor, Mask, Model
@@ -98,7 +98,7 @@ def _replicate(image: Tensor, rows: int, columns: int) -> Tensor:
     return image.op("Pad", [0, 0, rows, columns] * 2, mode="edge") if rows or columns else image
 
 
-def correlate(image: Tensor, taps: NDArray[np.floating], stride: int = 1) -> Tensor:
+def correlate(image: Tensor, taps: Array, stride: int = 1) -> Tensor:
     padded = _replicate(image, taps.shape[0] // 2, taps.shape[1] // 2)
     return padded.op("Conv", taps[None, None], strides=(stride, stride))
 

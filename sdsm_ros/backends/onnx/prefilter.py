@@ -7,15 +7,15 @@ number of returns, and the graph grows with a window's height and not with its a
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Longs
 from sdsm_ros.backends import tables
 from sdsm_ros.backends.onnx.graph import Tensor
 from sdsm_ros.backends.onnx.images import Size
 from sdsm_ros.model import Model, Prefilter
 
 
-class Returns:
+class ReturnWindows:
     """The returns as indices into flat images, whose margin of zeros holds every window."""
 
     def __init__(self, depth: Tensor, model: Model, size: Size) -> None:
@@ -38,7 +38,7 @@ class Returns:
         ends = [self._top + self._size[0], self._left + self._size[1]]
         return flat.reshape(1, 1, *self._padded).op("Slice", [self._top, self._left], ends, [2, 3])
 
-    def rows(self, reach_x: int, reach_y: int) -> Iterator[tuple[NDArray[np.int64], int, Tensor]]:
+    def rows(self, reach_x: int, reach_y: int) -> Iterator[tuple[Longs, int, Tensor]]:
         """For each row of the windows: dx, dy, and the pixels there."""
         reach_x, reach_y = min(reach_x, self._left), min(reach_y, self._top)
         dx = np.arange(-reach_x, reach_x + 1)
@@ -46,17 +46,15 @@ class Returns:
             yield dx, dy, self.index + (dy * self._padded[1] + dx)
 
 
-def hidden_shares(returns: Returns, p: Prefilter, most: Tensor | None = None) -> Tensor:
+def hidden_shares(returns: ReturnWindows, p: Prefilter, most: Tensor | None = None) -> Tensor:
     """`most` bounds the window's reach."""
     if p.is_off:
         return returns.depth * 0.0
     v = returns.inverse.take(returns.index)
     covered = total = v * 0.0
     for dx, dy, there in returns.rows(p.reach_x, p.reach_y):
-        gaussian = np.exp(-(dx**2) / (2 * p.sx**2) - dy**2 / (2 * p.sy**2)) * (
-            (dx != 0) | (dy != 0)
-        )
-        w = returns.present.take(there) * gaussian
+        gaussian = np.exp(-(dx**2) / (2 * p.sx**2) - dy**2 / (2 * p.sy**2))
+        w = returns.present.take(there) * (gaussian * ((dx != 0) | (dy != 0)))
         if most:
             w = w * (most >= np.maximum(abs(dx), abs(dy)).astype(float)).as_float()
         margin = v * p.tr + (p.t0 + p.slope * max(dy, 0))
@@ -65,7 +63,7 @@ def hidden_shares(returns: Returns, p: Prefilter, most: Tensor | None = None) ->
     return covered / (total + 1e-6)
 
 
-def prefilter(returns: Returns, hidden: Tensor, p: Prefilter) -> Tensor:
+def prefilter(returns: ReturnWindows, hidden: Tensor, p: Prefilter) -> Tensor:
     """The trust, as a flat image."""
     if p.is_off:
         return returns.present

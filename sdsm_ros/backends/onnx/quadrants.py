@@ -11,14 +11,14 @@ import numpy as np
 from sdsm_ros.backends import constants
 from sdsm_ros.backends.constants import DOWN, LEFT, RIGHT, UP
 from sdsm_ros.backends.onnx.graph import Tensor
-from sdsm_ros.backends.onnx.survey import Listing, Survey, ratio
+from sdsm_ros.backends.onnx.survey import RankedReturns, Survey, ratio
 from sdsm_ros.model import Model
 from sdsm_ros.model.network import INPUTS
 
 _FACING = np.array([RIGHT, LEFT, RIGHT, LEFT]), np.array([DOWN, DOWN, UP, UP])
 
 
-class Candidates:
+class SiteCandidates:
     """An absent one has a prior of 0, and harmless values otherwise."""
 
     def __init__(self, found: Survey, reach: int, step: int) -> None:
@@ -27,7 +27,7 @@ class Candidates:
         columns, rows = graph.add("Range", 0, width, step), graph.add("Range", 0, height, step)
         rows = rows.reshape(-1, 1)
         self.x, self.y = (axis.reshape(-1, 1) for axis in (columns + rows * 0, rows + columns * 0))
-        usable = Listing(returns.image((~found.isolated).as_float()), returns.size)
+        usable = RankedReturns(returns.image((~found.isolated).as_float()), returns.size)
         picks = graph.add(
             "Concat", *(_pick(usable, columns, q, reach, step) for q in range(4)), axis=1
         )
@@ -66,7 +66,7 @@ class Colours(NamedTuple):
 
 
 def on_sites(found: Survey, hidden: Tensor, colours: Colours, model: Model) -> Tensor:
-    p, c = model.quadrants, Candidates(found, model.quadrants.reach, colours.step)
+    p, c = model.quadrants, SiteCandidates(found, model.quadrants.reach, colours.step)
     apart = (c.there * abs(c.planar - c.mean)).max(1)
     opening = (apart * 2.0 / (c.mean * p.gate + c.slack) - 2.0).clip(0.0, 1.0)
     outputs = _consult(c, _inputs(c, found, hidden, colours, model), model)
@@ -86,7 +86,7 @@ def on_sites(found: Survey, hidden: Tensor, colours: Colours, model: Model) -> T
     return is_seeded.choose((weight / v).sum(1), 0.0)
 
 
-def _pick(usable: Listing, columns: Tensor, quadrant: int, reach: int, step: int) -> Tensor:
+def _pick(usable: RankedReturns, columns: Tensor, quadrant: int, reach: int, step: int) -> Tensor:
     """The nearest by |dx| + |dy| has the greatest ±x ± y, which is a running maximum over rows."""
     (height, width), is_right, is_below = usable.size, quadrant % 2, quadrant // 2
     every = np.arange(height + 1)  # the last is outside the image, and so has no return
@@ -103,7 +103,7 @@ def _pick(usable: Listing, columns: Tensor, quadrant: int, reach: int, step: int
 
 
 def _inputs(
-    c: Candidates, found: Survey, hidden: Tensor, image: Colours, model: Model
+    c: SiteCandidates, found: Survey, hidden: Tensor, image: Colours, model: Model
 ) -> list[Tensor]:
     focal, steps, (guide, step, of_returns) = model.sensor.focal_px, constants.LINE_STEPS, image
     s, line = c.r.sum(1) / c.there.sum(1).op("Max", 1.0) + 0.5, []
@@ -149,7 +149,7 @@ def _inputs(
     ]
 
 
-def _consult(c: Candidates, inputs: list[Tensor], model: Model) -> Tensor:
+def _consult(c: SiteCandidates, inputs: list[Tensor], model: Model) -> Tensor:
     """Sites × quadrants × outputs."""
     assert len(inputs) == INPUTS
     layers, zeros = model.network.layers, c.there * 0.0

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Array
 from sdsm_ros.backends import constants
 from sdsm_ros.backends.constants import DOWN, LEFT, RIGHT, UP
 from sdsm_ros.backends.onnx.graph import Tensor
@@ -19,7 +19,7 @@ _ROWS_AT_ONCE = 32
 _SUSPECTS_AT_ONCE = 32
 
 
-class Listing:
+class RankedReturns:
     """An image's returns in row-major order, from 1. Both ends hold a stand-in that is far away."""
 
     def __init__(self, depth: Tensor, size: Size) -> None:
@@ -50,7 +50,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Survey:
-    returns: Listing
+    returns: RankedReturns
     isolated: Tensor
     toward: Tensor  # by cone: the slope of inverse depth towards the neighbour
     extended: Tensor  # the slope that is extended into the cone from the other side
@@ -62,7 +62,7 @@ class Survey:
 
 
 def survey(depth: Tensor, reach: int, size: Size) -> Survey:
-    returns = Listing(depth, size)
+    returns = RankedReturns(depth, size)
     others = depth.graph.add("Concat", *(_nearest(returns, c, reach) for c in range(4)), axis=1)
     dx, dy = ((axis.at(others) - axis).as_float() for axis in (returns.x, returns.y))
     along, across = dx * _IS_LEVEL + dy * (1 - _IS_LEVEL), dy * _IS_LEVEL + dx * (1 - _IS_LEVEL)
@@ -80,17 +80,8 @@ def survey(depth: Tensor, reach: int, size: Size) -> Survey:
     onward = lesser(slope, slope.op("GatherElements", others))
     through, extended = lesser(slope, slope.take(_OPPOSITE, 1)), onward.take(_OPPOSITE, 1)
     toward = there.choose((abs(onward) > abs(through)).choose(onward, through), extended)
-    return Survey(
-        returns,
-        isolated,
-        toward,
-        extended,
-        slope,
-        ratio(z, theirs),
-        there.as_float(),
-        spacing,
-        pitch,
-    )
+    ratios, present = ratio(z, theirs), there.as_float()
+    return Survey(returns, isolated, toward, extended, slope, ratios, present, spacing, pitch)
 
 
 def lesser(a: Tensor, b: Tensor) -> Tensor:
@@ -102,13 +93,13 @@ def ratio(a: Tensor, b: Tensor) -> Tensor:
     return (a - b) / (abs(a - b) + (a + b) * 0.1)
 
 
-def _nearest(returns: Listing, cone: int, reach: int) -> Tensor:
+def _nearest(returns: RankedReturns, cone: int, reach: int) -> Tensor:
     """Each row of the cone offers one or two returns. The index is 0 where none is in reach."""
     x, y, none = returns.x, returns.y, (reach**2 + 1) * returns.most
     rows = min(reach if cone >= UP else int(reach / math.sqrt(2)), returns.size[0] - 1)
     steps = {UP: np.arange(-max(rows, 1), 0), DOWN: np.arange(1, max(rows, 1) + 1)}
 
-    def offers(dy: NDArray[np.integer]) -> list[Tensor]:
+    def offers(dy: Array) -> list[Tensor]:
         if cone == LEFT:
             return [returns.last_up_to(x - (abs(dy) + 1), y + dy)]
         if cone == RIGHT:
@@ -139,7 +130,7 @@ def _spacing_and_pitch(steps: Tensor, reach: int) -> tuple[Tensor, Tensor]:
 
 
 def _isolated(
-    returns: Listing, others: Tensor, steps: Tensor, spacing: Tensor, reach: int
+    returns: RankedReturns, others: Tensor, steps: Tensor, spacing: Tensor, reach: int
 ) -> Tensor:
     graph, z, present = others.graph, returns.z, others > 0
     farther = (present & (z.at(others) > z * constants.SUSPECT_RATIO)).as_float().sum(1)

@@ -4,11 +4,11 @@ import math
 
 from sdsm_ros.backends import tables
 from sdsm_ros.backends.onnx.graph import Tensor
-from sdsm_ros.backends.onnx.prefilter import Returns, add_at
+from sdsm_ros.backends.onnx.prefilter import ReturnWindows, add_at
 from sdsm_ros.model import Model
 
 
-def seed(returns: Returns, trust: Tensor, guide: Tensor, model: Model) -> Tensor:
+def seed(returns: ReturnWindows, trust: Tensor, guide: Tensor, model: Model) -> Tensor:
     """The first guess as an image, with 0 in the holes."""
     p, z = model.seed, returns.depth
     counted = trust.take(returns.index)
@@ -29,7 +29,7 @@ def seed(returns: Returns, trust: Tensor, guide: Tensor, model: Model) -> Tensor
     return returns.image(weighted.divided_where_positive(total))
 
 
-def _slopes(returns: Returns, trust: Tensor, model: Model) -> Tensor:
+def _slopes(returns: ReturnWindows, trust: Tensor, model: Model) -> Tensor:
     """The rise of inverse depth per row at each return: the lesser of above and below."""
     p, v = model.seed, returns.inverse.take(returns.index)
     sums, totals = [v * 0.0] * 2, [v * 0.0] * 2
