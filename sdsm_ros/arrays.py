@@ -12,6 +12,7 @@ Flags = NDArray[np.bool_]
 Indices = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
+Vector = Array  # the CPU kernels' 16 floats, which compute as an array of them would
 Rgb = Bytes  # H×W×3
 Numbers = tuple[float, ...]
 

@@ -24,17 +24,13 @@ _ENCODED = np.arange(256) / 255
 SRGB_TO_LINEAR: Floats = np.where(
     _ENCODED <= 0.04045, _ENCODED / 12.92, ((_ENCODED + 0.055) / 1.055) ** 2.4
 ).astype(np.float32)
-# Linear RGB to XYZ, each row divided by the D65 white.
-LINEAR_TO_WHITE_XYZ: Floats = (
-    np.array(
-        [
-            [0.4124564, 0.3575761, 0.1804375],
-            [0.2126729, 0.7151522, 0.0721750],
-            [0.0193339, 0.1191920, 0.9503041],
-        ]
-    )
-    / np.array([[0.95047], [1.0], [1.08883]])
-).astype(np.float32)
+_LINEAR_TO_XYZ = [
+    [0.4124564, 0.3575761, 0.1804375],
+    [0.2126729, 0.7151522, 0.0721750],
+    [0.0193339, 0.1191920, 0.9503041],
+]
+_D65_WHITE = [[0.95047], [1.0], [1.08883]]
+LINEAR_TO_WHITE_XYZ: Floats = np.divide(_LINEAR_TO_XYZ, _D65_WHITE).astype(np.float32)
 COLOUR_TABLE = np.concatenate([SRGB_TO_LINEAR, LINEAR_TO_WHITE_XYZ.ravel()])
 
 

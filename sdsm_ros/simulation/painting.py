@@ -8,19 +8,9 @@ from numpy.typing import NDArray
 
 from sdsm_ros.arrays import Doubles, Floats, Rgb, floats
 from sdsm_ros.backends.jit import inlined, kernel
+from sdsm_ros.simulation import shapes
 from sdsm_ros.simulation.casting import Hits, cast, own_place, scatter
-from sdsm_ros.simulation.shapes import (
-    BUILDING,
-    FOLIAGE,
-    GLAZED,
-    GROUND,
-    PANES,
-    PATCHED,
-    SKY,
-    TILED,
-    Rows,
-    Triple,
-)
+from sdsm_ros.simulation.shapes import GLAZED, GROUND, PANES, SKY, Rows, Triple
 
 _FINEST_RADIANS = 0.004  # a finer pattern fades, as a lens would blur it
 
@@ -65,11 +55,11 @@ def _pattern(row: np.void, x: float, y: float, z: float, distance: float) -> flo
     coarse = _smooth_noise(u / 4 + row["colour"][0], v / 4, w / 4)
     fine = min(shown, 1) * _smooth_noise(u, v, w)
     finest = min(shown / 4, 1) * _smooth_noise(4 * u, 4 * v, 4 * w)
-    if row["form"] == FOLIAGE:
+    if row["form"] == shapes.FOLIAGE:
         return coarse + min(shown, 1) * 2 * (scatter(u, v, w) - 0.5)
-    if row["finish"] == PATCHED:
+    if row["finish"] == shapes.PATCHED:
         return (0.7 if coarse + 0.4 * fine > 0.1 else -0.4) + 0.4 * finest
-    if row["finish"] == TILED:
+    if row["finish"] == shapes.TILED:
         tile = scatter(u / 2 + 0.31, v / 2 + 0.17, w + 0.23) - 0.5
         return min(shown, 1) * (1.6 * tile) + 0.3 * (coarse + finest)
     return coarse + fine + 0.7 * finest
@@ -95,7 +85,7 @@ def _paint(
             red, green, blue = row["colour"]
             is_top, is_front = z > row["bounds"][1, 2] - 1e-3, x < row["bounds"][0, 0] + 1e-3
             light *= 1.0 if is_top else 0.9 if is_front else 0.72
-            is_window = row["finish"] == BUILDING and (x + y) % 3 < 1.3 and 1 < z % 3 < 2.4
+            is_window = row["finish"] == shapes.BUILDING and (x + y) % 3 < 1.3 and 1 < z % 3 < 2.4
             if is_window or (row["finish"] == GLAZED and PANES[0] < z < PANES[1]):
                 red, green, blue = 60.0, 75.0, 95.0
             elif row["contrast"]:

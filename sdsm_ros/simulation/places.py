@@ -34,9 +34,8 @@ def street(random: Random) -> Scenery:
 
     def beside(x: float, y: float, turn: float = 0, z: float = 0, speed: float = 0) -> Builder:
         cos, sin, y = math.cos(heading), math.sin(heading), y + bend * x * x
-        return build.at(
-            cos * x - sin * y, sin * x + cos * y, heading + 2 * bend * x + turn, z, speed
-        )
+        yaw = heading + 2 * bend * x + turn
+        return build.at(cos * x - sin * y, sin * x + cos * y, yaw, z, speed)
 
     def along(first: float, least: float, most: float) -> list[float]:
         places = first + np.cumsum(random.uniform(least, most, int(140 / least)))
@@ -67,9 +66,8 @@ def street(random: Random) -> Scenery:
     for _ in range(random.integers(7)):
         mover = Builder.car if build.chance(0.7) else Builder.person
         speed = random.normal(0, 6 if mover is Builder.car else 1)
-        mover(
-            beside(log_uniform(random, 7, 70), random.normal(0, 3), random.normal(0, 0.3), 0, speed)
-        )
+        x, y = log_uniform(random, 7, 70), random.normal(0, 3)
+        mover(beside(x, y, random.normal(0, 0.3), 0, speed))
     _horizon(build, 45, 110)
     return Scenery(build.shapes, _daylight(random), build.between(1.2, 2), build.between(0, 14))
 
@@ -83,18 +81,15 @@ def yard(random: Random) -> Scenery:
     for distance in random.uniform(0.3, 1.4, random.integers(9)) * far:
         _mound(_ahead(build, distance), 0.6 * distance)
     _horizon(build, far, 1.5 * far)
-    return Scenery(
-        build.shapes, _daylight(random), log_uniform(random, 0.4, 2), build.between(0, 3)
-    )
+    light = _daylight(random)
+    return Scenery(build.shapes, light, log_uniform(random, 0.4, 2), build.between(0, 3))
 
 
 def room(random: Random) -> Scenery:
     """From a corridor to a warehouse."""
     build, length = Builder(random), log_uniform(random, 4, 35)
-    width, height = (
-        length * log_uniform(random, 0.2, 1.2) + 1.5,
-        2.4 + length * build.between(0, 0.2),
-    )
+    width = length * log_uniform(random, 0.2, 1.2) + 1.5
+    height = 2.4 + length * build.between(0, 0.2)
     yaw, aside = random.normal(0, 0.35), width * build.between(-0.3, 0.3)
 
     def inside(x: float, y: float, turn: float = 0, z: float = 0, speed: float = 0) -> Builder:
@@ -111,9 +106,8 @@ def room(random: Random) -> Scenery:
             build.block(build.between(0.3, 2), log_uniform(random, 0.11, 1), build.between(0.6, 3))
     for _ in range(int(build.between(3, 8) * length**0.6)):
         x, y = build.between(2.2, length), width * build.between(-0.5, 0.5)
-        turn = random.integers(2) * math.pi / 2 + (
-            random.normal(0, 0.4) if build.chance(0.3) else 0
-        )
+        turn = random.integers(2) * math.pi / 2
+        turn += random.normal(0, 0.4) if build.chance(0.3) else 0
         if build.chance(0.1):
             inside(x, y, build.between(0, math.tau), speed=build.between(0, 1.4)).person()
         else:

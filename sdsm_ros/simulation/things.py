@@ -5,20 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from sdsm_ros.simulation.shapes import (
-    BALL,
-    BOX,
-    FOLIAGE,
-    GLAZED,
-    MOTTLED,
-    PATCHED,
-    POST,
-    TILED,
-    Shape,
-    Triple,
-)
+from sdsm_ros.simulation import shapes
+from sdsm_ros.simulation.shapes import BALL, BOX, FOLIAGE, GLAZED, POST, Shape, Triple
 
 Random = np.random.Generator
+_FINISHES = shapes.MOTTLED, shapes.MOTTLED, shapes.PATCHED, shapes.TILED
 
 
 def log_uniform(random: Random, low: float, high: float) -> float:
@@ -49,7 +40,7 @@ class Builder:
         colour = np.multiply(base or grey, self.random.lognormal(0, 0.12 if base else tint, 3))
         return {
             "colour": tuple(colour.clip(8, 240).tolist()),
-            "finish": (MOTTLED, MOTTLED, PATCHED, TILED)[self.random.integers(4)],
+            "finish": _FINISHES[self.random.integers(4)],
             "contrast": self.between(0.02, 0.9),
             "grain_m": grain_m * log_uniform(self.random, 0.3, 3),
         }
@@ -112,9 +103,8 @@ class Builder:
         else:
             cabin = 0.62 * length, width - 0.2, self.between(0.55, 0.85)
             self.part((-0.2, 0, 0.8), (0.7 * cabin[0], *cabin[1:]), paint, finish=GLAZED)
-            self.part(
-                (-0.2, 0, 0.2), (cabin[0] + 0.5, width, 1.35), paint, finish=GLAZED, form=BALL
-            )
+            dome = cabin[0] + 0.5, width, 1.35
+            self.part((-0.2, 0, 0.2), dome, paint, finish=GLAZED, form=BALL)
         for x in (-0.3 * length, 0.3 * length):
             for y in (0.08 - width / 2, width / 2 - 0.08):
                 self.part((x, y, 0), (0.66, 0.3, 0.66), dark, form=BALL)

@@ -6,24 +6,13 @@ symmetric, only the weights towards the later half of the neighbours are stored.
 
 import numpy as np
 
+from sdsm_ros.arrays import Array
 from sdsm_ros.backends.constants import OUTVOTED
+from sdsm_ros.backends.cpu import simd
 from sdsm_ros.backends.cpu.listing import DEPTH, TRUST
 from sdsm_ros.backends.cpu.maths import colour_distance
 from sdsm_ros.backends.cpu.rows import PAD, clamp, replicate_ends, share_of
-from sdsm_ros.backends.cpu.simd import (
-    LANES,
-    Array,
-    lane_bits,
-    load,
-    magnitude,
-    maximum,
-    minimum,
-    prefetch,
-    quick_divide,
-    splat,
-    store,
-    where,
-)
+from sdsm_ros.backends.cpu.simd import LANES, load, magnitude, maximum, minimum, splat, store, where
 from sdsm_ros.backends.jit import inlined, kernel
 
 
@@ -52,8 +41,8 @@ def _weights_row(
             at = here + x
             colour = load(guide, at), load(guide, at + stride), load(guide, at + 2 * stride)
             distance = spatial + kc_kx * colour_distance(guide, there + x, stride, colour)
-            store(out, x, quick_divide(1, distance))
-            prefetch(upcoming, x)
+            store(out, x, simd.quick_divide(1, distance))
+            simd.prefetch(upcoming, x)
 
 
 @inlined
@@ -68,8 +57,8 @@ def _steady_row(
             w = load(weights, links[neighbour, 1] + x)
             s = (load(u, links[neighbour, 0] + x) - value) * w
             up, down, strongest = maximum(up, s), minimum(down, s), maximum(strongest, w)
-        store(out, x, value + quick_divide((0.5 * relax) * (up + down), strongest))
-        prefetch(out, len(out) + x)
+        store(out, x, value + simd.quick_divide((0.5 * relax) * (up + down), strongest))
+        simd.prefetch(out, len(out) + x)
 
 
 @inlined
@@ -88,8 +77,8 @@ def _sharp_row(
             s = where(magnitude(rise) <= margin, rise * w, 0)
             up, down, strongest = maximum(up, s), minimum(down, s), maximum(strongest, w)
             widest = maximum(widest, magnitude(rise))
-        result = value + quick_divide((0.5 * relax) * (up + down), strongest)
-        if lane_bits(widest > margin):
+        result = value + simd.quick_divide((0.5 * relax) * (up + down), strongest)
+        if simd.lane_bits(widest > margin):
             everyone = nearer = farther = splat(0)
             for neighbour in range(count):
                 w = load(weights, links[neighbour, 1] + x)
@@ -99,7 +88,7 @@ def _sharp_row(
                 farther += where(rise > margin, w, 0)
             needed = everyone * (OUTVOTED / (OUTVOTED + 1))
             side = where(nearer > needed, -1, where(farther > needed, 1, 0))
-            if lane_bits(magnitude(side) > 0):
+            if simd.lane_bits(magnitude(side) > 0):
                 strongest = splat(0)
                 for neighbour in range(count):
                     other = load(u, links[neighbour, 0] + x)

@@ -2,21 +2,11 @@
 
 import numpy as np
 
+from sdsm_ros.arrays import Array, Vector
+from sdsm_ros.backends.cpu import simd
 from sdsm_ros.backends.cpu.maths import cube_root
 from sdsm_ros.backends.cpu.rows import PAD, clamp, replicate_ends, share_of
-from sdsm_ros.backends.cpu.simd import (
-    LANES,
-    Array,
-    Vector,
-    load,
-    magnitude,
-    maximum,
-    minimum,
-    prefetch,
-    splat,
-    store,
-    where,
-)
+from sdsm_ros.backends.cpu.simd import LANES, load, magnitude, maximum, minimum, splat, store, where
 from sdsm_ros.backends.jit import inlined, kernel
 from sdsm_ros.backends.tables import LINEAR_TO_WHITE_XYZ, MAX_GABOR_RADIUS, SRGB_TO_LINEAR
 
@@ -53,9 +43,9 @@ def _lab_row(rgb: Array, lab: Array, upcoming: Array) -> None:
     for x in range(0, width, LANES):
         colour = lab_of(load(first, x), load(second, x), load(third, x))
         for channel in range(3):
-            prefetch(upcoming[channel], PAD + x)
+            simd.prefetch(upcoming[channel], PAD + x)
             store(lab[channel], PAD + x, colour[channel])
-        prefetch(rgb, 3 * (width + x))
+        simd.prefetch(rgb, 3 * (width + x))
     for channel in range(3):
         replicate_ends(lab[channel], width)
 
@@ -164,8 +154,8 @@ def make_output(
             _bank_row(depth, rows, table, separable, 0, columns[worker, 0], pooled, width)
         whole = width - width % LANES
         for x in range(0, whole, LANES):
-            prefetch(depth, (y + radius + 1) * depth.shape[1] + PAD + x)
-            prefetch(dense, (y + 1) * width + x)
+            simd.prefetch(depth, (y + radius + 1) * depth.shape[1] + PAD + x)
+            simd.prefetch(dense, (y + 1) * width + x)
             store(dense, y * width + x, minimum(maximum(load(pooled, PAD + x), low), high))
         for x in range(whole, width):
             dense[y, x] = min(max(pooled[PAD + x], np.float32(low)), np.float32(high))

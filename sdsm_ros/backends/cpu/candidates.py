@@ -7,24 +7,13 @@ belongs to the greatest ±x ± y, so a running maximum over rows and then column
 
 import numpy as np
 
+from sdsm_ros.arrays import Array, Vector
 from sdsm_ros.backends.constants import DOWN, LEFT, RIGHT, UP
+from sdsm_ros.backends.cpu import simd
 from sdsm_ros.backends.cpu.gathers import load_fields
 from sdsm_ros.backends.cpu.listing import ISOLATED
 from sdsm_ros.backends.cpu.records import PLACE, TOWARD
-from sdsm_ros.backends.cpu.simd import (
-    LANES,
-    Array,
-    Vector,
-    load,
-    magnitude,
-    maximum,
-    minimum,
-    quick_divide,
-    splat,
-    square_root,
-    store,
-    where,
-)
+from sdsm_ros.backends.cpu.simd import LANES, load, magnitude, maximum, minimum, splat, store, where
 from sdsm_ros.backends.jit import inlined, kernel
 
 # A sheet holds, for LANES sites, a vector per quadrant for each of these.
@@ -111,8 +100,8 @@ def look(
         blocks = magnitude(x - col) + magnitude(y - row)
         is_there = blocks <= reach
         dx, dy = where(is_there, x - col, 0), where(is_there, y - row, 0)
-        distance = square_root(dx * dx + dy * dy)
-        prior = where(is_there, quick_divide(1, (distance + 1) * (distance + 1)), 0)
+        distance = simd.square_root(dx * dx + dy * dy)
+        prior = where(is_there, simd.quick_divide(1, (distance + 1) * (distance + 1)), 0)
         rise = dx * toward[0] + dy * toward[1]
         planar = moved(inverse, rise)
         own_slack = 0.5 * (magnitude(toward[0]) + magnitude(toward[1]))
@@ -128,13 +117,13 @@ def look(
         put(sheet, SLOPE_Y, quadrant, toward[1])
         put(sheet, SLOPE_X, quadrant, toward[0])
         put(sheet, PLANAR, quadrant, planar)
-    share = quick_divide(1, weights)
+    share = simd.quick_divide(1, weights)
     mean, slack, apart = mean * share, slack * share, splat(0)
     for quadrant in range(4):
         prior = get(sheet, PRIOR, quadrant)
         put(sheet, PRIOR, quadrant, prior * share)
         apart = maximum(apart, where(prior > 0, magnitude(get(sheet, PLANAR, quadrant) - mean), 0))
-    opening = 2 * quick_divide(apart, gate * mean + slack) - 2
+    opening = 2 * simd.quick_divide(apart, gate * mean + slack) - 2
     return mean, slack, minimum(maximum(opening, 0), 1)
 
 

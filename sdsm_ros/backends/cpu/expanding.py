@@ -2,35 +2,15 @@
 
 import numpy as np
 
-from sdsm_ros.backends.constants import (
-    BLANK_CLAIM,
-    ISOLATED_CONFIDENCE,
-    LAB_PER_LEVEL,
-    RETURN_CONFIDENCE,
-    TIE_BREAK,
-)
+from sdsm_ros.arrays import Array, Vector
+from sdsm_ros.backends import constants
+from sdsm_ros.backends.constants import ISOLATED_CONFIDENCE, RETURN_CONFIDENCE
+from sdsm_ros.backends.cpu import simd
 from sdsm_ros.backends.cpu.gathers import load_rgb
 from sdsm_ros.backends.cpu.listing import DEPTH, ISOLATED, TRUST
 from sdsm_ros.backends.cpu.records import lesser
 from sdsm_ros.backends.cpu.rows import PAD, clamp, replicate_ends, share_of
-from sdsm_ros.backends.cpu.simd import (
-    LANES,
-    Array,
-    Vector,
-    lane_bits,
-    load,
-    magnitude,
-    maximum,
-    minimum,
-    prefetch,
-    quick_divide,
-    splat,
-    spread,
-    store,
-    where,
-    zip_high,
-    zip_low,
-)
+from sdsm_ros.backends.cpu.simd import LANES, load, magnitude, maximum, minimum, splat, store, where
 from sdsm_ros.backends.cpu.sites import SHARED_CONFIDENCE_PLANE
 from sdsm_ros.backends.jit import inlined, kernel
 
@@ -73,10 +53,10 @@ def _widen(narrow: Array, count: int, step: int, wide: Array) -> None:
         for site in range(0, count + 1, LANES if step == 2 else 1):
             if step == 2:
                 values = load(source, site)
-                store(target, 2 * site, zip_low(values, values))
-                store(target, 2 * site + LANES, zip_high(values, values))
+                store(target, 2 * site, simd.zip_low(values, values))
+                store(target, 2 * site + LANES, simd.zip_high(values, values))
             else:
-                store(target, step * site, spread(source, site))
+                store(target, step * site, simd.spread(source, site))
 
 
 @inlined
@@ -102,7 +82,7 @@ def _vote(
     green = load(wides, _GREEN * stride + x) - colour[1]
     blue = load(wides, _BLUE * stride + x) - colour[2]
     near = (across if corner & 1 else 1 - across) * (down if corner & 2 else 1 - down)
-    weight = quick_divide(near, 1 + k * (red * red + green * green + blue * blue))
+    weight = simd.quick_divide(near, 1 + k * (red * red + green * green + blue * blue))
     z = load(wides, _DEPTH * stride + x)
     z += (across - 1 if corner & 1 else across) * load(wides, _SLOPE_X * stride + x)
     z += (down - 1 if corner & 2 else down) * load(wides, _SLOPE_Y * stride + x)
@@ -121,13 +101,13 @@ def _mix(
             weight, depth, confidence = _vote(wides, at, corner, step, colour, k, across, down)
             weights, depths = weights + weight, depths + weight * depth
             confidences += weight * confidence
-        share = quick_divide(1, weights)
+        share = simd.quick_divide(1, weights)
         return depths * share, confidences * share
     best, centre = splat(0), splat(0)
     for corner in range(4):
         weight, depth, confidence = _vote(wides, at, corner, step, colour, k, across, down)
-        claim = maximum(where(confidence > 0, weight, 0), BLANK_CLAIM * weight)
-        claim *= 1 - TIE_BREAK * corner
+        claim = maximum(where(confidence > 0, weight, 0), constants.BLANK_CLAIM * weight)
+        claim *= 1 - constants.TIE_BREAK * corner
         centre = where(claim > best, depth, centre)
         confidences, best = where(claim > best, confidence, confidences), maximum(claim, best)
         store(votes, 2 * corner * LANES, weight)
@@ -136,7 +116,7 @@ def _mix(
         weight, depth = load(votes, 2 * corner * LANES), load(votes, (2 * corner + 1) * LANES)
         counted = where(magnitude(depth - centre) <= surface * centre, weight, 0)
         weights, depths = weights + counted, depths + counted * depth
-    return quick_divide(depths, weights), confidences
+    return simd.quick_divide(depths, weights), confidences
 
 
 @inlined
@@ -160,7 +140,7 @@ def expand(
 
     `sureness` may be empty. Most pixels lie between four sites of one kind, and need no colour.
     """
-    (height, width), k = dense.shape, np.float32(guidance * LAB_PER_LEVEL)
+    (height, width), k = dense.shape, np.float32(guidance * constants.LAB_PER_LEVEL)
     wides, spare, tail = all_wides[worker], spares[worker], spares[worker, 0].view(np.uint8)
     first, last = share_of(len(depth), worker, workers)
     for row in range(first, last):
@@ -173,12 +153,12 @@ def expand(
             is_rough = magnitude(kinds[0] + kinds[1] + kinds[2] + kinds[3]) < 4
             sures = _corners(wides, at, step, _CONFIDENCE)
             is_shown = sures[0] + sures[1] + sures[2] + sures[3] > (0 if masked else -1)
-            needs_colour = lane_bits(is_rough & is_shown)
+            needs_colour = simd.lane_bits(is_rough & is_shown)
             for y in range(step * row, min(step * row + step, height)):
-                down = spread(phases, y - step * row)
+                down = simd.spread(phases, y - step * row)
                 z, sure = splat(0), splat(0)
-                prefetch(dense, (y + step) * width + x)
-                prefetch(rgb, 3 * ((y + step) * width + x))
+                simd.prefetch(dense, (y + step) * width + x)
+                simd.prefetch(rgb, 3 * ((y + step) * width + x))
                 if needs_colour:
                     if x + LANES <= width:
                         colour = load_rgb(rgb, 3 * (y * width + x))

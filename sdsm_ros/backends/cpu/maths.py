@@ -2,15 +2,9 @@
 
 import math
 
-from sdsm_ros.backends.cpu.simd import (
-    Array,
-    Vector,
-    bit_pattern,
-    from_bit_pattern,
-    load,
-    maximum,
-    minimum,
-)
+from sdsm_ros.arrays import Array, Vector
+from sdsm_ros.backends.cpu import simd
+from sdsm_ros.backends.cpu.simd import load, maximum, minimum
 from sdsm_ros.backends.jit import inlined
 
 _ONE_EXPONENT = 2.0**23
@@ -24,13 +18,13 @@ def exp(x: Vector) -> Vector:
     twos = (x * (1 / math.log(2)) + _ROUNDER) - _ROUNDER
     r = x - twos * math.log(2)
     series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
-    return series * from_bit_pattern((twos + 127) * _ONE_EXPONENT)
+    return series * simd.from_bit_pattern((twos + 127) * _ONE_EXPONENT)
 
 
 @inlined
 def log(x: Vector) -> Vector:
-    twos = (bit_pattern(x) * (1 / _ONE_EXPONENT) - 127 + _ROUNDER) - _ROUNDER
-    rest = x * from_bit_pattern((127 - twos) * _ONE_EXPONENT)
+    twos = (simd.bit_pattern(x) * (1 / _ONE_EXPONENT) - 127 + _ROUNDER) - _ROUNDER
+    rest = x * simd.from_bit_pattern((127 - twos) * _ONE_EXPONENT)
     s = (rest - 1) / (rest + 1)
     q = s * s
     return twos * math.log(2) + s * (2 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * (2 / 9)))))
@@ -39,7 +33,7 @@ def log(x: Vector) -> Vector:
 @inlined
 def cube_root(x: Vector) -> Vector:
     """For x ≥ 0: a guess at x^(-1/3) from the exponent, then a series in the guess's error."""
-    guess = from_bit_pattern(0x54A2FA8C - bit_pattern(x) * (1 / 3))
+    guess = simd.from_bit_pattern(0x54A2FA8C - simd.bit_pattern(x) * (1 / 3))
     root = x * guess * guess
     e = 1 - root * guess
     tail = 110 / 243 + e * (308 / 729 + e * (2618 / 6561))

@@ -1,22 +1,14 @@
 """The network that weighs a site's candidates: its inputs and its layers, for LANES sites."""
 
+from sdsm_ros.arrays import Array, Vector
 from sdsm_ros.backends.constants import GROUND_SLOPE, LINE_STEPS
 from sdsm_ros.backends.cpu import candidates as slot
+from sdsm_ros.backends.cpu import simd
 from sdsm_ros.backends.cpu.candidates import FIRST_INPUT, PRIOR, facing, get, moved, put
 from sdsm_ros.backends.cpu.gathers import load_colours, load_fields
 from sdsm_ros.backends.cpu.maths import log
 from sdsm_ros.backends.cpu.records import COLOUR, EXTENDED, PRESENT, RATIO, SLOPE, ratio
-from sdsm_ros.backends.cpu.simd import (
-    LANES,
-    Array,
-    Vector,
-    magnitude,
-    maximum,
-    quick_divide,
-    splat,
-    spread,
-    where,
-)
+from sdsm_ros.backends.cpu.simd import LANES, magnitude, maximum, splat, where
 from sdsm_ros.backends.jit import inlined
 from sdsm_ros.model.network import COLOUR_INPUTS, INPUTS, OUTPUTS, SHARED_INPUTS, UNITS
 
@@ -33,7 +25,7 @@ _LAST = _SECOND + (UNITS + 1) * UNITS
 
 @inlined
 def _soft(difference: Vector, half: float) -> Vector:
-    return quick_divide(difference, magnitude(difference) + half)
+    return simd.quick_divide(difference, magnitude(difference) + half)
 
 
 @inlined
@@ -100,8 +92,8 @@ def gather_inputs(
     for quadrant in range(4):
         distances += get(sheet, slot.DISTANCE, quadrant)
         present += where(get(sheet, PRIOR, quadrant) > 0, 1, 0)
-    scale = quick_divide(distances, maximum(present, 1)) + 0.5
-    per_scale = quick_divide(1, scale)
+    scale = simd.quick_divide(distances, maximum(present, 1)) + 0.5
+    per_scale = simd.quick_divide(1, scale)
     put(sheet, FIRST_INPUT, 0, 0.5 * log(scale * (120 / focal)))
     put(sheet, FIRST_INPUT + 1, 0, 0.5 * log(20 * mean))
     own = _colour_at(guide, x, y)
@@ -118,7 +110,7 @@ def gather_inputs(
         inputs = (
             magnitude(dx) * per_scale,
             magnitude(dy) * per_scale,
-            2 * quick_divide(span - scale, span + scale),
+            2 * simd.quick_divide(span - scale, span + scale),
             splat(-0.5 if quadrant & 2 else 0.5),
             ratio(planar, mean),
             _partner(sheet, quadrant ^ 1, planar),
@@ -152,18 +144,18 @@ def _layer(
     for pair in range(0, units, 2):
         unit = min(pair, units - 2)
         at = own_at + own_count * units + unit
-        first, second = spread(weights, at), spread(weights, at + 1)
+        first, second = simd.spread(weights, at), simd.spread(weights, at + 1)
         for index in range(shared_count):
             value, at = get(sheet, shared + index, 0), shared_at + index * units + unit
-            first += value * spread(weights, at)
-            second += value * spread(weights, at + 1)
+            first += value * simd.spread(weights, at)
+            second += value * simd.spread(weights, at + 1)
         for quadrant in range(0, 4, 2):
             a, b, c, d = first, first, second, second
             for index in range(own_count):
                 at = own_at + index * units + unit
                 one = get(sheet, own + index, quadrant)
                 other = get(sheet, own + index, quadrant + 1)
-                w, next_w = spread(weights, at), spread(weights, at + 1)
+                w, next_w = simd.spread(weights, at), simd.spread(weights, at + 1)
                 a, b, c, d = a + w * one, b + w * other, c + next_w * one, d + next_w * other
             for place, value in enumerate((a, b, c, d)):
                 put(sheet, out + unit + (place >> 1), quadrant + (place & 1), maximum(value, least))
@@ -178,7 +170,7 @@ def evaluate(weights: Array, sheet: Array) -> None:
         present += where(get(sheet, PRIOR, quadrant) > 0, 1, 0)
     for quadrant in range(4):  # the context is half the candidates' plain mean and half the priors'
         prior = get(sheet, PRIOR, quadrant)
-        share = 0.5 * (prior + quick_divide(1, maximum(present, 1)))
+        share = 0.5 * (prior + simd.quick_divide(1, maximum(present, 1)))
         put(sheet, _COMMON, quadrant, where(prior > 0, share, 0))
     for unit in range(UNITS):
         mean = splat(0)

@@ -5,21 +5,11 @@ A band of rows lists its returns by column. A window's candidates are then one r
 
 import numpy as np
 
+from sdsm_ros.arrays import Array
+from sdsm_ros.backends.cpu import simd
 from sdsm_ros.backends.cpu.listing import DEPTH, HIDDEN, TRUST
 from sdsm_ros.backends.cpu.maths import exp
-from sdsm_ros.backends.cpu.simd import (
-    LANES,
-    Array,
-    lane_bits,
-    load,
-    maximum,
-    minimum,
-    quick_divide,
-    splat,
-    store,
-    total,
-    where,
-)
+from sdsm_ros.backends.cpu.simd import LANES, load, maximum, minimum, splat, store, where
 from sdsm_ros.backends.jit import inlined, kernel
 from sdsm_ros.backends.tables import TRUST_FLOOR
 
@@ -87,7 +77,7 @@ def measure_hidden(
             for other in range(first, last, LANES):  # most returns have nothing in front
                 dy = load(ys, other) - y
                 is_nearer = load(vs, other) - v > level_margin + slope * maximum(dy, 0)
-                is_behind |= lane_bits(is_nearer & (dy * dy <= reach_y**2))
+                is_behind |= simd.lane_bits(is_nearer & (dy * dy <= reach_y**2))
             if not is_behind:
                 fields[HIDDEN, index] = 0
                 continue
@@ -96,10 +86,11 @@ def measure_hidden(
                 exponent = across * (dx * dx) + down * (dy * dy)
                 inside = (dx * dx <= reach_x**2) & (dy * dy <= reach_y**2) & (exponent < 0)
                 w = where(inside, exp(exponent), 0)
-                nearer = quick_divide(load(vs, other) - v, level_margin + slope * maximum(dy, 0))
+                margin = level_margin + slope * maximum(dy, 0)
+                nearer = simd.quick_divide(load(vs, other) - v, margin)
                 covered += w * minimum(maximum(nearer - 1, 0), 1)
                 weights += w
-            fields[HIDDEN, index] = total(covered) / (total(weights) + np.float32(1e-6))
+            fields[HIDDEN, index] = simd.total(covered) / (simd.total(weights) + np.float32(1e-6))
 
 
 @kernel

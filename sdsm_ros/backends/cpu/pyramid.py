@@ -3,22 +3,10 @@
 The finest level is the seed alone: its weight is 1 wherever it is above 0.
 """
 
+from sdsm_ros.arrays import Array, Vector
+from sdsm_ros.backends.cpu import simd
 from sdsm_ros.backends.cpu.rows import PAD, clamp, replicate_ends, share_of
-from sdsm_ros.backends.cpu.simd import (
-    LANES,
-    Array,
-    Vector,
-    every_other,
-    load,
-    maximum,
-    prefetch,
-    quick_divide,
-    splat,
-    store,
-    where,
-    zip_high,
-    zip_low,
-)
+from sdsm_ros.backends.cpu.simd import LANES, load, maximum, splat, store, where
 from sdsm_ros.backends.jit import inlined, kernel
 
 _BINOMIAL = (1 / 16, 4 / 16, 6 / 16, 4 / 16, 1 / 16)
@@ -40,7 +28,7 @@ def halve(
                 value_sum += _BINOMIAL[tap] * value
                 weight_sum += _BINOMIAL[tap] * weight
             for ahead in 3, 4:
-                prefetch(fine, (2 * y + ahead) * planes * stride + x)
+                simd.prefetch(fine, (2 * y + ahead) * planes * stride + x)
             store(values, x, value_sum)
             store(weights, x, weight_sum)
         for plane in range(2):
@@ -50,7 +38,7 @@ def halve(
                 value = splat(0)
                 for tap in range(5):
                     at = PAD + 2 * x + tap - 2
-                    halved = every_other(load(column, at), load(column, at + LANES))
+                    halved = simd.every_other(load(column, at), load(column, at + LANES))
                     value += _BINOMIAL[tap] * halved
                 store(out, PAD + x, value)
 
@@ -58,10 +46,10 @@ def halve(
 @inlined
 def _keep_known(level: Array, at: int, guess: Vector) -> None:
     value = load(level, at)
-    prefetch(level, at + level.shape[1] * level.shape[2])
+    simd.prefetch(level, at + level.shape[1] * level.shape[2])
     if level.shape[1] == 2:
         weight = load(level, at + level.shape[2])
-        store(level, at, where(weight > 0, quick_divide(value, maximum(weight, 1e-37)), guess))
+        store(level, at, where(weight > 0, simd.quick_divide(value, maximum(weight, 1e-37)), guess))
     else:
         store(level, at, where(value > 0, value, guess))
 
@@ -87,6 +75,6 @@ def double_into_holes(
             right = load(column, PAD + x + 1)
             even, odd = 0.125 * (left + right) + 0.75 * centre, 0.5 * (centre + right)
             at = y * fine.shape[1] * fine.shape[2] + PAD + 2 * x
-            _keep_known(fine, at, zip_low(even, odd))
-            _keep_known(fine, at + LANES, zip_high(even, odd))
+            _keep_known(fine, at, simd.zip_low(even, odd))
+            _keep_known(fine, at + LANES, simd.zip_high(even, odd))
         replicate_ends(fine[y, 0], width)

@@ -72,24 +72,19 @@ class QuadrantStages(Stages):
         )  # fmt: skip
 
     def _seeded_within(self) -> tuple[int, int]:
-        spacing = tables.spacing_of(self.space.spacings)
-        return tables.seeded_within(
-            spacing, self.model.quadrants.reach, self.options.skips_far_sites
-        )
+        spacing, reach = tables.spacing_of(self.space.spacings), self.model.quadrants.reach
+        return tables.seeded_within(spacing, reach, self.options.skips_far_sites)
 
     def rows_reached(self) -> tuple[int, int]:
-        return self.found.rows_within(
-            min(self._seeded_within()[0], self.model.quadrants.reach // 2)
-        )
+        margin = min(self._seeded_within()[0], self.model.quadrants.reach // 2)
+        return self.found.rows_within(margin)
 
     def _paths(self) -> network.Guide:
         """The guide as the network reads it, in the rows that a return may reach."""
-        space, step = self.grid, self.step
+        grid, step = self.grid, self.step
         first, last = self.rows_reached()
-        colours = space.array(
-            "paths", np.float32, space.height, -(-space.width // LANES) * LANES, 4
-        )
-        records.interleave(first // step, -(-last // step), space.guide, colours)
+        colours = grid.array("paths", np.float32, grid.height, self.picks.shape[2], 4)
+        records.interleave(first // step, -(-last // step), grid.guide, colours)
         return colours, step
 
     def _make_sites(self) -> tuple[int, int]:

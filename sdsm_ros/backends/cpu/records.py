@@ -6,21 +6,13 @@ table, `slopes`, has two more for each cone, which only the network needs.
 
 import numpy as np
 
+from sdsm_ros.arrays import Array, Vector
 from sdsm_ros.backends.constants import DOWN, LEFT, RIGHT, UP
+from sdsm_ros.backends.cpu import simd
 from sdsm_ros.backends.cpu.gathers import load_fields, store_colours, store_fields
 from sdsm_ros.backends.cpu.listing import DEPTH, HIDDEN, ISOLATED, ROW, TRUST
 from sdsm_ros.backends.cpu.rows import PAD
-from sdsm_ros.backends.cpu.simd import (
-    LANES,
-    Array,
-    Vector,
-    load,
-    magnitude,
-    maximum,
-    minimum,
-    quick_divide,
-    where,
-)
+from sdsm_ros.backends.cpu.simd import LANES, load, magnitude, maximum, minimum, where
 from sdsm_ros.backends.jit import inlined, kernel
 from sdsm_ros.backends.tables import TRUST_FLOOR
 
@@ -36,7 +28,7 @@ NOWHERE = -1e6  # the column of a return that is missing or isolated
 @inlined
 def ratio(first: Vector, second: Vector) -> Vector:
     """Two inverse depths as a number within ±1, which is about 1/3 for a difference of 10 %."""
-    return quick_divide(first - second, magnitude(first - second) + 0.1 * (first + second))
+    return simd.quick_divide(first - second, magnitude(first - second) + 0.1 * (first + second))
 
 
 @inlined

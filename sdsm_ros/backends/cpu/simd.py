@@ -21,7 +21,7 @@ from sdsm_ros import arrays
 
 LANES = 16
 Array = arrays.Array
-Vector = arrays.Array  # in annotations: a vector computes as an array of LANES would
+Vector = arrays.Vector
 FLOATS, INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
 

@@ -61,15 +61,10 @@ class Stages:
         space = self.space
         beyond_top = space.levels[-1][0][:0]
         coarser = [level for level, _ in space.levels[1:]] + [beyond_top]
-        steps = [
-            (
-                fine,
-                width,
-                coarse,
-                min(len(fine) * width // (8 * PIXELS_PER_THREAD) or 1, space.workers),
-            )
-            for (fine, width), coarse in zip(space.levels, coarser, strict=True)
-        ]
+        steps = []
+        for (fine, width), coarse in zip(space.levels, coarser, strict=True):
+            workers = min(len(fine) * width // (8 * PIXELS_PER_THREAD) or 1, space.workers)
+            steps.append((fine, width, coarse, workers))
         for fine, width, coarse, workers in steps[:-1]:
             self.run(pyramid.halve, workers, fine, width, space.columns, coarse)
         for fine, width, coarse, workers in reversed(steps):

@@ -7,16 +7,8 @@ diagonals are in no cone: a return there is often the next of the same beam.
 
 import numpy as np
 
-from sdsm_ros.backends.constants import (
-    DOWN,
-    LEFT,
-    POLE_HALF_WIDTH,
-    RIGHT,
-    SUPPORT_M,
-    SUPPORT_SHARE,
-    SUSPECT_RATIO,
-    UP,
-)
+from sdsm_ros.backends import constants
+from sdsm_ros.backends.constants import DOWN, LEFT, POLE_HALF_WIDTH, RIGHT, UP
 from sdsm_ros.backends.cpu.listing import DEPTH, ISOLATED, ROW
 from sdsm_ros.backends.cpu.simd import Array, bit_count
 from sdsm_ros.backends.jit import inlined, kernel
@@ -145,7 +137,7 @@ def _is_supported(
     cols: Array, fields: Array, ranks: Array, index: int, width: int, near: int, far: int
 ) -> bool:
     x, y, z = int(cols[index]), int(fields[ROW, index]), fields[DEPTH, index]
-    margin = np.float32(SUPPORT_SHARE) * z + np.float32(SUPPORT_M)
+    margin = np.float32(constants.SUPPORT_SHARE) * z + np.float32(constants.SUPPORT_M)
     for row in range(max(y - far, 0), min(y + far + 1, len(ranks))):
         k = abs(row - y)
         half = far if k <= POLE_HALF_WIDTH else near if k <= near else POLE_HALF_WIDTH
@@ -163,7 +155,7 @@ def mark_isolated(
 ) -> None:  # fmt: skip
     for index in range(np.int64(count)):
         own = np.uintp(index)
-        behind = np.float32(SUSPECT_RATIO) * fields[DEPTH, own]
+        behind = np.float32(constants.SUSPECT_RATIO) * fields[DEPTH, own]
         present = farther = widest = 0
         nearest = 2 * spacing + 1
         for cone in range(4):

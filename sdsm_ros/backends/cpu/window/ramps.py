@@ -2,21 +2,12 @@
 
 import numpy as np
 
+from sdsm_ros.arrays import Array, Vector
+from sdsm_ros.backends.cpu import simd
 from sdsm_ros.backends.cpu.candidates import PLANAR, PRIOR, SLOPE_X, SLOPE_Y, get, look
 from sdsm_ros.backends.cpu.listing import DEPTH, TRUST
 from sdsm_ros.backends.cpu.rows import LANE, share_of
-from sdsm_ros.backends.cpu.simd import (
-    LANES,
-    Array,
-    Vector,
-    load,
-    magnitude,
-    splat,
-    store,
-    where,
-    zip_high,
-    zip_low,
-)
+from sdsm_ros.backends.cpu.simd import LANES, load, magnitude, splat, store, where
 from sdsm_ros.backends.jit import inlined, kernel
 
 
@@ -28,8 +19,8 @@ def _on_a_plane(sheet: Array, depth: Vector, high: bool, surface: float) -> Vect
         slopes = magnitude(get(sheet, SLOPE_X, quadrant)) + magnitude(get(sheet, SLOPE_Y, quadrant))
         margin = surface * planar + 1.5 * slopes
         margin = where(get(sheet, PRIOR, quadrant) > 0, margin, -1)
-        planar = zip_high(planar, planar) if high else zip_low(planar, planar)
-        margin = zip_high(margin, margin) if high else zip_low(margin, margin)
+        planar = simd.zip_high(planar, planar) if high else simd.zip_low(planar, planar)
+        margin = simd.zip_high(margin, margin) if high else simd.zip_low(margin, margin)
         kept = where(magnitude(inverse - planar) <= margin, depth, kept)
     return kept
 

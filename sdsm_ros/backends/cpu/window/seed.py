@@ -5,20 +5,12 @@ The sums live in a ring of rows, and a row is divided out once no later return c
 
 import numpy as np
 
+from sdsm_ros.arrays import Array
+from sdsm_ros.backends.cpu import simd
 from sdsm_ros.backends.cpu.listing import DEPTH, SLOPE, TRUST, WEIGHT
 from sdsm_ros.backends.cpu.maths import colour_distance, exp, log
 from sdsm_ros.backends.cpu.rows import LANE, PAD, replicate_ends
-from sdsm_ros.backends.cpu.simd import (
-    LANES,
-    Array,
-    load,
-    maximum,
-    prefetch,
-    quick_divide,
-    splat,
-    store,
-    where,
-)
+from sdsm_ros.backends.cpu.simd import LANES, load, maximum, splat, store, where
 from sdsm_ros.backends.jit import inlined, kernel
 from sdsm_ros.backends.tables import NEAR_REFERENCE_M
 
@@ -49,10 +41,11 @@ def _spread_row(
             continue
         for row in range(0, rows, LANES):
             dy = load(LANE, 0) + (top - y + row)
-            store(values, row, quick_divide(z, maximum(1 + fields[SLOPE, index] * z * dy, 0.5)))
+            growth = maximum(1 + fields[SLOPE, index] * z * dy, 0.5)
+            store(values, row, simd.quick_divide(z, growth))
         col = np.uintp(PAD + x)
         for channel in range(3):  # what the next rows of returns will be first to read
-            prefetch(guide, (3 * (bottom + 2) + channel) * stride + PAD + x)
+            simd.prefetch(guide, (3 * (bottom + 2) + channel) * stride + PAD + x)
         colour = splat(own[0, col]), splat(own[1, col]), splat(own[2, col])
         for block in range(len(spatial)):
             left = PAD + x - reach_x + block * LANES
@@ -61,7 +54,8 @@ def _spread_row(
             offset, pixel = (block * side + top - y + side // 2) * LANES, 3 * top * stride + left
             for row in range(rows):
                 distance = colour_distance(guide, pixel + 3 * row * stride, stride, colour)
-                w = quick_divide(weight * load(spatial, offset + row * LANES), 1 + k * distance)
+                nearness = weight * load(spatial, offset + row * LANES)
+                w = simd.quick_divide(nearness, 1 + k * distance)
                 at = slots[row] + left
                 store(sums, at, load(sums, at) + w * values[row])
                 store(sums, at + stride, load(sums, at + stride) + w)
@@ -89,8 +83,8 @@ def make_seed(
             finished, row = sums[(y - reach) % len(sums)], seed[y - reach]
             for x in range(PAD - LANES, PAD + width + LANES, LANES):
                 weights = maximum(load(finished[1], x), 1e-37)
-                store(row, x, quick_divide(load(finished[0], x), weights))
-                prefetch(row, len(row) + x)
+                store(row, x, simd.quick_divide(load(finished[0], x), weights))
+                simd.prefetch(row, len(row) + x)
                 store(finished[0], x, 0)
                 store(finished[1], x, 0)
             replicate_ends(row, width)
