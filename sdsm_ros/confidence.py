@@ -2,8 +2,8 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Array, Doubles, Floats
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.returns import is_return
 
@@ -11,9 +11,7 @@ _HALVING_SPREAD_M = 1.0
 _HALVING_SUPPORT = 0.1  # of the frame's own density
 
 
-def estimate_confidence(
-    sparse: NDArray[np.floating], dense: NDArray[np.floating]
-) -> NDArray[np.float32]:
+def estimate_confidence(sparse: Array, dense: Array) -> Floats:
     """From 0 to 1 per pixel, and 0 where `dense` is NaN. It ranks errors, and is no probability.
 
     It falls where the nearby returns are few, and where their depths disagree.
@@ -33,7 +31,7 @@ def estimate_confidence(
     grid = -(-height // cell), -(-width // cell)
     cells = rows // cell * grid[1] + cols // cell
 
-    def nearby(values: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    def nearby(values: Doubles | None) -> Doubles:
         sums = np.bincount(cells, values, grid[0] * grid[1]).reshape(grid).astype(np.float64)
         return np.asarray(cv2.GaussianBlur(sums, (7, 7), 1), np.float64)
 

@@ -94,9 +94,8 @@ class Canvas:
         for axis, plane in enumerate(planes):
             values[axis, :, padding:-padding] = cv2.add(plane, 0, dtype=cv2.CV_8S)  # type: ignore[call-overload]
         left, _, top, _ = self.bounds
-        return ImageEdges(
-            values, cells * CELL, (float(padding - left / cells), float(-top / cells))
-        )
+        ahead = float(padding - left / cells), float(-top / cells)
+        return ImageEdges(values, cells * CELL, ahead)
 
     def _enlarged(self, small: np.ndarray) -> np.ndarray:
         return cv2.resize(small, self._inside.shape[::-1])

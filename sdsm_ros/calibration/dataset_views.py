@@ -10,7 +10,7 @@ from sdsm_ros.arrays import Doubles
 from sdsm_ros.calibration.misreadings import Misreading
 from sdsm_ros.calibration.verdict import Progress, no_progress
 from sdsm_ros.calibration.views import EdgeView, Sample, Viewer
-from sdsm_ros.errors import SdsmError
+from sdsm_ros.errors import prefixed
 from sdsm_ros.io.datasets.dataset import Dataset, source_of
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.io.datasets.opening import open_dataset
@@ -93,10 +93,8 @@ def sample_of(dataset: Dataset, index: int, options: DataOptions | None = None) 
     if camera is None:
         return None
     rgb, mount = dataset.image(index), sweep.camera_from_lidar
-    try:
+    with prefixed(f"frame {dataset.name_of(index)}: "):
         camera.check_image(*rgb.shape[:2])
-    except SdsmError as error:
-        raise SdsmError(f"frame {dataset.name_of(index)}: {error}") from error
     if sweep.cloud is not None and mount is not None:
         sample = Sample.of(rgb, camera, Sweep(sweep.cloud, mount, sweep.motion))
     else:
@@ -127,8 +125,6 @@ def spaced(total: int, count: int) -> list[int]:
 def _thumbnail(sweep: Reading) -> Doubles:
     """The mean logarithm of depth in each of a few zones."""
     known = (sweep.sparse > 0).astype(np.float32)
-    depth, share = (
-        cv2.resize(plane, _THUMBNAIL, interpolation=cv2.INTER_AREA)
-        for plane in (sweep.sparse, known)
-    )
+    depth = cv2.resize(sweep.sparse, _THUMBNAIL, interpolation=cv2.INTER_AREA)
+    share = cv2.resize(known, _THUMBNAIL, interpolation=cv2.INTER_AREA)
     return np.log1p(depth / (share + 1e-9), dtype=np.float64).ravel()

@@ -51,9 +51,7 @@ def find_edges(points: Floats, bounds: tuple[int, int, int, int]) -> DepthEdges:
     sides, which = np.divmod(np.flatnonzero(all_weights > 0), max(len(ranges), 1))
     gaps, weights = all_gaps[sides, which], all_weights[sides, which]
     if not len(which):
-        return DepthEdges(
-            np.zeros((0, 3), np.float32), np.zeros(0, np.int32), np.zeros(0, np.float32), 0
-        )
+        return DepthEdges(np.zeros((0, 3), np.float32), sides.astype(np.int32), weights, 0)
     weights /= 1 + (_NEAR * np.median(ranges[which]) / ranges[which]) ** 2
     weights /= np.sqrt(1 + _crowding(places[:, which], weights) / 10)
     counts = np.maximum(np.rint(gaps / _SAMPLE_SPACING), 1).astype(int)
@@ -64,12 +62,8 @@ def find_edges(points: Floats, bounds: tuple[int, int, int, int]) -> DepthEdges:
     along = share * gap - _WIDE_BEAM * np.minimum(gap, 3) * (axes == 0)
     at = places[:, which[edge]]
     at[axes, np.arange(len(edge))] += along * (2 * (sides[edge] & 1) - 1)
-    return DepthEdges(
-        rays_at(*at) * ranges[which[edge], None],
-        axes.astype(np.int32),
-        (weights / counts)[edge].astype(np.float32),
-        len(which),
-    )
+    samples, weights = rays_at(*at) * ranges[which[edge], None], (weights / counts)[edge]
+    return DepthEdges(samples, axes.astype(np.int32), weights.astype(np.float32), len(which))
 
 
 def _lay_out(points: Floats, bounds: tuple[int, int, int, int]) -> tuple[Floats, Floats, Indices]:

@@ -16,6 +16,7 @@ from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.transforms import TransformTree
 
 _HALF_TURN = rigid.rigid(np.diag([-1, -1, 1]), (0, 0, 0))
+_TO_LINK = "the mount leads to the camera's link (x ahead), not to its optical frame (z ahead)"
 _TOO_FAR_M = 5.0  # for a sensor on the same vehicle
 _SAME_M, _SAME_DEG = 0.05, 0.5
 
@@ -73,9 +74,8 @@ def links_between(tree: TransformTree, optical: str, lidar: str) -> list[MountLi
             if child not in others:
                 near, far = (child, parent) if is_inverted else (parent, child)
                 ends = tree.lookup(optical, near), tree.lookup(far, lidar)
-                links.append(
-                    MountLink(parent, child, tree.lookup(parent, child), is_inverted, *ends)
-                )
+                matrix = tree.lookup(parent, child)
+                links.append(MountLink(parent, child, matrix, is_inverted, *ends))
     return links
 
 
@@ -84,21 +84,15 @@ def misreadings_of(mount: Doubles, links: Sequence[MountLink] = ()) -> list[Misr
     back = rigid.inverse(mount)
     found = [
         Misreading("the image is turned by 180° against its calibration", _HALF_TURN, True),
-        Misreading(
-            "the mount leads to the camera's link (x ahead), not to its optical frame (z ahead)",
-            rigid.LINK_FROM_OPTICAL.T,
-        ),
+        Misreading(_TO_LINK, rigid.LINK_FROM_OPTICAL.T),
     ]
     for link in links:
         for fault, meant in _other_readings(link.parent_from_child):
             whole = link.before @ (rigid.inverse(meant) if link.is_inverted else meant) @ link.after
             cause = f"the transform from {link.parent} to {link.child} {fault}"
             found.append(Misreading(cause, whole @ back, link=(link.parent, link.child, meant)))
-    if not links:
-        found += [
-            Misreading(f"the mount {fault}", meant @ back)
-            for fault, meant in _other_readings(mount)
-        ]
+    for fault, meant in () if links else _other_readings(mount):
+        found.append(Misreading(f"the mount {fault}", meant @ back))
     distinct, seen = [], [mount]
     for each in found:
         if not any(_is_alike(each.change @ mount, other) for other in seen):

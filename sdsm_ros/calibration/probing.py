@@ -42,9 +42,8 @@ def probe(views: Sequence[EdgeView], start: Correction, which: int) -> Probe | N
     stride = max(2 * step, _RANGES[which] / _MOST_STEPS)
     count = int(_RANGES[which] / stride + 1e-6)
     tried = [_moved(start, which, stride * n, drift) for n in range(-count, count + 1)]
-    few, views = (
-        [v.thinned(n // len(views)) for v in views] for n in (_WIDE_SAMPLES, _CLOSE_SAMPLES)
-    )
+    few = [view.thinned(_WIDE_SAMPLES // len(views)) for view in views]
+    views = [view.thinned(_CLOSE_SAMPLES // len(views)) for view in views]
     peaks = [search_wide(few, candidate) for candidate in tried]
     top = max(peaks, key=lambda peak: peak.score)
     best, spread = top.correction, math.inf

@@ -60,13 +60,10 @@ def _overlays(
         outlines = correction.apply(view.edges.points, view.velocity)
         if misreading and name == "Before":  # the view has the misreading undone
             outlines = rigid.move(rigid.inverse(misreading.change), outlines)
-        yield (
-            html.picture(whole, f"{name}: the returns, red when near"),
-            html.picture(
-                _with_outlines(detail, camera, outlines, zoom),
-                f"{name}, in detail: the depth edges, which should lie on outlines",
-            ),
-        )
+        closer = _with_outlines(detail, camera, outlines, zoom)
+        caption = f"{name}, in detail: the depth edges, which should lie on outlines"
+        overview = html.picture(whole, f"{name}: the returns, red when near")
+        yield overview, html.picture(closer, caption)
 
 
 def _zoom(view: EdgeView, camera: Camera) -> Doubles:

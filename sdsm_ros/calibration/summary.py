@@ -1,6 +1,6 @@
 """What the calibration check found, and what to do about it: as a record and as text."""
 
-from collections import Counter
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -83,8 +83,9 @@ def mount_record(check: MountCheck, dataset: Dataset, options: DataOptions) -> R
             "The LiDAR comes as depth images, so apply any correction where those are made."
         )
         return record
-    mount, is_shared = _commonest(mounts)
-    if not is_shared:
+    texts = [pasting.as_text(mount) for mount in mounts]
+    mount = mounts[texts.index(mode(texts))]
+    if not np.allclose(mounts, mount, 0, 1e-3):
         remarks.append("The frames have different mounts. The lines correct the commonest.")
     return record | _lines_for(dataset, correction.matrix @ mount)
 
@@ -141,11 +142,8 @@ def figures(record: Record) -> list[tuple[str, str]]:
 
 def pastes(record: Record) -> list[tuple[str, list[str]]]:
     """The ways to apply the correction: a title, and the lines to paste."""
-    values = {
-        name: record[name]
-        for name in ("extrinsic", "lidar_time_offset")
-        if record[name] is not None
-    }
+    names = "extrinsic", "lidar_time_offset"
+    values = {name: record[name] for name in names if record[name] is not None}
     if lidar := record.get("lidar"):
         plural = {"extrinsic": "lidar_extrinsics", "lidar_time_offset": "lidar_time_offsets"}
         values = {plural[name]: f"{lidar}={value}" for name, value in values.items()}
@@ -186,10 +184,3 @@ def _measured(value: float | None, doubt: float, scale: float, unit: str, applie
         return "not determined by these frames"
     note = "" if applied else " (too slight to act on)"
     return f"{round(value * scale):+d} ± {doubt * scale:.0f} {unit}{note}"
-
-
-def _commonest(mounts: list[Doubles]) -> tuple[Doubles, bool]:
-    """The commonest mount, and whether all frames have it."""
-    texts = [pasting.as_text(mount) for mount in mounts]
-    mount = mounts[texts.index(Counter(texts).most_common(1)[0][0])]
-    return mount, bool(np.allclose(mounts, mount, 0, 1e-3))

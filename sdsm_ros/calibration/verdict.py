@@ -77,9 +77,8 @@ class Assessment:
         """Whether the mount is off. The verdict may still be unknown, if the size is in doubt."""
         if self.estimate is None or self.rotation_deg < OFF_DEG:
             return False
-        along = np.linalg.norm(
-            self.spread_deg * self.estimate.turn / np.linalg.norm(self.estimate.turn)
-        )
+        direction = self.estimate.turn / np.linalg.norm(self.estimate.turn)
+        along = np.linalg.norm(self.spread_deg * direction)
         return bool(self.rotation_deg - 3 * along >= _SURELY_TURNED_DEG)
 
 
@@ -95,10 +94,8 @@ def assess(
     probes: dict[int, Probe] = {}
     while probed:  # take the one that gains most, and try the rest again from there
         start = found.estimate or (found.peak.correction if found.peak else Correction())
-        tried = {
-            which: probe(views, start, which)
-            for which in progress(probed, len(probed), "trying shifts")
-        }
+        shown = progress(probed, len(probed), "trying shifts")
+        tried = {which: probe(views, start, which) for which in shown}
         probes = {w: p for w, p in {**probes, **tried}.items() if p is not None}
         gains = {w: p.gain for w, p in tried.items() if p is not None and _is_needed(w, p)}
         if not gains:
@@ -150,9 +147,8 @@ def judge(views: Sequence[EdgeView], peak: Peak) -> Assessment:
         )
         return replace(found, reason=reason)
     if not stands_out(peak):
-        return replace(
-            found, reason="rotations a degree apart fit about equally well" + _RECORD_MORE
-        )
+        reason = "rotations a degree apart fit about equally well"
+        return replace(found, reason=reason + _RECORD_MORE)
     estimate, resampled = refine(views, peak.correction)
     spread = np.hypot(np.degrees(resampled.spread), _ONE_SCENE_DEG / peak.scenes / math.sqrt(3))
     found = replace(found, estimate=estimate, spread_deg=spread)

@@ -62,9 +62,7 @@ class CalibrationWatch:
         returns: Floats | Sweep
         if isinstance(lidar, list):  # only the leading LiDAR's sweeps, which share one mount
             mount = lidar[0].camera_from_lidar
-            whole = joined(
-                [each for each in lidar if np.array_equal(each.camera_from_lidar, mount)]
-            )
+            whole = joined([one for one in lidar if np.array_equal(one.camera_from_lidar, mount)])
             returns = Sweep(deepcopy(whole.decoded), mount, whole.motion)
         else:
             mount, returns = None, lidar.copy()

@@ -5,17 +5,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+import cv2
 import typer
 
+from sdsm_ros import Completer, load_model
 from sdsm_ros.cli.command import messages, run
-from sdsm_ros.cli.options import DATA_HELP, Backend, data_options
+from sdsm_ros.cli.options import DATA_HELP, AsJson, Backend, ModelName, data_options
+from sdsm_ros.evaluation.baselines import load_ip_basic
+from sdsm_ros.evaluation.benchmark import Benchmark
+from sdsm_ros.evaluation.machine import describe_machine, hold_numba_to_avx2
+from sdsm_ros.evaluation.whole_path import LABELS, time_whole_path
+from sdsm_ros.evaluation.workload import RIGS, shot_of
+from sdsm_ros.files.outputs import write_text
+from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.io.reports.text import Table, text_table
 from sdsm_ros.model import DEFAULT_MODEL
-
-if TYPE_CHECKING:
-    from sdsm_ros.io.datasets import DataOptions
 
 _FRAMES = 12
 _PATH_FRAMES = 5
@@ -24,7 +30,7 @@ _PATH_FRAMES = 5
 @data_options("ground_truth", "truth_topic")
 def bench(
     data: Annotated[str, typer.Argument(help=DATA_HELP)] = "street",
-    model: Annotated[str, typer.Option(help="A shipped model's name, or a file.")] = DEFAULT_MODEL,
+    model: ModelName = DEFAULT_MODEL,
     backend: Backend = "auto",
     threads: Annotated[
         list[int] | None, typer.Option(min=1, help="CPU threads; may repeat. Default: 1 and 2.")
@@ -37,23 +43,12 @@ def bench(
         int, typer.Option(min=1, help="Timed calls per figure; a fifth of it for the whole path.")
     ] = 200,
     quick: Annotated[bool, typer.Option(help="Leave out the other radii and sizes.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not text.")] = False,
+    as_json: AsJson = False,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Save JSON here.")] = None,
     *,
-    options: "DataOptions",
+    options: DataOptions,
 ) -> None:
     """Time the pipeline. With --backend auto, CUDA (where it works) and the CPU are both timed."""
-    import cv2
-
-    from sdsm_ros import Completer, load_model
-    from sdsm_ros.evaluation.benchmark import Benchmark
-    from sdsm_ros.evaluation.machine import describe_machine, hold_numba_to_avx2
-    from sdsm_ros.evaluation.peers import load_ip_basic
-    from sdsm_ros.evaluation.whole_path import time_whole_path
-    from sdsm_ros.evaluation.workload import RIGS, shot_of
-    from sdsm_ros.files.outputs import write_text
-    from sdsm_ros.io.datasets import open_dataset
-
     if avx2:
         hold_numba_to_avx2()
     loaded, peer = load_model(model), load_ip_basic(ip_basic) if ip_basic else None
@@ -96,15 +91,12 @@ def _as_text(report: dict[str, Any]) -> str:
 
 
 def _tables(result: dict[str, Any]) -> Iterator[Table]:
-    from sdsm_ros.evaluation.whole_path import LABELS
-
     times = {"whole call": result["whole"], "with CuPy arrays": result.get("cupy_arrays")}
     if memory := result["sweep_memory"]:
         times[f"with {memory['sweeps']} earlier sweeps ({memory['ratio']:.2f}×)"] = memory["with"]
     times |= {f"stage {stage}": each for stage, each in result["stages"].items()}
     times |= {f"radius {n}, 10 iterations": each for n, each in result.get("radii", {}).items()}
-    for size, each in result.get("sizes", {}).items():
-        times[f"{size} ({each['per_pixel_ratio']:.2f}× the time per pixel)"] = each
+    times |= result.get("sizes", {})
     rows = [[name, f"{t['median_ms']:.3f}", f"{t['p99_ms']:.3f}"] for name, t in times.items() if t]
     yield [result["device"], "median ms", "p99 ms"], rows
 

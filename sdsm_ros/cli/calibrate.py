@@ -2,35 +2,31 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from sdsm_ros.calibration.dataset_views import open_each_lidar
+from sdsm_ros.calibration.mount_check import check_mount
+from sdsm_ros.calibration.report import mount_report
+from sdsm_ros.calibration.summary import mount_record, mount_text
 from sdsm_ros.cli.command import run
-from sdsm_ros.cli.options import DATA_HELP, data_options, progress
+from sdsm_ros.cli.options import AsJson, Data, Report, data_options, progress
 from sdsm_ros.files.outputs import write_text
-
-if TYPE_CHECKING:
-    from sdsm_ros.io.datasets import DataOptions
+from sdsm_ros.io.datasets import DataOptions
+from sdsm_ros.io.reports import html
 
 
 @data_options("subsample", "ground_truth", "truth_topic")
 def calibrate(
-    data: Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)],
+    data: Data,
     frames: Annotated[int, typer.Option(min=1, max=200, help="How many frames to pick.")] = 30,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
-    report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
+    as_json: AsJson = False,
+    report: Report = None,
     *,
-    options: "DataOptions",
+    options: DataOptions,
 ) -> None:
     """Check that the LiDAR's depth edges lie on the image's edges, and correct its mount."""
-    from sdsm_ros.calibration.dataset_views import open_each_lidar
-    from sdsm_ros.calibration.mount_check import check_mount
-    from sdsm_ros.calibration.report import mount_report
-    from sdsm_ros.calibration.summary import mount_record, mount_text
-    from sdsm_ros.io.reports import html
-
     records, parts = [], list[str]()
     for name, dataset, own in open_each_lidar(data, replace(options, labels=False)):
         check = check_mount(dataset, own, frames, progress)

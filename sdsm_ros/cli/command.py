@@ -41,10 +41,21 @@ class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         for option, count in Counter(self.make_parser(ctx).parse_args([*args])[2]).items():
             if count > 1 and not option.multiple:
-                _log.warning(
-                    "%s is given %d times, and only the last counts", option.opts[0], count
-                )
+                _log.warning(f"{option.opts[0]} is given {count} times, and only the last counts")
         return super().parse_args(ctx, args)
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """As plain lists. Typer's tables cut long flags short on a narrow terminal."""
+        self.format_usage(ctx, formatter)
+        self.format_help_text(ctx, formatter)
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for each in self.get_params(ctx):
+            if row := each.get_help_record(ctx):
+                title = getattr(each, "rich_help_panel", None) or f"{each.param_type_name.title()}s"
+                sections.setdefault(title, []).append(row)
+        for title, rows in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
 
 def _show_version(is_wanted: bool) -> None:

@@ -4,17 +4,23 @@ import logging
 from dataclasses import replace
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from sdsm_ros.cli.command import run
-from sdsm_ros.cli.options import DATA_HELP, Backend, Threads, data_options, progress
+from sdsm_ros.cli.options import DATA_HELP, Backend, ModelName, Threads, data_options, progress
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.io.bags.reader import is_bag
+from sdsm_ros.io.datasets import DataOptions, open_dataset
+from sdsm_ros.io.datasets.opening import with_options
+from sdsm_ros.io.datasets.outputs import bag_output, file_output, folder_output
+from sdsm_ros.io.datasets.serving import serve
+from sdsm_ros.io.datasets.sources.folders import FilePair
 from sdsm_ros.model import DEFAULT_MODEL, load_model
-
-if TYPE_CHECKING:
-    from sdsm_ros.io.datasets import DataOptions
+from sdsm_ros.model.advice import density_advice
+from sdsm_ros.pipeline import Completer
+from sdsm_ros.products import OutputOptions
 
 _log = logging.getLogger(__name__)
 
@@ -34,7 +40,7 @@ def complete(
     sparse: Annotated[
         Path | None, typer.Argument(metavar="SPARSE", help="The sparse depth of that one image.")
     ] = None,
-    model: Annotated[str, typer.Option(help="A shipped model or a file.")] = DEFAULT_MODEL,
+    model: ModelName = DEFAULT_MODEL,
     kind: Annotated[
         Format | None, typer.Option("--format", help="By default bag for a bag, and otherwise png.")
     ] = None,
@@ -52,7 +58,7 @@ def complete(
     backend: Backend = "auto",
     threads: Threads = 0,
     *,
-    options: "DataOptions",
+    options: DataOptions,
     outputs: dict[str, Any],
 ) -> None:
     """Complete every frame of DATA, or one IMAGE with its SPARSE depth.
@@ -60,16 +66,6 @@ def complete(
     As in the node, what is far from any return stays unknown, and earlier sweeps are used.
     --max-gap-px 0 --sweeps 1 fills every pixel from one sweep.
     """
-    from sdsm_ros.io.bags.reader import is_bag
-    from sdsm_ros.io.datasets import open_dataset
-    from sdsm_ros.io.datasets.opening import with_options
-    from sdsm_ros.io.datasets.outputs import bag_output, file_output, folder_output
-    from sdsm_ros.io.datasets.serving import serve
-    from sdsm_ros.io.datasets.sources.folders import FilePair
-    from sdsm_ros.model.advice import density_advice
-    from sdsm_ros.pipeline import Completer
-    from sdsm_ros.products import OutputOptions
-
     loaded, options = load_model(model), replace(options, ground_truth=False, labels=False)
     if outputs.get("max_gap_px") == 0 and not as_node:  # sharp depth would leave pixels unknown
         outputs = {"edges": "smooth"} | outputs

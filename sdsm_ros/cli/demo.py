@@ -1,60 +1,62 @@
 """sdsm_demo: the real node and a publisher, in two processes."""
 
-from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+import numpy as np
 import typer
 
+from sdsm_ros import Completer, load_model
+from sdsm_ros.arrays import Rgb
 from sdsm_ros.cli.command import messages, run
-from sdsm_ros.cli.options import DATA_HELP, Backend, Threads, data_options, progress
+from sdsm_ros.cli.options import (
+    DATA_HELP,
+    AsJson,
+    Backend,
+    ModelName,
+    Threads,
+    data_options,
+    progress,
+)
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.files.outputs import atomic_output
+from sdsm_ros.io.datasets import DataOptions, open_dataset
+from sdsm_ros.io.reports.pictures import encode_picture
 from sdsm_ros.model import DEFAULT_MODEL
+from sdsm_ros.products import OutputOptions
+from sdsm_ros.ros import require_ros
+from sdsm_ros.ros.node.stopping import StopRequest
+from sdsm_ros.ros.replay.recording import Recording
 
-if TYPE_CHECKING:
-    from sdsm_ros.io.datasets import DataOptions
+_PICTURE = Path("sdsm_demo.png")
 
 
 @data_options("voxel_size", "sky_range")
 def demo(
     data: Annotated[str | None, typer.Argument(help=DATA_HELP, show_default="both")] = None,
     *,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The picture.")] = Path(
-        "sdsm_demo.png"
-    ),
-    model: Annotated[str, typer.Option(help="A shipped model's name or a file.")] = DEFAULT_MODEL,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The picture.")] = _PICTURE,
+    model: ModelName = DEFAULT_MODEL,
     frames: Annotated[int, typer.Option(min=1, help="At most so many; all are in memory.")] = 30,
     rate: Annotated[float, typer.Option(min=0, help="In Hz; 0 waits for each answer.")] = 10.0,
     backend: Backend = "auto",
     threads: Threads = 0,
-    json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
-    options: "DataOptions",
+    as_json: AsJson = False,
+    options: DataOptions,
     outputs: dict[str, Any],
 ) -> None:
     """Publish frames to a live sdsm_node over DDS, score what comes back, and save a picture."""
-    from sdsm_ros.ros import require_ros
-    from sdsm_ros.ros.node.stopping import StopRequest
-
     StopRequest()
     require_ros()
     if output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise SdsmError(f"the picture must be a .png or a .jpg, not {output}")
-    import numpy as np
-
-    from sdsm_ros import Completer, load_model
-    from sdsm_ros.arrays import Rgb
-    from sdsm_ros.files.outputs import atomic_output
-    from sdsm_ros.io.datasets import open_dataset
-    from sdsm_ros.io.reports.pictures import encode_picture
-    from sdsm_ros.products import OutputOptions
     from sdsm_ros.ros.replay import demo, summary
     from sdsm_ros.ros.replay.bag import Playback
     from sdsm_ros.ros.replay.player import play_to_node
-    from sdsm_ros.ros.replay.recording import Recording
 
     completer, chosen = Completer(load_model(model), backend, threads), OutputOptions(**outputs)
-    own = {"model": model, "backend": completer.backend_name, "threads": threads, **asdict(chosen)}
+    own = {"model": model, "backend": completer.backend_name, "threads": threads}
     remembers = chosen.sweeps > 1
 
     def trial(source: str, folder: Path, is_quiet: bool = False) -> Rgb:
@@ -63,12 +65,12 @@ def demo(
         count = min(frames, len(dataset))
         messages.print(f"publishing {count} of the {len(dataset)} frames of {dataset.description}")
         bag = demo.as_bag(dataset, progress(range(count), count), folder)
-        playback = Playback(bag, demo.BAG_OPTIONS, own, remembers)
+        playback = Playback(bag, demo.BAG_OPTIONS, chosen, own)
         cues, recording = demo.a_frame_a_second(playback.cues()), Recording(folder, count)
         delivery = play_to_node(playback, cues, recording, rate)
         results = list(summary.beside_offline(bag, recording, completer, chosen))
         quality = summary.assess(results, dataset.truth_kind)
-        summary.show(delivery, quality, json, is_quiet)
+        summary.show(delivery, quality, as_json, is_quiet)
         # A pose that comes late changes the next frames, so only a run without poses must agree.
         if quality.frames_equal < len(results) and not (remembers and bag.has_poses):
             raise SdsmError("the node's depth differs from the offline result")
@@ -78,7 +80,7 @@ def demo(
     with TemporaryDirectory(prefix="sdsm-") as scratch:
         pictures = [trial(data or "street", Path(scratch, "first"))]
         if data is None and not (options.beams or options.subsample):
-            pictures.append(trial("hall", Path(scratch, "second"), json))  # JSON is one document
+            pictures.append(trial("hall", Path(scratch, "second"), as_json))  # JSON is the first's
         with atomic_output(output) as draft:
             draft.write_bytes(encode_picture(np.hstack(pictures), output.suffix))
     messages.print(f"wrote {output}")

@@ -2,28 +2,28 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from functools import partial
+from typing import Annotated, Any
 
 import typer
 
 from sdsm_ros.cli.command import run
-from sdsm_ros.cli.options import DATA_HELP, Backend, Threads, data_options, progress
+from sdsm_ros.cli.options import AsJson, Backend, Data, Report, Threads, data_options, progress
 from sdsm_ros.cli.scored_data import CheckCalibration, HideOption, calibration_warnings, open_scored
+from sdsm_ros.evaluation.costmap import Layout
+from sdsm_ros.evaluation.report import evaluation_report
+from sdsm_ros.evaluation.scoring import FILLED, Evaluator
 from sdsm_ros.files.outputs import write_text
+from sdsm_ros.io.datasets import DataOptions
 from sdsm_ros.model import DEFAULT_MODEL, load_model
+from sdsm_ros.products import OutputOptions
 
-if TYPE_CHECKING:
-    from sdsm_ros.io.datasets import DataOptions
-
-
-def _scoring(*flags: str, help: str) -> Any:
-    return typer.Option(*flags, help=help, rich_help_panel="Scoring")
+_scoring = partial(typer.Option, rich_help_panel="Scoring")
 
 
 @data_options("sky_range")
 def evaluate(
-    data: Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)],
+    data: Data,
     model: Annotated[
         list[str] | None,
         typer.Option(
@@ -45,8 +45,8 @@ def evaluate(
     min_height: Annotated[float, _scoring(help="Metres above the ground to mark from.")] = 0.3,
     max_height: Annotated[float, _scoring(help="Metres above the ground to mark to.")] = 2.0,
     check_calibration: CheckCalibration = True,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
-    report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
+    as_json: AsJson = False,
+    report: Report = None,
     backend: Backend = "auto",
     threads: Threads = 0,
     cluster: Annotated[
@@ -54,15 +54,10 @@ def evaluate(
         typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers can read DATA."),
     ] = None,
     *,
-    options: "DataOptions",
+    options: DataOptions,
     outputs: dict[str, Any],
 ) -> None:
     """Score models against DATA's ground truth, its neighbouring sweeps or its hidden returns."""
-    from sdsm_ros.evaluation.costmap import Layout
-    from sdsm_ros.evaluation.report import evaluation_report
-    from sdsm_ros.evaluation.scoring import FILLED, Evaluator
-    from sdsm_ros.products import OutputOptions
-
     models = [(name, load_model(name)) for name in model or [DEFAULT_MODEL]]
     evaluator = Evaluator(
         open_scored(data, options, hide),

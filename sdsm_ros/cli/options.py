@@ -1,7 +1,7 @@
 """The flags that say how DATA is read and what is made of it, shared by the commands.
 
     @data_options()
-    def command(data: Path, ..., options: "DataOptions") -> None: ...
+    def command(data: Path, ..., options: DataOptions) -> None: ...
 
 The command line shows flags in place of the parameter `options`. A parameter `outputs` becomes the
 flags of OutputOptions, and gets a dict of those that were given. A flag overrides --params-file,
@@ -16,10 +16,12 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import typer
+from rich.progress import MofNCompleteColumn, Progress
 
 from sdsm_ros.cli.command import messages
 from sdsm_ros.cli.params_file import read_parameters
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.io.datasets.options import DataOptions
 from sdsm_ros.model.spec import specs
 from sdsm_ros.products.options import NAMES as OUTPUT_OPTIONS
 from sdsm_ros.ros.node.settings import Settings, describe
@@ -29,6 +31,10 @@ Command = Callable[..., None]
 Item = TypeVar("Item")
 
 DATA_HELP = "A bag, a KITTI or image folder, NYU's .mat file, or street, hall or scenes (drawn)."
+Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
+ModelName = Annotated[str, typer.Option(help="A shipped model's name, or a file.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Report = Annotated[Path | None, typer.Option(help="Write an HTML report.")]
 Backend = Annotated[str, typer.Option(help="auto, cuda or cpu.")]
 Threads = Annotated[int, typer.Option(min=0, help="CPU threads; 0 takes up to four cores.")]
 
@@ -39,7 +45,7 @@ _FROM_FILE = ("model",)  # the commands' own parameters that --params-file may g
 
 class _Flag(NamedTuple):
     kind: Any
-    default: Any
+    default: object
     value_name: str | None
     help: str
 
@@ -112,8 +118,6 @@ def data_options(*without: str) -> Callable[[Command], Command]:
 
 def progress(items: Iterable[Item], total: int, description: str = "frames") -> Iterator[Item]:
     """A bar on standard error, where that is a terminal."""
-    from rich.progress import MofNCompleteColumn, Progress
-
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bar = Progress(*columns, console=messages, transient=True, disable=not messages.is_terminal)
     with bar:
@@ -150,9 +154,7 @@ def _from_file(path: Path | None, node: str | None) -> dict[str, Any]:
     return {} if path is None else read_parameters(path, node)
 
 
-def _data_options(given: dict[str, Any], from_file: dict[str, Any]) -> Any:
-    from sdsm_ros.io.datasets.options import DataOptions
-
+def _data_options(given: dict[str, Any], from_file: dict[str, Any]) -> DataOptions:
     values = {name: from_file[name] for name in RIG_OPTIONS if name in from_file}
     if "depth_unit" in values:  # it is that of the node's topic, and not of a folder's files
         values["bag_depth_unit"] = values.pop("depth_unit")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sdsm_ros.errors import SdsmError
+from sdsm_ros.errors import SdsmError, prefixed
 from sdsm_ros.files.guard import note_input
 from sdsm_ros.model import shipped_models
 from sdsm_ros.model.yaml_files import read_yaml
@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 def read_parameters(path: Path, node: str | None = None) -> dict[str, Any]:
     """The checked values that the file gives to the node of this full name, or to its only one."""
-    try:
+    with prefixed(f"--params-file {path}: "):
         note_input(path.expanduser())
         named: dict[str, dict[str, Any]] = {}
         for name, block in _blocks(read_yaml(path), ""):  # ROS joins blocks with the same name
@@ -42,8 +42,6 @@ def read_parameters(path: Path, node: str | None = None) -> dict[str, Any]:
         settings = Settings(**values)
         if settings.model not in shipped_models():  # no output may replace it, even if unused
             note_input(Path(settings.model).expanduser())
-    except SdsmError as error:
-        raise SdsmError(f"--params-file {path}: {error}") from error
     return {name: getattr(settings, name) for name in values}
 
 
@@ -52,9 +50,8 @@ def _blocks(document: object, prefix: str) -> Iterator[tuple[str, dict[str, Any]
         if key == _KEY and isinstance(value, dict):
             yield prefix, value
         else:
-            yield from _blocks(
-                value, f"{prefix.rstrip('/')}/{str(key).strip('/')}" if prefix else str(key)
-            )
+            name = f"{prefix.rstrip('/')}/{str(key).strip('/')}" if prefix else str(key)
+            yield from _blocks(value, name)
 
 
 def _only_node(patterns: list[str]) -> str:
@@ -68,9 +65,7 @@ def _only_node(patterns: list[str]) -> str:
     node = named[0] if named else "/sdsm"
     for name in patterns:
         if not spelled and name.endswith(("*", "/sdsm")) and not _matches(name, node):
-            _log.warning(
-                "the block %s is not for %s: name your node with --params-node", name, node
-            )
+            _log.warning(f"the block {name} is not for {node}: name your node with --params-node")
     if not spelled and named:
         _log.info("the node is taken to be %s; --params-node names another", node)
     return node

@@ -1,22 +1,28 @@
 """sdsm_replay: a bag through the live node."""
 
-import json as json_format
+import json
 import logging
-from dataclasses import asdict, replace
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from sdsm_ros import Completer, load_model
 from sdsm_ros.cli.command import run
-from sdsm_ros.cli.options import Backend, Threads, data_options, progress
+from sdsm_ros.cli.options import AsJson, Backend, ModelName, Threads, data_options, progress
 from sdsm_ros.errors import SdsmError
+from sdsm_ros.io.datasets import DataOptions
+from sdsm_ros.io.datasets.opening import open_source, with_options
+from sdsm_ros.io.datasets.sources.bag import BagDataset
 from sdsm_ros.model import DEFAULT_MODEL
-
-if TYPE_CHECKING:
-    from sdsm_ros.io.datasets import DataOptions
+from sdsm_ros.products import OutputOptions
+from sdsm_ros.ros import require_ros
+from sdsm_ros.ros.node.dds import dds_profile
+from sdsm_ros.ros.node.stopping import StopRequest
+from sdsm_ros.ros.replay.recording import Recording
 
 _log = logging.getLogger(__name__)
 
@@ -25,7 +31,7 @@ _log = logging.getLogger(__name__)
 def replay(
     bag: Annotated[Path, typer.Argument(help="A rosbag2 or ROS 1 bag.")],
     *,
-    model: Annotated[str, typer.Option(help="A shipped model's name or a file.")] = DEFAULT_MODEL,
+    model: ModelName = DEFAULT_MODEL,
     rate: Annotated[
         float, typer.Option(min=0, help="Times the recorded speed; 0 waits for each answer.")
     ] = 1.0,
@@ -37,36 +43,27 @@ def replay(
     ] = None,
     backend: Backend = "auto",
     threads: Threads = 0,
-    json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
+    as_json: AsJson = False,
     launch_role: Annotated[str | None, typer.Option(hidden=True)] = None,  # for replay.launch.py
-    options: "DataOptions",
+    options: DataOptions,
     outputs: dict[str, Any],
 ) -> None:
     """Play a bag through a live sdsm_node, and report delivery, latency and scores."""
-    from sdsm_ros.ros import require_ros
-    from sdsm_ros.ros.node.stopping import StopRequest
-
     stop = StopRequest()
     require_ros()
-    from sdsm_ros import Completer, load_model
-    from sdsm_ros.io.datasets.opening import open_source, with_options
-    from sdsm_ros.io.datasets.sources.bag import BagDataset
-    from sdsm_ros.products import OutputOptions
-    from sdsm_ros.ros.node.dds import dds_profile
     from sdsm_ros.ros.replay import summary
     from sdsm_ros.ros.replay.bag import Playback
     from sdsm_ros.ros.replay.player import listen_to_node, play_to_node
-    from sdsm_ros.ros.replay.recording import Recording
 
     chosen = OutputOptions(**outputs)
     loaded, source = load_model(model), open_source(bag, options)
     if not isinstance(source, BagDataset):
         raise SdsmError(f"{bag} is not a bag: convert it with sdsm_bag, or give it to sdsm_demo")
-    own = {"model": model, "backend": backend, "threads": threads, **asdict(chosen)}
-    plan = Playback(source, options, own, uses_memory=chosen.sweeps > 1)
+    own = {"model": model, "backend": backend, "threads": threads}
+    plan = Playback(source, options, chosen, own)
     if launch_role == "plan":
         needs = {"topics": plan.topics, "parameters": plan.parameters, "environment": dds_profile()}
-        print(json_format.dumps(needs))
+        print(json.dumps(needs))
         return
     if not (source.truth_kind or source.has_poses or find_spec("kiss_icp")):
         _log.warning("without poses, labels to score against need KISS-ICP: pip install kiss-icp")
@@ -82,7 +79,7 @@ def replay(
         dataset = with_options(source, options)
         results = summary.beside_offline(dataset, recording, completer, chosen)
         quality = summary.assess(progress(results, len(recording)), dataset.truth_kind)
-    summary.show(delivery, quality, json)
+    summary.show(delivery, quality, as_json)
 
 
 def main() -> None:

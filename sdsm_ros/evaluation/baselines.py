@@ -1,16 +1,33 @@
-"""Interpolation that uses no image, which a model's scores are read against."""
+"""Completion that uses no image, which a model's scores and speed are read against."""
+
+import runpy
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Array, Doubles, Floats, Longs
 from sdsm_ros.backends.jit import kernel
+from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.datasets.frame import Frame
 from sdsm_ros.io.datasets.sources.nyu import sample_grid
 from sdsm_ros.returns import is_return
 
+BILINEAR, DELAUNAY, LIDAR_ALONE, MARKS = "bilinear", "Delaunay", "LiDAR alone", "marks"
 
-def bilinear(frame: Frame, step: int) -> NDArray[np.float32]:
+
+def load_ip_basic(checkout: Path) -> Callable[[Floats], Floats]:
+    """IP-Basic's fast variant with the settings of its best RMSE. It overwrites its input."""
+    source = checkout / "ip_basic" / "depth_map_utils.py"
+    if not source.is_file():
+        raise SdsmError(f"{checkout} is not a checkout of kujason/ip_basic: {source} is missing")
+    fill = runpy.run_path(str(source))["fill_in_fast"]
+    return partial(fill, extrapolate=True, blur_type="gaussian")
+
+
+def bilinear(frame: Frame, step: int) -> Floats:
     """Interpolate the samples where they lie. `step` is the data set's `subsample`."""
     samples = np.ascontiguousarray(frame.sparse[sample_grid(step)])
     if not samples.size:
@@ -23,7 +40,7 @@ def bilinear(frame: Frame, step: int) -> NDArray[np.float32]:
     return np.divide(depth, weight, out=np.full_like(frame.sparse, np.nan), where=weight > 0)
 
 
-def delaunay(sparse: NDArray[np.floating]) -> NDArray[np.float32]:
+def delaunay(sparse: Array) -> Floats:
     """Inverse depth, linear over the returns' triangles. Outside them, the nearest return."""
     from scipy.ndimage import distance_transform_edt
     from scipy.spatial import Delaunay
@@ -41,12 +58,7 @@ def delaunay(sparse: NDArray[np.floating]) -> NDArray[np.float32]:
 
 
 @kernel
-def _draw_triangles(
-    places: NDArray[np.int64],
-    inverse: NDArray[np.float64],
-    triangles: NDArray[np.int64],
-    dense: NDArray[np.float32],
-) -> None:
+def _draw_triangles(places: Longs, inverse: Doubles, triangles: Longs, dense: Floats) -> None:
     """Whole-number areas decide what is inside, so no pixel falls between two triangles."""
     for index in range(len(triangles)):
         a, b, c = triangles[index]

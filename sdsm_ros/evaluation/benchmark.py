@@ -53,12 +53,10 @@ class Benchmark:
     def sizes(self) -> dict[str, Timing]:
         """Tiling keeps the frames' density. The last size has ten times their pixels."""
         height, width = self._frames[0].sparse.shape
-        other, plain, found = self._another(), completing(self._completer, self._frames), {}
+        completer, found = self._another(), dict[str, Timing]()
         for size in (*SIZES, (2 * width, 5 * height)):
-            tiled = completing(other, [_tiled(frame, *size) for frame in self._frames[:3]])
-            times = interleave({"tiled": tiled, "plain": plain}, self._few_rounds)
-            per_pixel = ratio(times["tiled"], times["plain"]) * height * width / size[0] / size[1]
-            found["{}x{}".format(*size)] = times["tiled"] | {"per_pixel_ratio": per_pixel}
+            job = completing(completer, [_tiled(frame, *size) for frame in self._frames[:3]])
+            found |= interleave({"{}x{}".format(*size): job}, self._few_rounds)
         return found
 
     def memory(self) -> Record | None:

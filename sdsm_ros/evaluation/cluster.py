@@ -13,14 +13,20 @@ import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sdsm_ros
 from sdsm_ros.errors import SdsmError
 
-Spread = Callable[[Callable[[Any, Any], Any], Iterable[Any]], Iterator[Any]]
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+Task = Callable[[Any, Any], Any]  # takes the state and an item
+Spread = Callable[[Task, Iterable[object]], Iterator[Any]]
 
 _log = logging.getLogger(__name__)
 _CONNECT_SECONDS = 10
@@ -28,12 +34,18 @@ _PATIENCE_SECONDS = 5
 _MAX_IN_FLIGHT = 256  # so that memory does not grow with the number of items
 
 # A worker's state by job. A back end serves one frame at a time, with threads of its own.
-_states: dict[str, Any] = {}
+_states: dict[str, object] = {}
 _state_lock = threading.Lock()
 
 
+@dataclass
+class Job:
+    name: str  # under which a worker keeps the state
+    setup: Callable[[], object]
+
+
 @contextmanager
-def workers(address: str | None, setup: Callable[[], Any]) -> Iterator[Spread]:
+def workers(address: str | None, setup: Callable[[], object]) -> Iterator[Spread]:
     """Work on the cluster at `address`, or here if it is None. All arguments must pickle."""
     if address is None:
         state = setup()
@@ -42,7 +54,7 @@ def workers(address: str | None, setup: Callable[[], Any]) -> Iterator[Spread]:
     with connect(address) as client, warnings.catch_warnings():
         # A task's result is made again when its worker is lost. Scattered data would be gone.
         warnings.filterwarnings("ignore", "Sending large graph")
-        job = client.submit(partial(_job, uuid.uuid4().hex, setup), pure=False)
+        job = client.submit(partial(Job, uuid.uuid4().hex, setup), pure=False)
         try:
             yield partial(_spread, client, job)
         except Exception as error:
@@ -51,7 +63,7 @@ def workers(address: str | None, setup: Callable[[], Any]) -> Iterator[Spread]:
             raise SdsmError(f"the connection to the scheduler at {address} was lost") from error
 
 
-def connect(address: str) -> Any:
+def connect(address: str) -> "Client":
     """A dask.distributed client, to be used in a `with` block."""
     try:
         from distributed import Client
@@ -65,9 +77,9 @@ def connect(address: str) -> Any:
 
 
 def _spread(
-    client: Any, job: Any, function: Callable[[Any, Any], Any], items: Iterable[Any]
-) -> Iterator[Any]:
-    pending: deque[Any] = deque()
+    client: "Client", job: "Future", function: Task, items: Iterable[object]
+) -> Iterator[object]:
+    pending: deque[Future] = deque()
     for item in items:
         # Bound with partial, because Dask would look inside a plain argument for tasks.
         task = partial(_run, sdsm_ros.__version__, function, item)
@@ -78,9 +90,7 @@ def _spread(
         yield _result(client, pending.popleft())
 
 
-def _result(client: Any, future: Any) -> Any:
-    from concurrent.futures import CancelledError
-
+def _result(client: "Client", future: "Future") -> object:
     from distributed import KilledWorker
     from distributed import TimeoutError as DaskTimeout
 
@@ -96,18 +106,11 @@ def _result(client: Any, future: Any) -> Any:
             raise SdsmError(f"the cluster could not finish: {error}") from error
 
 
-def _job(name: str, setup: Callable[[], Any]) -> tuple[str, Callable[[], Any]]:
-    return name, setup
-
-
-def _run(
-    version: str, function: Callable[[Any, Any], Any], item: Any, job: tuple[str, Callable[[], Any]]
-) -> Any:
+def _run(version: str, function: Task, item: object, job: Job) -> object:
     if version != sdsm_ros.__version__:
         raise SdsmError(f"a worker has sdsm_ros {sdsm_ros.__version__}, and this is {version}")
-    name, setup = job
     with _state_lock:
-        if name not in _states:
+        if job.name not in _states:
             _states.clear()
-            _states[name] = setup()
-        return function(_states[name], item)
+            _states[job.name] = job.setup()
+        return function(_states[job.name], item)

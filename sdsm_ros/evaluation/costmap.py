@@ -9,9 +9,8 @@ from dataclasses import astuple, dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from sdsm_ros.arrays import Doubles
+from sdsm_ros.arrays import Array, Doubles, Flags
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.evaluation.ground import find_ground
 from sdsm_ros.model.spec import Section, parameter
@@ -21,9 +20,6 @@ from sdsm_ros.sensors.camera import Camera
 KEPT_WITHIN_PX = 32
 _REACH_CELLS = 150  # ahead, and to each side
 _SLACK_CELLS = 2.5
-
-Depth = NDArray[np.floating]
-Grid = NDArray[np.bool_]  # a row per step ahead, a column per step to the right
 
 
 @dataclass(frozen=True)
@@ -74,18 +70,18 @@ class Cells:
 
 @dataclass(frozen=True)
 class View:
-    """One depth map's cells beside the reference's."""
+    """One depth map's cells beside the reference's. Rows run ahead, and columns to the right."""
 
-    marked: Grid
-    phantom: Grid
-    real: Grid
-    lost: Grid
+    marked: Flags
+    phantom: Flags
+    real: Flags
+    lost: Flags
 
 
 class Costmap:
     """One frame's true obstacles, by which any number of depth maps are judged."""
 
-    def __init__(self, reference: Depth, camera: Camera, ground: Doubles, layout: Layout) -> None:
+    def __init__(self, reference: Array, camera: Camera, ground: Doubles, layout: Layout) -> None:
         self._camera, self._ground, self._layout = camera, ground, layout
         self._real = self._obstacles(reference)
         self._near_real = _with_slack(self._real)
@@ -93,7 +89,7 @@ class Costmap:
     @classmethod
     def of(
         cls,
-        reference: Depth,
+        reference: Array,
         camera: Camera,
         layout: Layout = CAR,
         up: Doubles | None = None,
@@ -103,19 +99,18 @@ class Costmap:
         ground = find_ground(camera.points_of(reference).astype(np.float64), up, height)
         return None if ground is None else cls(reference, camera, ground, layout)
 
-    def view(self, depth: Depth) -> View:
+    def view(self, depth: Array) -> View:
         marked = self._obstacles(depth)
-        return View(
-            marked, marked & ~self._near_real, self._real, self._real & ~_with_slack(marked)
-        )
+        lost = self._real & ~_with_slack(marked)
+        return View(marked, marked & ~self._near_real, self._real, lost)
 
-    def judge(self, depth: Depth, sparse: Depth, within_px: int = KEPT_WITHIN_PX) -> Cells:
+    def judge(self, depth: Array, sparse: Array, within_px: int = KEPT_WITHIN_PX) -> Cells:
         """`sparse` is the input. Pixels count towards `kept` within so many of its returns."""
         near = near_returns(sparse, within_px)
         masks = *vars(self.view(depth)).values(), near, near & is_return(depth)
         return Cells(*(int(np.count_nonzero(mask)) for mask in masks))
 
-    def _obstacles(self, depth: Depth) -> Grid:
+    def _obstacles(self, depth: Array) -> Flags:
         layout, points = self._layout, self._camera.points_of(depth).astype(np.float64)
         right, ahead, height = self._ground[:, :3] @ points.T + self._ground[:, 3:]
         rows, columns = ahead / layout.cell_size, right / layout.cell_size + _REACH_CELLS
@@ -126,12 +121,12 @@ class Costmap:
         return grid
 
 
-def near_returns(sparse: Depth, gap_px: int) -> NDArray[np.bool_]:
+def near_returns(sparse: Array, gap_px: int) -> Flags:
     """The pixels that have a return within `gap_px` along both axes."""
     return cv2.distanceTransform((~is_return(sparse)).view(np.uint8), cv2.DIST_C, 3) <= gap_px
 
 
-def _with_slack(grid: Grid) -> Grid:
+def _with_slack(grid: Flags) -> Flags:
     steps = np.arange(-int(_SLACK_CELLS), int(_SLACK_CELLS) + 1)
     disc = np.hypot(steps[:, None], steps) <= _SLACK_CELLS
     return np.asarray(cv2.dilate(grid.view(np.uint8), disc.view(np.uint8)), bool)

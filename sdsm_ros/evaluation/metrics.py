@@ -5,8 +5,8 @@ from dataclasses import astuple, dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Array, Doubles
 from sdsm_ros.returns import is_return
 
 WRONG_BEYOND = 0.05  # of the true depth
@@ -24,7 +24,7 @@ class Scores:
     over_5_percent: float  # the share of the scored pixels whose depth is further off than that
 
 
-def score(dense: NDArray[np.floating], truth: NDArray[np.floating]) -> Scores | None:
+def score(dense: Array, truth: Array) -> Scores | None:
     """None if no pixel has both a depth and ground truth."""
     found, expected, coverage = _scored_pixels(dense, truth)
     if not found.size:
@@ -39,9 +39,7 @@ def mean_scores(frames: Iterable[Scores | None]) -> Scores | None:
     return Scores(*np.mean(rows, axis=0).tolist()) if rows else None
 
 
-def sums_by_distance(
-    dense: NDArray[np.floating], truth: NDArray[np.floating]
-) -> NDArray[np.float64]:
+def sums_by_distance(dense: Array, truth: Array) -> Doubles:
     """Per band of true distance: the pixels, and the sums of their squared and absolute mm."""
     found, expected, _ = _scored_pixels(dense, truth)
     band = np.digitize(expected, DISTANCE_EDGES_M[1:-1])
@@ -50,14 +48,12 @@ def sums_by_distance(
     return np.stack([np.bincount(band, each, len(DISTANCE_BANDS)) for each in weights], axis=1)
 
 
-def _scored_pixels(
-    dense: NDArray[np.floating], truth: NDArray[np.floating]
-) -> tuple[NDArray[np.float64], NDArray[np.float64], float]:
+def _scored_pixels(dense: Array, truth: Array) -> tuple[Doubles, Doubles, float]:
     known = is_return(truth)
     found, expected = dense[known].astype(np.float64), truth[known].astype(np.float64)
     filled = np.isfinite(found) & (found > 0)
     return found[filled], expected[filled], float(filled.sum() / max(filled.size, 1))
 
 
-def _rms_and_mean(error: NDArray[np.float64]) -> tuple[float, float]:
+def _rms_and_mean(error: Doubles) -> tuple[float, float]:
     return float(np.sqrt(np.mean(error**2))), float(np.mean(np.abs(error)))

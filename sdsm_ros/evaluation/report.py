@@ -1,7 +1,7 @@
 """sdsm_eval's page: scores, the costmap from above, confidence, and the best and worst frames."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from sdsm_ros.evaluation.results import Evaluation, Result, percent
 from sdsm_ros.evaluation.scoring import Evaluator
 from sdsm_ros.io.reports import html, pictures
 from sdsm_ros.sensors.stamps import SECOND_NS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _SHOWN = 2  # of the best frames, and of the worst
 _RING_CELLS = 50
@@ -65,7 +68,7 @@ def _from_above(evaluator: Evaluator, evaluation: Evaluation) -> Iterator[str]:
 
 def _view_picture(view: costmap.View) -> Rgb:
     layers = (view.marked, _PALE), (view.real, _GREY), (view.phantom, _RED), (view.lost, _BLUE)
-    return pictures.from_above(layers, _CELL_PX, ring_cells=_RING_CELLS)
+    return pictures.from_above(layers, _CELL_PX, _RING_CELLS)
 
 
 def _sparsification(evaluation: Evaluation) -> Iterator[str]:
@@ -75,6 +78,7 @@ def _sparsification(evaluation: Evaluation) -> Iterator[str]:
         "errors better. Its area is that between it and the lowest possible, as a share of the "
         "error of all pixels."
     )
+    dropped = 100 * (1 - sparsification.KEPT_SHARES)
     for result in evaluation.scored:
         curves, charts = result.curves, []
         for column, metric in enumerate(sparsification.MEASURES if curves else ()):
@@ -83,9 +87,7 @@ def _sparsification(evaluation: Evaluation) -> Iterator[str]:
             for (name, curve), style in zip(curves.items(), ("-", "--", ":"), strict=True):
                 area = sparsification.area(curve, curves[sparsification.BEST])[column]
                 label = f"{sparsification.RANKINGS[name]}: area {area:.3f}"
-                axes.plot(
-                    100 * (1 - sparsification.KEPT_SHARES), curve[:, column], style, label=label
-                )
+                axes.plot(dropped, curve[:, column], style, label=label)
             axes.set(xlabel="pixels dropped, %", ylabel=metric, ylim=(0, None))
             axes.grid(alpha=0.3)
             axes.legend(fontsize="small")
@@ -144,7 +146,7 @@ def _over_time(evaluation: Evaluation) -> Iterator[str]:
     yield html.grid(charts)
 
 
-def _label(axes: Any, across: str, metric: str, artists: list[Any], results: list[Result]) -> None:
+def _label(axes: "Axes", across: str, metric: str, artists: list, results: list[Result]) -> None:
     axes.set(xlabel=across, ylabel=f"{metric}, mm", axisbelow=True)
     axes.grid(axis="y", alpha=0.3)
     # A legend has room for the end of a path, and $ would start mathematics.
@@ -165,19 +167,14 @@ def _extremes(evaluator: Evaluator, evaluation: Evaluation) -> Iterator[str]:
             frame, outputs = evaluator.complete(evaluation.indices[at])
             assert frame.truth is not None
             near, far = span = pictures.depth_range(frame.sparse)
-            figures = [
-                html.picture(frame.rgb, "Image"),
-                html.picture(
-                    pictures.overlay_returns(frame.rgb // 3, frame.sparse, span),
-                    f"Input, from red at {near:.1f} m to blue at {far:.1f} m",
-                ),
-            ]
+            returns = pictures.overlay_returns(frame.rgb // 3, frame.sparse, span)
+            caption = f"Input, from red at {near:.1f} m to blue at {far:.1f} m"
+            figures = [html.picture(frame.rgb, "Image"), html.picture(returns, caption)]
             for result, output in zip(evaluation.scored, outputs, strict=False):
                 scores, depth = result.frames[at], output.depth
+                coloured = pictures.color_depth(depth, span)
                 figures += [
-                    html.picture(
-                        pictures.color_depth(depth, span), f"Output of {result.method.name}"
-                    ),
+                    html.picture(coloured, f"Output of {result.method.name}"),
                     html.picture(
                         pictures.color_error(depth, frame.truth, limit_m),
                         f"Error, from purple at 0 to yellow at {limit_m:g} m; black is not scored. "

@@ -5,10 +5,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Doubles
 from sdsm_ros.evaluation import metrics, sparsification
+from sdsm_ros.evaluation.baselines import BILINEAR
 from sdsm_ros.evaluation.costmap import Cells
+from sdsm_ros.evaluation.metrics import DISTANCE_BANDS
 from sdsm_ros.evaluation.sparsification import BEST, KEPT_SHARES, Curve
 from sdsm_ros.evaluation.spread import Difference, difference
 from sdsm_ros.io.datasets import Dataset
@@ -16,8 +18,6 @@ from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS
 from sdsm_ros.io.datasets.layers.hiding import HIDDEN_CAVEAT, HIDDEN_RETURNS
 from sdsm_ros.io.reports.text import Table, text_table
 from sdsm_ros.model import Model
-
-BILINEAR, DELAUNAY, LIDAR_ALONE, MARKS = "bilinear", "Delaunay", "LiDAR alone", "marks"
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Measures:
     """Of one method on one frame."""
 
     scores: metrics.Scores | None = None
-    by_distance: NDArray[np.float64] | None = None
+    by_distance: Doubles | None = None
     cells: Cells | None = None
     curves: dict[str, Curve] = field(default_factory=dict)
 
@@ -44,9 +44,7 @@ class Result:
     method: Method
     frames: list[metrics.Scores] = field(default_factory=list)  # empty if only cells are judged
     cells: list[Cells | None] = field(default_factory=list)
-    by_distance: NDArray[np.float64] = field(
-        default_factory=lambda: np.zeros((len(metrics.DISTANCE_BANDS), 3))
-    )
+    by_distance: Doubles = field(default_factory=lambda: np.zeros((len(DISTANCE_BANDS), 3)))
     _curve_sums: dict[str, Curve] = field(default_factory=dict)
 
     def add(self, measures: Measures) -> None:
@@ -171,14 +169,12 @@ class Evaluation:
         for result in self.results:
             method = result.method
             rows[bool(method.model) or method.name == BILINEAR].append(result.record())
-        differences = [
-            {"model": self.scored[0].method.name, "against": other.method.name}
-            | {
-                key: asdict(each) | {"beyond_spread": each.is_clear}
-                for key, each in self.scored[0].differences_from(other).items()
-            }
-            for other in self.scored[1:]
-        ]
+        differences = []
+        for other in self.scored[1:]:
+            found = self.scored[0].differences_from(other)
+            sizes = {key: asdict(d) | {"beyond_spread": d.is_clear} for key, d in found.items()}
+            names = {"model": self.scored[0].method.name, "against": other.method.name}
+            differences.append(names | sizes)
         return {
             "frames": len(self.indices),
             **rows[True][0],

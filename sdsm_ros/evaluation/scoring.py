@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -12,20 +12,11 @@ from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.confidence import estimate_confidence
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.evaluation import metrics, sparsification
-from sdsm_ros.evaluation.baselines import bilinear, delaunay
+from sdsm_ros.evaluation.baselines import BILINEAR, DELAUNAY, LIDAR_ALONE, MARKS, bilinear, delaunay
 from sdsm_ros.evaluation.cluster import workers
 from sdsm_ros.evaluation.costmap import CAR, KEPT_WITHIN_PX, Costmap, Layout
 from sdsm_ros.evaluation.ground import stated_ground
-from sdsm_ros.evaluation.results import (
-    BILINEAR,
-    DELAUNAY,
-    LIDAR_ALONE,
-    MARKS,
-    Evaluation,
-    Measures,
-    Method,
-    Result,
-)
+from sdsm_ros.evaluation.results import Evaluation, Measures, Method, Result
 from sdsm_ros.io.datasets import Dataset, Frame
 from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS, Layer
 from sdsm_ros.io.datasets.layers.hiding import HIDDEN_RETURNS, HIDE_ADVICE, whole_sweep
@@ -47,11 +38,12 @@ _NO_TRUTH = {
 }
 
 Outcome = str | list[Measures] | SdsmError  # of one frame
+Watch = Callable[[Iterable[Outcome], int], Iterable[Outcome]]  # such as a progress bar
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Output:
+class MethodOutput:
     """Of one method, at the image's size."""
 
     depth: Floats
@@ -106,17 +98,15 @@ class Evaluator:
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_streams"}
 
-    def complete(self, index: int) -> tuple[Frame, list[Output]]:
+    def complete(self, index: int) -> tuple[Frame, list[MethodOutput]]:
         """The frame, with the truth that all methods share, and each one's output."""
         frame = self.dataset[index]
         if frame.truth is None and not self._costmap_only:
             return frame, []
         shown = replace(frame, rgb=np.full_like(frame.rgb, 128)) if self._grey else frame
         outputs = [_output(stream, index, shown) for stream in self._streams]
-        outputs += [
-            Output(self._baseline(method.name, frame, outputs[0]))
-            for method in self.methods[len(outputs) :]
-        ]
+        for method in self.methods[len(outputs) :]:
+            outputs.append(MethodOutput(self._baseline(method.name, frame, outputs[0])))
         if frame.truth is not None and self.methods[0].sweeps:  # it may be made of the same sweeps
             inputs = frame.sparse, *(each.inputs for each in outputs if each.inputs is not None)
             is_input = np.any([is_return(each) for each in inputs], axis=0)
@@ -158,18 +148,12 @@ class Evaluator:
                 return "no pixel has both truth and a depth"
         return found
 
-    def run(
-        self,
-        cluster: str | None = None,
-        watch: Callable[[Iterable[Outcome], int], Iterator[Outcome]] = lambda items, total: iter(
-            items
-        ),
-    ) -> Evaluation:
+    def run(self, cluster: str | None = None, watch: Watch = lambda items, _: items) -> Evaluation:
         dataset, count = self.dataset, len(self.dataset)
         results = list(map(Result, self.methods))
         evaluation = Evaluation(dataset, results, Counter(), self._notes())
         with workers(cluster, partial(_itself, self)) as spread:
-            outcomes = watch(spread(_attempt, range(count)), count)
+            outcomes = iter(watch(spread(_attempt, range(count)), count))
             for index, outcome in surviving(dataset, lambda _: _unwrapped(next(outcomes))):
                 if isinstance(outcome, str):
                     evaluation.skipped[outcome] += 1
@@ -188,7 +172,7 @@ class Evaluator:
             raise SdsmError(f"no frame of {dataset.description} can be scored: {reasons}")
         return evaluation
 
-    def _baseline(self, name: str, frame: Frame, first: Output) -> Floats:
+    def _baseline(self, name: str, frame: Frame, first: MethodOutput) -> Floats:
         """The marks are the first model's, and an interpolation covers the pixels that it does."""
         if name == MARKS and first.marks is not None:
             return first.marks
@@ -229,13 +213,13 @@ class Evaluator:
         ]
 
 
-def _output(stream: DatasetStream, index: int, frame: Frame) -> Output:
+def _output(stream: DatasetStream, index: int, frame: Frame) -> MethodOutput:
     made = stream.serve(index, frame, confidence=True, sparse=True, marks=True)
     assert made.confidence is not None and made.sparse is not None
     depth, confidence, inputs = map(frame.at_own_size, (made.metres, made.confidence, made.sparse))
     camera = frame.camera
     marks = camera.render(made.marks[:, :3]) if camera and made.marks is not None else None
-    return Output(depth, confidence, inputs, marks)
+    return MethodOutput(depth, confidence, inputs, marks)
 
 
 def _itself(evaluator: Evaluator) -> Evaluator:
@@ -256,7 +240,7 @@ def _unwrapped(outcome: Outcome) -> str | list[Measures]:
     return outcome
 
 
-def _curves(output: Output, sparse: Floats, truth: Floats) -> dict[str, sparsification.Curve]:
+def _curves(output: MethodOutput, sparse: Floats, truth: Floats) -> dict[str, sparsification.Curve]:
     if output.confidence is None:
         return {}
     confidences = {

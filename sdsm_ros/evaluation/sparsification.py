@@ -1,8 +1,8 @@
 """How well a confidence ranks errors: the error that is left as the least confident pixels go."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from sdsm_ros.arrays import Array, Doubles
 from sdsm_ros.evaluation.metrics import WRONG_BEYOND
 from sdsm_ros.returns import is_return
 
@@ -16,11 +16,10 @@ RANKINGS = {
 }
 _MAX_PIXELS = 50_000
 
-Map = NDArray[np.floating]
-Curve = NDArray[np.float64]  # a row for each of KEPT_SHARES, a column for each of MEASURES
+Curve = Doubles  # a row for each of KEPT_SHARES, a column for each of MEASURES
 
 
-def curves(dense: Map, truth: Map, confidences: dict[str, Map]) -> dict[str, Curve]:
+def curves(dense: Array, truth: Array, confidences: dict[str, Array]) -> dict[str, Curve]:
     """One for each confidence, and the best that any could do. Some pixel must be scorable."""
     scored = np.flatnonzero(is_return(truth) & is_return(dense))
     # Shuffled, so that ties in a confidence are not broken by the place in the image.
@@ -39,6 +38,6 @@ def curves(dense: Map, truth: Map, confidences: dict[str, Map]) -> dict[str, Cur
     return found
 
 
-def area(curve: Curve, best: Curve) -> NDArray[np.float64]:
+def area(curve: Curve, best: Curve) -> Doubles:
     """Between the curves, for each measure, as a share of the error of all pixels (AUSE)."""
     return np.asarray((curve - best).mean(axis=0) / np.maximum(curve[0], 1e-3))

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from sdsm_ros.arrays import Floats
 from sdsm_ros.evaluation.baselines import delaunay
 from sdsm_ros.evaluation.benchmark import Record, completing
-from sdsm_ros.evaluation.peers import Peer
 from sdsm_ros.evaluation.timing import Contender, in_turn, interleave, ratio
 from sdsm_ros.evaluation.workload import Shot
 from sdsm_ros.io.bags import messages
@@ -53,7 +53,7 @@ def time_whole_path(
     model: Model,
     rigs: Sequence[Sequence[Shot]],
     rounds: int,
-    ip_basic: Peer | None = None,
+    ip_basic: Callable[[Floats], Floats] | None = None,
 ) -> Record:
     """`rigs` holds the frames of the small rig, and those of the large one."""
     np.empty(30 << 20, np.uint8)  # after this, glibc keeps freed memory, as it does in the node

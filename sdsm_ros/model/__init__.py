@@ -21,23 +21,3 @@ from sdsm_ros.model.storage import (
     save_model,
     shipped_models,
 )
-
-__all__ = [
-    "DEFAULT_MODEL",
-    "Amle",
-    "Bank",
-    "Gabor",
-    "Mask",
-    "Model",
-    "Network",
-    "Prefilter",
-    "Quadrants",
-    "Seed",
-    "Sensor",
-    "dump_model",
-    "for_focal_length",
-    "load_model",
-    "parse_model",
-    "save_model",
-    "shipped_models",
-]

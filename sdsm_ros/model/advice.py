@@ -3,9 +3,7 @@
 import math
 from functools import cache
 
-import numpy as np
-from numpy.typing import NDArray
-
+from sdsm_ros.arrays import Array
 from sdsm_ros.model.parameters import Model
 from sdsm_ros.model.scaling import for_focal_length
 from sdsm_ros.model.storage import DEFAULT_MODEL, load_model
@@ -16,9 +14,7 @@ _shipped = cache(load_model)
 _TOLERATED_RATIO = 1.7  # halving the beams is past it, and a change of scene is not
 
 
-def density_advice(
-    model: Model, sparse: NDArray[np.floating], focal_px: float | None = None
-) -> str | None:
+def density_advice(model: Model, sparse: Array, focal_px: float | None = None) -> str | None:
     """A warning that names a better model, if the input's density is far from the model's."""
     seen = return_density(sparse)
     if not seen or not model.tuned_density:

@@ -15,9 +15,8 @@ _PATIENCE = 30  # frames
 
 def pitch_of(across: int, across_count: int, down: int, down_count: int) -> float:
     """From the sum and the count of the steps to the nearer neighbour. 0 if there is none."""
-    means = [
-        total / count for total, count in ((across, across_count), (down, down_count)) if count
-    ]
+    sums = (across, across_count), (down, down_count)
+    means = [total / count for total, count in sums if count]
     return math.sqrt(means[0] * means[-1]) if means else 0.0
 
 

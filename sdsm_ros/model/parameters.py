@@ -24,14 +24,7 @@ def _reach(default: int, meaning: str, search: tuple[int, int] | None = None) ->
 @dataclass(frozen=True)
 class Gabor(Section):
     sigma: float = parameter(
-        1.7,
-        "Width of the Gaussian envelope",
-        0.1,
-        6,
-        "px",
-        search=(0.3, 4),
-        log=True,
-        focal_power=1,
+        1.7, "The Gaussian envelope's σ", 0.1, 6, "px", search=(0.3, 4), log=True, focal_power=1
     )
     sigma_omega: float = parameter(
         0.1, "σ times the frequency ω of the horizontal stripes", 0, 1.5, "rad", search=(0, 1.5)
@@ -132,11 +125,7 @@ class Quadrants(Section):
         0.0, "Added to `surface` at a site, for the LiDAR's range noise", 0, 1, "m"
     )
     outline: float = parameter(
-        0.0,
-        "Sharp depth does not spread outwards across such a colour edge; 0 is off",
-        0,
-        400,
-        "Lab",
+        0.0, "Sharp depth does not spread out across such a colour edge; 0 is off", 0, 400, "Lab"
     )
     corners: bool = parameter(
         False, "Sharp depth follows two planes into their corner", choices=(False, True)

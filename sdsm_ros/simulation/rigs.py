@@ -62,9 +62,8 @@ def shoot(place: Scenery, random: Random, is_faultless: bool = False) -> DrawnFr
     rgb = _developed(paint(rows, seen, place.light).reshape(height, width, 3), random)
 
     lidar = _lidar(place, random, is_faultless)
-    x, y, z = (
-        seen.origins + np.minimum(seen.reach, 1e4)[:, None] * seen.directions - lidar.place
-    ).T
+    spots = seen.origins + np.minimum(seen.reach, 1e4)[:, None] * seen.directions
+    x, y, z = (spots - lidar.place).T
     level = np.hypot(x, y)
     is_reached = (level < lidar.range_m) & (z > level * math.tan(lidar.low))
     is_reached &= z < level * math.tan(lidar.high)
@@ -179,9 +178,8 @@ def _scan(
     )
     gap, share = ranges - other, random.random(len(up))
     is_mixed = (abs(gap) < _MIXING_M) | (share < 0.01)
-    ranges = ranges - gap * np.where(
-        is_mixed, 0.5 * random.random(len(up)), (gap > 0) & (share < 0.6)
-    )
+    pull = np.where(is_mixed, 0.5 * random.random(len(up)), (gap > 0) & (share < 0.6))
+    ranges = ranges - gap * pull
     ranges[passes] = behind
     ranges += random.normal(0, lidar.noise_m, len(up))
     if lidar.between:  # each beam has an error of its own

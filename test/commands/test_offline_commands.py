@@ -1,5 +1,7 @@
 import importlib
 import json
+import logging
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -132,3 +134,16 @@ def test_the_offline_commands_need_no_ros(folder, tmp_path):
     script = "import sys; sys.modules['rclpy'] = None; from sdsm_ros.cli.bag import main; main()"
     subprocess.run([sys.executable, "-c", script, folder, "-o", tmp_path / "bag"], check=True)
     assert len(open_dataset(tmp_path / "bag")) == 3
+
+
+@pytest.mark.parametrize("name", ["bag", "bench", "calibrate", "complete", "demo", "eval", "train"])
+def test_help_gives_every_flag_whole_on_a_narrow_terminal(name, monkeypatch, capsys):
+    def flags(columns):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        with pytest.raises(SystemExit, match="0"):
+            importlib.import_module(f"sdsm_ros.cli.{name}").main()
+        return set(re.findall(r"--[a-z][a-z-]+[a-z]", capsys.readouterr().out))
+
+    monkeypatch.setattr(logging.getLogger("sdsm_ros"), "handlers", [])
+    monkeypatch.setattr(sys, "argv", [name, "--help"])
+    assert flags(80) >= flags(250) >= {"--no-motion-correction", "--lidar-time-offsets"}

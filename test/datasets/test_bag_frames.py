@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 import pytest
 from support.sample_data import share_alike, small_street, street_records, write_records
+from support.street import Street
 
 from sdsm_ros import SdsmError
 from sdsm_ros.io.bags import messages
 from sdsm_ros.io.bags.messages import COMPRESSED_IMAGE
 from sdsm_ros.io.datasets import DataOptions, open_dataset
-from sdsm_ros.io.datasets.sources.street import CAMERA_FROM_LIDAR, Street
+from sdsm_ros.io.datasets.sources.street import CAMERA_FROM_LIDAR
 from sdsm_ros.sensors.rigid import to_values
 
 STREET = small_street()

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import yaml
 from support.sample_data import share_alike, small_street, street_records, write_records
+from support.street import Street
 
 from sdsm_ros import SdsmError
 from sdsm_ros.io.bags import messages
@@ -17,7 +18,6 @@ from sdsm_ros.io.datasets.sources.street import (
     BODY_FROM_LIDAR,
     CAMERA_FROM_LIDAR,
     START_NS,
-    Street,
 )
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud, read_layout

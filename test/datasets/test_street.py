@@ -3,11 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.sample_data import share_alike, small_street
+from support.street import Street
 
 from sdsm_ros import SdsmError
 from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.io.datasets.layers.thinning import thin
-from sdsm_ros.io.datasets.sources.street import BODY_FROM_CAMERA, Street
+from sdsm_ros.io.datasets.sources.street import BODY_FROM_CAMERA
 from sdsm_ros.sensors.rigid import inverse
 
 
@@ -50,7 +51,7 @@ def test_the_car_crosses_from_left_to_right():
 
 
 def test_names_choose_the_street():
-    assert len(open_dataset(None)) == 30 and len(open_dataset("street-crossing:7")) == 7
+    assert len(open_dataset("street")) == 30 and len(open_dataset("street-crossing:7")) == 7
 
 
 @pytest.mark.parametrize("beams", [16, 32])

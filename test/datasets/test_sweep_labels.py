@@ -4,12 +4,12 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from support.street import Street
 
 from sdsm_ros import SdsmError
 from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.io.datasets.dataset import Layer
 from sdsm_ros.io.datasets.opening import with_options
-from sdsm_ros.io.datasets.sources.street import Street
 from sdsm_ros.sensors.rigid import inverse, rigid
 
 

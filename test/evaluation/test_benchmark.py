@@ -10,7 +10,7 @@ from support.targets import CUDA_TARGETS, running_on
 from sdsm_ros import Completer, SdsmError, load_model
 from sdsm_ros.cli.bench import main
 from sdsm_ros.evaluation import benchmark, workload
-from sdsm_ros.evaluation.peers import load_ip_basic
+from sdsm_ros.evaluation.baselines import load_ip_basic
 from sdsm_ros.evaluation.timing import interleave
 from sdsm_ros.io.datasets.sources.street import Street
 
@@ -31,7 +31,7 @@ def test_the_command_writes_json_with_the_peers_ratio(tmp_path, monkeypatch, cap
     )
     arguments = "--span 0:2 --rounds 3 --quick --backend cpu --threads 2 --model lidar16 --beams 16"
     paths = ["--ip-basic", str(tmp_path), "-o", str(tmp_path.parent / "result.json")]
-    monkeypatch.setattr(workload, "RIGS", ((152, 44, 64), (240, 150, 16)))
+    monkeypatch.setattr("sdsm_ros.cli.bench.RIGS", ((152, 44, 64), (240, 150, 16)))
     monkeypatch.setattr(sys, "argv", ["sdsm_bench", *arguments.split(), *paths])
     with pytest.raises(SystemExit, match="0"):
         main()

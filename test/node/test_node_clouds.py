@@ -11,6 +11,7 @@ pytest.importorskip("rclpy")
 from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
 from support.live_ros import LATCHED, MS, camera_info, cloud, header, image, pixels_of
+from support.street import Street
 
 from sdsm_ros import Completer, load_model
 from sdsm_ros.io.datasets.sources.street import (
@@ -18,7 +19,6 @@ from sdsm_ros.io.datasets.sources.street import (
     BODY_FROM_LIDAR,
     CAMERA_FROM_LIDAR,
     START_NS,
-    Street,
 )
 from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.products import Producer

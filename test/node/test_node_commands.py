@@ -11,6 +11,7 @@ import pytest
 pytest.importorskip("rclpy")
 
 from support.sample_data import small_street, two_lidar_records, write_records
+from support.street import Street
 
 from sdsm_ros import __version__, load_model, save_model
 from sdsm_ros.evaluation.metrics import mean_scores, score
@@ -18,7 +19,7 @@ from sdsm_ros.io.bags import messages as bag_messages
 from sdsm_ros.io.bags.writer import write_bag
 from sdsm_ros.io.datasets import Frame, open_dataset
 from sdsm_ros.io.datasets.bag_export import export_frames
-from sdsm_ros.io.datasets.sources.street import BODY_FROM_CAMERA, BODY_FROM_LIDAR, Street
+from sdsm_ros.io.datasets.sources.street import BODY_FROM_CAMERA, BODY_FROM_LIDAR
 from sdsm_ros.ros.replay.recording import Recording
 from sdsm_ros.ros.replay.summary import assess
 

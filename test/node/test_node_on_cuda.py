@@ -9,11 +9,12 @@ from nav_msgs.msg import Odometry
 from scipy.spatial import KDTree
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from support.live_ros import MS, camera_info, cloud, header, image, pixels_of
+from support.street import Street
 from support.targets import CUDA_TARGETS, emulated_cupy, running_on, share_agreeing
 
 from sdsm_ros import Completer, load_model
 from sdsm_ros.io.datasets import DataOptions, open_dataset
-from sdsm_ros.io.datasets.sources.street import CAMERA_FROM_LIDAR, Street
+from sdsm_ros.io.datasets.sources.street import CAMERA_FROM_LIDAR
 from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.products import Producer
 from sdsm_ros.sensors import rigid

@@ -19,6 +19,7 @@ pytest.importorskip("rclpy")
 
 from support.live_ros import MS, Probe, new_namespace, pixels_of, stamp_ms, start_node
 from support.sample_data import write_records
+from support.street import Street
 
 from sdsm_ros import Completer, load_model
 from sdsm_ros.io.bags import messages
@@ -29,7 +30,6 @@ from sdsm_ros.io.datasets.sources.street import (
     BODY_FROM_LIDAR,
     CAMERA_FROM_LIDAR,
     START_NS,
-    Street,
 )
 from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.products import OutputOptions

@@ -7,11 +7,12 @@ import numpy as np
 
 from sdsm_ros.io.bags import messages
 from sdsm_ros.io.bags.writer import write_bag
-from sdsm_ros.io.datasets.sources.street import BODY_FROM_CAMERA, BODY_FROM_LIDAR, PERIOD_NS, Street
+from sdsm_ros.io.datasets.sources.street import BODY_FROM_CAMERA, BODY_FROM_LIDAR, PERIOD_NS
 from sdsm_ros.scene.alignment import motion_of
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud, decode_cloud
 from sdsm_ros.sensors.stamps import stamp_ns
+from support.street import Street
 
 
 @cache
@@ -47,7 +48,7 @@ def street_records(street, poses="odom"):
     for index in range(len(street)):
         stamp = street.stamp_of(index)
         head = messages.header(stamp, "camera_optical")
-        lidar = messages.header(street.lidar_stamp_of(index), "lidar")
+        lidar = messages.header(getattr(street, "lidar_stamp_of", street.stamp_of)(index), "lidar")
         records += [
             ("/cam/camera_info", stamp, messages.camera_info(head, street.camera)),
             ("/cam/image", stamp, messages.image(head, street.image(index), "rgb8")),

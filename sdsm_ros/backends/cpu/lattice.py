@@ -26,9 +26,8 @@ class LatticeStages(QuadrantStages):
         padded = grid.array("colours", np.uint8, grid.height + LANES, grid.width, 3)
         self._colours = padded[: grid.height]  # the last row is read in whole vectors too
         dense = grid.plane("dense")
-        small = HostFrame(
-            grid, read_only(self._colours, np.uint8), dense, dense, grid.returns, dense
-        )
+        colours = read_only(self._colours, np.uint8)
+        small = HostFrame(grid, colours, dense, dense, grid.returns, dense)
         self._small = Stages(run, small, on_lattice(model, self.step), options)
         self._small.surface = self.surface
 
@@ -42,9 +41,8 @@ class LatticeStages(QuadrantStages):
         )
         first, last = found.rows_within(0)
         margin = small.model.amle_margin + small.model.amle.radius + 1
-        small.guide_rows(
-            max(first // step - margin, 0), min(last // step + 1 + margin, self.grid.height)
-        )
+        top, bottom = first // step - margin, last // step + 1 + margin
+        small.guide_rows(max(top, 0), min(bottom, self.grid.height))
 
     def seed(self) -> None:
         top, bottom = self._make_sites()

@@ -36,16 +36,10 @@ class Graph:
         turn, going, before = (Tensor(self, self._name(n)) for n in ("turn", "going", "carried"))
         after, still_going = step(turn, before), going.op("Identity")
         info, matrix = helper.make_tensor_value_info, (TensorProto.FLOAT, [None, None])
-        body = helper.make_graph(
-            self.operations,
-            self._name("body"),
-            [
-                info(turn.name, TensorProto.INT64, []),
-                info(going.name, TensorProto.BOOL, []),
-                info(before.name, *matrix),
-            ],
-            [info(still_going.name, TensorProto.BOOL, []), info(after.name, *matrix)],
-        )
+        flag, whole = (TensorProto.BOOL, ()), (TensorProto.INT64, ())
+        inputs = [info(turn.name, *whole), info(going.name, *flag), info(before.name, *matrix)]
+        outputs = [info(still_going.name, *flag), info(after.name, *matrix)]
+        body = helper.make_graph(self.operations, self._name("body"), inputs, outputs)
         self.operations = outer
         return self.add("Loop", turns, turns >= 0, start, body=body)
 

@@ -59,16 +59,13 @@ def _expand(
     planes = u.op("Concat", *slopes, kind, colours, axis=0)
     kinds = bilinear = weighted = total = u.graph.constant(0.0)
     for below, right in np.ndindex(2, 2):
-        rows, columns = (
-            np.minimum(s + n, s[-1]) for s, n in zip(sites, (below, right), strict=True)
-        )
+        rows = np.minimum(sites[0] + below, sites[0][-1])
+        columns = np.minimum(sites[1] + right, sites[1][-1])
         corner = planes.take(rows, 2).take(columns, 3)
         z, slope_y, slope_x, kind = (corner.take([plane]) for plane in range(4))
         dy, dx = phases[0][:, None] / step - below, phases[1] / step - right
-        near, change = (
-            u.graph.constant(1 - abs(dy)) * (1 - abs(dx)),
-            corner.take([4, 5, 6]) - levels,
-        )
+        near = u.graph.constant(1 - abs(dy)) * (1 - abs(dx))
+        change = corner.take([4, 5, 6]) - levels
         weight = near / ((change * change).sum(0) * (p.guidance * LAB_PER_LEVEL) + 1.0)
         kinds, bilinear = kinds + kind, bilinear + near * z
         weighted, total = weighted + weight * (z + slope_x * dx + slope_y * dy), total + weight

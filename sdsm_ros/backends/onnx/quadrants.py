@@ -28,9 +28,8 @@ class SiteCandidates:
         rows = rows.reshape(-1, 1)
         self.x, self.y = (axis.reshape(-1, 1) for axis in (columns + rows * 0, rows + columns * 0))
         usable = RankedReturns(returns.image((~found.isolated).as_float()), returns.size)
-        picks = graph.add(
-            "Concat", *(_pick(usable, columns, q, reach, step) for q in range(4)), axis=1
-        )
+        by_quadrant = [_pick(usable, columns, quadrant, reach, step) for quadrant in range(4)]
+        picks = graph.add("Concat", *by_quadrant, axis=1)
         dx, dy = self.x - usable.x.at(picks), self.y - usable.y.at(picks)
         self.blocks = abs(dx) + abs(dy)
         there = self.blocks <= reach
@@ -109,13 +108,9 @@ def _inputs(
     s, line = c.r.sum(1) / c.there.sum(1).op("Max", 1.0) + 0.5, []
     towards = np.array([[1, -1, 1, -1], [1, 1, -1, -1]]) * (step - 1) / 2
     for share in np.arange(steps) / steps:
-        x, y = (
-            (
-                (own.as_float() - away * share + (back * (share > 0) + step / 2 + 0.125))
-                / float(step)
-            ).as_whole()
-            for own, away, back in zip((c.x, c.y), (c.dx, c.dy), towards, strict=True)
-        )
+        back = towards * (share > 0) + step / 2 + 0.125
+        x = ((c.x.as_float() - c.dx * share + back[0]) / float(step)).as_whole()
+        y = ((c.y.as_float() - c.dy * share + back[1]) / float(step)).as_whole()
         line.append(guide.reshape(3, -1).take(y * -(-found.returns.size[1] // step) + x, axis=1))
     line.append(of_returns.reshape(3, -1).take(c.pixel, axis=1))
     ends = abs(line[-1] - line[0])

@@ -39,9 +39,8 @@ class RankedReturns:
     def last_up_to(self, x: Tensor, y: Tensor) -> Tensor:
         """The last return up to there, which may lie in an earlier row. The next one is past it."""
         height, width = self.size
-        return self._rank_before.take(
-            (y * width + x.clip(-1, width - 1) + 1).clip(0, height * width)
-        )
+        after = y * width + x.clip(-1, width - 1) + 1
+        return self._rank_before.take(after.clip(0, height * width))
 
     def image(self, values: Tensor) -> Tensor:
         flat = self._present.choose(values.at(self.rank), 0.0)

@@ -85,15 +85,14 @@ class Index:
     ) -> tuple[object, str] | None:
         """Index one file. If it is damaged, returns the cause and a sentence for the log."""
         storage, found = None, Counter[Channel]()
-        tables: dict[Channel, tuple[array[int] | None, bool]] = {}
+        table_of = cache(self._table_of)
         try:
             storage = storage_of(number)
             for channel, log_ns, outer, inner, head in storage.scan(_is_stamped):
-                if (known := tables.get(channel)) is None:
-                    known = tables[channel] = self._table_of(channel), _is_stamped(channel)
                 found[channel] += 1
-                if (table := known[0]) is not None:
-                    header = known[1] and _header(head, channel.encoding, storage, outer, inner)
+                if (table := table_of(channel)) is not None:
+                    place = storage, outer, inner
+                    header = _is_stamped(channel) and _header(head, channel.encoding, *place)
                     stamp, frame = header or (log_ns, None)
                     frames = self.topics[topic_name(channel.topic)].frames if frame else {}
                     which = frames.setdefault(frame, len(frames)) if frame else -1

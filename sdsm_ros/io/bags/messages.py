@@ -36,6 +36,11 @@ def build(kind: str, *fields: object) -> Any:
     return typestore().types[f"{package}/msg/{name}"](*fields)
 
 
+def serialized(message: Any) -> bytes:
+    """`message` is of any of rosbags' types."""
+    return bytes(typestore().serialize_cdr(message, message.__msgtype__))
+
+
 def header(stamp_ns: int, frame_id: str) -> Header:
     stamp = build("builtin_interfaces/Time", *divmod(stamp_ns, SECOND_NS))
     return build("std_msgs/Header", stamp, frame_id)

@@ -15,7 +15,7 @@ import yaml
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files.outputs import new_folder
-from sdsm_ros.io.bags.messages import typestore
+from sdsm_ros.io.bags.messages import serialized
 from sdsm_ros.io.bags.reader import Bag
 
 _METADATA_VERSION = 5
@@ -47,8 +47,7 @@ class BagWriter:
 
     def write(self, topic: str, log_ns: int, message: Any) -> None:
         """`message` is any message object of rosbags."""
-        kind = message.__msgtype__
-        self._store(topic, kind, log_ns, typestore().serialize_cdr(message, kind))
+        self._store(topic, message.__msgtype__, log_ns, serialized(message))
 
     def copy(self, bag: Bag, topic: str, log_times: Mapping[int, int]) -> None:
         """Copy messages, given as number: new log time. Unreadable ones are left out."""
@@ -68,17 +67,14 @@ class BagWriter:
             row = (len(self._topics), *self._topics[topic].values())
             self._database.execute("INSERT INTO topics VALUES (?, ?, ?, ?, ?)", row)
         number = list(self._topics).index(topic) + 1
-        self._database.execute(
-            "INSERT INTO messages VALUES (NULL, ?, ?, ?)", (number, log_ns, data)
-        )
+        values = number, log_ns, data
+        self._database.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?)", values)
         self._counts[topic] += 1
 
     def finish(self, file_name: str) -> dict[str, object]:
         """Store the metadata in the database, and return it."""
-        first, last = (
-            self._database.execute(f"SELECT {end}(timestamp) FROM messages").fetchone()[0] or 0
-            for end in ("MIN", "MAX")
-        )
+        query = "SELECT ifnull(min(timestamp), 0), ifnull(max(timestamp), 0) FROM messages"
+        first, last = self._database.execute(query).fetchone()
         extent = {
             "starting_time": {"nanoseconds_since_epoch": first},
             "duration": {"nanoseconds": last - first},

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sdsm_ros.errors import SdsmError
+from sdsm_ros.arrays import Array, Floats, Rgb
+from sdsm_ros.errors import prefixed
 from sdsm_ros.inputs import check_same_size
 from sdsm_ros.io.datasets.frame import Frame, Reading
 from sdsm_ros.io.datasets.skipping import surviving
@@ -49,12 +49,12 @@ class Dataset(ABC):
         return f"{index:06d}"
 
     @abstractmethod
-    def image(self, index: int) -> NDArray[np.uint8]: ...
+    def image(self, index: int) -> Rgb: ...
 
     @abstractmethod
     def sweep(self, index: int) -> Reading: ...
 
-    def truth(self, index: int) -> NDArray[np.float32] | None:
+    def truth(self, index: int) -> Floats | None:
         return None
 
     def drive_of(self, index: int) -> str:
@@ -90,7 +90,7 @@ class Dataset(ABC):
     def __getitem__(self, index: int) -> Frame:
         index = range(len(self))[index]
         name = self.name_of(index)
-        try:
+        with prefixed(f"frame {name}: "):
             rgb, sweep = self.image(index), self.sweep(index)
             if sweep.cloud is not None and sweep.camera is not None:
                 sweep.camera.check_image(*rgb.shape[:2])
@@ -98,8 +98,6 @@ class Dataset(ABC):
             truth = self.truth(index)
             if truth is not None:
                 check_same_size(rgb, truth, "ground truth")
-        except SdsmError as error:
-            raise SdsmError(f"frame {name}: {error}") from error
         drive = self.drive_of(index)
         return Frame(
             name, rgb, sweep.sparse, truth, sweep.camera, sweep.stamp_ns, sweep.pose, drive
@@ -126,13 +124,13 @@ class Layer(Dataset):
     def name_of(self, index: int) -> str:
         return self.base.name_of(self.base_index(index))
 
-    def image(self, index: int) -> NDArray[np.uint8]:
+    def image(self, index: int) -> Rgb:
         return self.base.image(self.base_index(index))
 
     def sweep(self, index: int) -> Reading:
         return self.base.sweep(self.base_index(index))
 
-    def truth(self, index: int) -> NDArray[np.float32] | None:
+    def truth(self, index: int) -> Floats | None:
         return self.base.truth(self.base_index(index))
 
     def drive_of(self, index: int) -> str:
@@ -183,6 +181,6 @@ def source_of(dataset: Dataset, index: int) -> tuple[Dataset, int]:
     return dataset, index
 
 
-def returns_only(depth: NDArray[np.floating]) -> NDArray[np.float32]:
+def returns_only(depth: Array) -> Floats:
     """A copy with 0 for every kind of missing value."""
     return np.where(is_return(depth), depth, np.float32(0)).astype(np.float32, copy=False)

@@ -16,17 +16,16 @@ from sdsm_ros.io.datasets.layers.thinning import FULL_BEAMS, Thinned
 from sdsm_ros.io.datasets.options import DataOptions
 from sdsm_ros.io.datasets.sources import folders, kitti, kitti_benchmarks, kitti_drives, nyu
 from sdsm_ros.io.datasets.sources.bag import BagDataset
-from sdsm_ros.io.datasets.sources.hall import Hall
 from sdsm_ros.io.datasets.sources.scenes import Scenes
-from sdsm_ros.io.datasets.sources.street import DEFAULT_FRAMES, Street
+from sdsm_ros.io.datasets.sources.street import DEFAULT_FRAMES, Hall, Street
 
 _SYNTHETIC = re.compile(r"(street|street-crossing|hall|scenes)(?::(\d{1,7}))?")
 
 _log = logging.getLogger(__name__)
 
 
-def open_dataset(path: str | Path | None, options: DataOptions | None = None) -> Dataset:
-    """Open a folder, a bag or a .mat file. None or "street" is the synthetic street."""
+def open_dataset(path: str | Path, options: DataOptions | None = None) -> Dataset:
+    """Open a folder, a bag, a .mat file, or drawn data such as "street"."""
     options = options or DataOptions()
     source = open_source(path, options)
     for reason, count in source.skipped.items():
@@ -57,9 +56,7 @@ def with_options(dataset: Dataset, options: DataOptions) -> Dataset:
     return dataset if len(kept) == len(dataset) else Selection(dataset, kept)
 
 
-def open_source(path: str | Path | None, options: DataOptions) -> Dataset:
-    if path is None:
-        return Street()
+def open_source(path: str | Path, options: DataOptions) -> Dataset:
     if (named := _SYNTHETIC.fullmatch(str(path))) and not Path(path).exists():
         frames = int(named[2] or DEFAULT_FRAMES)
         kinds = {"hall": Hall, "scenes": Scenes, "street": Street}

@@ -1,6 +1,5 @@
 """A small cache for frames that are asked for again soon."""
 
-from collections import OrderedDict
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -12,15 +11,14 @@ class Recent(Generic[Value]):
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
-        self._values: OrderedDict[int, Value] = OrderedDict()
+        self._values: dict[int, Value] = {}  # the least recently used first
 
     def __reduce__(self) -> tuple[type, tuple[int]]:
         return Recent, (self._capacity,)
 
     def get(self, index: int, make: Callable[[int], Value]) -> Value:
-        if index not in self._values:
-            self._values[index] = make(index)
-            if len(self._values) > self._capacity:
-                self._values.popitem(last=False)
-        self._values.move_to_end(index)
-        return self._values[index]
+        value = self._values.pop(index) if index in self._values else make(index)
+        self._values[index] = value
+        if len(self._values) > self._capacity:
+            del self._values[next(iter(self._values))]
+        return value

@@ -51,9 +51,7 @@ def color_error(dense: AnyDepth, truth: AnyDepth, limit_m: float) -> Rgb:
 
 
 def from_above(
-    layers: Sequence[tuple[Flags, tuple[int, int, int]]],
-    cell_px: int,
-    ring_cells: float,
+    layers: Sequence[tuple[Flags, tuple[int, int, int]]], cell_px: int, ring_cells: float
 ) -> Rgb:
     """Grids with a row per step ahead, painted in turn over rings around the camera."""
     height, width = (cell_px * cells for cells in layers[0][0].shape)

@@ -4,17 +4,18 @@ import heapq
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.bags import messages as bag_messages
-from sdsm_ros.io.bags.messages import typestore
 from sdsm_ros.io.datasets import DataOptions
 from sdsm_ros.io.datasets.skipping import surviving
 from sdsm_ros.io.datasets.sources.bag import BagDataset
 from sdsm_ros.io.datasets.sources.bag_pairing import spread
+from sdsm_ros.products import OutputOptions
 from sdsm_ros.ros.node.following import installed_type
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.arrivals import Lidar, own_names
@@ -40,9 +41,9 @@ class Playback:
     """`topics` has the node's name for each topic of the bag that it is to hear."""
 
     def __init__(
-        self, source: BagDataset, options: DataOptions, own: Mapping[str, object], uses_memory: bool
+        self, source: BagDataset, options: DataOptions, outputs: OutputOptions, own: dict
     ) -> None:
-        """`own` has the parameters that do not follow from the bag, such as the model."""
+        """`own` has the node's other parameters, such as the model."""
         self._source, self._bag = source, source.bag
         self.lidar_time_offset = options.lidar_time_offset
         chosen = source.topics
@@ -53,14 +54,14 @@ class Playback:
         self._lidars = source.pairing.lidars()
         if chosen.info:
             self.topics[chosen.info] = "camera_info"
-        wants_poses = uses_memory or (chosen.lidar_is_cloud and options.motion_correction)
+        wants_poses = outputs.sweeps > 1 or (chosen.lidar_is_cloud and options.motion_correction)
         if wants_poses or (chosen.lidar_is_cloud and self._unmounted(options)):
             self.topics.update(dict.fromkeys(chosen.tf, "tf"))
             self.topics.update(dict.fromkeys(chosen.tf_static, "tf_static"))
         if wants_poses and chosen.odometry:
             self.topics[chosen.odometry] = "odometry"
         self.parameters: dict[str, object] = {
-            **own,
+            **asdict(outputs) | own,
             **{name: getattr(options, name) for name in RIG_OPTIONS},
             "input": "points" if chosen.lidar_is_cloud else "depth",
             "depth_unit": source.depth_unit,
@@ -116,9 +117,8 @@ class Playback:
         if self._source.has_poses:
             found = next(each for each in placements if each.where.source)
         if len(self._lidars) > 1:
-            parts = (
-                part for at in spread(len(self._source)) for part in self._source.match(at).parts
-            )
+            matches = map(self._source.match, spread(len(self._source)))
+            parts = (part for match in matches for part in match.parts)
             mounts = {p.sweep.lidar: self._source.place(p).camera_from_lidar for p in parts}
             self.parameters["lidar_extrinsics"] = self._per_lidar(mounts)
         elif found.camera_from_lidar is not None and self._unmounted(options):
@@ -137,16 +137,11 @@ class Playback:
                         pose = rigid.from_message(item.transform)
                         message = bag_messages.odometry(item.header, item.child_frame_id, pose)
                         due_ns = int(self._bag.topics[name].log_ns[number]) - LEAD_NS
-                        yield Cue(due_ns, "odometry", serialized(message))
+                        yield Cue(due_ns, "odometry", bag_messages.serialized(message))
 
 
 def _as_text(matrix: Doubles) -> str:
     return " ".join(map(repr, rigid.to_values(matrix)))
-
-
-def serialized(message: Any) -> bytes:
-    """`message` is of any of rosbags' types."""
-    return bytes(typestore().serialize_cdr(message, message.__msgtype__))
 
 
 def _message_type(name: str) -> type:

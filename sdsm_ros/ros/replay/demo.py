@@ -39,12 +39,11 @@ def a_frame_a_second(cues: Iterable[Cue]) -> Iterator[Cue]:
 def picture(frame: Frame, dense: Floats) -> Rgb:
     """The image, the returns and the result, one above the other."""
     span_m = depth_range(frame.sparse)
+    legend = f"red {span_m[0]:.1f} m, blue {span_m[1]:.0f} m, black unknown"
     panels = {
         "image": frame.rgb.copy(),
         "sparse_depth": overlay_returns(frame.rgb // 4, frame.sparse, span_m),
-        f"dense/depth: red {span_m[0]:.1f} m, blue {span_m[1]:.0f} m, black unknown": (
-            color_depth(dense, span_m)
-        ),
+        f"dense/depth: {legend}": color_depth(dense, span_m),
     }
     font = cv2.FONT_HERSHEY_SIMPLEX
     for title, panel in panels.items():

@@ -1,9 +1,8 @@
 """The outcome of a live run: delivery, latency, scores, and agreement with the offline result."""
 
-import dataclasses
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -78,9 +77,9 @@ def show(delivery: Delivery, quality: Quality, as_json: bool, is_quiet: bool = F
 
 
 def _json(delivery: Delivery, quality: Quality) -> str:
-    values = {**dataclasses.asdict(delivery), **dataclasses.asdict(quality)}
-    scores = values.pop("scores") or dict.fromkeys(f.name for f in dataclasses.fields(Scores))
-    return json.dumps({**values, **scores}, indent=2)
+    values = asdict(delivery) | asdict(quality)
+    scores = values.pop("scores") or dict.fromkeys(each.name for each in fields(Scores))
+    return json.dumps(values | scores, indent=2)
 
 
 def _text(delivery: Delivery, quality: Quality) -> str:

@@ -96,9 +96,8 @@ class McapFile(RecordFile):
 
     def _note(self, kind: int, record: bytes) -> None:
         if kind == _SCHEMA:
-            self._schemas.setdefault(
-                int.from_bytes(record[:2], "little"), _sized(record, 2).decode()
-            )
+            (number,) = struct.unpack_from("<H", record)
+            self._schemas.setdefault(number, _sized(record, 2).decode())
         elif kind == _CHANNEL:
             (number, schema), topic = struct.unpack_from("<HH", record), _sized(record, 4)
             encoding = _sized(record, 8 + len(topic)).decode()

@@ -106,10 +106,8 @@ def _registrations(before: Surfaces, now: Surfaces) -> Iterator[Doubles]:
         from kiss_icp.registration import Registration
         from kiss_icp.voxelization import voxel_down_sample
     except ImportError as error:
-        raise SdsmError(
-            "there are no recorded poses, and registering sweeps needs KISS-ICP: "
-            "pip install kiss-icp"
-        ) from error
+        text = "there are no recorded poses, and registering sweeps needs KISS-ICP"
+        raise SdsmError(f"{text}: pip install kiss-icp") from error
     voxel = before.voxel
     target = VoxelHashMap(voxel_size=7 * voxel, max_distance=1e3, max_points_per_voxel=20)
     target.add_points(before.sample.astype(np.float64))

@@ -7,18 +7,10 @@ import numpy as np
 from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset
 from sdsm_ros.io.datasets.frame import Reading
-from sdsm_ros.simulation import places
+from sdsm_ros.simulation.places import heap, room, street, yard
 from sdsm_ros.simulation.rigs import DrawnFrame, shoot
 
-_PLACES = (
-    places.street,
-    places.room,
-    places.heap,
-    places.street,
-    places.yard,
-    places.street,
-    places.heap,
-)
+_PLACES = street, room, heap, street, yard, street, heap
 
 
 class Scenes(Dataset):
@@ -42,4 +34,4 @@ class Scenes(Dataset):
 @lru_cache(maxsize=4)
 def shot(seed: int) -> DrawnFrame:
     random, place = np.random.default_rng(seed), _PLACES[seed % len(_PLACES)]
-    return shoot(place(random), random, is_faultless=place is places.heap)
+    return shoot(place(random), random, is_faultless=place is heap)

@@ -1,16 +1,15 @@
-"""A drawn street with exact depth, seen from a moving car. The world has x along the street."""
+"""Drives through the drawn street and hall, with exact depth. The world has x along the way."""
 
 import math
 
 import numpy as np
 
-from sdsm_ros.arrays import Doubles, Flags, Floats, Rgb
+from sdsm_ros.arrays import Doubles, Floats, Rgb
 from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.io.datasets.layers.thinning import BAND_DEG, FULL_BEAMS
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.poses import sweep_motion
 from sdsm_ros.sensors.projection import project_cloud
 from sdsm_ros.sensors.rigid import from_values, inverse, rigid
 from sdsm_ros.sensors.stamps import SECOND_NS
@@ -29,11 +28,7 @@ _RANGE_M = 80.0
 
 
 class Street(Dataset):
-    """At 10 Hz. `scale` shrinks the 1216×352 image, and the LiDAR's steps in azimuth with it.
-
-    With `rolling`, the LiDAR turns while the car drives: its cloud has a time per point, and is
-    stamped at the start of the turn, half a period before the image.
-    """
+    """At 10 Hz. `scale` shrinks the 1216×352 image, and the LiDAR's steps in azimuth with it."""
 
     body_from_camera, body_from_lidar = BODY_FROM_CAMERA, BODY_FROM_LIDAR
     elevations = np.radians(BAND_DEG * (5.5 - np.arange(FULL_BEAMS)))
@@ -43,15 +38,13 @@ class Street(Dataset):
         self,
         frames: int = DEFAULT_FRAMES,
         *,
-        scale: float = 1.0,
-        speed: float = 10.0,
+        scale: float = 1,
+        speed: float = 10,
         crossing_car: bool = False,
-        rolling: bool = False,
     ) -> None:
         super().__init__("the synthetic street")
         self.truth_kind, self.has_poses, self.is_recording = GROUND_TRUTH, True, True
-        self._frames, self._speed, self._rolling = frames, speed, rolling
-        self._crossing_car = crossing_car
+        self._frames, self._speed, self._crossing_car = frames, speed, crossing_car
         width, height, focal = round(1216 * scale), round(352 * scale), 720 * scale
         self.camera = Camera.pinhole(focal, focal, (width - 1) / 2, 0.42 * height, width, height)
         self._mount = inverse(self.body_from_camera) @ self.body_from_lidar
@@ -63,12 +56,10 @@ class Street(Dataset):
     def stamp_of(self, index: int) -> int:
         return START_NS + index * PERIOD_NS
 
-    def lidar_stamp_of(self, index: int) -> int:
-        return self.stamp_of(index) - (PERIOD_NS // 2 if self._rolling else 0)
-
     def at(self, stamp_ns: int) -> Doubles:
         """world_from_body."""
-        x, y, yaw = map(float, self._path(np.array((stamp_ns - START_NS) / SECOND_NS)))
+        x = self._speed * ((stamp_ns - START_NS) / SECOND_NS)
+        y, yaw = 0.6 * math.sin(x / 12), math.atan(0.05 * math.cos(x / 12))
         return from_values([x, y, 0, 0, 0, math.sin(yaw / 2), math.cos(yaw / 2)])
 
     def image(self, index: int) -> Rgb:
@@ -89,24 +80,11 @@ class Street(Dataset):
         seen = (reach < _RANGE_M) & (rise < reach * math.tan(self.elevations[0]))
         return np.where(seen, depth, np.float32(0))
 
-    def car_mask(self, index: int) -> Flags:
-        """The pixels of the crossing car."""
-        rows, hits = self._seen(index)
-        car = len(demo_scenes.crossing_car(0)) * self._crossing_car
-        return (hits.shape >= len(rows) - car).reshape(self._size)
-
     def sweep(self, index: int) -> Reading:
-        stamp, cloud, motion = self.stamp_of(index), self._cloud(index), None
-        if self._rolling:
-            stamps = self.lidar_stamp_of(index), stamp, stamp
-            motion = sweep_motion(self.at, self.body_from_camera, *stamps)
-        sparse = project_cloud(cloud, self.camera, self._mount, motion).sparse
+        stamp, cloud = self.stamp_of(index), self._cloud(index)
+        sparse = project_cloud(cloud, self.camera, self._mount).sparse
         pose = self.at(stamp) @ self.body_from_camera
-        return Reading(sparse, self.camera, stamp, pose, self._mount, cloud, motion)
-
-    def _path(self, seconds: Doubles) -> tuple[Doubles, ...]:
-        x = self._speed * seconds
-        return x, 0.6 * np.sin(x / 12), np.arctan(0.05 * np.cos(x / 12))
+        return Reading(sparse, self.camera, stamp, pose, self._mount, cloud)
 
     def _shapes(self, seconds: float) -> list[Shape]:
         car = demo_scenes.crossing_car(seconds) * self._crossing_car
@@ -124,21 +102,32 @@ class Street(Dataset):
         return rows, look(rows, self.camera, pose)
 
     def _cloud(self, index: int) -> Cloud:
-        turn = np.arange(self._steps) / self._steps
-        azimuth = math.pi - 2 * math.pi * turn
-        times = turn * (PERIOD_NS / SECOND_NS if self._rolling else 0)
-        x, y, yaw = self._path((self.lidar_stamp_of(index) - START_NS) / SECOND_NS + times)
-        ahead, left, up = self.body_from_lidar[:3, 3]
-        x = x + ahead * np.cos(yaw) - left * np.sin(yaw)
-        y = y + ahead * np.sin(yaw) + left * np.cos(yaw)
-        origins = np.c_[x, y, np.full_like(x, up)]
-        slopes = np.tan(self.elevations)
-        ways = np.broadcast_arrays(np.cos(azimuth + yaw), np.sin(azimuth + yaw), slopes[:, None])
-        hits = cast(self._rows(index), np.tile(origins, (len(slopes), 1)), np.dstack(ways))
-        reach = hits.reach.reshape(len(slopes), -1)
-        beam, step = np.nonzero(reach < _RANGE_M)
-        noisy = reach[beam, step] + np.random.default_rng(index).normal(0, self.noise_m, beam.size)
-        points = np.empty((beam.size, 3), np.float32)
-        for axis, along in enumerate((np.cos(azimuth)[step], np.sin(azimuth)[step], slopes[beam])):
-            points[:, axis] = along * noisy
-        return Cloud(points, times[step].astype(np.float32) if self._rolling else None)
+        azimuth = math.pi - 2 * math.pi * np.arange(self._steps) / self._steps
+        slopes = np.tan(self.elevations)[:, None]
+        ways = np.dstack(np.broadcast_arrays(np.cos(azimuth), np.sin(azimuth), slopes))
+        reach = cast(self._rows(index), *self._rays(index, ways)).reach.reshape(len(slopes), -1)
+        is_back = reach < _RANGE_M
+        noisy = reach[is_back] + np.random.default_rng(index).normal(0, self.noise_m, is_back.sum())
+        return Cloud((ways[is_back] * noisy[:, None]).astype(np.float32))
+
+    def _rays(self, index: int, ways: Doubles) -> tuple[Doubles, Doubles]:
+        """The LiDAR's place and its beams' directions, in the world."""
+        pose = self.at(self.stamp_of(index)) @ self.body_from_lidar
+        return pose[:3, 3], ways @ pose[:3, :3].T
+
+
+class Hall(Street):
+    """Seen by a slow robot with 16 beams. Someone walks across."""
+
+    body_from_camera = rigid(BODY_FROM_CAMERA[:3, :3], [0.25, 0, 0.6])
+    body_from_lidar = rigid(np.eye(3), [0.1, 0, 0.75])
+    elevations = np.radians(np.arange(15, -16, -2))
+    noise_m = 0.02
+
+    def __init__(self, frames: int = DEFAULT_FRAMES) -> None:
+        super().__init__(frames, speed=0.8)
+        self.description = "the synthetic hall"
+        self.camera = Camera.pinhole(460, 460, 319.5, 175.5, 640, 352)
+
+    def _shapes(self, seconds: float) -> list[Shape]:
+        return demo_scenes.hall(seconds, self._speed)
