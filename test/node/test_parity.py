@@ -23,6 +23,7 @@ from support.street import Street
 
 from sdsm_ros import Completer, load_model
 from sdsm_ros.io.bags import messages
+from sdsm_ros.io.bags.messages import serialized
 from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.io.datasets.serving import serve
 from sdsm_ros.io.datasets.sources.street import (
@@ -36,7 +37,6 @@ from sdsm_ros.products import OutputOptions
 from sdsm_ros.ros.node import depth_node, intake, rig_topics, waiting
 from sdsm_ros.ros.node.runtime import spinning
 from sdsm_ros.ros.node.worker import Worker
-from sdsm_ros.ros.replay.bag import serialized
 from sdsm_ros.sensors import rigid
 
 pytestmark = pytest.mark.ros
