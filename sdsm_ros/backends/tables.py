@@ -91,7 +91,7 @@ def spacing_of(spacings: Sequence[int]) -> int:
 
 
 class SiteRules(NamedTuple):
-    """Of sharp depth. All are 0 for smooth depth."""
+    """The parameters that keep a site on one surface. All are 0 for smooth depth."""
 
     surface: float = 0.0
     agreement: float = 0.0

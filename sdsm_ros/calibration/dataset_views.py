@@ -63,7 +63,7 @@ def varied_frames(dataset: Dataset, count: int, progress: Progress = no_progress
 
 
 def _velocity(dataset: Dataset, index: int, sweep: Reading) -> Doubles | None:
-    """The camera's, in its own frame: linear, then angular."""
+    """The camera's velocity in its own frame: linear, then angular."""
     if sweep.motion is not None:
         return np.r_[sweep.motion.linear, sweep.motion.angular]
     near = [at for at in dataset.run_around(index, 1, 1) if at != index]
@@ -87,7 +87,7 @@ def camera_as(dataset: Dataset, index: int, options: DataOptions) -> Camera | No
 
 
 def sample_of(dataset: Dataset, index: int, options: DataOptions | None = None) -> Sample | None:
-    """None without a camera. With `options`, the camera is read anew as they say."""
+    """None if the frame has no calibration. With `options`, that is read anew as they say."""
     sweep = dataset.sweep(index)
     camera = camera_as(dataset, index, options) if options else sweep.camera
     if camera is None:

@@ -102,7 +102,7 @@ def misreadings_of(mount: Doubles, links: Sequence[MountLink] = ()) -> list[Misr
 
 
 def _turned(camera: Camera) -> Camera:
-    """For the same image, upside down."""
+    """The calibration that fits once the image is turned by 180°."""
     lens = list(camera.distortion)
     if not camera.is_fisheye:
         lens[2:4] = [-tangential for tangential in lens[2:4]]

@@ -1,6 +1,6 @@
 """Whether a shift along one axis, or a time offset, fits better than a rotation alone.
 
-Either moves near edges more than far ones, which no rotation does.
+Both move near edges more than far ones, which no rotation does.
 """
 
 import math

@@ -33,7 +33,7 @@ class Peak:
 
 
 def wide_scores(view: EdgeView, correction: Correction) -> Floats:
-    """The grids of several views add up."""
+    """One view's score for each rotation around `correction`. Those of several views add up."""
     scores = np.zeros(_WIDE, np.float32)
     groups = np.zeros_like(view.edges.axes)
     view.add_scores(view.coarse, correction, groups, _WIDE_STEPS[0], scores[None])

@@ -165,7 +165,7 @@ def judge(views: Sequence[EdgeView], peak: Peak) -> Assessment:
 
 
 def fits_clearly_better(other: Assessment, than: Assessment) -> bool:
-    """Both are of the same frames, with the calibration read in two ways."""
+    """Compare two assessments of the same frames, whose calibration was read in two ways."""
     if other.peak is None or other.estimate is None:
         return False
     return than.peak is None or other.peak.score >= _READING_GAIN * than.peak.score

@@ -138,7 +138,7 @@ def _declared(name: str) -> _Flag:
 
 
 def _parameter(name: str, flag: _Flag, panel: str) -> inspect.Parameter:
-    """Its value is None unless it is given."""
+    """A flag as a parameter for Typer. Its value is None unless the flag is given."""
     shown = False if flag.default is None else str(flag.default).lower()
     option = typer.Option(
         metavar=flag.value_name, help=flag.help, rich_help_panel=panel, show_default=shown

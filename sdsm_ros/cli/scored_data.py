@@ -34,7 +34,7 @@ def open_scored(
 
 
 def calibration_warnings(datasets: Sequence[Dataset]) -> list[str]:
-    """They are logged at once, and returned as sentences to go with the scores."""
+    """Log what a quick check finds wrong, and return it as sentences to go with the scores."""
     from sdsm_ros.calibration.mount_check import calibration_warning
 
     whole = (each.base if isinstance(each, Hidden) else each for each in datasets)

@@ -35,7 +35,7 @@ class Benchmark:
         return times
 
     def stages(self) -> dict[str, Timing]:
-        """Each is waited for, so on a GPU their sum exceeds the whole call."""
+        """Each stage is waited for, so on a GPU their sum exceeds the whole call."""
         frames = (self._frames[index % len(self._frames)] for index in range(self._rounds))
         runs = [self._completer.stage_seconds(f.rgb, f.sparse, focal_px=f.focal_px) for f in frames]
         return {stage: summarise([run[stage] for run in runs]) for stage in runs[0]}

@@ -29,7 +29,7 @@ class Method:
 
 @dataclass(frozen=True)
 class Measures:
-    """Of one method on one frame."""
+    """What was measured of one method on one frame."""
 
     scores: metrics.Scores | None = None
     by_distance: Doubles | None = None
@@ -102,7 +102,7 @@ class Evaluation:
 
     @property
     def scored(self) -> list[Result]:
-        """Those that have errors in depth."""
+        """The results whose depth was scored, and not only their costmap."""
         return [result for result in self.results if result.frames]
 
     def table(self) -> Table:

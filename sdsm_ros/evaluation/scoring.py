@@ -44,7 +44,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class MethodOutput:
-    """Of one method, at the image's size."""
+    """What one method made of a frame, at the image's size."""
 
     depth: Floats
     confidence: Floats | None = None
@@ -114,7 +114,7 @@ class Evaluator:
         return frame, outputs
 
     def costmap(self, index: int, frame: Frame) -> Costmap | None:
-        """Of all that is known about the scene: the truth, and the fullest scan."""
+        """The frame's true obstacles, from the truth together with the fullest scan."""
         if frame.camera is None:
             return None
         known = (whole_sweep(self.dataset, index) or frame).sparse

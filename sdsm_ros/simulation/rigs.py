@@ -209,7 +209,7 @@ def _is_echoed(rows: Rows, hits: Hits, lidar: LidarSpec, random: Random) -> Flag
 def _merge(
     sparse: Floats, earlier: list[Floats], depth: Floats, focal_px: float, random: Random
 ) -> None:
-    """Newest first, into the cells that are still free. Most that are wrong by now are caught."""
+    """Add earlier sweeps to the free cells, newest first. Most stale returns are dropped."""
     cell = max(round(_MERGED_RADIANS * focal_px), 2)
     rows, cols = np.indices(sparse.shape) // cell
     cells = rows * sparse.shape[1] + cols

@@ -63,7 +63,7 @@ class LatticeStages(QuadrantStages):
     def _second_bank(self) -> None:
         space, found, step = self.space, self.found, self.step
         options, small = self.options, self._small
-        small.found = found  # whose range holds, and not that of the held sites
+        small.found = found  # so that depth is clamped to the returns' range, not the sites'
         small._second_bank()
         sureness = space.plane("confidence") if options.confidence else _UNWANTED
         self.run(
@@ -79,7 +79,7 @@ class LatticeStages(QuadrantStages):
         expanding.place_returns(*found.arrays, self.surface, self.frame.dense, sureness)
 
     def confidence(self) -> None:
-        """The output has left it, but for the pixels that it blanked afterwards."""
+        """The output stage has written it already. Pixels that it masked later get 0."""
         if self.options.max_gap_px > 0 or not self.found.count:
             self.space.plane("confidence")[np.isnan(self.frame.dense)] = 0
 

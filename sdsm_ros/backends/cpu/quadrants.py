@@ -108,7 +108,7 @@ class QuadrantStages(Stages):
     def sheets(self, rows: Array, cols: Array) -> Array:
         """For fitting: what the seed knows of some sites, by site, name and quadrant.
 
-        The last name is the gate's opening.
+        The last name holds how far the gate lets the network act, from 0 to 1.
         """
         own, model, p = self.own, self.model, self.model.quadrants
         self.pick(0, len(self.picks))

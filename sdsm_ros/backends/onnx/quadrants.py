@@ -19,7 +19,7 @@ _FACING = np.array([RIGHT, LEFT, RIGHT, LEFT]), np.array([DOWN, DOWN, UP, UP])
 
 
 class SiteCandidates:
-    """An absent one has a prior of 0, and harmless values otherwise."""
+    """Each site's nearest return in each quadrant. An absent one has a prior of 0."""
 
     def __init__(self, found: Survey, reach: int, step: int) -> None:
         returns, graph = found.returns, found.isolated.graph

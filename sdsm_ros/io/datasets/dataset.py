@@ -38,7 +38,7 @@ class Dataset(ABC):
         self.lidar_frame = "lidar"
         self.is_registered = False  # that frame is the world, so the clouds show no mount
         self.transforms: TransformTree | None = None  # a bag's, at its first frame
-        self.skips_bad_frames = False  # in place of refusing them
+        self.skips_bad_frames = False  # whether an unreadable frame is skipped, not refused
         self.skipped: Counter[str] = Counter()  # frames that are not listed, by reason
 
     @abstractmethod
@@ -175,7 +175,7 @@ class WithoutTruth(Layer):
 
 
 def source_of(dataset: Dataset, index: int) -> tuple[Dataset, int]:
-    """Under all layers, with the frame's index there."""
+    """The source that lies under all layers, and the frame's index in it."""
     while isinstance(dataset, Layer):
         index, dataset = dataset.base_index(index), dataset.base
     return dataset, index

@@ -35,7 +35,7 @@ _REPORT = "please report this, with the output of sdsm_check"
 
 
 def findings(require_cuda: bool = False) -> Iterator[Finding]:
-    """Each one that is not OK ends with a remedy."""
+    """The result of each check. One that is not OK ends with a remedy."""
     distribution = os.environ.get("ROS_DISTRO")
     system = f"Python {platform.python_version()} on {platform.machine()}"
     yield OK, "sdsm_ros", f"{__version__}, {system}, ROS_DISTRO {distribution or 'not set'}"

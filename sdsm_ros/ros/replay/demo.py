@@ -29,7 +29,7 @@ def as_bag(dataset: Dataset, indices: Iterable[int], path: Path) -> BagDataset:
 
 
 def a_frame_a_second(cues: Iterable[Cue]) -> Iterator[Cue]:
-    """Whatever their stamps, so that a player's rate is in Hz."""
+    """Space the frames a second apart, so that a player's rate is in Hz."""
     frames = 0
     for cue in cues:
         frames += cue.topic == "image"

@@ -71,7 +71,7 @@ class SqliteFile:
             last = rows[-1][0]
 
     def _rows_after(self, last: int, count: int) -> list[Row]:
-        """SQLite reads the missing part of a page as zeros, and gives those as rows."""
+        """Rows that do not ascend are damage: SQLite reads a page's missing part as zeros."""
         rows = self._query(_ROWS, last, count)
         if any(later <= earlier for earlier, later in pairwise([last, *(row[0] for row in rows)])):
             raise sqlite3.DatabaseError("a page is damaged or cut off")
