@@ -14,6 +14,8 @@ _NEAREST_M = 0.5
 _FARTHEST_M = 80.0
 _TARGET_VOXELS = 100  # across the scene's typical range, so that indoors is sampled more finely
 _NEIGHBOURS = 10
+_LEAST_INCIDENCE = 0.1  # the cosine between a normal and the line of sight
+_NOISY_M = 0.06  # how far range noise alone may put two sweeps apart
 _EXACT_TREE = {"algorithm": 4, "leaf_max_size": 12}
 
 
@@ -55,7 +57,7 @@ class Surfaces:
         The road fits any forward motion, so each direction is judged by the surfaces that face it.
         """
         moved, normals, gaps = self._match(other.sample, here_from_other, 8)
-        tolerance = self.voxel * 0.25 + 0.002 * np.linalg.norm(moved, axis=1)
+        tolerance = max(self.voxel * 0.25, _NOISY_M) + 0.002 * np.linalg.norm(moved, axis=1)
         directions = np.linalg.eigh(normals.T @ normals)[1]
         facing = np.abs(normals @ directions) > 0.7
         agreeing = facing[np.abs(gaps) < tolerance].sum(axis=0)
@@ -79,6 +81,10 @@ class Surfaces:
         around -= around.mean(axis=1, keepdims=True)
         spread, axes = np.linalg.eigh(around.transpose(0, 2, 1) @ around)
         flat = (spread[:, 0] < 0.15 * spread[:, 1]) & (spread[:, 1] > 0.03 * spread[:, 2])
+        # Range noise widens one beam's line into a ribbon that is seen edge on. It travels with
+        # the LiDAR, and would hold the fit at a standstill.
+        sights = self.points[indices] / np.linalg.norm(self.points[indices], axis=1)[:, None]
+        flat &= np.abs(np.einsum("ij,ij->i", axes[:, :, 0], sights)) > _LEAST_INCIDENCE
         return floats(axes[:, :, 0] * flat[:, None])
 
 
