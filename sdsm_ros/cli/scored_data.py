@@ -27,10 +27,10 @@ _log = logging.getLogger(__name__)
 def open_scored(
     path: str, options: DataOptions, hide: Hide | None, always: bool = False
 ) -> Dataset:
-    """With `always`, data that would have no truth has its beams hidden."""
+    """With `always`, data that would have no truth has returns hidden."""
     dataset = open_dataset(path, replace(options, labels=False) if hide else options)
     dataset = with_hidden_returns(dataset, hide)
-    return Hidden(dataset, Hide.beams) if always and not dataset.truth_kind else dataset
+    return Hidden(dataset) if always and not dataset.truth_kind else dataset
 
 
 def calibration_warnings(datasets: Sequence[Dataset]) -> list[str]:

@@ -10,6 +10,7 @@ from sdsm_ros.arrays import Array, Doubles
 from sdsm_ros.returns import is_return
 
 WRONG_BEYOND = 0.05  # of the true depth
+_RIGHT_WITHIN, _FAR_OFF = 0.03, 0.1
 DISTANCE_EDGES_M = (0, 2, 5, 10, 20, 30, 50, 80, 1000)
 DISTANCE_BANDS = list(pairwise(DISTANCE_EDGES_M))
 
@@ -22,6 +23,17 @@ class Scores:
     imae_per_km: float
     coverage: float  # the share of the pixels with ground truth that had a depth to score
     over_5_percent: float  # the share of the scored pixels whose depth is further off than that
+    # Shares of the pixels with ground truth. One that has no depth is neither.
+    right: float  # within 3 %
+    wrong: float  # over 10 % off
+
+    @property
+    def loss(self) -> float:
+        """The pixels that are not right, with the wrong ones counted twice."""
+        return 1 - self.right + self.wrong
+
+
+NO_DEPTH = Scores(0, 0, 0, 0, coverage=0, over_5_percent=0, right=0, wrong=0)
 
 
 def score(dense: Array, truth: Array) -> Scores | None:
@@ -30,8 +42,12 @@ def score(dense: Array, truth: Array) -> Scores | None:
     if not found.size:
         return None
     error_mm, inverse_per_km = 1000 * (found - expected), 1000 * (1 / found - 1 / expected)
-    wrong = float(np.mean(np.abs(found - expected) > WRONG_BEYOND * expected))
-    return Scores(*_rms_and_mean(error_mm), *_rms_and_mean(inverse_per_km), coverage, wrong)
+    off = np.abs(found / expected - 1)
+    over, right, wrong = (
+        float(each.mean()) for each in (off > WRONG_BEYOND, off < _RIGHT_WITHIN, off > _FAR_OFF)
+    )
+    errors = *_rms_and_mean(error_mm), *_rms_and_mean(inverse_per_km)
+    return Scores(*errors, coverage, over, right * coverage, wrong * coverage)
 
 
 def mean_scores(frames: Iterable[Scores | None]) -> Scores | None:

@@ -1,7 +1,7 @@
 """The scores of an evaluation, and what is to be said about them."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,13 @@ from sdsm_ros.evaluation.metrics import DISTANCE_BANDS
 from sdsm_ros.evaluation.sparsification import BEST, KEPT_SHARES, Curve
 from sdsm_ros.evaluation.spread import Difference, difference
 from sdsm_ros.io.datasets import Dataset
-from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS
+from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, NEIGHBOURING_SWEEPS
 from sdsm_ros.io.datasets.layers.hiding import HIDDEN_CAVEAT, HIDDEN_RETURNS
 from sdsm_ros.io.reports.text import Table, text_table
 from sdsm_ros.model import Model
+
+_COMPARED = {"rmse": "rmse_mm", "mae": "mae_mm", "loss": "loss"}
+_LEAST_CHANGE = 0.07  # that a LiDAR's own returns rank as exact depth does
 
 
 @dataclass(frozen=True)
@@ -70,12 +73,6 @@ class Result:
     def curves(self) -> dict[str, Curve]:
         return {name: total / len(self.frames) for name, total in self._curve_sums.items()}
 
-    def differences_from(self, other: "Result") -> dict[str, Difference]:
-        return {
-            key: difference(*([getattr(s, f"{key}_mm") for s in r.frames] for r in (self, other)))
-            for key in ("rmse", "mae")
-        }
-
     def record(self) -> dict[str, Any]:
         record: dict[str, Any] = {"model": self.method.name, "earlier_sweeps": self.method.sweeps}
         record |= asdict(self.mean) if self.frames else {}
@@ -99,6 +96,7 @@ class Evaluation:
     skipped: Counter[str]
     notes: list[str]  # about the data and the options
     indices: list[int] = field(default_factory=list)  # of the frames that were scored
+    on_hidden: "Evaluation | None" = None  # the same on hidden returns, which must confirm labels
 
     @property
     def scored(self) -> list[Result]:
@@ -112,9 +110,9 @@ class Evaluation:
         for result in self.scored:
             s = result.mean
             errors = f"{s.rmse_mm:.1f} {s.mae_mm:.1f} {s.irmse_per_km:.2f} {s.imae_per_km:.2f}"
-            shares = [s.over_5_percent, *[s.coverage] * is_masked]
+            shares = [s.over_5_percent, *[s.coverage, s.right] * is_masked]
             rows.append([result.method.name, *errors.split(), *map(percent, shares)])
-        return header + ["pixels scored"] * is_masked, rows
+        return header + ["pixels scored", "right"] * is_masked, rows
 
     def costmap_table(self) -> Table:
         totals = [(r.method.name, r.all_cells) for r in self.results if any(r.cells)]
@@ -123,11 +121,20 @@ class Evaluation:
             for name, cells in totals
         ]
 
+    def compared(self, row: int, name: str) -> Difference:
+        """One score of the first model against that of another row."""
+        found = difference(*([getattr(s, name) for s in self.scored[at].frames] for at in (0, row)))
+        is_sure = self.dataset.truth_kind == GROUND_TRUTH or abs(found.change) > _LEAST_CHANGE
+        if self.on_hidden:
+            other = self.on_hidden.compared(row, name)
+            is_sure &= other.is_clear and other.change * found.change > 0
+        return replace(found, is_doubtful=found.is_clear and not is_sure)
+
     def verdicts(self) -> list[str]:
         """The first model against each other row."""
         lines = []
-        for other in self.scored[1:]:
-            found = self.scored[0].differences_from(other)
+        for row, other in enumerate(self.scored[1:], 1):
+            found = {key: self.compared(row, name) for key, name in _COMPARED.items()}
             parts = [f"{key.upper()} {each} ({_verdict(each)})" for key, each in found.items()]
             names = f"{self.scored[0].method.name} against {other.method.name}"
             lines.append(f"{names}: {', '.join(parts)}.")
@@ -170,8 +177,8 @@ class Evaluation:
             method = result.method
             rows[bool(method.model) or method.name == BILINEAR].append(result.record())
         differences = []
-        for other in self.scored[1:]:
-            found = self.scored[0].differences_from(other)
+        for row, other in enumerate(self.scored[1:], 1):
+            found = {key: self.compared(row, name) for key, name in _COMPARED.items()}
             sizes = {key: asdict(d) | {"beyond_spread": d.is_clear} for key, d in found.items()}
             names = {"model": self.scored[0].method.name, "against": other.method.name}
             differences.append(names | sizes)
@@ -194,6 +201,8 @@ def percent(share: float | None) -> str:
 def _verdict(found: Difference) -> str:
     if found.is_clear:
         return f"{'better' if found.change < 0 else 'worse'}, beyond the spread over frames"
+    if found.is_doubtful:
+        return "without ground truth, this cannot tell them apart"
     return "one frame has no spread" if found.margin is None else "within the spread over frames"
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -19,7 +20,7 @@ from sdsm_ros.evaluation.ground import stated_ground
 from sdsm_ros.evaluation.results import Evaluation, Measures, Method, Result
 from sdsm_ros.io.datasets import Dataset, Frame
 from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS, Layer
-from sdsm_ros.io.datasets.layers.hiding import HIDDEN_RETURNS, HIDE_ADVICE, whole_sweep
+from sdsm_ros.io.datasets.layers.hiding import HIDDEN_RETURNS, HIDE_ADVICE, Hidden, whole_sweep
 from sdsm_ros.io.datasets.layers.labels import NO_LABELS_ADVICE
 from sdsm_ros.io.datasets.serving import DatasetStream
 from sdsm_ros.io.datasets.skipping import surviving
@@ -170,6 +171,10 @@ class Evaluator:
             if _NO_TRUTH[NEIGHBOURING_SWEEPS] in evaluation.skipped:
                 reasons += f". To score, {HIDE_ADVICE}, or {NO_LABELS_ADVICE}"
             raise SdsmError(f"no frame of {dataset.description} can be scored: {reasons}")
+        if dataset.truth_kind == NEIGHBOURING_SWEEPS and len(evaluation.scored) > 1:
+            again = copy(self)
+            again.dataset = Hidden(dataset)
+            evaluation.on_hidden = again.run(cluster, watch)
         return evaluation
 
     def _baseline(self, name: str, frame: Frame, first: MethodOutput) -> Floats:

@@ -17,10 +17,12 @@ class Difference:
 
     change: float
     margin: float | None  # half the 95 % interval; one frame has none
+    is_doubtful: bool = False  # the truth is too coarse to show it, whatever the spread
 
     @property
     def is_clear(self) -> bool:
-        return self.margin is not None and abs(self.change) > max(self.margin, _NEGLIGIBLE)
+        is_large = self.margin is not None and abs(self.change) > max(self.margin, _NEGLIGIBLE)
+        return is_large and not self.is_doubtful
 
     def __str__(self) -> str:
         margin = "" if self.margin is None else f" ± {100 * self.margin:.1f}"

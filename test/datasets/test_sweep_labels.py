@@ -10,6 +10,7 @@ from sdsm_ros import SdsmError
 from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.io.datasets.dataset import Layer
 from sdsm_ros.io.datasets.opening import with_options
+from sdsm_ros.io.datasets.sources.street import Hall
 from sdsm_ros.sensors.rigid import inverse, rigid
 
 
@@ -72,6 +73,14 @@ def test_labels_leave_out_the_sweeps_that_are_inputs():
     last_of_three = labelled(street(3), beams=16, span="2:")
     assert last_of_three[0].truth is not None
     assert last_of_three.labelled_from_later_sweeps()[0].truth is None
+
+
+def test_a_slow_robot_with_a_noisy_lidar_gets_labels_from_where_it_was():
+    hall = Hall(4)
+    hall.noise_m = 0.05
+    found = labelled(hall).neighbours(0)
+    expected = inverse(hall.sweep(0).pose) @ hall.sweep(3).pose
+    assert np.abs(found[3] - expected).max() < 0.025
 
 
 def test_a_standing_vehicle_gives_no_labels():

@@ -1,4 +1,5 @@
-from dataclasses import astuple
+from collections import Counter
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -8,17 +9,36 @@ from scipy import interpolate, stats
 
 from sdsm_ros.evaluation import metrics, sparsification
 from sdsm_ros.evaluation.baselines import bilinear, delaunay
+from sdsm_ros.evaluation.results import Evaluation, Method, Result
 from sdsm_ros.evaluation.spread import difference
-from sdsm_ros.io.datasets import open_dataset
+from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.io.reports import pictures
 
 
 def test_scores_cover_the_pixels_that_have_both_values():
     truth = np.array([[2.0, 4.0, 0.0, 5.0, np.nan]])
     dense = np.array([[1.0, 4.0, 9.0, np.nan, 9.0]])
-    expected = (1000 / 2**0.5, 500, 500 / 2**0.5, 250, 2 / 3, 0.5)
+    expected = (1000 / 2**0.5, 500, 500 / 2**0.5, 250, 2 / 3, 0.5, 1 / 3, 1 / 3)
     assert astuple(metrics.score(dense, truth)) == pytest.approx(expected)
     assert metrics.score(dense, np.zeros_like(truth)) is None
+
+
+@pytest.mark.parametrize(
+    ("on_labels", "on_hidden", "is_told"),
+    [(80, 85, True), (80, 115, False), (80, 100, False), (97, 80, False)],
+)
+def test_labels_rank_only_what_is_large_and_holds_on_hidden_returns(on_labels, on_hidden, is_told):
+    def evaluation(ours, **more):
+        results = [
+            Result(Method(name, None), [replace(metrics.NO_DEPTH, mae_mm=mm)] * 3)
+            for name, mm in (("ours", ours), ("theirs", 100))
+        ]
+        labelled = open_dataset("street:3", DataOptions(ground_truth=False))
+        return Evaluation(labelled, results, Counter(), [], **more)
+
+    found = evaluation(on_labels, on_hidden=evaluation(on_hidden))
+    assert found.compared(1, "mae_mm").is_clear == is_told
+    assert ("cannot tell them apart" in found.verdicts()[0]) != is_told
 
 
 def test_frames_weigh_alike_whatever_their_pixels():

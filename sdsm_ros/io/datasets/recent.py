@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
+LEAD_UP = 10  # the frames that training serves to score the last: more rank models alike
 
 
 class Recent(Generic[Value]):

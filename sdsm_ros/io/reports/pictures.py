@@ -69,7 +69,7 @@ def encode_picture(picture: Rgb, suffix: str = ".png") -> bytes:
 
 
 def _colored(level: AnyDepth, known: Flags, colormap: int) -> Rgb:
-    index = (1 + 254 * np.clip(level, 0, 1)).astype(np.uint8) * known
+    index = (1 + 254 * np.nan_to_num(level).clip(0, 1)).astype(np.uint8) * known
     return np.asarray(cv2.applyColorMap(index, _palette(colormap)), np.uint8)
 
 

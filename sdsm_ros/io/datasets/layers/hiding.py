@@ -11,6 +11,7 @@ from sdsm_ros.io.datasets.dataset import Dataset, Layer
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.io.datasets.layers.labels import visible_returns
 from sdsm_ros.io.datasets.layers.thinning import Thinned
+from sdsm_ros.io.datasets.recent import LEAD_UP, Recent
 from sdsm_ros.returns import is_return
 from sdsm_ros.sensors import rigid
 
@@ -28,34 +29,34 @@ class Hide(str, Enum):
 
 
 class Hidden(Layer):
-    """The truth is the hidden returns that the camera can see. It replaces any other truth."""
+    """The truth is the hidden returns that the camera can see. It replaces any other truth.
 
-    def __init__(self, base: Dataset, how: Hide) -> None:
+    Without `how`, beams are hidden where a scan has lines, and else a random half.
+    """
+
+    def __init__(self, base: Dataset, how: Hide | None = None) -> None:
         super().__init__(base)
         self.truth_kind, self._how = HIDDEN_RETURNS, how
-        self._latest: tuple[int, Reading, Floats] | None = None
+        self._splits: Recent[tuple[Reading, Floats]] = Recent(LEAD_UP)
 
     def sweep(self, index: int) -> Reading:
-        whole, kept = self._split(index)
+        whole, kept = self._splits.get(index, self._split)
         return replace(whole, sparse=kept, cloud=None)
 
     def truth(self, index: int) -> Floats | None:
-        return _missing_from(*self._split(index))
+        return _missing_from(*self._splits.get(index, self._split))
 
     def _split(self, index: int) -> tuple[Reading, Floats]:
-        if self._latest is None or self._latest[0] != index:
-            whole = self.base.sweep(index)
-            returns = np.flatnonzero(is_return(whole.sparse))
-            if self._how == Hide.beams:
-                hidden = _every_second_beam(whole)
-            else:  # seeded by the name, so that a span or a cluster hides the same returns
-                seed = zlib.crc32(self.name_of(index).encode(errors="replace"))
-                hidden = np.random.default_rng(seed).permutation(len(returns)) % 2 == 1
-            kept = whole.sparse.copy()
-            if hidden is not None:
-                kept.flat[returns[hidden]] = 0
-            self._latest = index, whole, kept
-        return self._latest[1:]
+        whole = self.base.sweep(index)
+        returns, kept = np.flatnonzero(is_return(whole.sparse)), whole.sparse.copy()
+        hidden = None if self._how == Hide.random else _every_second_beam(whole)
+        if hidden is None and self._how != Hide.beams:
+            # Seeded by the name, so that a span or a cluster hides the same returns.
+            seed = zlib.crc32(self.name_of(index).encode(errors="replace"))
+            hidden = np.random.default_rng(seed).permutation(len(returns)) % 2 == 1
+        if hidden is not None:
+            kept.flat[returns[hidden]] = 0
+        return whole, kept
 
 
 class _RemovedBeams(Layer):

@@ -14,7 +14,7 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.datasets.dataset import Dataset, Layer
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.io.datasets.layers.surfaces import Surfaces
-from sdsm_ros.io.datasets.recent import Recent
+from sdsm_ros.io.datasets.recent import LEAD_UP, Recent
 from sdsm_ros.sensors import rigid
 
 # On KITTI, a right pose overlaps by 0.6 to 0.9, and one that is 0.5 m or 1° off by under 0.2.
@@ -27,7 +27,7 @@ _STARTS = [(0, 0), (0, 7), (0, 14), (0, -7), (7, 0), (-7, 0), (14, 0), (-14, 0),
 class Odometry:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
-        self._sweeps: Recent[Reading] = Recent(9)
+        self._sweeps: Recent[Reading] = Recent(LEAD_UP)
         self._surfaces: Recent[Surfaces] = Recent(3)
         self._steps: Recent[Doubles | None] = Recent(16)
 
