@@ -7,25 +7,26 @@ import shlex
 from dataclasses import replace
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-from rich import box
-from rich.console import Console
-from rich.table import Table
 
 from sdsm_ros.cli.command import messages, run
-from sdsm_ros.cli.options import DATA_HELP, Backend, Threads, data_options
+from sdsm_ros.cli.options import DATA_HELP, AsJson, Backend, Report, Threads, data_options
 from sdsm_ros.cli.scored_data import CheckCalibration, HideOption, calibration_warnings, open_scored
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files.outputs import claim_output, is_stream, write_text
+from sdsm_ros.io.datasets import DataOptions
+from sdsm_ros.io.reports.text import text_table
 from sdsm_ros.model import DEFAULT_MODEL, Model, load_model, save_model
-
-if TYPE_CHECKING:
-    from sdsm_ros.io.datasets import DataOptions
-    from sdsm_ros.training.constraints import Constraints
-    from sdsm_ros.training.cost import CostModel
-    from sdsm_ros.training.trainer import Training
+from sdsm_ros.training import summary, trainer
+from sdsm_ros.training.checkpoint import Checkpoint
+from sdsm_ros.training.constraints import Constraints
+from sdsm_ros.training.cost import CostModel
+from sdsm_ros.training.fitness import Machine
+from sdsm_ros.training.progress import show_progress
+from sdsm_ros.training.report import training_report
+from sdsm_ros.training.space import DEFAULTS
 
 _log = logging.getLogger(__name__)
 _WINDOW_START = "kitti"
@@ -107,8 +108,8 @@ def train(
     ] = None,
     validate_span: Annotated[str, _scoring("--span, for --validate.", metavar="FIRST:END")] = ":",
     folds: Annotated[int, _scoring("Train this many times, with successive seeds.", min=1)] = 1,
-    report: Annotated[Path | None, typer.Option(help="Write an HTML report.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    report: Report = None,
+    as_json: AsJson = False,
     description: Annotated[str | None, typer.Option(help="A line for the model file.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint.")] = False,
     backend: Backend = "auto",
@@ -118,16 +119,9 @@ def train(
         typer.Option(help="A Dask scheduler to spread particles over.", metavar="ADDRESS"),
     ] = None,
     *,
-    options: "DataOptions",
+    options: DataOptions,
 ) -> None:
     """Determine a model's structure and parameters from a few frames."""
-    from sdsm_ros.training import summary, trainer
-    from sdsm_ros.training.checkpoint import Checkpoint
-    from sdsm_ros.training.constraints import Constraints
-    from sdsm_ros.training.fitness import Machine
-    from sdsm_ros.training.progress import show_progress
-    from sdsm_ros.training.report import training_report
-
     if output.suffix.lower() == ".onnx":
         raise SdsmError(
             f"the model is YAML, so it cannot be {output.name}; sdsm_export writes ONNX"
@@ -218,7 +212,7 @@ def train(
 
 
 def _default_start(
-    context: typer.Context, constraints: "Constraints", costs: "CostModel | None"
+    context: typer.Context, constraints: Constraints, costs: CostModel | None
 ) -> str:
     """A command line that was written for the window seed keeps its meaning."""
     if (own := str(context.obj.get("model", DEFAULT_MODEL))) != DEFAULT_MODEL:
@@ -233,14 +227,10 @@ def _default_start(
 
 
 def _start_model(name: str) -> Model | None:
-    from sdsm_ros.training.space import DEFAULTS
-
     return None if name == "none" else DEFAULTS if name == "defaults" else load_model(name)
 
 
-def _costs_of(name: str) -> "CostModel":
-    from sdsm_ros.training.cost import CostModel
-
+def _costs_of(name: str) -> CostModel:
     record = load_model(name).training.get("cost_model")
     try:
         return CostModel.from_record(record)
@@ -269,41 +259,26 @@ def _command_line(context: typer.Context, start: str) -> str:
     return shlex.join(words)
 
 
-def _print_json(paths: list[Path], trainings: "list[Training]", records: list[Any]) -> None:
-    from sdsm_ros.training.summary import beats_start, fold_statistics, remarks
-
+def _print_json(paths: list[Path], trainings: list[trainer.Training], records: list[Any]) -> None:
     results = [
         {
             "model": str(path),
             **record,
-            "beats_start": beats_start(training),
-            "remarks": remarks(training),
+            "beats_start": summary.beats_start(each),
+            "remarks": summary.remarks(each),
         }
-        for path, training, record in zip(paths, trainings, records, strict=True)
+        for path, each, record in zip(paths, trainings, records, strict=True)
     ]
-    whole = {"folds": results, **fold_statistics(trainings)} if len(results) > 1 else results[0]
+    whole = {"folds": results, **summary.fold_statistics(trainings)} if results[1:] else results[0]
     print(json.dumps(whole, indent=2))
 
 
-def _print_text(paths: list[Path], trainings: "list[Training]") -> None:
-    from sdsm_ros.training.summary import fold_table, remarks, score_table
-
-    console = Console(markup=False, highlight=False, emoji=False)
-
-    def print_table(header: list[str], rows: list[list[str]]) -> None:
-        table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for column in table.columns[1:]:
-            column.justify = "right"
-        for row in rows:
-            table.add_row(*row)
-        console.print(table)
-
+def _print_text(paths: list[Path], trainings: list[trainer.Training]) -> None:
     for path, training in zip(paths, trainings, strict=True):
-        print_table(*score_table(training))
-        print(*remarks(training), f"Wrote {path}", sep="\n")
+        table = text_table(*summary.score_table(training))
+        print(table, *summary.remarks(training), f"Wrote {path}", sep="\n")
     if len(trainings) > 1:
-        print()
-        print_table(*fold_table(trainings))
+        print(f"\n{text_table(*summary.fold_table(trainings))}")
 
 
 def main() -> None:
