@@ -12,6 +12,7 @@ TOPICS = {
     "sparse_depth": "Sparse depth image, for input:=depth",
     "points": "PointCloud2, for input:=points. Commas separate those of several LiDARs",
     "camera_info": "CameraInfo",
+    "depth_info": "CameraInfo of sparse_depth, if that is another camera's",
     "odometry": "Odometry, for motion correction and sweep memory",
 }
 # The node logs this once it has started.

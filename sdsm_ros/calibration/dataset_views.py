@@ -18,7 +18,7 @@ from sdsm_ros.io.datasets.options import DataOptions
 from sdsm_ros.io.datasets.skipping import surviving
 from sdsm_ros.io.datasets.sources.bag import BagDataset
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.arrivals import Lidar, own_names
+from sdsm_ros.sensors.arrivals import Sensor, own_names
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.projection import Sweep
 from sdsm_ros.sensors.stamps import SECOND_NS
@@ -33,11 +33,11 @@ def open_each_lidar(
     """Each LiDAR's name, its frames, and the options that give those. A lone one has no name."""
     dataset = open_dataset(path, options)
     source = source_of(dataset, 0)[0]
-    lidars = source.pairing.lidars() if isinstance(source, BagDataset) else {}
+    lidars = source.pairing.lidars if isinstance(source, BagDataset) else {}
     if len(lidars) < 2 and not (options.lidar_extrinsics or options.lidar_time_offsets):
         yield None, dataset, options
         return
-    for lidar, name in sorted(own_names(lidars).items()) or [(Lidar(), "")]:
+    for lidar, name in sorted(own_names(lidars).items()) or [(Sensor(), "")]:
         own = replace(
             options, lidar_topic=lidar.topic, lidar_frame=lidar.frame,
             extrinsic="" if lidar.rank else options.extrinsic,

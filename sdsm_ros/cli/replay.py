@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from sdsm_ros import Completer, load_model
+from sdsm_ros.calibration.mount_check import calibration_warning
 from sdsm_ros.cli.command import run
 from sdsm_ros.cli.options import AsJson, Backend, ModelName, Threads, data_options, progress
 from sdsm_ros.errors import SdsmError
@@ -76,6 +77,9 @@ def replay(
             StopRequest()  # that signal ended the playback; another may end the scoring
         else:
             delivery = play_to_node(plan, plan.cues(), recording, rate, namespace or "")
+        if not source.truth_kind and (warning := calibration_warning(source)):
+            _log.warning("no score is given, as %s", warning)
+            options = replace(options, labels=False)
         dataset = with_options(source, options)
         results = summary.beside_offline(dataset, recording, completer, chosen)
         quality = summary.assess(progress(results, len(recording)), dataset.truth_kind)

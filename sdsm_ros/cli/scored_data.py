@@ -7,7 +7,10 @@ from typing import Annotated
 
 import typer
 
+from sdsm_ros.calibration.mount_check import calibration_warning
+from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.datasets import DataOptions, Dataset, open_dataset
+from sdsm_ros.io.datasets.dataset import GROUND_TRUTH
 from sdsm_ros.io.datasets.layers.hiding import Hidden, Hide, with_hidden_returns
 
 HideOption = Annotated[
@@ -18,7 +21,7 @@ HideOption = Annotated[
     ),
 ]
 CheckCalibration = Annotated[
-    bool, typer.Option(help="Warn first if the LiDAR's mount is off.", rich_help_panel="Scoring")
+    bool, typer.Option(help="Stop if the LiDAR's mount is off.", rich_help_panel="Scoring")
 ]
 
 _log = logging.getLogger(__name__)
@@ -34,12 +37,14 @@ def open_scored(
 
 
 def calibration_warnings(datasets: Sequence[Dataset]) -> list[str]:
-    """Log what a quick check finds wrong, and return it as sentences to go with the scores."""
-    from sdsm_ros.calibration.mount_check import calibration_warning
-
-    whole = (each.base if isinstance(each, Hidden) else each for each in datasets)
-    whole = (each for each in whole if not each.is_drawn)  # no two of its frames share a mount
-    found = list(filter(None, map(calibration_warning, whole)))
-    for warning in found:
-        _log.warning("%s", warning)
-    return [f"{warning[0].upper()}{warning[1:]}." for warning in found]
+    """Sentences to go with the scores. Refuses data whose own scores would hide the fault."""
+    warnings = []
+    for dataset in datasets:
+        whole = dataset.base if isinstance(dataset, Hidden) else dataset
+        # No two drawn frames share a mount.
+        if not whole.is_drawn and (warning := calibration_warning(whole)):
+            if dataset.truth_kind != GROUND_TRUTH:
+                raise SdsmError(f"{warning}. --no-check-calibration scores it all the same")
+            _log.warning("%s", warning)
+            warnings.append(f"{warning[0].upper()}{warning[1:]}.")
+    return warnings

@@ -1,5 +1,6 @@
 """Listing and reading input files, with errors that name them."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -34,6 +35,11 @@ def read_bytes(path: str | Path, limit: int) -> bytes:
         raise_if_machine(error, f"read {path}")
         raise SdsmError(f"cannot read it: {cause_of(error)}") from error
     raise SdsmError(f"it is larger than {limit / 1e6:g} MB")
+
+
+def as_text(data: bytes) -> str:
+    """UTF-8 or UTF-16, with or without a mark. Another encoding costs only its accents."""
+    return data.decode(json.detect_encoding(data), "replace")
 
 
 def natural_key(name: str) -> list[int | str]:

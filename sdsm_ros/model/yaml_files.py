@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files.reading import read_bytes
+from sdsm_ros.files.reading import as_text, read_bytes
 
 MAX_BYTES = 200_000
 MAX_VALUES = 10_000
@@ -79,7 +79,7 @@ def parse_yaml(text: str | bytes) -> Any:
     if len(text) > MAX_BYTES:
         raise SdsmError(f"it is larger than {MAX_BYTES:,} bytes")
     try:
-        return yaml.load(text, Loader=_Loader)
+        return yaml.load(as_text(text) if isinstance(text, bytes) else text, Loader=_Loader)
     except SdsmError:
         raise
     except RecursionError as error:

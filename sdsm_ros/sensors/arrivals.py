@@ -3,36 +3,44 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from sdsm_ros.sensors.messages import Stamped
 from sdsm_ros.sensors.stamps import FrameTimes
 
+CAMERA = -1
 
-class Lidar(NamedTuple):
-    rank: int = 0  # its topic's place in the list of LiDAR topics
+
+class Sensor(NamedTuple):
+    """Who sent a message: a LiDAR, or the camera."""
+
+    rank: int = 0  # its topic's place in the list of LiDAR topics, or CAMERA
     topic: str = ""
-    frame: str = ""  # empty for depth images
+    frame: str = ""
+    is_cloud: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        """What an option may call it: its TF frame, or its topic with any of its namespaces."""
+        parts = self.topic.split("/")
+        return [self.frame, *("/".join(parts[at:]) for at in range(len(parts)))]
 
     def __str__(self) -> str:
-        return f"the LiDAR {self.frame!r} on {self.topic}"
+        return f"the {'camera' if self.rank == CAMERA else 'LiDAR'} {self.frame!r} on {self.topic}"
 
 
-def own_names(lidars: Collection[Lidar], topics: Mapping[str, str] = {}) -> dict[Lidar, str]:
+def own_names(lidars: Collection[Sensor], topics: Mapping[str, str] = {}) -> dict[Sensor, str]:
     """What options call each LiDAR: its TF frame, or its topic if two share a frame."""
-    frames = Counter(each.frame for each in lidars)
-    return {
-        each: each.frame
-        if each.frame and frames[each.frame] == 1
-        else topics.get(each.topic, each.topic)
-        for each in lidars
-    }
+    frames = Counter(["", *(each.frame for each in lidars)])
+    topical = {each: topics.get(each.topic, each.topic) for each in lidars}
+    return topical | {each: each.frame for each in lidars if frames[each.frame] == 1}
 
 
 class Arrival(NamedTuple):
-    item: Any  # live, the message; in a bag, its number
+    item: Stamped | int | None  # live, the message; in a bag, its number
     stamp_ns: int  # from its header
     at_ns: int  # when it was received or logged
-    lidar: Lidar = Lidar()
+    sensor: Sensor = Sensor()
     rest: tuple["Arrival", ...] = ()  # the later slices, if a revolution came in several
 
 
@@ -64,23 +72,3 @@ class Match:
             replace(each, sweep=each.sweep._replace(at_ns=at_ns), others=())
             for each in (self, *self.others)
         )
-
-
-class Stamps:
-    """Notices when a topic's stamps stand still, as they do if a driver never sets them."""
-
-    def __init__(self) -> None:
-        self.are_stuck = False
-        self.last_ns: int | None = None
-        self._has_ticked = False
-        self._contrary = 0  # messages in a row that speak against `are_stuck`
-
-    def note(self, stamp_ns: int) -> None:
-        if self.last_ns is not None:
-            ticked = stamp_ns != self.last_ns
-            self._has_ticked |= ticked
-            self._contrary = self._contrary + 1 if ticked == self.are_stuck else 0
-            # Once the clock has been seen to run, it takes two such messages, as one may be a copy.
-            if self._contrary > self._has_ticked:
-                self.are_stuck, self._contrary = not self.are_stuck, 0
-        self.last_ns = stamp_ns

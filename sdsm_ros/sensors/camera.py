@@ -51,27 +51,21 @@ class Camera:
             usable = False
         if not usable or len(self.shift) != 3:
             raise SdsmError(f"the calibration is not usable: {self}")
-        if any(self.distortion):
-            if self.distortion_model not in _DISTORTIONS:
-                raise SdsmError(
-                    f"the distortion model is {self.distortion_model!r}; "
-                    f"these are read: {', '.join(_DISTORTIONS)}"
-                )
-            if any(self.distortion[_DISTORTIONS[self.distortion_model][1] :]):
-                raise SdsmError(
-                    f"{len(self.distortion)} coefficients are too many for {self.distortion_model}"
-                )
+        model = self.distortion_model
+        if any(self.distortion) and model not in _DISTORTIONS:
+            known = ", ".join(_DISTORTIONS)
+            raise SdsmError(f"the distortion model is {model!r}; these are read: {known}")
+        if any(self.distortion[_DISTORTIONS.get(model, _RATIONAL)[1] :]):
+            raise SdsmError(f"{len(self.distortion)} coefficients are too many for {model}")
 
     @classmethod
     def pinhole(
         cls, fx: float, fy: float, cx: float, cy: float, width: int, height: int
     ) -> "Camera":
         try:
-            values = float(fx), float(fy), float(cx), float(cy), int(width), int(height)
+            return cls(float(fx), float(fy), float(cx), float(cy), int(width), int(height))
         except (TypeError, ValueError, OverflowError) as error:
-            given = fx, fy, cx, cy, width, height
-            raise SdsmError(f"fx, fy, cx, cy, width and height are numbers, not {given}") from error
-        return cls(*values)
+            raise SdsmError(f"fx, fy, cx, cy, width and height must be numbers: {error}") from error
 
     @classmethod
     def from_info(
@@ -160,19 +154,16 @@ class Camera:
 
     def matrix(self, camera_from_points: Doubles | None = None) -> Doubles:
         """The transform from the points' frame to the lens, with `shift` included."""
+        mount = rigid.rigid(np.eye(3), self.shift)
         if camera_from_points is None:
-            return self._mount
+            return mount
         if _array(camera_from_points, "a transform").shape != (4, 4):
             raise SdsmError(f"a transform must be 4×4, not of shape {np.shape(camera_from_points)}")
-        return self._mount @ camera_from_points
-
-    @cached_property
-    def _mount(self) -> Doubles:
-        return rigid.rigid(np.eye(3), self.shift)
+        return mount @ camera_from_points
 
     @cached_property
     def inverse_mount(self) -> Numbers:
-        return numbers(rigid.inverse(self._mount)[:3])
+        return numbers(rigid.inverse(self.matrix())[:3])
 
     @cached_property
     def lens(self) -> Numbers:

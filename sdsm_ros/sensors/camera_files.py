@@ -3,18 +3,21 @@
 import re
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files.reading import naming, read_bytes
+from sdsm_ros.files.reading import as_text, naming, read_bytes
 from sdsm_ros.model.yaml_files import MAX_BYTES, parse_yaml
 from sdsm_ros.sensors.camera_info import read_info
 from sdsm_ros.sensors.messages import CameraInfo
 
-_MATRICES = {"camera_matrix", "projection_matrix"}
-_OPENCV_MARKS = re.compile(rb"%YAML:1\.\d|!!opencv-matrix")  # PyYAML refuses these
+Document = dict[str, object]
+_OTHER_KEYS = {  # as OpenCV's samples and their copies spell camera_calibration's
+    "camera_matrix": "camera_?matrix|intrinsic_?matrix|k|mtx",
+    "distortion_coefficients": "dist(ortion)?(_?coef[a-z]*)?|d",
+}
+_OPENCV_MARKS = re.compile(r"%YAML:1\.\d|!!opencv-matrix")  # PyYAML refuses these
 _KALIBR_LENSES = {
     "radtan": "plumb_bob",
     "none": "plumb_bob",
@@ -31,9 +34,10 @@ def read_camera_file(path: str | Path) -> SimpleNamespace:
     name, wanted = re.findall(r"(?s)^(.*?)(?:#(cam\d+))?$", str(path))[0]
     file = Path(name.removeprefix("file://")).expanduser()
     with naming(file):
-        document = parse_yaml(_OPENCV_MARKS.sub(b"", read_bytes(file, MAX_BYTES)))
-        document = document if isinstance(document, dict) else {}
-        if _MATRICES & document.keys():
+        parsed = parse_yaml(_OPENCV_MARKS.sub("", as_text(read_bytes(file, MAX_BYTES))))
+        entries = parsed.items() if isinstance(parsed, dict) else ()
+        document = {_usual(str(key)): value for key, value in entries}
+        if {"camera_matrix", "projection_matrix"} & document.keys():
             return _info(document)
         chain = {key: each for key, each in document.items() if re.fullmatch(r"cam\d+", str(key))}
         if not chain or not all(isinstance(each, dict) for each in chain.values()):
@@ -64,14 +68,19 @@ def camera_of(info: CameraInfo, image_topic: str) -> CameraInfo:
     )
 
 
-def _from_kalibr(name: str, camera: dict[str, Any]) -> SimpleNamespace:
+def _usual(key: str) -> str:
+    fitting = (name for name, other in _OTHER_KEYS.items() if re.fullmatch(other, key, re.I))
+    return next(fitting, key)
+
+
+def _from_kalibr(name: str, camera: Document) -> SimpleNamespace:
     model, lens = camera.get("camera_model", "pinhole"), str(camera.get("distortion_model", "none"))
     if model != "pinhole" or lens not in _KALIBR_LENSES:
         raise SdsmError(f"{name} is {model}-{lens}, and pinhole-radtan or pinhole-equi is needed")
     (fx, fy, cx, cy), size = _matrix(camera, "intrinsics", 4), _matrix(camera, "resolution", 2)
     if not all(size):
         raise SdsmError(f"{name} has no resolution")
-    document = {
+    document: Document = {
         "image_width": size[0],
         "image_height": size[1],
         "camera_matrix": [fx, 0, cx, 0, fy, cy, 0, 0, 1],
@@ -83,16 +92,17 @@ def _from_kalibr(name: str, camera: dict[str, Any]) -> SimpleNamespace:
     return info
 
 
-def _info(document: dict[str, Any]) -> SimpleNamespace:
+def _info(document: Document) -> SimpleNamespace:
     roi = document.get("roi") or {}
     if not isinstance(roi, dict):
         raise SdsmError(f"roi must hold x_offset, y_offset, width and height, not {roi!r}")
     sides = "x_offset", "y_offset", "width", "height"
+    lens = "equidistant" if document.get("fisheye_model") else "plumb_bob"
     info = SimpleNamespace(
         header=SimpleNamespace(frame_id="", stamp=SimpleNamespace(sec=0, nanosec=0)),
         width=_count(document, "image_width", None),
         height=_count(document, "image_height", None),
-        distortion_model=str(document.get("distortion_model") or "plumb_bob"),
+        distortion_model=str(document.get("distortion_model") or lens),
         d=_matrix(document, "distortion_coefficients", None),
         k=_matrix(document, "camera_matrix", 9),
         r=_matrix(document, "rectification_matrix", 9),
@@ -105,17 +115,13 @@ def _info(document: dict[str, Any]) -> SimpleNamespace:
     return info
 
 
-def _count(document: dict[str, Any], key: str, default: int | None) -> int:
-    value: Any = document.get(key, default)
-    try:
-        if not isinstance(value, bool) and 0 <= float(value) < 2**32 and not float(value) % 1:
-            return int(float(value))
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise SdsmError(f"{key} must be a whole number of pixels, not {value!r}")
+def _count(document: Document, key: str, default: int | None) -> int:
+    if not re.fullmatch(r"\d{1,9}(\.0*)?", str(value := document.get(key, default))):
+        raise SdsmError(f"{key} must be a whole number of pixels, not {value!r}")
+    return int(float(str(value)))
 
 
-def _matrix(document: dict[str, Any], key: str, size: int | None) -> list[float]:
+def _matrix(document: Document, key: str, size: int | None) -> list[float]:
     entry = document.get(key)
     if entry is None:
         return [0.0] * (size or 0)

@@ -23,9 +23,10 @@ LIVOX_TYPES = tuple(
     for package in ("livox_ros_driver", "livox_ros_driver2", "livox_interfaces")
 )
 _FIELD_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8"), 1))
-_UINT32, FLOAT32 = 6, 7  # PointField's datatypes
+_UINT8, _UINT32, FLOAT32 = 2, 6, 7  # PointField's datatypes
 _SAMPLE_SIZE, _LEAST_SAMPLE = 512, 16
 _LIVOX_POINT_BYTES = 19
+_LIVOX_NOISE = 0b1111  # the bits of `tag` for dust, spray and smear; higher ones number the echo
 Records = NDArray[np.void]  # points as the message lays them out, with fields by name
 
 
@@ -34,6 +35,10 @@ class Cloud:
     points: Floats  # N×3, in the LiDAR's frame
     times: Floats | None = None  # seconds from the stamp, per point
     warning: str | None = None
+
+    @property
+    def sample(self) -> "Cloud":
+        return Cloud(self.points[:: len(self.points) // _SAMPLE_SIZE + 1])
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class RawCloud:
     time_unit: float = 0.0  # seconds from the stamp = value × unit - origin
     time_origin: float = 0.0
     warning: str | None = field(default=None, compare=False)
+    is_livox: bool = False
 
     def decode(self) -> Cloud:
         """The finite points that are not at the origin. A time past ±1 s counts as 0."""
@@ -84,10 +90,6 @@ def cloud_advice(message_type: str) -> str | None:
     return None
 
 
-def decode_cloud(msg: PointCloud2) -> Cloud:
-    return read_layout(msg).decode()
-
-
 def read_layout(msg: PointCloud2) -> RawCloud:
     """Check a message and find its fields. It is quick, as it reads only a sample of the points."""
     height, width = int(msg.height), int(msg.width)
@@ -98,19 +100,24 @@ def read_layout(msg: PointCloud2) -> RawCloud:
     # Nothing follows a single row, and many publishers leave its step unset.
     row_step = int(msg.row_step) if height > 1 else width * int(msg.point_step)
     grid = view_grid(msg.data, _point_type(msg), height, width, row_step, "the cloud")
-    data, times = np.frombuffer(msg.data, np.uint8), (grid.dtype.names or ())[3:]
+    data, names = np.frombuffer(msg.data, np.uint8), [*(grid.dtype.names or ())]
+    if is_livox := "tag" in names:
+        rows = view_grid(data, np.dtype(f"V{grid.itemsize}"), height, width, row_step, "the cloud")
+        data = rows[grid["tag"] & _LIVOX_NOISE == 0].view(np.uint8)
+        grid = data.view(grid.dtype)[None][names := names[:-1]]
+    times = names[3:]
     stamp_s, warning = stamp_ns(msg.header) / SECOND_NS, None
     try:
         if times and (clock := point_times.unit_and_origin(_sample(grid)[times[0]], stamp_s)):
             unit, origin = clock
             origin = _first_time(grid, times[0], unit) if origin is None else origin
-            return RawCloud(grid, data, unit, origin)
+            return RawCloud(grid, data, unit, origin, is_livox=is_livox)
     except SdsmError as error:
         warning = (
             f"the times in the cloud's field {times[0]!r} are not used: {error}. "
             "Motion during a sweep is not corrected"
         )
-    return RawCloud(grid[["x", "y", "z"]], data, warning=warning)
+    return RawCloud(grid[["x", "y", "z"]], data, warning=warning, is_livox=is_livox)
 
 
 def livox_cloud(data: bytes, ros1: bool = False) -> SimpleNamespace:
@@ -129,10 +136,10 @@ def livox_cloud(data: bytes, ros1: bool = False) -> SimpleNamespace:
         raise SdsmError(f"a Livox CustomMsg of {len(data)} bytes cannot hold {count} points")
     header = SimpleNamespace(stamp=SimpleNamespace(sec=sec, nanosec=nanosec), frame_id=frame_id)
     body = bytes(data[at + 4 : at + 4 + count * step]).ljust(count * step, b"\0")
-    kinds = {"offset_time": _UINT32, "x": FLOAT32, "y": FLOAT32, "z": FLOAT32}
+    layout = {"offset_time": (0, _UINT32), "x": (4, FLOAT32), "y": (8, FLOAT32), "z": (12, FLOAT32)}
     fields = [
-        SimpleNamespace(name=name, offset=4 * at, datatype=kind, count=1)
-        for at, (name, kind) in enumerate(kinds.items())
+        SimpleNamespace(name=name, offset=at, datatype=kind, count=1)
+        for name, (at, kind) in (layout | {"tag": (17, _UINT8), "line": (18, _UINT8)}).items()
     ]
     return SimpleNamespace(
         header=header, height=1, width=count, fields=fields, is_bigendian=order == ">",
@@ -146,6 +153,8 @@ def _point_type(msg: PointCloud2) -> np.dtype[np.void]:
         listed = ", ".join(field.name for field in msg.fields) or "none"
         raise SdsmError(f"the cloud needs fields x, y and z, and has {listed}")
     names = [*"xyz", *[name for name in point_times.FIELD_NAMES if name in fields][:1]]
+    if {"tag", "line"} <= fields.keys() and fields["tag"].datatype == _UINT8:  # as Livox has them
+        names.append("tag")
     formats = []
     for name in names:
         item = fields[name]

@@ -56,19 +56,13 @@ _READ = (
 )
 _BT601 = np.array([[1.164, 0, 1.596], [1.164, -0.391, -0.813], [1.164, 2.018, 0]])
 _RGB_FROM_YUV = np.c_[_BT601, -_BT601 @ [16, 128, 128]]
-_VIDEO_CODECS = {
+_VIDEO_CODECS = {  # by what a format or a message type has in its name
     "H.264": "[hx][._ ]?264|avc",
     "H.265": "[hx][._ ]?265|hevc",
     "AV1": "av1",
     "VP8 or VP9": "vp[89]",
     "Theora": "theora",
-}
-_VIDEO_TYPES = {
-    "FFMPEGPacket": "H.264 or H.265",
-    "CompressedVideo": "H.264 or H.265",
-    "H264": "H.264",
-    "h264_msgs": "H.264",
-    "theora_image_transport": "Theora",
+    "H.264 or H.265": "FFMPEGPacket|CompressedVideo",
 }
 _VIDEO_STARTS = (b"\0\0\0\1", b"\0\0\1")
 _DEPTH_ENCODINGS = {"32FC1": "f4", "64FC1": "f8", "16UC1": "u2", "mono16": "u2"}
@@ -101,16 +95,12 @@ def decode_depth(msg: AnyImage, depth_unit: float = MILLIMETRE) -> Floats:
     return to_metres(_view(msg, _DEPTH_ENCODINGS[msg.encoding], ()), depth_unit)
 
 
-def video_advice(type_name: str) -> str | None:
-    """What to do about a topic of this message type, if it carries video."""
-    codec = next((codec for mark, codec in _VIDEO_TYPES.items() if mark in type_name), None)
-    return codec and f"{type_name} {_video_refusal(codec)}"
-
-
-def _video_refusal(codec: str) -> str:
+def video_advice(name: str) -> str | None:
+    """What to do about a message type or a CompressedImage's format, if it is one of video."""
+    codec = next((key for key, mark in _VIDEO_CODECS.items() if re.search(mark, name, re.I)), None)
     transport = "theora" if codec == "Theora" else "ffmpeg"
-    return (
-        f"holds {codec} video, which is not decoded. Republish it as sensor_msgs/Image with the "
+    return codec and (
+        f"it holds {codec} video, which is not decoded. Republish it as sensor_msgs/Image with the "
         "decoder that goes with its encoder, such as `ros2 run image_transport republish "
         f"--ros-args -p in_transport:={transport} -p out_transport:=raw`, and use or record that"
     )
@@ -122,6 +112,8 @@ def to_rgb(pixels: Pixels, layout: str | None = None, bits: int = 16) -> Rgb:
     layout = layout or _OPENCV_LAYOUTS.get(channels)
     if pixels.dtype.kind != "u" or pixels.itemsize > 2 or layout is None:
         raise SdsmError(f"{channels} channel(s) of {pixels.dtype} are no camera image")
+    if pixels.itemsize == 2 and layout == "mono":
+        pixels = _stretched(pixels)
     if pixels.itemsize == 2:
         pixels = _to_bytes(np.asarray(pixels[..., :3] if channels == 4 else pixels), bits)
         layout = layout.removesuffix("a")
@@ -134,6 +126,15 @@ def to_rgb(pixels: Pixels, layout: str | None = None, bits: int = 16) -> Rgb:
         padded = cv2.copyMakeBorder(pixels, 2, 2, 2, 2, cv2.BORDER_REFLECT_101)
         return np.asarray(cv2.cvtColor(padded, conversion)[2:-2, 2:-2], np.uint8)
     return np.asarray(cv2.cvtColor(pixels, conversion), np.uint8)
+
+
+def _stretched(pixels: Pixels) -> Pixels:
+    """A thermal camera uses a narrow band far from 0. A few hot or dead pixels do not set it."""
+    low, high = np.percentile(pixels.ravel()[:: pixels.size // 20_000 | 1], (0.1, 99.9))
+    if not 0 < 2 * (high - low) < low or high < 256:
+        return pixels
+    shares = (pixels.astype(np.float32) - np.float32(low)) / np.float32(high - low)
+    return np.asarray(np.rint(255 * shares.clip(0, 1)), np.uint8)
 
 
 def _to_bytes(pixels: NDArray[np.integer], bits: int) -> Rgb:
@@ -163,12 +164,12 @@ def to_metres(pixels: Pixels, depth_unit: float) -> Floats:
             f"{pixels.dtype}; an 8-bit or colour-mapped picture of depth has lost its distances"
         )
     check_depth_unit(depth_unit)
-    return np.multiply(pixels, np.float32(depth_unit), dtype=np.float32, casting="unsafe")
+    counts = np.where(pixels == 65535, 0, pixels) if pixels.itemsize == 2 else pixels  # saturated
+    return np.multiply(counts, np.float32(depth_unit), dtype=np.float32, casting="unsafe")
 
 
 def to_counts(depth: Floats, depth_unit: float) -> NDArray[np.uint16]:
     """Metres to 16-bit counts. What does not fit becomes 0, which means no value."""
-    check_depth_unit(depth_unit)
     counts = np.rint(depth.astype(np.float64) / depth_unit)
     return np.where((counts > 0) & (counts <= 65535), counts, 0).astype(np.uint16)
 
@@ -213,9 +214,8 @@ def _decompress_color(msg: CompressedImage) -> Rgb:
     if "compressedDepth" in msg.format:
         raise SdsmError(f"the image's format is {msg.format!r}, which is depth")
     data = bytes(msg.data)
-    named = (name for name, mark in _VIDEO_CODECS.items() if re.search(mark, msg.format, re.I))
-    if codec := next(named, "H.264 or H.265" if data.startswith(_VIDEO_STARTS) else None):
-        raise SdsmError(f"the image, of format {msg.format!r}, {_video_refusal(codec)}")
+    if advice := video_advice(msg.format + " CompressedVideo" * data.startswith(_VIDEO_STARTS)):
+        raise SdsmError(f"the image has the format {msg.format!r}: {advice}")
     pixels = decompress(data)
     original, _, stored = msg.format.partition(";")
     if pixels.ndim == 2 and original.startswith("bayer") and original in _COLOR_ENCODINGS:

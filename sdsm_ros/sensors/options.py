@@ -3,15 +3,18 @@
 import dataclasses
 import os
 import reprlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
+
+import numpy as np
 
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model.spec import Section, Spec, parameter, specs
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.arrivals import Lidar
+from sdsm_ros.sensors.arrivals import Sensor
 from sdsm_ros.sensors.camera_files import read_camera_file
 from sdsm_ros.sensors.messages import CameraInfo
 
@@ -19,7 +22,7 @@ from sdsm_ros.sensors.messages import CameraInfo
 class Text(Spec):
     """A name or a path. `unit` says which."""
 
-    def check(self, key: str, value: Any) -> str:
+    def check(self, key: str, value: object) -> str:
         if not isinstance(value, str | os.PathLike):
             raise SdsmError(f"{key} must be text, not {reprlib.repr(value)}")
         return os.fspath(value)
@@ -28,12 +31,10 @@ class Text(Spec):
 class Transform(Spec):
     """Seven numbers or none, kept as text: ROS cannot tell the type of an empty list."""
 
-    def check(self, key: str, value: Any) -> str:
+    def check(self, key: str, value: object) -> str:
         try:
-            if isinstance(value, str):
-                text = value
-            else:
-                text = "" if value is None else " ".join(repr(float(each)) for each in value)
+            numbers = np.asarray([] if value is None or isinstance(value, str) else value, float)
+            text = value if isinstance(value, str) else " ".join(repr(float(n)) for n in numbers)
             _matrix(text)
         except (TypeError, ValueError, OverflowError, SdsmError) as error:
             raise SdsmError(
@@ -45,12 +46,12 @@ class Transform(Spec):
 class PerLidar(Text):
     """NAME=VALUE; NAME=VALUE, where a name is a LiDAR's TF frame or its topic."""
 
-    def check(self, key: str, value: Any) -> str:
+    def check(self, key: str, value: object) -> str:
         try:
-            _by_name(key, super().check(key, value))
+            _by_name(key, text := super().check(key, value))
         except (ValueError, SdsmError) as error:
             raise SdsmError(f"{key} must be {self.unit}, not {value!r:.200}: {error}") from error
-        return value
+        return text
 
 
 def text(default: str, meaning: str, unit: str = "", kind: type[Spec] = Text) -> Any:
@@ -121,18 +122,30 @@ class RigOptions(Section):
         """`extrinsic` or `odometry_extrinsic` as a 4×4 matrix, or None if it is not set."""
         return _matrix(getattr(self, name))
 
-    def stated_for(self, lidar: Lidar, option: str) -> Any:
+    def stated_for(self, lidar: Sensor, option: str) -> Doubles | float | None:
         """This LiDAR's entry in `lidar_extrinsics` or `lidar_time_offsets`, or None."""
-        stated, topic = _by_name(option, getattr(self, option)), lidar.topic.split("/")
-        names = lidar.frame, *("/".join(topic[at:]) for at in range(len(topic)))
-        return next((stated[name] for name in names if name in stated), None)
+        stated = _by_name(option, getattr(self, option))
+        return next((stated[name] for name in lidar.names if name in stated), None)
 
-    def mount_of(self, lidar: Lidar) -> Doubles | None:
+    def naming_warning(self, lidars: Collection[Sensor]) -> str | None:
+        """About entries of those two that fit none of the LiDARs."""
+        known = {name for lidar in lidars for name in lidar.names}
+        strays = [
+            f"{name!r} in {named(option)}"
+            for option in ("lidar_extrinsics", "lidar_time_offsets")
+            for name in sorted(_by_name(option, getattr(self, option)).keys() - known)
+        ]
+        there = " and ".join(sorted({*map(str, lidars)}))
+        return f"{' and '.join(strays)} is not used: there is only {there}" if strays else None
+
+    def mount_of(self, lidar: Sensor) -> Doubles | None:
         """The stated camera_from_lidar, or None for TF's. `extrinsic` is for the first topic."""
         mount = self.stated_for(lidar, "lidar_extrinsics")
-        return self.transform("extrinsic") if mount is None and not lidar.rank else mount
+        if isinstance(mount, np.ndarray):
+            return mount
+        return None if lidar.rank else self.transform("extrinsic")
 
-    def time_offset_of(self, lidar: Lidar) -> float:
+    def time_offset_of(self, lidar: Sensor) -> float:
         offset = self.stated_for(lidar, "lidar_time_offsets") if self.lidar_time_offsets else None
         return self.lidar_time_offset if offset is None else float(offset)
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter, deque
 from typing import NamedTuple
 
-from sdsm_ros.sensors.arrivals import Arrival
+from sdsm_ros.sensors.arrivals import Arrival, Match
 from sdsm_ros.sensors.stamps import FrameTimes
 
 NO_IMAGE = "no_image"
@@ -16,13 +16,6 @@ _JITTER_MARGIN = 0.8  # the next message is taken to be at least this share of a
 # frame. So the distance counts for less on the side of the last pair, and for equal stamps.
 _SAME_SIDE, _SAME_STAMP = 0.9, 0.75
 _CLOSE_CALL_NS = 20_000_000  # nearer than this, a flip of the choice does no harm
-
-
-class Pair(NamedTuple):
-    image: Arrival
-    sweep: Arrival
-    times: FrameTimes
-    epoch: int  # rises each time the clock jumps back
 
 
 class _Entry(NamedTuple):
@@ -45,13 +38,11 @@ class _Stream:
         self.newest_ns = entry.stamp_ns
         self.waiting.append(entry)
 
-    def drop_oldest(self, reason: str) -> None:
-        self.waiting.popleft()
-        self.drops[reason] += 1
-
-    def drop_waiting(self, reason: str) -> None:
-        while self.waiting:
-            self.drop_oldest(reason)
+    def drop(self, reason: str, count: int = 1) -> None:
+        """The oldest that wait."""
+        for _ in range(count):
+            self.waiting.popleft()
+            self.drops[reason] += 1
 
     def drop_suspect(self) -> None:
         if self.suspect is not None:
@@ -89,10 +80,10 @@ class Pairer:
     def waiting_sweeps(self) -> int:
         return len(self._sweeps.waiting) + (self._sweeps.suspect is not None)
 
-    def add_image(self, stamp_ns: int, image: Arrival) -> list[Pair]:
+    def add_image(self, stamp_ns: int, image: Arrival) -> list[Match]:
         return self._add(self._images, self._sweeps, _Entry(stamp_ns, stamp_ns, image))
 
-    def add_sweep(self, stamp_ns: int, sweep: Arrival, view_ns: int = 0) -> list[Pair]:
+    def add_sweep(self, stamp_ns: int, sweep: Arrival, view_ns: int = 0) -> list[Match]:
         """The points that the camera sees were scanned `view_ns` after the stamp."""
         return self._add(self._sweeps, self._images, _Entry(stamp_ns, stamp_ns + view_ns, sweep))
 
@@ -107,19 +98,19 @@ class Pairer:
         self._sweeps.drops = drops
         return images, sweeps
 
-    def settle(self) -> list[Pair]:
+    def settle(self) -> list[Match]:
         """Stop waiting for nearer partners, and pair what is within the tolerance now."""
         return self._match(patient=False)
 
-    def flush(self) -> list[Pair]:
+    def flush(self) -> list[Match]:
         """The input has ended: pair what can be paired and drop the rest."""
         pairs = self.settle()
         for stream in (self._images, self._sweeps):
             stream.drop_suspect()
-            stream.drop_waiting(NO_IMAGE)
+            stream.drop(NO_IMAGE, len(stream.waiting))
         return pairs
 
-    def _add(self, stream: _Stream, other: _Stream, entry: _Entry) -> list[Pair]:
+    def _add(self, stream: _Stream, other: _Stream, entry: _Entry) -> list[Match]:
         newest_ns, suspect = stream.newest_ns, stream.suspect
         if newest_ns is not None and suspect and suspect.stamp_ns < entry.stamp_ns <= newest_ns:
             self._jump_back(stream, other)
@@ -130,21 +121,20 @@ class Pairer:
             return []
         stream.append(entry)
         pairs = self._match(patient=True)
-        while len(stream.waiting) > self.capacity:
-            stream.drop_oldest(NO_IMAGE)
+        stream.drop(NO_IMAGE, len(stream.waiting) - self.capacity)
         return pairs
 
     def _jump_back(self, stream: _Stream, other: _Stream) -> None:
-        stream.drop_waiting(TIME_JUMP)
+        stream.drop(TIME_JUMP, len(stream.waiting))
         stream.newest_ns = stream.suspect = None
         if self._jumped_first is other:
             self._jumped_first = None
         else:
-            other.drop_waiting(TIME_JUMP)
+            other.drop(TIME_JUMP, len(other.waiting))
             self._jumped_first = stream
             self.epoch += 1
 
-    def _match(self, patient: bool) -> list[Pair]:
+    def _match(self, patient: bool) -> list[Match]:
         pairs = []
         while self._images.waiting and self._sweeps.waiting:
             early, late = sorted((self._images, self._sweeps), key=lambda s: s.waiting[0].time_ns)
@@ -157,15 +147,15 @@ class Pairer:
                     break  # `late` is probably still delivering what came before the jump
                 if patient and not has_next and not early.periods:
                     break  # its stamps may turn out never to change
-                early.drop_oldest(NO_IMAGE)
+                early.drop(NO_IMAGE)
             elif has_next and self._next_is_better(early, target):
-                early.drop_oldest(NO_IMAGE)
+                early.drop(NO_IMAGE)
             elif patient and not has_next and early.next_could_be_nearer(distance_ns):
                 break
             else:
                 image, sweep = self._images.waiting.popleft(), self._sweeps.waiting.popleft()
                 times = FrameTimes(image.stamp_ns, sweep.stamp_ns, sweep.time_ns)
-                pairs.append(Pair(image.item, sweep.item, times, self.epoch))
+                pairs.append(Match(image.item, sweep.item, times, self.epoch))
                 self._jumped_first, self._image_was_later = None, image.time_ns >= sweep.time_ns
         return pairs
 

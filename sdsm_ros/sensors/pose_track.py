@@ -15,6 +15,8 @@ APART = 0.005  # metres or radians: poses that differ by less count as equal
 _LONGEST_GAP_NS = 600_000_000
 _LONGEST_EXTRAPOLATION_NS = 150_000_000
 _WATCHED, _FEWEST_JUMPS = 128, 3  # for `alternates`
+# For `jumps`: metres or radians, their most per second squared, and the error of a stamp.
+_SLACK, _MOST_ACCELERATION, _JITTER_S = 0.03, 20, 0.02
 
 
 class PoseTrack:
@@ -95,6 +97,19 @@ class PoseTrack:
             return False
         left = np.linalg.norm(jumps[1:] + jumps[:-1], axis=1) / np.linalg.norm(jumps[1:], axis=1)
         return bool(np.mean(left < 0.25) > 0.8)
+
+    def jumps(self, first_ns: int, last_ns: int) -> list[int]:
+        """The stamps in this time at which the velocity changes as no vehicle's can."""
+        start, end = bisect_left(self._stamps, first_ns), bisect_left(self._stamps, last_ns) + 1
+        stamps = np.array(self._stamps[start:end])
+        if len(stamps) < 3:
+            return []
+        rows, seconds = np.array(self._rows[12 * start : 12 * end]), np.diff(stamps) / SECOND_NS
+        velocities = np.diff(rows.reshape(-1, 12), axis=0) / seconds[:, None]
+        spans = np.minimum(seconds[1:], seconds[:-1])
+        speed = np.linalg.norm(rows[-12:] - rows[:12]) / seconds.sum()
+        limits = _SLACK + _MOST_ACCELERATION * spans**2 + _JITTER_S * speed
+        return [*stamps[1:-1][np.linalg.norm(np.diff(velocities, axis=0), axis=1) * spans > limits]]
 
     def _row(self, index: int) -> "array[float]":
         return self._rows[12 * index : 12 * index + 12]

@@ -1,7 +1,8 @@
 """Where the camera was and how it moved: from odometry if that serves, and otherwise from /tf."""
 
+import math
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.messages import Odometry
 from sdsm_ros.sensors.options import RigOptions, named
-from sdsm_ros.sensors.pose_track import PoseTrack
+from sdsm_ros.sensors.pose_track import APART, PoseTrack
 from sdsm_ros.sensors.projection import Motion
 from sdsm_ros.sensors.stamps import SECOND_NS, FrameTimes, frame_name, stamp_ns
 from sdsm_ros.sensors.transforms import TransformTree
@@ -27,6 +28,7 @@ Awaited = dict[str, Callable[[], bool]]  # for each kind of missing message: has
 _VELOCITY_SPAN_NS = 50_000_000
 _SHORTEST_SPAN_NS = 20_000_000
 _HOPELESS_LAG_NS = 2 * SECOND_NS
+_WATCHED_NS, _LONGEST_JUMP_NS, _MOST_JUMPS = 1_500_000_000, 250_000_000, 4  # one shows as two
 
 
 class Query(NamedTuple):
@@ -41,22 +43,21 @@ class Query(NamedTuple):
     awaited: Awaited  # gains the kinds that have yet to arrive
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """Poses of `body` in `world`."""
 
     kind: str  # ODOMETRY or TF
     world: str
     body: str
     body_from_camera: Doubles
+    tracks: list[PoseTrack]  # that make the poses
 
 
-@dataclass(frozen=True)
-class Whereabouts:
+class Whereabouts(NamedTuple):
     pose: Doubles | None = None  # world_from_camera at the image's time
     motion: Motion | None = None
     source: Source | None = None
-    problem: str | None = None  # why a source of poses was passed over
+    problem: str | None = None  # why a source of poses was passed over, and what was done
     needs_tf: bool = False  # the answer rests on /tf, or might be better with it
 
 
@@ -69,53 +70,78 @@ class Locator:
         pose = message.pose.pose
         rows = rigid.rows_of(rigid.values_of(pose.position, pose.orientation))
         body = frame_name(message.child_frame_id) or "base_link"
-        if (frames := (frame_name(message.header.frame_id), body)) != self._frames:
+        frames, stamp = (frame_name(message.header.frame_id), body), stamp_ns(message.header)
+        if frames != self._frames:
+            # Of two publishers with frames of their own, the same one must win in every run.
+            is_alive = self._odometry and abs(stamp - self._odometry.newest_ns) < SECOND_NS
+            if is_alive and frames > self._frames:
+                return
             self._odometry.clear()
             self._frames = frames
-        self._odometry.add_rows(stamp_ns(message.header), rows)
+        if (before := self._odometry.add_rows(stamp, rows)) and math.dist(before, rows) > APART:
+            self._odometry.add_rows(stamp - 1, before)  # so that it shows as a jump
 
     def forget_after(self, stamp: int) -> None:
         if self._odometry and self._odometry.newest_ns > stamp:
             self._odometry.clear()
 
     def locate(self, query: Query) -> Whereabouts:
-        times, options = query.times, query.options
-        problems, needs_tf = [], False
+        problems = list[str]()
         for find in (self._from_odometry, self._from_tf):
             try:
-                source = find(query)
+                if source := find(query):
+                    problem = f"{problems[0]}, so /tf is used" if problems else None
+                    return self._along(source, query)._replace(problem=problem)
             except SdsmError as error:
                 problems.append(str(error))
-                continue
-            if source is None:
-                continue
-            pose_at = cache(partial(self._pose_of, source))  # a frame asks for each time often
-            if source.kind == TF:
-                needs_tf = True
-            elif not options.odometry_extrinsic:
-                anchor = self._anchor(source.body, query)[0]
-                needs_tf = bool(self._tree.tracks_between(source.body, anchor))
-            if (pose := pose_at(times.image_ns)) is None:
-                what = f"the transform from {source.body!r} to {source.world!r}"
-                what = what if source.kind == TF else "the odometry"
-                problems.append(f"{what} is missing or stale at {times.image_ns / 1e9:.3f} s")
-                continue
-            motion = None
-            # A cloud that is registered in the world has its motion taken out already.
-            if options.motion_correction and query.lidar not in (None, source.world):
-                stamps = times.sweep_ns, times.image_ns, times.view_ns
-                motion = sweep_motion(pose_at, source.body_from_camera, *stamps)
-            problem = "; ".join(problems) or None
-            return Whereabouts(pose @ source.body_from_camera, motion, source, problem, needs_tf)
-        return Whereabouts(problem="; ".join(problems) or None, needs_tf=True)
+        problem = f"poses are not used: {'; '.join(problems)}" if problems else None
+        motion = self._motion(query, None, lambda _: np.eye(4))
+        return Whereabouts(motion=motion, problem=problem, needs_tf=True)
+
+    def _along(self, source: Source, query: Query) -> Whereabouts:
+        times, needs_tf = query.times, source.kind == TF
+        what = f"the {source.kind} of {source.body!r} in {source.world!r}"
+        pose_at = cache(partial(self._pose_of, source))  # a frame asks for each time often
+        if (pose := pose_at(times.image_ns)) is None:
+            raise SdsmError(f"{what} is missing or stale at {times.image_ns / 1e9:.3f} s")
+        last = max(times)
+        jumps = [at for each in source.tracks for at in each.jumps(last - _WATCHED_NS, last)]
+        if len(jumps) > _MOST_JUMPS:
+            raise SdsmError(f"{what} jumps to and fro, as two publishers disagree: stop one")
+        lag_ns = 0  # a jump during the frame is no motion, so the motion just before it stands in
+        if during := [at for at in jumps if at > min(times) - _VELOCITY_SPAN_NS]:
+            lag_ns = last - int(min(at for at in jumps if at > min(during) - _LONGEST_JUMP_NS))
+        motion = self._motion(query, source, lambda stamp: pose_at(stamp - lag_ns))
+        if not (needs_tf or query.options.odometry_extrinsic):
+            anchor = self._anchor(source.body, query)[0]
+            needs_tf = bool(self._tree.tracks_between(source.body, anchor))
+        return Whereabouts(pose @ source.body_from_camera, motion, source, None, needs_tf)
+
+    def _motion(self, query: Query, source: Source | None, pose_at: PoseAt) -> Motion | None:
+        """That of the body, and of the LiDAR's joints. With no source, the body stands still."""
+        tree, lidar, mount, times = self._tree, query.lidar, query.camera_from_lidar, query.times
+        # A cloud that is registered in the world has its motion taken out already.
+        is_still = not query.options.motion_correction or (source and lidar == source.world)
+        if lidar is None or mount is None or is_still:
+            return None
+        above = [name for name in tree.ancestry(lidar) if name in tree.ancestry(query.camera)]
+        body = source.body if source else [*above, lidar][0]
+        stamps = times.sweep_ns, times.image_ns, times.view_ns
+        if not (tree.are_linked(body, lidar) and tree.moving_between(body, lidar, times.image_ns)):
+            return sweep_motion(pose_at, source.body_from_camera, *stamps) if source else None
+
+        def lidar_at(stamp: int) -> Doubles | None:
+            pose = pose_at(stamp)
+            return None if pose is None else pose @ tree.lookup(body, lidar, stamp)
+
+        return sweep_motion(lidar_at, rigid.inverse(mount), *stamps)
 
     def _pose_of(self, source: Source, stamp: int) -> Doubles | None:
         if source.kind == ODOMETRY:
             return self._odometry.at(stamp)
-        try:
+        with suppress(SdsmError):
             return self._tree.lookup(source.world, source.body, stamp, fresh=True)
-        except SdsmError:
-            return None
+        return None
 
     def _from_odometry(self, query: Query) -> Source | None:
         times, awaited = query.times, query.awaited
@@ -137,7 +163,7 @@ class Locator:
                 ) from error
             body_from_camera = link @ anchor_from_camera
         await_tracks([self._odometry], times, ODOMETRY, awaited)
-        return Source(ODOMETRY, world, body, body_from_camera)
+        return Source(ODOMETRY, world, body, body_from_camera, [self._odometry])
 
     def _from_tf(self, query: Query) -> Source | None:
         tree, times, awaited = self._tree, query.times, query.awaited
@@ -149,10 +175,10 @@ class Locator:
                 raise SdsmError(f"TF does not link the sensors to the world_frame {wanted!r}")
             return None
         world, body = found
-        tracks = tree.tracks_between(world, body).items()
-        await_tracks((each for name, each in tracks if tree.moves(name, stamp)), times, TF, awaited)
+        await_tracks(tracks := tree.moving_between(world, body, stamp), times, TF, awaited)
         anchor, anchor_from_camera = self._anchor(body, query)
-        return Source(TF, world, body, tree.lookup(body, anchor, stamp) @ anchor_from_camera)
+        body_from_camera = tree.lookup(body, anchor, stamp) @ anchor_from_camera
+        return Source(TF, world, body, body_from_camera, tracks)
 
     def _anchor(self, body: str, query: Query) -> tuple[str, Doubles]:
         """A sensor's TF frame, and the camera's pose in it. TF may know only the LiDAR."""

@@ -80,12 +80,6 @@ def project_sweeps(sweeps: Sequence[Sweep], camera: Camera) -> Projection:
     return Projection(sparse, landing_warning(landed, points, camera))
 
 
-def project_cloud(
-    cloud: Cloud, camera: Camera, camera_from_lidar: Doubles, motion: Motion | None = None
-) -> Projection:
-    return Sweep(cloud, camera_from_lidar, motion).project(camera)
-
-
 def landing_warning(landed: int, points: int, camera: Camera) -> str | None:
     if not points:
         return "the cloud has no points"
@@ -116,4 +110,4 @@ def warm_up() -> None:
     kernels.drop_fillers(points, times)
     camera.project(rigid.move(np.eye(4), points))
     still = Motion(np.eye(4), np.zeros(3), np.zeros(3))
-    project_cloud(Cloud(points, times), camera, np.eye(4), still)
+    Sweep(Cloud(points, times), np.eye(4), still).project(camera)

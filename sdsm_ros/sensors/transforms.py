@@ -118,6 +118,10 @@ class TransformTree:
         children = {*self.ancestry(one)} ^ {*self.ancestry(other)}
         return {child: self._tracks[child] for child in children if child in self._tracks}
 
+    def moving_between(self, one: str, other: str, stamp_ns: int) -> list[PoseTrack]:
+        tracks = self.tracks_between(one, other)
+        return [track for child, track in tracks.items() if self.moves(child, stamp_ns)]
+
     def lookup(
         self, target: str, source: str, stamp_ns: int | None = None, *, fresh: bool = False
     ) -> Doubles:

@@ -15,6 +15,7 @@ from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
 from support.livox import custom_msg, livox_store
 from support.sample_data import write_records
+from support.sample_messages import decode_cloud
 
 from sdsm_ros import SdsmError
 from sdsm_ros.io.bags import messages
@@ -23,7 +24,6 @@ from sdsm_ros.io.bags.reader import Bag
 from sdsm_ros.io.bags.writer import write_bag
 from sdsm_ros.io.datasets import open_dataset
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.clouds import decode_cloud
 from sdsm_ros.sensors.images import decode_color
 from sdsm_ros.sensors.transforms import TransformTree
 

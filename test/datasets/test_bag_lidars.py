@@ -10,13 +10,14 @@ from support.sample_data import (
     two_lidar_records,
     write_records,
 )
+from support.sample_messages import decode_cloud
 
 from sdsm_ros import SdsmError
 from sdsm_ros.calibration.pasting import as_text
 from sdsm_ros.io.bags import messages
 from sdsm_ros.io.datasets.sources.street import CAMERA_FROM_LIDAR
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.clouds import Cloud, decode_cloud
+from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.stamps import stamp_ns
 
 STREET = small_street(6, rolling=True)
@@ -98,3 +99,63 @@ def test_calibration_judges_each_by_itself(sdsm):
     alone = sdsm("calibrate", "bag", "--json", "--lidar-frame", "rear").json
     assert [each["lidar"] for each in both] == ["lidar", "rear"]
     assert both[1] == alone | {"lidar": "rear"} and both[0]["edges"] != alone["edges"]
+
+
+@pytest.mark.parametrize("topic", ["/points", "/rear/points"])
+def test_units_whose_points_were_moved_into_one_frame_are_merged(opened, topic, caplog):
+    records = []
+    for name, at_ns, message in street_records(STREET):
+        if name == "/points":
+            whole, stamp = decode_cloud(message), stamp_ns(message.header)
+            message = messages.cloud(message.header, Cloud(whole.points[::2], whole.times[::2]))
+            other = Cloud(whole.points[1::2], whole.times[1::2] + np.float32(0.003))
+            head = messages.header(stamp - 3_000_000, "lidar")
+            records.append((topic, at_ns + 1, messages.cloud(head, other)))
+        records.append((name, at_ns, message))
+    dataset = opened(records, lidar_topic=["/points", topic])
+    assert (shares(dataset)[1:] > 0.95).all() and "WARNING" not in caplog.text
+
+
+def test_a_unit_that_has_another_s_frame_but_not_its_mount_is_left_out(opened, caplog):
+    records, turn = street_records(STREET), rigid.from_values([0, 0, 0, 0, 0.1, 0.2, 0.97])
+    for name, at_ns, message in list(records):
+        if name == "/points":
+            whole = decode_cloud(message)
+            turned = Cloud(rigid.move(turn, whole.points), whole.times)
+            records.append(("/rear/points", at_ns + 1, messages.cloud(message.header, turned)))
+    mount = as_text(CAMERA_FROM_LIDAR @ rigid.inverse(turn))
+    stated = opened(records, lidar_topic=BOTH, lidar_extrinsics=f"rear/points={mount}")
+    assert (shares(stated) > 0.95).all() and "WARNING" not in caplog.text
+    assert (shares(opened(records, lidar_topic=BOTH)) > 0.95).all()
+    assert "same TF frame as /points" in caplog.text
+
+
+def test_a_name_that_fits_no_lidar_and_a_lidar_that_sees_nothing_are_named(opened, caplog):
+    records = two_lidar_records(STREET)
+    opened(records, lidar_topic="/points", lidar_time_offsets="rear=0.1")
+    assert "WARNING" not in caplog.text
+    for name, _, message in records:
+        if name == "/rear/points":
+            message.width = 0
+    opened(records, lidar_topic=BOTH, lidar_time_offsets="raer=0.1")[3]
+    assert "'raer' in lidar_time_offsets" in caplog.text
+    assert "'rear' on /rear/points sees nothing" in caplog.text
+
+
+@pytest.mark.parametrize("late_ms", [1, 40])
+def test_messages_that_come_twice_make_one_frame(opened, late_ms, caplog):
+    records = street_records(STREET)
+    records += [(name, at_ns + late_ms * 10**6, message) for name, at_ns, message in records]
+    dataset = opened(sorted(records, key=lambda record: record[1]))
+    assert (shares(dataset) > 0.95).all() and "WARNING" not in caplog.text
+
+
+def test_one_that_resends_its_last_message_is_named_and_left_out(opened, caplog):
+    records = two_lidar_records(small_street(8, rolling=True))
+    last = [message for name, _, message in records if name == "/rear/points"][1]
+    for at, (name, at_ns, message) in enumerate(records):
+        if name == "/rear/points" and stamp_ns(message.header) > stamp_ns(last.header):
+            records[at] = name, at_ns, last
+    dataset = opened(records, lidar_topic=BOTH)
+    assert [len(dataset.sweep(index).parts) for index in range(1, 8)] == [2] + [1] * 6
+    assert "'rear' on /rear/points only repeats one message" in caplog.text

@@ -21,6 +21,7 @@ from sdsm_ros.io.datasets.sources.street import (
 )
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud, read_layout
+from sdsm_ros.sensors.moment import disagreement
 from sdsm_ros.sensors.ranges import cleaned
 
 STREET = small_street()
@@ -168,6 +169,33 @@ def test_a_camera_that_pans_is_followed_and_no_pose(opened):
     dataset = opened(records)
     expected = rigid.inverse(base_from_camera(200)) @ BODY_FROM_LIDAR
     assert not dataset.has_poses and np.allclose(dataset.sweep(2).camera_from_lidar, expected)
+
+
+@pytest.mark.parametrize("poses", ["tf", "odom", None])
+def test_each_point_of_a_lidar_on_a_joint_takes_the_mount_of_its_own_time(opened, poses):
+    street = small_street(speed=10.0 if poses else 0.0)
+    records = without(street_records(street, poses), "/tf_static", POINTS)
+    records.append(("/tf_static", 0, messages.transforms(0, dict([next(iter(MOUNTS.items()))]))))
+
+    def base_from_lidar(at_ns):  # it turns at 1.5 rad/s
+        half = 0.75e-9 * (at_ns - START_NS)
+        return BODY_FROM_LIDAR @ rigid.from_values([0, 0, 0, 0, 0, np.sin(half), np.cos(half)])
+
+    for at in range(START_NS - 200 * MS, START_NS + 400 * MS, 10 * MS):
+        links = {("base", "lidar"): base_from_lidar(at)}
+        records.append(("/tf", at, messages.transforms(at, links)))
+    stamp, offsets_ms = street.stamp_of(1), np.arange(-40, 41, 10)
+    seen = np.c_[np.linspace(-3, 3, 9), np.zeros(9), np.linspace(8, 12, 9)]
+    in_world = rigid.move(street.at(stamp) @ BODY_FROM_CAMERA, seen)
+    points = [
+        rigid.move(rigid.inverse(street.at(at) @ base_from_lidar(at)), point)[0]
+        for at, point in zip(stamp + offsets_ms * MS, in_world, strict=True)
+    ]
+    cloud = Cloud(np.float32(points), np.float32(offsets_ms + 40) / 1000)
+    records.append(
+        (POINTS, stamp, messages.cloud(messages.header(stamp - 40 * MS, "lidar"), cloud))
+    )
+    assert np.abs(opened(records).sweep(0).points - seen).max() < 0.04
 
 
 @pytest.mark.parametrize("poses", ["tf", "odom"])
@@ -337,8 +365,8 @@ def test_a_cloud_s_unit_is_named_with_the_value_that_mends_it(opened, caplog, un
     records = with_clouds(lambda points, _: points / unit)
     assert_is_the_street(opened(records, cloud_unit=unit))
     assert "WARNING" not in caplog.text
-    list(opened(records))
-    assert f"fit {name}: set cloud_unit (--cloud-unit) to {unit}" in caplog.text
+    with pytest.raises(SdsmError, match=rf"fit {name}: set cloud_unit \(--cloud-unit\) to {unit}"):
+        list(opened(records))
 
 
 def test_misses_at_the_maximum_range_are_no_returns(opened):
@@ -385,3 +413,53 @@ def test_a_camchain_gives_the_camera_of_the_image_s_topic(opened, tmp_path):
     file.write_text(yaml.safe_dump({"cam0": camera(IMAGE, 1) | {"camera_model": "omni"}}))
     with pytest.raises(SdsmError, match="cam0 is omni-radtan"):
         opened(records, camera_info_file=str(file))
+
+
+def with_depth(depth_of, frame="camera_optical", encoding="32FC1"):
+    records = without(street_records(STREET), POINTS)
+    for index in range(len(STREET)):
+        head, depth = messages.header(STREET.stamp_of(index), frame), depth_of(STREET.sweep(index))
+        records.append(
+            ("/depth/image", STREET.stamp_of(index), messages.image(head, depth, encoding))
+        )
+    return records
+
+
+def test_depth_in_an_unexpected_unit_is_converted_or_refused(opened, caplog):
+    assert_is_the_street(opened(with_depth(lambda sweep: 1000 * sweep.sparse)))
+    assert "counts in depth_unit (--depth-unit), 0.001 m" in caplog.text
+    assert_is_the_street(opened(with_depth(lambda sweep: 100 * sweep.sparse), depth_unit=0.01))
+    with pytest.raises(SdsmError, match=r"fit metres: set depth_unit \(--depth-unit\) to 1"):
+        list(opened(with_depth(lambda sweep: np.uint16(sweep.sparse), encoding="16UC1")))
+
+
+def test_another_camera_s_depth_is_registered_or_refused(opened):
+    aside = rigid.rigid(np.eye(3), (0.3, 0, 0))
+    wide = replace(STREET.camera.resized(352, 1216), fx=500, frame_id="depth")
+    records = with_depth(lambda sweep: wide.render(sweep.points, rigid.inverse(aside)), "depth")
+    records.append(("/tf_static", 0, messages.transforms(0, {("camera_optical", "depth"): aside})))
+    with pytest.raises(
+        SdsmError, match="camera 'depth', and is not registered to 'camera_optical'"
+    ):
+        opened(records)
+    info = messages.camera_info(messages.header(0, "depth"), wide)
+    found = opened([*records, ("/depth/camera_info", 0, info)])[1].sparse
+    assert (
+        share_alike(found, STREET[1].sparse) > 0.6 and disagreement(STREET[1].sparse, found) < 0.01
+    )
+    assert_is_the_street(opened(with_depth(lambda sweep: sweep.sparse, "lidar")))
+
+
+@pytest.mark.parametrize("name", ["camera_link", "front"])
+def test_the_camera_s_link_gives_way_to_its_optical_frame_or_is_refused(opened, name):
+    records = without(street_records(STREET), "/tf_static")
+    for message in of(records, IMAGE) + of(records, INFO):
+        message.header = replace(message.header, frame_id=name)
+    link = BODY_FROM_CAMERA @ rigid.LINK_FROM_OPTICAL.T
+    links = {("base", name): link, ("base", "lidar"): BODY_FROM_LIDAR}
+    with pytest.raises(SdsmError, match=f"'{name}' has z up, so it is the camera's link"):
+        opened([*records, ("/tf_static", 0, messages.transforms(0, links))])
+    links[name, "front_optical"] = rigid.LINK_FROM_OPTICAL
+    dataset = opened([*records, ("/tf_static", 0, messages.transforms(0, links))])
+    assert_is_the_street(dataset)
+    assert dataset.frame_id == "front_optical"

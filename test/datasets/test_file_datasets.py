@@ -11,7 +11,7 @@ from sdsm_ros import SdsmError
 from sdsm_ros.evaluation.baselines import bilinear
 from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.io.datasets.image_files import read_depth
-from sdsm_ros.io.datasets.sources.kitti_calibration import nominal_mount
+from sdsm_ros.io.datasets.sources.kitti_calibration import nominal_mount, read_scan
 from sdsm_ros.sensors.rigid import inverse
 
 DRIVE = "2011_09_26_drive_0001_sync"
@@ -45,7 +45,7 @@ def test_files_pair_by_name_and_the_rest_are_counted(tmp_path, caplog):
     [
         (np.ones((88, 304), np.uint8), r"a\.png.*8-bit"),
         (np.ones((88, 304, 3), np.uint8), "colour-mapped"),
-        (np.ones((5, 6), np.uint16), "304×88.*6×5"),
+        (np.full((5, 6), 999, np.uint16), "304×88.*6×5"),
     ],
 )
 def test_bad_depth_files_are_refused(tmp_path, pixels, words):
@@ -184,7 +184,17 @@ def test_huge_files_are_refused_unread(tmp_path, name, start, words):
     [("a.npy", "i8"), ("a.npy", ">u2"), ("a.tif", "i4"), ("a.pgm", "u2"), ("colour.png", "u2")],
 )
 def test_counts_are_read_however_they_were_saved(tmp_path, name, kind):
-    counts = np.array([[0, 256, 640], [512, 65535, 64]], kind)
+    counts = np.array([[0, 256, 640], [512, 65534, 64]], kind)
     save = np.save if name == "a.npy" else cv2.imwrite
     save(str(tmp_path / name), np.dstack([counts] * 3) if "colour" in name else counts)
     assert np.array_equal(read_depth(tmp_path / name, 1 / 256), counts / 256)
+
+
+@pytest.mark.parametrize("width", [4, 5])
+@pytest.mark.parametrize("count", [2000, 2001, 2005])
+def test_a_scan_has_four_or_five_floats_a_point(tmp_path, width, count):
+    random = np.random.default_rng(count)
+    points = random.permutation(small_street().sweep(0).cloud.points)[:count]
+    rows = np.c_[points, random.random(count), np.arange(count) % 32][:, :width]
+    rows.astype("<f4").tofile(tmp_path / "0.bin")
+    assert np.array_equal(read_scan(tmp_path / "0.bin").points, points)

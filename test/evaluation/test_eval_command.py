@@ -102,7 +102,7 @@ def test_delaunay_stands_beside_the_models_and_differences_are_judged(sdsm, fold
     assert "Delaunay" not in sdsm("eval", folder, "--no-delaunay").out
 
 
-def test_a_wrong_mount_is_pointed_out_with_the_scores(sdsm, data):
+def test_a_wrong_mount_gets_no_score_from_its_own_returns(sdsm, data):
     shutil.copytree(data / "rigs/fit/kitti_object", "turned", copy_function=shutil.copyfile)
     turn = cv2.Rodrigues(np.radians([0.0, 1.5, 0]))[0]
     for path in Path("turned/calib").iterdir():
@@ -110,11 +110,12 @@ def test_a_wrong_mount_is_pointed_out_with_the_scores(sdsm, data):
         turned = turn @ np.array(line[1].split(), float).reshape(3, 3)
         path.write_text(text.replace(line[0], f"R0_rect: {' '.join(map(str, turned.flat))}"))
     arguments = "turned", "--span", ":8", "--hide", "random", "--json", "--check-calibration"
-    scored = sdsm("eval", *arguments, "--no-delaunay")
-    swarm = "--frames", 1, "--particles", 1, "--generations", 1, "--held-out", 0
-    for result in (scored, sdsm("train", *arguments, "-o", "m.yaml", *swarm)):
-        assert "warning: the calibration of turned is wrong" in result.err
-        assert any("mount is off by" in remark for remark in result.json["remarks"])
+    for result in (
+        sdsm("eval", *arguments, status=1),
+        sdsm("train", *arguments, "-o", "m", status=1),
+    ):
+        assert "the calibration of turned is wrong" in result.err and not result.out
+        assert "mount is off by" in " ".join(result.err.split())
 
 
 def test_a_bags_damaged_frame_is_passed_over(sdsm):

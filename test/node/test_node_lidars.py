@@ -76,3 +76,18 @@ def test_depth_images_are_remembered_as_offline_and_fallbacks_are_counted_by_cau
     assert probe.set("sweeps", 1).successful
     lone = produce(step.rgb, sparse, CAMERA).depth
     np.testing.assert_array_equal(probe.complete(step.rgb, sparse, 9100), lone)
+
+
+@pytest.mark.parametrize("sensor", ["camera", "LiDAR"])
+def test_a_frozen_sensor_s_frames_are_dropped_and_counted_until_it_recovers(start, probe, sensor):
+    start(sweeps=1)
+    steps = drive(speed=3.0, walker=False)
+    frames = [(step.rgb, step.sweep.project(CAMERA).sparse) for step in steps[:2] + steps[8:10]]
+    for at_ms, frame in (1000, frames[0]), (1100, frames[1]), (1200, frames[1]):
+        probe.complete(*frame, at_ms)
+    is_camera = sensor == "camera"
+    probe.send("image", image(frames[1 if is_camera else 2][0], 1300))
+    probe.send("sparse_depth", image(frames[2 if is_camera else 1][1], 1300))
+    assert f"the {sensor} 'camera_optical'" in probe.status(dropped_frozen=1)["message"]
+    probe.complete(*frames[3], 1400)
+    assert [stamp_ms(each) for each in probe.depths] == [1000, 1100, 1200, 1400]

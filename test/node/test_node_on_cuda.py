@@ -9,6 +9,7 @@ from nav_msgs.msg import Odometry
 from scipy.spatial import KDTree
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from support.live_ros import MS, camera_info, cloud, header, image, pixels_of
+from support.sample_messages import decode_cloud
 from support.street import Street
 from support.targets import CUDA_TARGETS, emulated_cupy, running_on, share_agreeing
 
@@ -18,7 +19,7 @@ from sdsm_ros.io.datasets.sources.street import CAMERA_FROM_LIDAR
 from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.products import Producer
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.clouds import Cloud, RawCloud, decode_cloud
+from sdsm_ros.sensors.clouds import Cloud, RawCloud
 from sdsm_ros.sensors.projection import Sweep
 
 pytestmark = pytest.mark.ros

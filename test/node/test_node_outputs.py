@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 import pytest
 from support.sample_data import small_street, street_records, write_records
+from support.sample_messages import decode_cloud
 
 from sdsm_ros.io.bags.reader import Bag
 from sdsm_ros.io.reports.preview import preview
 from sdsm_ros.ros.node import worker
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.clouds import decode_cloud
 from sdsm_ros.sensors.images import decode_color, decode_depth
 
 CAMERA = Camera.pinhole(300, 300, 20, 12, 40, 24)

@@ -9,15 +9,15 @@ from sdsm_ros.io.bags import messages
 from sdsm_ros.ros.node import waiting
 from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.arrivals import Arrival, Match
+from sdsm_ros.sensors.arrivals import Arrival, Match, Sensor
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.poses import ODOMETRY, TF
-from sdsm_ros.sensors.rig import Request
+from sdsm_ros.sensors.rig import INFO
 from sdsm_ros.sensors.stamps import FrameTimes
 
 MS = 1_000_000
 SETTINGS = Settings(input="points")
-MOUNTS = {("base", "camera"): np.eye(4), ("base", "lidar"): np.eye(4)}
+MOUNTS = {("base", "optical"): np.eye(4), ("base", "lidar"): np.eye(4)}
 
 
 def drive(monkeypatch, events, expected, frames=12):
@@ -38,14 +38,18 @@ def drive(monkeypatch, events, expected, frames=12):
     monkeypatch.setattr(shared._changed, "wait", lambda s: pass_time(now.ms + round(s * 1e3), True))
     with shared.using() as rig:
         camera = Camera.pinhole(9, 9, 4, 4, 8, 8)
-        rig.add_info(messages.camera_info(messages.header(0, "camera"), camera), 0, SETTINGS)
+        rig.add(INFO, messages.camera_info(messages.header(0, "optical"), camera), 0, SETTINGS)
         rig.tree.add(messages.transforms(0, MOUNTS), static=True)
     waits, placements = [], []
     for at_ms in range(10_000, 10_000 + 100 * frames, 100):
         pass_time(at_ms)
         arrival = Arrival(None, at_ms * MS, at_ms * MS)
-        match = Match(arrival, arrival, FrameTimes(*[at_ms * MS] * 3))
-        placements.append(shared.place(Request(match, "image", "camera", "lidar", True), SETTINGS))
+        match = Match(
+            arrival,
+            arrival._replace(sensor=Sensor(0, "", "lidar", True)),
+            FrameTimes(*[at_ms * MS] * 3),
+        )
+        placements.append(shared.place(match, SETTINGS))
         waits.append(now.ms - at_ms)
     return waits, placements
 
@@ -63,7 +67,7 @@ def poses(kind, lag_ms, clock_ms=0):
             links = messages.transforms(stamp, {("odom", "base"): pose})
             return lambda rig: rig.tree.add(links, static=False)
         message = messages.odometry(messages.header(stamp, "odom"), "base", pose)
-        return lambda rig: rig.add_odometry(message)
+        return lambda rig: rig.add(ODOMETRY, message, 0, SETTINGS)
 
     return [(ms + lag_ms(ms), deliver(ms)) for ms in range(9000, 11_500, 10)]
 

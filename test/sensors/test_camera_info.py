@@ -144,10 +144,16 @@ def test_a_resized_camera_sees_what_a_resized_image_shows(rectified):
         "\ufeff# the front camera\r\n" + CAMERA_FILE.replace("\n", "\r\n"),
         "%YAML:1.0\n---\n" + CAMERA_FILE.replace("_matrix:", "_matrix: !!opencv-matrix"),
         CAMERA_FILE.replace("640", "640.0"),
+        CAMERA_FILE.replace("distortion_coefficients", "dist_coeff"),
+        CAMERA_FILE.replace("distortion_coefficients", "D").replace(
+            "camera_matrix", "cameraMatrix"
+        ),
     ],
 )
-def test_camera_calibration_s_file_is_read(tmp_path, text):
-    (tmp_path / "front.yaml").write_bytes(text.encode())
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_camera_calibration_s_file_is_read(tmp_path, text, encoding):
+    text = text if encoding == "utf-8" else text.lstrip("\ufeff") + "# 20 °C\n"
+    (tmp_path / "front.yaml").write_bytes(text.encode(encoding))
     info = read_camera_file(f"file://{tmp_path}/front.yaml")
     raw = Camera(500, 510, 320, 240, 640, 480, frame_id="", distortion=tuple(BARREL))
     assert Camera.from_info(info, rectified=False) == raw
@@ -190,3 +196,26 @@ def test_a_bad_camera_file_is_refused_by_name(tmp_path, text, words):
 def test_arguments_of_the_wrong_type_get_our_error(call):
     with pytest.raises(SdsmError):
         call()
+
+
+def test_opencv_s_mark_of_a_fisheye_is_read(tmp_path):
+    text = CAMERA_FILE.replace("distortion_model: plumb_bob", "fisheye_model: 1")
+    (tmp_path / "front.yaml").write_text(text)
+    assert Camera.from_info(read_camera_file(tmp_path / "front.yaml"), rectified=False).is_fisheye
+
+
+@pytest.mark.parametrize(
+    ("topic", "change", "is_raw"),
+    [
+        ("/camera/image_color", {}, True),
+        ("/camera/image_mono/compressed", {}, True),
+        ("/direct/image_raw", {}, True),
+        ("/camera/image_rect_color", {}, False),
+        ("/camera/rect/image_raw", {}, False),
+        ("/kitti/right/image_raw", {"p": RIGHT_CAMERA}, False),
+        ("/kitti/left/image_raw", {"r": cv2.Rodrigues(np.full(3, 0.01))[0].ravel()}, False),
+    ],
+)
+def test_a_lone_camera_s_image_is_raw_if_it_is_named_so(topic, change, is_raw):
+    info = camera_info(d=BARREL, **change)
+    assert read_info(info, topic=topic).camera == Camera.from_info(info, rectified=not is_raw)

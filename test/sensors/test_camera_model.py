@@ -13,7 +13,7 @@ from sdsm_ros.io.datasets import open_dataset
 from sdsm_ros.io.datasets.sources.street import CAMERA_FROM_LIDAR, Street
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.projection import project_cloud
+from sdsm_ros.sensors.projection import Sweep
 
 POINTS = np.random.default_rng(0).uniform((-3, -2, 5), (3, 2, 20), (500, 3)).astype(np.float32)
 K = np.reshape(camera_info().k, (3, 3)).astype(float)
@@ -93,8 +93,8 @@ def test_bad_calibrations_are_refused(change, words):
 def test_a_camera_link_given_for_the_optical_frame_is_pointed_out():
     street = Street(1, scale=0.25)
     cloud = street.sweep(0).cloud
-    assert project_cloud(cloud, street.camera, CAMERA_FROM_LIDAR).warning is None
-    assert "optical frame" in project_cloud(cloud, street.camera, np.eye(4)).warning
+    assert Sweep(cloud, CAMERA_FROM_LIDAR).project(street.camera).warning is None
+    assert "optical frame" in Sweep(cloud, np.eye(4)).project(street.camera).warning
 
 
 def nearest_by_opencv(points, camera_from_lidar, k, shape):
@@ -114,7 +114,7 @@ def test_nuscenes_matches_opencv(data):
     k, mount = np.array(calibration["camera_matrix"]), np.array(calibration["lidar_to_camera"])
     points = np.fromfile(data / "nuscenes/lidar_top.pcd.bin", np.float32).reshape(-1, 5)[:, :3]
     camera = Camera.pinhole(k[0, 0], k[1, 1], k[0, 2], k[1, 2], 1600, 900)
-    found = project_cloud(Cloud(points), camera, mount)
+    found = Sweep(Cloud(points), mount).project(camera)
     assert found.warning is None and np.count_nonzero(found.sparse) > 2500
     differing = ~np.isclose(found.sparse, nearest_by_opencv(points, mount, k, (900, 1600)))
     assert differing.sum() <= 4  # a point may lie on the border between two pixels

@@ -3,13 +3,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.livox import custom_msg, livox_store
-from support.sample_messages import cloud
+from support.sample_messages import cloud, decode_cloud
 
 from sdsm_ros import SdsmError
 from sdsm_ros.io.bags.messages import header
+from sdsm_ros.sensors.arrivals import Arrival, Match, Sensor
 from sdsm_ros.sensors.camera import Camera
-from sdsm_ros.sensors.capture import measure_scan
-from sdsm_ros.sensors.clouds import decode_cloud, livox_cloud, read_layout
+from sdsm_ros.sensors.clouds import livox_cloud, read_layout
+from sdsm_ros.sensors.probing import Probe
+from sdsm_ros.sensors.ranges import cleaned
 from sdsm_ros.sensors.rig import Placement
 
 POINTS = np.random.default_rng(0).normal(0, 9, (3, 4, 3)).astype(np.float32)
@@ -138,7 +140,10 @@ def test_a_sample_tells_when_the_view_was_scanned(origin, first):
     assert np.allclose(raw.decode().times[:1024], np.linspace(0, 0.1, 1024) + first, atol=1e-6)
     camera = Camera.pinhole(50, 50, 50, 5, 101, 11)
     assert len(raw.sample.points) <= 512 and raw.warning is None
-    measured = measure_scan(message, lambda: Placement(camera=camera, camera_from_lidar=np.eye(4)))
+    probe = Probe(
+        lambda _: message, lambda _: Placement(camera=camera, camera_from_lidar=np.eye(4))
+    )
+    measured = probe.scan_time(Match(None, Arrival(0, 0, 0, Sensor(is_cloud=True)), None))
     assert measured.view_ns / 1e9 == pytest.approx(first + 0.05, abs=0.002)
 
 
@@ -184,3 +189,32 @@ def test_a_huge_cloud_is_refused_before_it_is_allocated():
     vars(message).update(height=30000, width=30000)
     with pytest.raises(SdsmError, match="more than 20,000,000 points"):
         decode_cloud(message)
+
+
+LIVOX = [*PACKED, ("tag", "u1"), ("line", "u1"), ("timestamp", "<f8")]
+
+
+def test_what_a_livox_tags_as_noise_is_no_return_and_an_echo_s_number_is_no_noise():
+    array, tags = stored(LIVOX), np.array([0, 1, 2, 4, 8, 16, 32, 48, 20, 0, 3, 0])
+    array["tag"] = tags.reshape(3, 4)
+    array["timestamp"] = (EPOCH_S * 1e9 + np.arange(12) * 8e6).reshape(3, 4)
+    kept, found = [0, 5, 6, 7, 9, 11], decode_cloud(cloud(array, padding=3, seconds=EPOCH_S))
+    assert np.array_equal(found.points, POINTS.reshape(-1, 3)[kept])
+    assert np.allclose(found.times, np.multiply(kept, 0.008), atol=1e-6)
+    labelled = stored([*PACKED, ("tag", "u1")])
+    labelled["tag"] = 1
+    assert len(decode_cloud(cloud(labelled)).points) == 12
+    message = custom_msg("livox_ros_driver2", header(0, ""), POINTS[0], np.arange(4))
+    message.points[1].tag = 4
+    data = bytes(livox_store("livox_ros_driver2").serialize_cdr(message, message.__msgtype__))
+    assert np.array_equal(decode_cloud(livox_cloud(data)).points, POINTS[0, [0, 2, 3]])
+
+
+@pytest.mark.parametrize(("layout", "misses"), [(LIVOX, 8), (LIVOX, 6000), (PACKED, 900)])
+def test_misses_that_were_moved_to_the_places_of_two_units_are_no_returns(layout, misses):
+    random = np.random.default_rng(0)
+    points = np.float32(random.uniform(-9, 9, (3000, 3)).repeat(2, axis=0))  # two echoes each
+    missed = random.permutation(len(points))[:misses]
+    points[missed[::2]], points[missed[1::2]] = (1, 0, 0.5), (-0.4, 0.2, 0.5)
+    found = cleaned(read_layout(cloud(stored(layout, points[None]))), 1)
+    assert np.array_equal(found.points, np.delete(points, missed, axis=0))

@@ -89,11 +89,11 @@ def test_bad_images_are_refused_with_their_values(change, words):
 
 @pytest.mark.parametrize("big_endian", [False, True])
 def test_depth_units(big_endian):
-    counts = np.array([[0, 1500, 65535]], np.uint16)
+    counts = np.array([[0, 1500, 65534, 65535]], np.uint16)
     for encoding in ("16UC1", "mono16"):
         message = image(counts, encoding, 1, big_endian)
-        assert np.allclose(decode_depth(message), [[0, 1.5, 65.535]])
-        assert np.array_equal(decode_depth(message, 1 / 256), counts / 256)
+        assert np.allclose(decode_depth(message), [[0, 1.5, 65.534, 0]])
+        assert np.array_equal(decode_depth(message, 1 / 256), counts % 65535 / 256)
     metres = np.array([[2.5, np.nan, -np.inf, -1]], np.float32)
     found = decode_depth(image(metres, "32FC1", 3, big_endian), depth_unit=5)
     assert found.dtype == np.float32
@@ -296,3 +296,11 @@ def test_a_tiff_s_pixels_are_bounded_too():
     assert declared_size(encoded(".tiff", LAYOUTS["rgba"].astype(np.uint16))) == (7, 10)
     with pytest.raises(SdsmError, match=r"4 channel\(s\) of 64 bits"):
         declared_size(encoded(".tiff", LAYOUTS["rgba"].astype(np.float64)))
+
+
+@pytest.mark.parametrize(("floor", "gain"), [(29_000, 4), (7000, 1), (60_000, 20)])
+def test_a_thermal_camera_s_narrow_band_is_the_same_picture_in_8_bits(floor, gain):
+    grey = np.random.default_rng(0).integers(0, 256, (60, 80))
+    counts = np.uint16(floor + gain * grey)
+    counts[0, :2], grey[0, :2] = (0, 65535), (0, 255)  # a dead and a hot pixel
+    assert np.abs(decode_color(image(counts, "mono16"))[..., 0] - grey).max() <= 1

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
+from support.sample_messages import decode_cloud
 
-from sdsm_ros.sensors.clouds import decode_cloud
 from sdsm_ros.sensors.images import decode_color, decode_depth
 
 pytestmark = pytest.mark.may_skip

@@ -10,8 +10,9 @@ from sdsm_ros.io.bags.writer import write_bag
 from sdsm_ros.io.datasets.sources.street import BODY_FROM_CAMERA, BODY_FROM_LIDAR, PERIOD_NS
 from sdsm_ros.scene.alignment import motion_of
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.clouds import Cloud, decode_cloud
+from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.stamps import stamp_ns
+from support.sample_messages import decode_cloud
 from support.street import Street
 
 

@@ -4,6 +4,12 @@ from types import SimpleNamespace as Fields
 
 import numpy as np
 
+from sdsm_ros.sensors.clouds import read_layout
+
+
+def decode_cloud(message):
+    return read_layout(message).decode()
+
 
 def header(seconds=0, frame_id="camera"):
     return Fields(stamp=Fields(sec=seconds, nanosec=0), frame_id=frame_id)

@@ -8,7 +8,7 @@ from sdsm_ros.io.datasets.sources import street
 from sdsm_ros.io.datasets.sources.street import PERIOD_NS
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.poses import sweep_motion
-from sdsm_ros.sensors.projection import project_cloud
+from sdsm_ros.sensors.projection import Sweep
 from sdsm_ros.simulation import demo_scenes
 
 
@@ -38,7 +38,7 @@ class Street(street.Street):
         cloud = Cloud(points, (steps / self._steps * PERIOD_NS / 1e9).astype(np.float32))
         stamps = self.lidar_stamp_of(index), stamp, stamp
         motion = sweep_motion(self.at, self.body_from_camera, *stamps)
-        sparse = project_cloud(cloud, self.camera, self._mount, motion).sparse
+        sparse = Sweep(cloud, self._mount, motion).project(self.camera).sparse
         return replace(reading, sparse=sparse, cloud=cloud, motion=motion)
 
     def _rays(self, index, ways):

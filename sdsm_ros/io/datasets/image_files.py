@@ -1,8 +1,10 @@
 """Images and depth maps as files."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from io import BytesIO
 from pathlib import Path
 from tokenize import TokenError
@@ -12,16 +14,19 @@ import numpy as np
 
 from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.errors import SdsmError
-from sdsm_ros.files.reading import naming, read_bytes, visible
+from sdsm_ros.files.reading import as_text, naming, read_bytes, visible
 from sdsm_ros.io.datasets.dataset import returns_only
 from sdsm_ros.returns import check_size
 from sdsm_ros.sensors.codecs import Pixels, declared_size, decompress
 from sdsm_ros.sensors.images import to_counts, to_metres, to_rgb
+from sdsm_ros.sensors.ranges import checked_depth
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
 DEPTH_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")  # a JPEG of depth is listed, to be refused by name
 MAX_IMAGE_BYTES = 256_000_000
 MAX_TEXT_BYTES = 1_000_000
+
+_warn_once = cache(logging.getLogger(__name__).warning)
 
 
 def read_rgb(path: Path) -> Rgb:
@@ -39,7 +44,10 @@ def read_depth(path: Path, depth_unit: float) -> Floats:
     with naming(path):
         is_array = path.suffix.lower() == ".npy"
         pixels = _read_array(path) if is_array else decompress(read_bytes(path, MAX_IMAGE_BYTES))
-        return returns_only(to_metres(pixels, depth_unit))
+        depth, warning = checked_depth(to_metres(pixels, depth_unit), depth_unit)
+    if warning:
+        _warn_once(warning)
+    return returns_only(depth)
 
 
 def _read_array(path: Path) -> Pixels:
@@ -93,7 +101,7 @@ def paired_keys(listings: Sequence[Mapping[str, str]], skipped: Counter[str]) ->
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     with naming(path):
-        return read_bytes(path, limit).decode("utf-8-sig")
+        return as_text(read_bytes(path, limit))
 
 
 def read_numbers(path: Path, limit: int = MAX_TEXT_BYTES) -> list[float]:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 Loaded = TypeVar("Loaded")
 
-UNREADABLE = "a message is damaged or malformed"
+UNREADABLE = "a message is damaged, malformed or known to be wrong"
 _PATIENCE = 50  # frames that may fail before the first good one
 
 _log = logging.getLogger(__name__)

@@ -74,24 +74,16 @@ class DepthNode(Node):
         parts.callback(self._worker.close)
         parts.callback(self._rig.close)  # runs before that, as the worker may wait for the rig
         # Subscribing comes last, so a publisher that waits for it meets a node that is ready.
-        self._follow_rig()
+        self._rig_topics.follow(self._settings)
         self._intake = Intake(self, settings, self._rig, health, self._on_match)
         self._diagnostics = Diagnostics(self, self._intake, health)
         self.add_on_set_parameters_callback(self._on_parameters)
         every(self, TENDING_PERIOD_S, self._tend)
         every(self, settings.diagnostics_period, self._report)
 
-    @property
-    def _wants_poses(self) -> bool:
-        corrects = self._settings.input == "points" and self._settings.motion_correction
-        return corrects or self._settings.sweeps > 1
-
     def _log_terms(self) -> None:
         terms = self._model.terms or "its file states none"
         self.get_logger().info(_for_ros(f"the terms of {self._settings.model}'s weights: {terms}"))
-
-    def _follow_rig(self) -> None:
-        self._rig_topics.follow(self._settings, self._wants_poses)
 
     def _on_match(self, match: Match) -> None:
         if match.epoch != self._epoch:
@@ -99,8 +91,7 @@ class DepthNode(Node):
             with self._rig.using() as rig:
                 rig.jump_back_to(match.image.stamp_ns)
             self._health.notice("time_jump", "time jumped back, so queues and history were cleared")
-        ask = partial(self._intake.request, wants_pose=self._wants_poses)
-        job = partial(self._processor.serve, match, ask, self._settings, self._model)
+        job = partial(self._processor.serve, match, self._settings, self._model)
         if self._worker.submit(job):
             self._health.drop(
                 "overload",
@@ -111,7 +102,7 @@ class DepthNode(Node):
     def _tend(self) -> None:
         if self._worker.failure:
             raise self._worker.failure
-        self._follow_rig()
+        self._rig_topics.follow(self._settings)
         self._intake.tend()
         if not self._health.output.count and not self._worker.jobs:
             with suppress(SdsmError):  # the frame that has this size will be refused, and say why
@@ -138,7 +129,7 @@ class DepthNode(Node):
             "backend": completer.backend_name,
             "device": completer.device,
             "model": self._settings.model,
-            "frames_waiting": str(self._intake.waiting_sweeps + self._worker.jobs),
+            "frames_waiting": str(self._intake.synchronizer.waiting_sweeps + self._worker.jobs),
             "sweeps": str(self._processor.sweeps),
             "memory_fallbacks": str(fallbacks.total()),
             **{f"memory_fallbacks_{cause}": str(fallbacks[cause]) for cause in EXPLANATIONS},
@@ -162,7 +153,7 @@ class DepthNode(Node):
             self._log_terms()
         if not settings.check_calibration:
             self._processor.watch.clear()
-        self._follow_rig()
+        self._rig_topics.follow(self._settings)
         return SetParametersResult(successful=True)
 
 

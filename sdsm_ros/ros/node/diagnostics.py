@@ -14,6 +14,7 @@ from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.sensors import pairing
 from sdsm_ros.sensors.clouds import LIVOX_TYPES, cloud_advice
 from sdsm_ros.sensors.images import video_advice
+from sdsm_ros.sensors.moment import FROZEN
 
 STALLED_LOG_PERIOD_S = 5.0
 RUNNING_LOG_PERIOD_S = 60.0
@@ -28,6 +29,7 @@ DROP_REASONS = (
     "size_mismatch",
     "no_calibration",
     "no_transform",
+    FROZEN,
     "backend_error",
 )
 
@@ -113,15 +115,13 @@ class Diagnostics:
             if topic_silence <= settings.input_timeout < silence and traffic.count >= _ESTABLISHED:
                 advice = "and the others go on: check its driver"
                 findings[str(lidar)] = f"{lidar} stopped {silence:.1f} s ago, {advice}"
-        findings |= {f"{key} clock": text for key, text in synchronizer.clock_warnings().items()}
+        findings |= synchronizer.warnings()
+        if intake.sweeps.count >= _ESTABLISHED and len(latest) == len(intake.sweep_topics):
+            findings["names"] = settings.naming_warning(intake.lidars)
         both = intake.images, intake.sweeps
         flowing = all(traffic.silence(now) <= settings.input_timeout for traffic in both)
         if flowing and intake.is_unpaired(now):
-            lead_s = intake.images.clock_lead() - intake.sweeps.clock_lead()
-            rates = intake.images.rate(now), intake.sweeps.rate(now)
-            findings["unpaired"] = synchronizer.unpaired_advice(*rates, lead_s)
-        names = intake.image_topic.name, intake.sweep_topics[0].name
-        findings["stamps"] = synchronizer.stamp_warning(*names)
+            findings["unpaired"] = synchronizer.unpaired_advice()
         return {key: text for key, text in findings.items() if text}
 
 

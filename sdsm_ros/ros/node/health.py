@@ -48,10 +48,6 @@ class Traffic:
             (len(times) - 1) / (times[-1] - times[0]) if times[1:] and times[-1] > times[0] else 0
         )
 
-    def clock_lead(self) -> float:
-        """How far the stamps run ahead of the times of arrival, in seconds."""
-        return median(stamp_ns / 1e9 - at for at, stamp_ns in list(self._recent)[-5:])
-
 
 class Health:
     """Counters and recent trouble. The receiving and the computing thread both write here."""

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2
@@ -14,16 +15,18 @@ from sdsm_ros.ros.node.following import FollowedTopic, installed_type
 from sdsm_ros.ros.node.health import NOTICE_LIFE_S, Health, Traffic
 from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.ros.node.waiting import SharedRig
-from sdsm_ros.sensors.arrivals import Arrival, Lidar, Match, ScanTime
-from sdsm_ros.sensors.capture import arc_of, measure_scan
+from sdsm_ros.sensors.arrivals import CAMERA, Arrival, Match, Sensor
 from sdsm_ros.sensors.clouds import LIVOX_TYPES, livox_cloud
 from sdsm_ros.sensors.pairing import NO_IMAGE
-from sdsm_ros.sensors.rig import Request
-from sdsm_ros.sensors.slices import Arc
+from sdsm_ros.sensors.probing import Probe
 from sdsm_ros.sensors.stamps import SECOND_NS, frame_name, stamp_ns
-from sdsm_ros.sensors.timing import MOST_LIDARS, Synchronizer
+from sdsm_ros.sensors.timing import KEPT_LIDARS, Synchronizer
 
 PATIENCE_S = 0.15  # how long a sweep waits for a nearer image once the images stop
+
+
+def message_of(arrival: Arrival) -> Image | CompressedImage | PointCloud2:
+    return cast(Image | CompressedImage | PointCloud2, arrival.item)
 
 
 class Intake:
@@ -35,46 +38,35 @@ class Intake:
         health: Health,
         on_match: Callable[[Match], None],
     ) -> None:
-        self.synchronizer = Synchronizer(settings, settings.queue_size, self._on_whole_sweep)
+        probe = Probe(message_of, lambda match: rig.place_now(match, self._settings))
+        camera = Sensor(CAMERA, node.resolve_topic_name("image"))
+        self.synchronizer = Synchronizer(settings, settings.queue_size, probe, camera)
+        self.synchronizer.on_sweep = lambda each: self.sweeps.note(each.stamp_ns, each.at_ns / 1e9)
         self.pairer = self.synchronizer.pairer
         self.images, self.sweeps = Traffic(), Traffic()  # one sweep for each frame
-        self.lidars: dict[Lidar, Traffic] = {}  # every message of each LiDAR
+        self.lidars: dict[Sensor, Traffic] = {}  # every message of each LiDAR
         self.image_size: tuple[int, int] | None = None  # height and width, if the type says
-        self._settings, self._rig, self._health, self._on_match = settings, rig, health, on_match
-        self._image_frame = ""
+        self._settings, self._health, self._on_match = settings, health, on_match
         self._held: deque[Arrival] = deque()  # the first sweeps, until the mount is known
         self._may_hold = True
         self._paired_at = -math.inf
         self._unpaired_at = deque([-math.inf] * 3, 3)  # one or two are normal at a start
         pictures = (Image, CompressedImage)
         self.image_topic = FollowedTopic(node, "image", pictures, self._on_image)
-        if settings.input != "points":
-            take = partial(self._on_sweep, 0)
-            self.sweep_topics = [FollowedTopic(node, "sparse_depth", pictures, take)]
-            return
-        self.sweep_topics = []
-        livox = [kind for kind in map(installed_type, LIVOX_TYPES) if kind]
-        for name in _distinct(node, ["points", *settings.further_topics]):
-            take = partial(self._on_sweep, len(self.sweep_topics))
-            self.sweep_topics.append(
-                FollowedTopic(node, name, (PointCloud2,), take, raw_types=livox)
-            )
-
-    @property
-    def waiting_sweeps(self) -> int:
-        return self.synchronizer.waiting_sweeps
+        is_cloud = settings.input == "points"
+        first = "points" if is_cloud else "sparse_depth"
+        types = (PointCloud2,) if is_cloud else pictures
+        livox = [kind for kind in map(installed_type, LIVOX_TYPES) if kind and is_cloud]
+        self.sweep_topics = [
+            FollowedTopic(node, name, types, partial(self._on_sweep, rank), raw_types=livox)
+            for rank, name in enumerate(_distinct(node, [first, *settings.further_topics]))
+        ]
 
     def apply(self, settings: Settings) -> None:
         before = self._settings.extrinsic, self._settings.lidar_extrinsics
         if (settings.extrinsic, settings.lidar_extrinsics) != before:
             self.synchronizer.measure_again()
         self._settings = self.synchronizer.options = settings
-
-    def request(self, match: Match, wants_pose: bool) -> Request:
-        image, sweep = match.image.item, match.sweep.item
-        image_frame = self._image_frame if image is None else image.header.frame_id
-        lidar_frame = sweep.header.frame_id if self._settings.input == "points" else None
-        return Request(match, self.image_topic.name, image_frame, lidar_frame, wants_pose)
 
     def is_unpaired(self, now: float) -> bool:
         """Whether sweeps have lately gone without an image, and a slower camera is not why."""
@@ -96,18 +88,16 @@ class Intake:
         """Pair the held sweeps, once the mount tells which points are in view, or time is up."""
         while self._held:
             sweep = self._held[0]
-            if self._may_hold and self._measure(sweep) is None:
+            if self._may_hold and self.synchronizer.measure(sweep) is None:
                 waited_s = (time.monotonic_ns() - sweep.at_ns) / SECOND_NS
                 if waited_s < self._settings.pose_wait and len(self._held) <= self.pairer.capacity:
                     return
             self._may_hold = False
-            self._held.popleft()
-            asks = partial(self._measure, sweep), partial(self._look, sweep)
-            self._hand_on(partial(self.synchronizer.add_sweep, sweep, *asks))
+            self._hand_on(partial(self.synchronizer.add_sweep, self._held.popleft()))
 
     def _on_image(self, message: Image | CompressedImage) -> None:
-        image = Arrival(message, stamp_ns(message.header), time.monotonic_ns())
-        self._image_frame = message.header.frame_id
+        camera = Sensor(CAMERA, self.image_topic.name, frame_name(message.header.frame_id))
+        image = Arrival(message, stamp_ns(message.header), time.monotonic_ns(), camera)
         self.release()
         self._hand_on(partial(self.synchronizer.add_image, image))
         self.images.note(image.stamp_ns, image.at_ns / SECOND_NS)
@@ -122,27 +112,16 @@ class Intake:
             self.sweeps.note(0, now_ns / SECOND_NS)
             self._health.drop("bad_lidar", f"a cloud was refused: {error}")
             return
-        frame = frame_name(message.header.frame_id) if self._settings.input == "points" else ""
-        lidar = Lidar(rank, self.sweep_topics[rank].name, frame)
+        frame, is_cloud = frame_name(message.header.frame_id), self._settings.input == "points"
+        lidar = Sensor(rank, self.sweep_topics[rank].name, frame, is_cloud)
         sweep = Arrival(message, stamp_ns(message.header), now_ns, lidar)
         self._held.append(sweep)
         self.release()
         self.lidars[lidar] = self.lidars.pop(lidar, Traffic())  # so the longest silent is first
         self.lidars[lidar].note(sweep.stamp_ns, now_ns / SECOND_NS)
-        if len(self.lidars) > MOST_LIDARS:
-            del self.lidars[next(iter(self.lidars))]
-
-    def _on_whole_sweep(self, sweep: Arrival) -> None:
-        self.sweeps.note(sweep.stamp_ns, sweep.at_ns / SECOND_NS)
-
-    def _look(self, sweep: Arrival) -> Arc | None:
-        return arc_of(sweep.item) if self._settings.input == "points" else None
-
-    def _measure(self, sweep: Arrival) -> ScanTime | None:
-        if self._settings.input != "points":
-            return ScanTime()
-        request = self.request(self.synchronizer.lone(sweep), wants_pose=False)
-        return measure_scan(sweep.item, lambda: self._rig.place_now(request, self._settings))
+        stalest, traffic = next(iter(self.lidars.items()))
+        if len(self.lidars) > KEPT_LIDARS and traffic.silence(now_ns / SECOND_NS) > NOTICE_LIFE_S:
+            del self.lidars[stalest]
 
     def _hand_on(self, step: Callable[[], list[Match]]) -> None:
         unpaired = self.pairer.drops[NO_IMAGE]

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-import numpy as np
 from std_msgs.msg import Header
 
 from sdsm_ros import BackendError, Completer, Model, SdsmError
@@ -14,18 +13,18 @@ from sdsm_ros.calibration.watch import CalibrationWatch
 from sdsm_ros.model.advice import density_advice
 from sdsm_ros.products import FrameRequest, Producer, Products
 from sdsm_ros.ros.node.health import CALIBRATION, Health
+from sdsm_ros.ros.node.intake import message_of
 from sdsm_ros.ros.node.outputs import Publishers
 from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.ros.node.waiting import SharedRig
 from sdsm_ros.scene.fallbacks import EXPLANATIONS, NO_CAMERA, NO_STAMPS
-from sdsm_ros.sensors.arrivals import Match
-from sdsm_ros.sensors.capture import Capture, capture, capture_frame, refusing
-from sdsm_ros.sensors.images import decode_color
-from sdsm_ros.sensors.projection import project_sweeps
-from sdsm_ros.sensors.rig import Placement, Refusal, Request
+from sdsm_ros.sensors.arrivals import Match, Sensor
+from sdsm_ros.sensors.capture import Capture
+from sdsm_ros.sensors.moment import Moment
+from sdsm_ros.sensors.probing import Probe
+from sdsm_ros.sensors.rig import Placement, Refusal
 from sdsm_ros.sensors.stamps import SECOND_NS
 
-Ask = Callable[[Match], Request]  # what the rig must know of one of a frame's parts
 ADVICE_PERIOD_S = 5.0
 MAX_FAULTS_IN_A_ROW = 3
 
@@ -48,6 +47,7 @@ class Processor:
         self._rig, self._outputs, self._health, self._on_placed = rig, outputs, health, on_placed
         self._faults = 0
         self._advice_due = 0.0
+        self._firsts: dict[Sensor, Moment] = {}  # since when each sensor has given the same data
 
     @property
     def completer(self) -> Completer:
@@ -60,14 +60,14 @@ class Processor:
             self._producer.warm_up(height, width, settings)
         self._outputs.depth_pixels(height, width, settings)
 
-    def serve(self, match: Match, ask: Ask, settings: Settings, model: Model) -> None:
+    def serve(self, match: Match, settings: Settings, model: Model) -> None:
         """Publish the frame or count it as dropped. Raises only when the node cannot go on."""
         if model is not self.completer.model:
             self.completer.model, self._advice_due = model, 0.0
             self._health.notice("density", None)
         with self._outputs.pauses.held():
             try:
-                self._serve(match, ask, settings, model)
+                self._serve(match, settings, model)
             except BackendError as error:
                 self._recover(error, settings)
             except Refusal as refusal:
@@ -75,29 +75,27 @@ class Processor:
             except SdsmError as error:  # what is left is the body mask's shape
                 self._health.drop("size_mismatch", f"a frame was refused: {error}")
 
-    def _serve(self, match: Match, ask: Ask, settings: Settings, model: Model) -> None:
+    def _serve(self, match: Match, settings: Settings, model: Model) -> None:
         health, started = self._health, time.monotonic()
-        image = match.image.item
-        with refusing("bad_image", "an image"):
-            rgb = decode_color(image)
-        asked, placements = time.monotonic(), list[Placement]()
+        placed = list[tuple[bool, float]]()  # whether each part needed /tf, and how long it waited
 
-        def take(part: Match) -> Capture:
-            placements.append(self._rig.place(ask(part), settings))
-            return capture(
-                part.sweep.item, placements[-1], settings.depth_unit, settings.cloud_unit
-            )
+        def place(part: Match) -> Placement:
+            asked, placement = time.monotonic(), self._rig.place(part, settings)
+            placed.append((placement.needs_tf, time.monotonic() - asked))
+            return placement
 
+        now = Moment(match, settings, Probe(message_of, place), not self._firsts)
+        same = {s: f for s, f in self._firsts.items() if f.prints[s] == now.prints.get(s)}
+        self._firsts = dict.fromkeys(now.prints, now) | same
         try:
-            frame = capture_frame(match, settings, take)
+            rgb, frame = now.image(self._firsts.__getitem__), now.lidar(self._firsts.__getitem__)
         finally:
-            self._on_placed(any(each.needs_tf for each in placements))
-        waited = time.monotonic() - asked
+            if placed:
+                self._on_placed(any(needs_tf for needs_tf, _ in placed))
+        waited = sum(seconds for _, seconds in placed)
         placement = frame.placement
         self._report(frame)
-        header = Header(
-            stamp=image.header.stamp, frame_id=image.header.frame_id or placement.optical_frame
-        )
+        header = Header(stamp=message_of(match.image).header.stamp, frame_id=placement.frame_id)
         frame.check_image(rgb)
         self.size = (rgb.shape[0], rgb.shape[1])
         out = self._outputs.depth_pixels(*self.size, settings)
@@ -137,9 +135,8 @@ class Processor:
             self._health.mention(note)
         if frame.warning:
             self._health.notice("cloud", frame.warning)
-        if problem := placement.where.problem:
-            outcome = "poses are not used" if placement.where.pose is None else "/tf is used"
-            self._health.notice("poses", f"{outcome}, as {problem}")
+        if placement.where.problem:
+            self._health.notice("poses", placement.where.problem)
 
     def _count_sweeps(self, products: Products, request: FrameRequest) -> None:
         """One sweep is what the node gives without memory, so a fallback is no warning."""
@@ -152,10 +149,8 @@ class Processor:
             self._health.mention(f"a frame got one sweep, as {EXPLANATIONS[cause]}")
 
     def _advise(self, frame: Capture, model: Model) -> None:
-        camera, lidar = frame.placement.camera, frame.lidar
-        if isinstance(lidar, list) and camera:
-            lidar = project_sweeps(lidar, camera).sparse
-        advice = density_advice(model, np.asarray(lidar), camera.focal_px if camera else None)
+        camera = frame.placement.camera
+        advice = density_advice(model, frame.sparse, camera.focal_px if camera else None)
         self._health.notice("density", advice, 2 * ADVICE_PERIOD_S)
 
     def _recover(self, error: BackendError, settings: Settings) -> None:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
 
 from rclpy.node import Node
 
@@ -11,16 +10,17 @@ from sdsm_ros.ros.node.following import FollowedTopic, installed_type
 from sdsm_ros.ros.node.health import Health
 from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.ros.node.waiting import SharedRig
+from sdsm_ros.sensors.messages import CameraInfo, Odometry, TFMessage
 from sdsm_ros.sensors.poses import ODOMETRY, TF
-from sdsm_ros.sensors.rig import INFO
+from sdsm_ros.sensors.rig import DEPTH_INFO, INFO, TF_STATIC
 
-_STATIC = "tf_static"
 # By kind: the topic and its type.
 _TOPICS = {
     INFO: ("camera_info", "sensor_msgs/msg/CameraInfo"),
+    DEPTH_INFO: (DEPTH_INFO, "sensor_msgs/msg/CameraInfo"),
     ODOMETRY: ("odometry", "nav_msgs/msg/Odometry"),
     TF: ("/tf", "tf2_msgs/msg/TFMessage"),
-    _STATIC: ("/tf_static", "tf2_msgs/msg/TFMessage"),
+    TF_STATIC: ("/tf_static", "tf2_msgs/msg/TFMessage"),
 }
 _FRAMES_TO_LEAVE_TF = 20
 
@@ -39,15 +39,16 @@ class RigTopics:
         before = _FRAMES_TO_LEAVE_TF if self._frames_without_tf is None else self._frames_without_tf
         self._frames_without_tf = 0 if needs_tf else before + 1
 
-    def follow(self, settings: Settings, wants_poses: bool) -> None:
+    def follow(self, settings: Settings) -> None:
         """Call it now and then, and when the settings change."""
-        self._settings = settings
+        self._settings, wants_poses = settings, settings.wants_poses
         needs_mount = settings.input == "points" and not (
             settings.lidar_extrinsics or (settings.extrinsic and not settings.more_points)
         )
         self._keep(INFO, True)
         self._keep(ODOMETRY, wants_poses or settings.input == "points")
-        self._keep(_STATIC, wants_poses or settings.input == "points")
+        self._keep(DEPTH_INFO, settings.input != "points")
+        self._keep(TF_STATIC, True)
         for topic in self._topics.values():
             topic.follow()
         self._keep(TF, needs_mount or (wants_poses and not self._odometry_serves()))
@@ -80,19 +81,14 @@ class RigTopics:
                 (message_type,),
                 lambda message: self._take(kind, message),
                 depth=100,
-                latched=kind in (INFO, _STATIC),
+                latched=kind in (INFO, DEPTH_INFO, TF_STATIC),
                 drained=True,
             )
 
-    def _take(self, kind: str, message: Any) -> None:  # of the type that `kind` has
+    def _take(self, kind: str, message: CameraInfo | Odometry | TFMessage) -> None:
         try:
             with self._rig.using() as rig:
-                if kind == INFO:
-                    rig.add_info(message, time.monotonic_ns(), self._settings)
-                elif kind == ODOMETRY:
-                    rig.add_odometry(message)
-                else:
-                    rig.tree.add(message, static=kind == _STATIC)
+                rig.add(kind, message, time.monotonic_ns(), self._settings)
         except SdsmError as error:
             topic = _TOPICS[kind][0]
             self._health.notice(f"bad {topic}", f"a message on {topic} was refused: {error}")

@@ -51,6 +51,10 @@ class Settings(OutputOptions, RigOptions):
             raise SdsmError("several LiDARs must come as clouds: set input:=points")
 
     @property
+    def wants_poses(self) -> bool:
+        return (self.input == "points" and self.motion_correction) or self.sweeps > 1
+
+    @property
     def further_topics(self) -> list[str]:
         return self.more_points.replace(",", " ").split()
 

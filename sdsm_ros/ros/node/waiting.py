@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from sdsm_ros.ros.node.settings import Settings
-from sdsm_ros.sensors.rig import Placement, Request, Rig
+from sdsm_ros.sensors.arrivals import Match
+from sdsm_ros.sensors.rig import Placement, Rig
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 _FRAMES_TO_REGAIN_TRUST = 3
@@ -34,16 +35,16 @@ class SharedRig:
         with self.using():
             self._closed = True
 
-    def place_now(self, request: Request, settings: Settings) -> Placement:
+    def place_now(self, match: Match, settings: Settings) -> Placement:
         with self._changed:
-            return self._rig.place(request, settings, self.expected)
+            return self._rig.place(match, False, settings, self.expected)
 
-    def place(self, request: Request, settings: Settings) -> Placement:
+    def place(self, match: Match, settings: Settings) -> Placement:
         """Waits for the pose, mount and calibration, up to `pose_wait` after the frame arrived."""
-        deadline_ns = request.match.at_ns + round(settings.pose_wait * SECOND_NS)
+        deadline_ns = match.at_ns + round(settings.pose_wait * SECOND_NS)
         with self._changed:
             while True:
-                placement = self._rig.place(request, settings, self.expected)
+                placement = self._rig.place(match, settings.wants_poses, settings, self.expected)
                 awaited = placement.awaited
                 worth_it = [awaited[kind] for kind in awaited.keys() - self._distrusted.keys()]
                 if not worth_it or not self._wait_for_any(worth_it, deadline_ns):

@@ -18,7 +18,7 @@ from sdsm_ros.io.datasets.sources.bag_pairing import spread
 from sdsm_ros.products import OutputOptions
 from sdsm_ros.ros.node.following import installed_type
 from sdsm_ros.sensors import rigid
-from sdsm_ros.sensors.arrivals import Lidar, own_names
+from sdsm_ros.sensors.arrivals import Sensor, own_names
 from sdsm_ros.sensors.options import RIG_OPTIONS
 from sdsm_ros.sensors.poses import TF
 from sdsm_ros.sensors.stamps import frame_name
@@ -51,11 +51,13 @@ class Playback:
         self.topics = {chosen.image: "image", chosen.lidars[0]: self.sweep_topic}
         further = {name: f"points_{n}" for n, name in enumerate(chosen.lidars[1:], 2)}
         self.topics |= further
-        self._lidars = source.pairing.lidars()
+        self._lidars = source.pairing.lidars
         if chosen.info:
             self.topics[chosen.info] = "camera_info"
+        if chosen.depth_info:
+            self.topics[chosen.depth_info] = "depth_info"
         wants_poses = outputs.sweeps > 1 or (chosen.lidar_is_cloud and options.motion_correction)
-        if wants_poses or (chosen.lidar_is_cloud and self._unmounted(options)):
+        if wants_poses or chosen.depth_info or (chosen.lidar_is_cloud and self._unmounted(options)):
             self.topics.update(dict.fromkeys(chosen.tf, "tf"))
             self.topics.update(dict.fromkeys(chosen.tf_static, "tf_static"))
         if wants_poses and chosen.odometry:
@@ -67,6 +69,8 @@ class Playback:
             "depth_unit": source.depth_unit,
             "more_points": ",".join(further.values()),
         }
+        if (camera := source.placement(0).camera) and (camera.distortion or camera.is_fisheye):
+            self.parameters["rectified"] = False  # the topic's name may have said so
         for name in "lidar_extrinsics", "lidar_time_offsets":  # under the node's topic names
             stated = {each: options.stated_for(each, name) for each in self._lidars}
             self.parameters[name] = self._per_lidar(stated)
@@ -91,7 +95,7 @@ class Playback:
     def _unmounted(self, options: DataOptions) -> bool:
         return any(options.mount_of(each) is None for each in self._lidars)
 
-    def _per_lidar(self, values: Mapping[Lidar, float | Doubles | None]) -> str:
+    def _per_lidar(self, values: Mapping[Sensor, float | Doubles | None]) -> str:
         names = own_names(self._lidars, self.topics)
         return "; ".join(
             f"{names[lidar]}={value if isinstance(value, float) else _as_text(value)}"
@@ -119,7 +123,7 @@ class Playback:
         if len(self._lidars) > 1:
             matches = map(self._source.match, spread(len(self._source)))
             parts = (part for match in matches for part in match.parts)
-            mounts = {p.sweep.lidar: self._source.place(p).camera_from_lidar for p in parts}
+            mounts = {p.sweep.sensor: self._source.place(p).camera_from_lidar for p in parts}
             self.parameters["lidar_extrinsics"] = self._per_lidar(mounts)
         elif found.camera_from_lidar is not None and self._unmounted(options):
             self.parameters["extrinsic"] = _as_text(found.camera_from_lidar)

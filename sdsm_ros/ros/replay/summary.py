@@ -96,7 +96,7 @@ def _text(delivery: Delivery, quality: Quality) -> str:
         "latency": latency or "-",
         "offline": f"equal in {quality.frames_equal} of {quality.frames_compared} frames; "
         f"the largest difference is {quality.max_difference_mm:.3g} mm",
-        "error": "not scored: there is no ground truth, and no label could be built",
+        "error": "not scored: there is no ground truth, and no label that can be trusted",
     }
     if scores := quality.scores:
         rows["error"] = (

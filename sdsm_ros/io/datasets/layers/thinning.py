@@ -13,7 +13,7 @@ from sdsm_ros.returns import is_return
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.projection import project_cloud
+from sdsm_ros.sensors.projection import Sweep
 
 BAND_DEG = 0.4
 FULL_BEAMS = 64
@@ -35,7 +35,7 @@ def thin(sweep: Reading, beams: int) -> Reading:
     if sweep.cloud is not None:
         kept, times = on_kept_beams(sweep.cloud.points, beams), sweep.cloud.times
         cloud = Cloud(sweep.cloud.points[kept], None if times is None else times[kept])
-        sparse = project_cloud(cloud, camera, mount, sweep.motion).sparse
+        sparse = Sweep(cloud, mount, sweep.motion).project(camera).sparse
         return replace(sweep, sparse=sparse, cloud=cloud, parts=())
     points = rigid.move(rigid.inverse(mount), camera.points_of(sweep.sparse))
     sparse = sweep.sparse.copy()

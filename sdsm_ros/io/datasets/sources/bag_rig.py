@@ -7,9 +7,8 @@ import logging
 from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -17,17 +16,17 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.bags.messages import TF as TF_TYPE
 from sdsm_ros.io.bags.reader import Bag
 from sdsm_ros.io.datasets.sources.bag_topics import Topics
-from sdsm_ros.sensors.messages import TransformStamped
+from sdsm_ros.sensors.arrivals import Match
+from sdsm_ros.sensors.messages import CameraInfo, Odometry, TFMessage, TransformStamped
 from sdsm_ros.sensors.options import RigOptions
 from sdsm_ros.sensors.poses import LINK, ODOMETRY, TF
-from sdsm_ros.sensors.rig import INFO, MOUNT, Placement, Request, Rig
+from sdsm_ros.sensors.rig import DEPTH_INFO, INFO, MOUNT, TF_STATIC, Placement, Rig
 from sdsm_ros.sensors.stamps import SECOND_NS, stamp_ns
 from sdsm_ros.sensors.transforms import TransformTree
 
 _HISTORY_NS = _PATIENCE_NS = 2 * SECOND_NS
 _SURVEY_NS = 11 * SECOND_NS  # from the start of /tf, for mounts that it repeats slowly or never
 _CAPACITY = 20_000  # poses of a frame: the history and the patience at several kHz
-_STATIC = "tf_static"
 
 _log = logging.getLogger(__name__)
 
@@ -35,7 +34,9 @@ _log = logging.getLogger(__name__)
 class _Feed:
     """One topic, played up to a frame's arrival, and further on demand."""
 
-    def __init__(self, bag: Bag, name: str, take: Callable[[Any, int], None]) -> None:
+    def __init__(
+        self, bag: Bag, name: str, take: Callable[[CameraInfo | Odometry | TFMessage, int], None]
+    ) -> None:
         self._bag, self._name, self._take = bag, name, take
         self._topic = bag.topics[name]
         self._log_ns = np.ascontiguousarray(self._topic.log_ns)
@@ -93,15 +94,10 @@ class RecordedRig:
         self._bag, self._topics, self._options = bag, topics, options
         self._rig, self._last = Rig(), (0, 0)  # the epoch and the arrival of the last request
         self._is_new = self._may_have_info = True
-        sources = {
-            INFO: ([topics.info], lambda info, at: self._rig.add_info(info, at, options)),
-            ODOMETRY: ([topics.odometry], lambda pose, _: self._rig.add_odometry(pose)),
-            _STATIC: (topics.tf_static, lambda message, _: self.tree.add(message, True)),
-            TF: (topics.tf, lambda message, _: self.tree.add(message, False)),
-        }
+        names = {INFO: [topics.info], DEPTH_INFO: [topics.depth_info], ODOMETRY: [topics.odometry]}
         self._feeds = {
-            kind: [_Feed(bag, name, take) for name in names if name]
-            for kind, (names, take) in sources.items()
+            kind: [_Feed(bag, name, partial(self._take, kind)) for name in each if name]
+            for kind, each in {**names, TF_STATIC: topics.tf_static, TF: topics.tf}.items()
         }
         self._expected = {kind for kind, feeds in self._feeds.items() if feeds}
 
@@ -113,35 +109,40 @@ class RecordedRig:
         """The transforms as they were at the frame last placed."""
         return self._rig.tree
 
-    def place(self, request: Request) -> Placement:
-        match = request.match
+    def place(self, match: Match, wants_pose: bool) -> Placement:
         epoch, at_ns = self._last
         if self._is_new or epoch != match.epoch or not 0 <= match.at_ns - at_ns < _HISTORY_NS:
             self._start_over()
         self._last = match.epoch, match.at_ns
-        for feed in self._feeds[_STATIC]:
+        for feed in self._feeds[TF_STATIC]:
             feed.play_until(match.at_ns, history_ns=None)
         if not self._options.camera_file:
             self._play_infos(match.image.stamp_ns, match.at_ns)
-        if request.wants_pose:
-            self._play(ODOMETRY, request)
-        placement = self._wait(request, {INFO: INFO, ODOMETRY: ODOMETRY})
+        if wants_pose:
+            self._play(ODOMETRY, match)
+        place = partial(self._rig.place, match, wants_pose, self._options, self._expected)
+        placement = self._wait(place, {INFO: INFO, ODOMETRY: ODOMETRY})
         if placement.needs_tf and self._feeds[TF]:
-            self._play(TF, request)
+            self._play(TF, match)
             self._rig.tree.adopt_fixed(self._early_tf)
             topics = {INFO: INFO, ODOMETRY: ODOMETRY, **dict.fromkeys((TF, MOUNT, LINK), TF)}
-            placement = self._wait(request, topics)
+            placement = self._wait(place, topics)
         return placement
+
+    def _take(self, kind: str, message: CameraInfo | Odometry | TFMessage, at_ns: int) -> None:
+        self._rig.add(kind, message, at_ns, self._options)
 
     def _start_over(self) -> None:
         self._rig, self._is_new = Rig(_CAPACITY), False
         self._rig.tree.adopt_fixed(self._first_static)
+        for feed in self._feeds[DEPTH_INFO]:
+            feed.play(0)
         for feeds in self._feeds.values():
             for feed in feeds:
                 feed.rewind()
 
-    def _play(self, kind: str, request: Request) -> None:
-        at_ns, times = request.match.at_ns, request.match.times
+    def _play(self, kind: str, match: Match) -> None:
+        at_ns, times = match.at_ns, match.times
         for feed in self._feeds[kind]:
             feed.play_until(feed.log_time_of(times.image_ns, at_ns) if times else at_ns)
 
@@ -158,10 +159,9 @@ class RecordedRig:
             elif not feed.next:
                 feed.play(0)  # so that the rig can say what is wrong with it
 
-    def _wait(self, request: Request, topics: dict[str, str]) -> Placement:
+    def _wait(self, place: Callable[[], Placement], topics: dict[str, str]) -> Placement:
         """Read ahead for what the rig awaits. `topics` says which feed brings each such kind."""
-        placement = self._rig.place(request, self._options, self._expected)
-        untried = dict(topics)
+        placement, untried = place(), dict(topics)
         for _ in range(2 * len(topics)):
             kind = next((kind for kind in untried if kind in placement.awaited), None)
             if kind is None:
@@ -171,7 +171,7 @@ class RecordedRig:
                 feed.play_on(has_come)
             if not has_come():
                 del untried[kind]
-            placement = self._rig.place(request, self._options, self._expected)
+            placement = place()
         return placement
 
     @cached_property

@@ -31,6 +31,7 @@ class Topics:
     odometry: str | None
     tf: tuple[str, ...]
     tf_static: tuple[str, ...]
+    depth_info: str | None  # beside depth images that may be another camera's
 
     def __str__(self) -> str:
         roles = {
@@ -119,9 +120,16 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
         kinds = {name: topic.type for name, topic in bag.topics.items()} | bag.other_topics
         listed = ", ".join(f"{name} ({kinds[name].rsplit('/')[-1]})" for name in sorted(kinds))
         raise SdsmError(f"{bag.path}: {'; '.join(problems)}. Its topics: {listed or 'none'}")
+    used = tuple(filter(None, chosen))
+    own = _info_beside(used[0])
+    has_own = not is_cloud and own in found(CAMERA_INFO) and own not in (info, _info_beside(image))
     return Topics(
-        image, tuple(filter(None, chosen)), is_cloud, info, truth, odometry, moving, static
+        image, used, is_cloud, info, truth, odometry, moving, static, own if has_own else None
     )
+
+
+def _info_beside(image: str) -> str:
+    return re.sub(r"[^/]*(/compressed(Depth)?)?$", "camera_info", image, count=1)
 
 
 def _is_depth(bag: Bag, name: str) -> bool:
@@ -139,7 +147,7 @@ def _is_16uc1(bag: Bag, name: str) -> bool:
 
 def _infos_of(bag: Bag, image: str, infos: list[str]) -> list[str]:
     """The CameraInfo beside the image, or else in its frame, or else all of them."""
-    namespace = image.removesuffix("/compressed").rpartition("/")[0]
+    namespace = _info_beside(image).rpartition("/")[0]
     frame = frame_name(bag.first(image).header.frame_id)
     beside = [name for name in infos if name.rpartition("/")[0] == namespace]
     frames = {name: frame_name(bag.first(name).header.frame_id) for name in infos}

@@ -8,7 +8,7 @@ from sdsm_ros.io.datasets import image_files as files
 from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.io.datasets.sources import kitti_calibration as kitti
-from sdsm_ros.sensors.projection import project_cloud
+from sdsm_ros.sensors.projection import Sweep
 
 
 class Track:
@@ -75,7 +75,7 @@ class Kitti(Dataset):
             camera = calibration.camera(
                 *calibration.size or files.read_size(track.images.path(key))
             )
-            sparse = project_cloud(cloud, camera, mount).sparse
+            sparse = Sweep(cloud, mount).project(camera).sparse
         else:
             sparse = files.read_depth(path, self.depth_unit)
             camera = calibration.camera(*sparse.shape)

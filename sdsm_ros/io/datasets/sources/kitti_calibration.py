@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sdsm_ros.arrays import Doubles, floats
+from sdsm_ros.arrays import Doubles, Floats, floats
 from sdsm_ros.backends.cpu.points import drop_fillers
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files.reading import naming
@@ -78,12 +78,20 @@ def read_benchmark_calibration(path: Path, camera: int) -> Calibration:
 def read_scan(path: Path) -> Cloud:
     with naming(path):
         size = path.stat().st_size
-        if size % 16:
-            raise SdsmError(f"{size} bytes are not a whole number of 16-byte points")
         if size // 16 > MAX_POINTS:
             raise SdsmError(f"{size // 16:,} points are more than {MAX_POINTS:,}")
-        points = floats(np.fromfile(path, "<f4").reshape(-1, 4)[:, :3])
+        values = np.fromfile(path, "<f4")
+        # nuScenes has five floats a point. In rows of the wrong length, all columns look alike.
+        width = 5 if len(values) > 500 and _contrast(values, 5) > 2 * _contrast(values, 4) else 4
+        if size % (4 * width):
+            raise SdsmError(f"{size} bytes are not a whole number of {4 * width}-byte points")
+        points = floats(values.reshape(-1, width)[:, :3])
     return Cloud(points[: drop_fillers(points, np.empty(0, np.float32))])
+
+
+def _contrast(values: Floats, width: int) -> float:
+    rows = values[: len(values) // width * width].reshape(-1, width)[:20_000]
+    return float(np.ptp(np.log1p(np.abs(np.nan_to_num(rows))).mean(axis=0)))
 
 
 def read_poses(path: Path, calibration: Calibration) -> Doubles:

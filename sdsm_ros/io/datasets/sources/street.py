@@ -10,7 +10,7 @@ from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.io.datasets.layers.thinning import BAND_DEG, FULL_BEAMS
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.projection import project_cloud
+from sdsm_ros.sensors.projection import Sweep
 from sdsm_ros.sensors.rigid import from_values, inverse, rigid
 from sdsm_ros.sensors.stamps import SECOND_NS
 from sdsm_ros.simulation import demo_scenes
@@ -82,7 +82,7 @@ class Street(Dataset):
 
     def sweep(self, index: int) -> Reading:
         stamp, cloud = self.stamp_of(index), self._cloud(index)
-        sparse = project_cloud(cloud, self.camera, self._mount).sparse
+        sparse = Sweep(cloud, self._mount).project(self.camera).sparse
         pose = self.at(stamp) @ self.body_from_camera
         return Reading(sparse, self.camera, stamp, pose, self._mount, cloud)
 
