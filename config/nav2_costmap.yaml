@@ -1,4 +1,4 @@
-# A local costmap for Nav2 that marks what was measured, and clears with dense depth.
+# A local costmap for Nav2 that marks what was measured, and clears what was seen to leave.
 # docs/planners.md explains it. Copy the block into your own Nav2 parameters, and set the frames,
 # the robot's size and the LiDAR's topic. Keep the decimal points: Nav2 refuses 100 for 100.0.
 local_costmap:
@@ -36,7 +36,7 @@ local_costmap:
           expected_update_rate: 0.5
         # A source drops the points outside its heights before it traces any ray.
         clears:
-          topic: /dense/points
+          topic: /dense/clears
           data_type: PointCloud2
           marking: false
           clearing: true

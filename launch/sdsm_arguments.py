@@ -13,7 +13,7 @@ TOPICS = {
     "points": "PointCloud2, for input:=points. Commas separate those of several LiDARs",
     "camera_info": "CameraInfo",
     "depth_info": "CameraInfo of sparse_depth, if that is another camera's",
-    "odometry": "Odometry, for motion correction and sweep memory",
+    "odometry": "Odometry, for motion correction and the held scene",
 }
 # The node logs this once it has started.
 NODE_IS_UP = b"; pairing "

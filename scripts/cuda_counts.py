@@ -41,7 +41,7 @@ def main() -> None:
     dataset = open_dataset(arguments.data)
     cupy = sys.modules["cupy"] = EmulatedCupy(integrated=True)
     producer = Producer(Completer(load_model(arguments.model), "cuda"))
-    wanted = dict.fromkeys(("confidence", "points", "marks"), arguments.everything)
+    wanted = dict.fromkeys(("confidence", "points", "marks", "clears"), arguments.everything)
     for index in range(11) if arguments.memory else (10, 10):  # the first sends the tables too
         shot, reading = shot_of(dataset, index, *RIGS[arguments.large]), dataset.sweep(index)
         sweep = Sweep(read_layout(shot.cloud_message), shot.camera_from_lidar)

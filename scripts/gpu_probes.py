@@ -30,7 +30,7 @@ from sdsm_ros.sensors.projection import Sweep
 REPOSITORY = Path(__file__).resolve().parents[1]
 MOST_FRAMES = 5
 LEAST_AGREEMENT = 0.999
-EVERYTHING = {"confidence": True, "points": True, "marks": True}
+EVERYTHING = {"confidence": True, "points": True, "marks": True, "clears": True}
 
 
 def machine() -> None:

@@ -40,6 +40,7 @@ def count_outputs(probe: Probe) -> dict[str, int]:
         "confidence": Image,
         "points": PointCloud2,
         "marks": PointCloud2,
+        "clears": PointCloud2,
         "preview": Image,
     }
     counts = dict.fromkeys(kinds, 0)

@@ -26,19 +26,7 @@ ISOLATED_CONFIDENCE = 0.01
 PREFILTER_SPACINGS = 4  # bounds the window, so that dense returns cost no more each
 LAB_PER_LEVEL = 0.05  # squared, for the three bytes of a grey pixel
 BLANK_CLAIM = 0.25  # a blank site's claim on a pixel, against that of a site with depth
+SILENT_CONTRAST = 30  # levels by which a thing that returns no beam differs from both of its sides
+SILENT_GAPS = 5  # and how many times wider than there the gap between the returns is
+SILENT_BEHIND = 0.95  # nearer than this share of the depth there, a site has its own returns
 TIE_BREAK = 0.001  # off each later site's claim, so that rounding decides no tie
-
-# Of the scene's memory, whose unit is a cell of the image. Colours are in levels of a byte.
-PLANE_CELLS = 2  # a plane is spanned by the cells this far to each side
-FLAT_M, FLAT_SHARE = 0.01, 0.002  # how far they may lie off it
-FIT_M, FIT_SHARE = 0.03, 0.002  # the distance from a plane at which a return starts to count less
-FIT_SUMS = 6 * 7 + 2
-BOUND_CELLS = 7  # how far a cell looks for current returns
-BEYOND_M, BEYOND_SHARE = 0.06, 0.03  # an earlier return this far outside them is contradicted
-DARKEST, BRIGHTEST = 12, 250  # past these, a pixel cannot show a change
-NOISE_CAP, NOISE_TIMES = 12, 3  # a change is so many times the mean of the capped differences,
-LEAST_CHANGE, MOST_CHANGE = 6, 24  # within these
-ZONE_CELLS = 3
-CONTRADICTED_PERCENT, CHANGED_PERCENT = 20, 45  # past these, something has moved in a zone
-
-SUPPORTED_WITHIN_M = 0.08  # of a return, for dense depth to mark a costmap

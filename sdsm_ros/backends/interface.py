@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
 
 from sdsm_ros.arrays import Array, Doubles, Flags, Floats, Rgb
+from sdsm_ros.backends.constants import ISOLATED_CONFIDENCE
 from sdsm_ros.backends.sensor_types import CameraLike, SweepLike
 from sdsm_ros.backends.stage_options import StageOptions
 from sdsm_ros.model import Model
@@ -22,6 +23,10 @@ class Limits(NamedTuple):
     least_confidence: float
     body: Flags | None  # true where the vehicle hides the scene
     is_judged: bool  # the frame has a confidence
+
+    @property
+    def keeps_isolated(self) -> bool:
+        return self.least_confidence <= ISOLATED_CONFIDENCE
 
 
 class Tally(NamedTuple):
@@ -46,12 +51,12 @@ class Voxels(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """The cells of a camera's image. Each keeps one return of a sweep."""
+    """The cells of a camera's image. Each shows one held return at most."""
 
     camera: CameraLike
     rays: Rays
     cell_px: int
-    slots: int  # for sweeps
+    range_noise: float  # in metres. The tolerances on depth follow it
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -59,23 +64,44 @@ class Grid(NamedTuple):
         return -(-self.camera.height // self.cell_px), -(-self.camera.width // self.cell_px)
 
 
-class Store(Protocol[Lent]):
-    """The sweeps and the keyframe that the scene's memory keeps, and its work on each return."""
+class Vetting(NamedTuple):
+    """How one frame judges the held returns."""
 
-    def take(self, frame: Lent, slot: int) -> Sequence[int]:
-        """Keep the frame's sweep, which is then the current one. Return the count of its kept
-        returns, the sum of their brightness, and that of its square."""
+    now_from_before: Doubles  # the camera's step
+    colour_limit: float = 0  # colours that differ by more in a channel are not the same
+    is_blind: bool = True  # the image can show no change
+    may_show: bool = False  # those that pass join the frame's returns
+    oldest: int = 1  # the age in sweeps at which one is dropped
+
+
+class Store(Protocol[Lent]):
+    """The held returns, in the latest frame's optical frame, and the keyframe's planes."""
+
+    def take(self, frame: Lent) -> Sequence[int]:
+        """Chart the frame's sweep, which is then the current one. Return the count of its cells,
+        the sum of their brightness, that of its square, and the count of the held returns."""
 
     def fit(self, key_from_now: Doubles, stride: int, width: float) -> Doubles:
         """The normal equations that bring every `stride`-th cell's return onto the keyframe's
         planes, as 6×7 numbers. Then the count of those that met a plane, and that lie on it."""
 
-    def merge(self, frame: Lent, slots: Sequence[int], poses: Sequence[Doubles]) -> None:
-        """Add the returns of those sweeps that pass the vetting to the frame's, newest first.
-        A pose leads from its sweep's optical frame to the current one."""
+    def empty(self) -> None:
+        """Drop every held return."""
+
+    def vet(self, frame: Lent, rules: Vetting, body: Flags | None) -> None:
+        """Move and judge the held returns, and add those that are shown to the frame's."""
+
+    def renew(self) -> None:
+        """Hold the current sweep too, and free the room of what was dropped."""
 
     def set_key(self, frame: Lent) -> None:
         """Keep the planes of a completed frame."""
+
+    def marks(self, voxels: Voxels, limits: Limits) -> Floats:
+        """N×4, as a cloud: the held returns, once they are renewed."""
+
+    def clears(self, frame: Lent) -> Floats:
+        """N×4: the ends of rays through the places that returns have left."""
 
 
 class Outputs(Protocol):
@@ -93,9 +119,6 @@ class Outputs(Protocol):
 
     def limit(self) -> None:
         """Blank the same pixels in the depth that `thin` reads."""
-
-    def keep_supported(self, step: int, focal_px: float) -> None:
-        """Of sharp depth, leave only the sites near a candidate. Each return takes its pixel."""
 
     def thin(self, voxels: Voxels) -> None:
         """Make a coloured point of each voxel's first pixel."""

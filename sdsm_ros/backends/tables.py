@@ -107,9 +107,11 @@ def site_rules(p: Quadrants, options: StageOptions) -> SiteRules:
     return SiteRules(*(float(value * options.sharp) for value in rules))
 
 
-def enclosed_within(spacing: int) -> int:
-    """A site with a candidate this near in every quadrant lies inside the scan."""
-    return 2 * spacing + 4
+def usual_gaps(spacings: Sequence[int]) -> tuple[int, int]:
+    """The widest usual gap between returns, across and down. A site with a candidate within the
+    greater of them in every quadrant lies inside the scan."""
+    across, down = (2 * -(-spacings[at] // max(spacings[at + 1], 1)) + 4 for at in (0, 2))
+    return across, down
 
 
 def known_within(spacing: int, reach: int, is_masked: bool) -> tuple[int, int]:

@@ -96,6 +96,7 @@ def complete(
             confidence=confidence or everything,
             points=points or everything,
             marks=everything,
+            clears=everything,
         ):
             if points and frame.camera is None:
                 raise SdsmError(f"--points needs a calibration, and frame {frame.name} has none")

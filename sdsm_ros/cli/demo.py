@@ -32,7 +32,7 @@ from sdsm_ros.ros.replay.recording import Recording
 _PICTURE = Path("sdsm_demo.png")
 
 
-@data_options("voxel_size", "sky_range")
+@data_options("voxel_size")
 def demo(
     data: Annotated[str | None, typer.Argument(help=DATA_HELP, show_default="both")] = None,
     *,

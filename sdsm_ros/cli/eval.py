@@ -21,7 +21,7 @@ from sdsm_ros.products import OutputOptions
 _scoring = partial(typer.Option, rich_help_panel="Scoring")
 
 
-@data_options("sky_range")
+@data_options()
 def evaluate(
     data: Data,
     model: Annotated[

@@ -28,7 +28,7 @@ from sdsm_ros.ros.replay.recording import Recording
 _log = logging.getLogger(__name__)
 
 
-@data_options("span", "beams", "subsample", "poses", "voxel_size", "sky_range")
+@data_options("span", "beams", "subsample", "poses", "voxel_size")
 def replay(
     bag: Annotated[Path, typer.Argument(help="A rosbag2 or ROS 1 bag.")],
     *,

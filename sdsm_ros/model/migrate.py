@@ -18,8 +18,13 @@ ADDED: dict[str, Document] = {
         **{"surface": 0.05, "agreement": 0.6, "noise": 0.0, "outline": 0.0, "corners": False},
         "lattice": 0.0,  # it ran on every pixel, which the finest lattice comes closest to
     },
+    "scene": {"range_noise": 0.02, "colour_change": 18.0},
 }
-_OPTIONAL_SECTIONS: Document = {"quadrants": {}, "sensor": {"focal_px": 0.0, "density": 0.0}}
+_OPTIONAL_SECTIONS: Document = {
+    "quadrants": {},
+    "scene": {},
+    "sensor": {"focal_px": 0.0, "density": 0.0},
+}
 RETIRED_SECTIONS = ("memory",)  # of the window models, before the scene's memory served them
 _RESEARCH_COMMAND = re.compile(
     r"--start (general|kitti|lidar\d\d|nyu)\w*(\s|$)|\b(kitti|nyu)/train"

@@ -155,6 +155,16 @@ class Amle(Section):
 
 
 @dataclass(frozen=True)
+class Scene(Section):
+    """What the held scene allows for, before it takes a return to have gone."""
+
+    range_noise: float = parameter(0.02, "The standard deviation of a range", 0.001, 1, "m")
+    colour_change: float = parameter(
+        18.0, "A colour has changed if a channel differs by more", 1, 255, "levels"
+    )
+
+
+@dataclass(frozen=True)
 class Sensor(Section):
     """What the model was made for."""
 
@@ -183,6 +193,7 @@ class Model(Section):
     quadrants: Quadrants = Quadrants()
     network: Network = field(default_factory=Network)
     terms: str = field(default="", compare=False)  # on which its weights may be used
+    scene: Scene = Scene()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -232,5 +243,6 @@ SECTIONS: dict[str, type[Section]] = {
     "seed": Seed,
     "quadrants": Quadrants,
     "amle": Amle,
+    "scene": Scene,
     "sensor": Sensor,
 }

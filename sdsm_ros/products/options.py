@@ -55,12 +55,9 @@ class OutputOptions(Section):
     encoding: str = parameter(
         "32FC1", "Depth as 32FC1 metres or 16UC1 millimetres", choices=("32FC1", "16UC1")
     )
-    sweeps: int = parameter(10, "Sweeps that make a frame; 1 is no memory", 1, 20)
-    sky_range: float = parameter(
-        0.0,
-        "The cloud gets points this far away where the LiDAR scanned and got nothing; 0 is off",
-        0, MAX_DEPTH_M, "m",
-    )  # fmt: skip
+    sweeps: int = parameter(
+        100, "The most sweeps for which a return is held; 1 holds none", 1, 1000
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

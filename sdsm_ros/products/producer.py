@@ -11,11 +11,10 @@ from sdsm_ros.arrays import Flags, Floats, Rgb
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.products.cloud import rays_of
 from sdsm_ros.products.options import OutputOptions
-from sdsm_ros.products.request import DEFAULT_OPTIONS, FrameRequest, Products
+from sdsm_ros.products.request import CLOUDS, DEFAULT_OPTIONS, FrameRequest, Products
 from sdsm_ros.products.scaling import at_output_size, scaled_body
-from sdsm_ros.products.sky import Sky
 from sdsm_ros.products.steps import FrameSteps
-from sdsm_ros.scene.memory import SceneMemory, grid_for
+from sdsm_ros.scene.memory import HeldScene
 from sdsm_ros.scene.track import Instant
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
@@ -30,8 +29,7 @@ class Producer:
     def __init__(self, completer: Completer) -> None:
         self.completer = completer
         self._body: tuple[Flags, object, Flags] | None = None  # mask, sizes, scaled mask
-        self._scene: tuple[object, SceneMemory[Any]] | None = None  # what it is for, and itself
-        self._sky = Sky()
+        self._scene: tuple[object, HeldScene[Any]] | None = None  # what it is for, and itself
 
     @contextmanager
     def serving(self, request: FrameRequest) -> Iterator[Products]:
@@ -43,8 +41,8 @@ class Producer:
             with backend.working():
                 frame = FrameSteps(backend, self.completer.model, request, body)
                 frame.take_returns()
-                if scene and request.stamp_ns is not None:
-                    frame.add_remembered(scene, Instant.checked(request.stamp_ns, request.pose))
+                if scene:
+                    frame.add_held(scene, Instant.checked(request.stamp_ns or 0, request.pose))
                 frame.complete(self.completer)
                 products = frame.deliver_depth()
             yield products
@@ -53,12 +51,12 @@ class Producer:
                     frame.update(scene)
                 if request.sparse:
                     products.sparse = frame.returns()
-                if request.wants_clouds:
-                    frame.sharpen()
+                if scene and request.marks:
+                    products.marks = frame.marks(scene)
+                if scene and request.clears:
+                    products.clears = frame.clears(scene)
                 if request.points:
-                    products.points = frame.with_sky(frame.points(), self._sky)
-                if request.marks:
-                    products.marks = frame.marks()
+                    products.points = frame.points()
 
     def __call__(
         self,
@@ -88,26 +86,26 @@ class Producer:
         rows, cols = np.mgrid[0:height:step, 0:width:step].reshape(2, -1)
         cloud = Cloud(camera.unproject(cols, rows, np.full(len(rows), 10)))
         frame = np.zeros((height, width, 3), np.uint8), Sweep(cloud, np.eye(4)), camera
-        options = options.changed(body_mask="", sky_range=0)  # neither holds for this frame
+        options = options.changed(body_mask="")  # which need not fit this frame
         scene, small = self._scene, Camera.pinhole(8, 8, 4, 4, 8, 8)
+        clouds = dict.fromkeys(CLOUDS, True)
         with self.completer.rehearsing():
             for stamp_ns in (1, 2) if options.sweeps > 1 else (None,):
-                self(*tiny, small, every_step, stamp_ns=stamp_ns, pose=np.eye(4))
-            self(*frame, options, confidence=True, points=True, marks=True)
+                self(*tiny, small, every_step, stamp_ns=stamp_ns, pose=np.eye(4), **clouds)
+            self(*frame, options, confidence=True, points=True)
             self(*frame, options)
         self._scene = scene
 
-    def _scene_for(self, request: FrameRequest) -> SceneMemory[Any] | None:
-        camera, sweeps = request.camera, request.options.sweeps
-        if request.stamp_ns is None or camera is None:
+    def _scene_for(self, request: FrameRequest) -> HeldScene[Any] | None:
+        """Marks come from a scene, also if it holds nothing from one frame to the next."""
+        model, camera = self.completer.model, request.camera
+        sweeps = 1 if request.stamp_ns is None else request.options.sweeps
+        if camera is None or (sweeps == 1 and not (request.marks or request.clears)):
             return None
-        if sweeps == 1:
-            self.forget()
-            return None
-        key = self.completer.model, camera, sweeps
+        key = model, camera, sweeps
         if self._scene is None or self._scene[0] != key:
             with self.completer.turn() as backend, backend.working():
-                self._scene = key, SceneMemory(backend, grid_for(camera, rays_of(camera), sweeps))
+                self._scene = key, HeldScene(backend, camera, rays_of(camera), model.scene, sweeps)
         return self._scene[1]
 
     def _body_for(self, request: FrameRequest) -> Flags | None:

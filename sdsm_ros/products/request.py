@@ -14,6 +14,7 @@ from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.projection import Sweep
 
 DEFAULT_OPTIONS = OutputOptions()
+CLOUDS = ("points", "marks", "clears")
 
 
 @dataclass
@@ -32,6 +33,7 @@ class FrameRequest:
     confidence: bool | Floats = False  # or a float32 array of that size, to write it to
     points: bool = False
     marks: bool = False
+    clears: bool = False
     sparse: bool = False
 
     def __post_init__(self) -> None:
@@ -54,7 +56,7 @@ class FrameRequest:
 
     @property
     def wants_clouds(self) -> bool:
-        return self.points or self.marks
+        return self.points or self.marks or self.clears
 
 
 def _sweeps(lidar: object) -> list[Sweep]:
@@ -76,12 +78,15 @@ class Products:
     rgb: Rgb
     has_returns: bool
     warning: str | None  # about the projection of a cloud
-    sweeps: int  # that the scene's memory made it of
+    sweeps: int  # that the held scene has had
     fallback: str | None  # why that is one, as a name in `scene.fallbacks`
     sparse: Floats | None = None  # the returns that were completed, remembered ones too
     # N×4: x, y and z in the optical frame, and the colour packed as PCL and RViz expect.
     points: Floats | None = None
-    marks: Floats | None = None  # as `points`: the returns, and the dense points that they support
+    marks: Floats | None = None  # as `points`: the current returns and the held ones
+    clears: Floats | None = (
+        None  # as `points`: ends of rays through where something was seen to leave
+    )
 
     @property
     def metres(self) -> Floats:

@@ -1,1 +1,1 @@
-"""What is remembered between frames: earlier sweeps, aligned, vetted and merged."""
+"""The held scene: each return stays until the LiDAR or the camera shows that it has gone."""

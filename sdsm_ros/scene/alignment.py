@@ -17,7 +17,7 @@ _MEASURED_GUESS, _BLIND_GUESS = np.repeat([0.03, 0.015], 3), np.repeat([0.3, 0.1
 _MOST_CORRECTION = np.repeat([0.15, 0.05], 3)  # of odometry, in one frame
 _RETURNS_PER_OPINION = 20  # neighbours share their errors
 _SAMPLES, _LEAST_SAMPLES = 2000, 30
-_LEAST_ON_PLANES = 0.7
+_LEAST_ON_PLANES = 0.5  # someone who passes close by takes a third off them
 _LEAST_FACING = 0.007  # the share of the normals along the direction that has fewest
 
 

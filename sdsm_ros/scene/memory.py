@@ -1,15 +1,19 @@
-"""Which sweeps a frame gets, and from which poses. The back end does the work on the returns."""
+"""The held scene: where the camera is in it, and how far each frame trusts it.
+
+The back end's store does the work on the returns.
+"""
 
 import math
-from collections import deque
 from typing import Generic, NamedTuple
 
 import numpy as np
 
-from sdsm_ros.arrays import Doubles
-from sdsm_ros.backends.interface import Backend, Grid, Rays, Uploaded
+from sdsm_ros.arrays import Doubles, Flags
+from sdsm_ros.backends.interface import Backend, Grid, Rays, Uploaded, Vetting
+from sdsm_ros.backends.scene_constants import MOST_HELD
+from sdsm_ros.model.parameters import Scene
 from sdsm_ros.scene.alignment import align
-from sdsm_ros.scene.fallbacks import DARK, MISMATCH, POSE_JUMP, Untrusted
+from sdsm_ros.scene.fallbacks import POSE_JUMP, Untrusted
 from sdsm_ros.scene.track import Instant, Track
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
@@ -18,81 +22,104 @@ _CELL_RADIANS, _MOST_CELLS = 0.0075, 1 << 16
 _FRAMES_PER_KEY = 5  # aligning to each last frame would add up their errors
 _LEAST_OVERLAP = 0.5  # with the keyframe, as a share of the first frame's after it
 _LEAST_CONTRAST = 8  # the standard deviation of the brightness at the returns
+_FULL_CONTRAST, _LEAST_CHANGE = 30, 0.45  # below it, down to that share of a change counts
+_CROWDED, _SHORTENING = (
+    3 * MOST_HELD // 4,
+    0.9,
+)  # with more returns, each frame holds them less long
 _OTHER_DENSITY = 2  # times the returns of the last lone sweep: its spacing no longer holds
 
 
 class Remembered(NamedTuple):
-    sweeps: int = 1  # that make the frame
+    sweeps: int = 1  # that the frame may have returns of
     fallback: str | None = None
-    # Those of a lone sweep, so that memory neither narrows the mask nor changes the lattice.
+    # A lone sweep's, so that the held returns neither narrow the mask nor change the lattice.
     spacings: tuple[int, ...] = ()
 
 
-def grid_for(camera: Camera, rays: Rays, sweeps: int) -> Grid:
-    grid = Grid(camera, rays, max(round(_CELL_RADIANS * camera.focal_px), 2), sweeps)
+def grid_for(camera: Camera, rays: Rays, range_noise: float) -> Grid:
+    grid = Grid(camera, rays, max(round(_CELL_RADIANS * camera.focal_px), 2), range_noise)
     while math.prod(grid.shape) > _MOST_CELLS:
         grid = grid._replace(cell_px=grid.cell_px + 1)
     return grid
 
 
-class SceneMemory(Generic[Uploaded]):
+class HeldScene(Generic[Uploaded]):
     """Of one camera on one back end. Give it each frame in order, before and after its stages."""
 
-    def __init__(self, backend: Backend[Uploaded], grid: Grid) -> None:
-        self._backend, self._slots, self._store = backend, grid.slots, backend.store(grid)
-        self._track, self._slot = Track(), 0
-        # Newest first: each sweep's slot, and key_from_sweep.
-        self._past: deque[tuple[int, Doubles]] = deque(maxlen=grid.slots - 1)
+    def __init__(
+        self, backend: Backend[Uploaded], camera: Camera, rays: Rays, values: Scene, sweeps: int
+    ) -> None:
+        self.store = backend.store(grid_for(camera, rays, values.range_noise))
+        self._backend, self._colour_change, self._most_sweeps = (
+            backend,
+            values.colour_change,
+            sweeps,
+        )
+        self._track = Track()
+        self._sweeps = self._next_sweeps = 0  # since it was last empty
+        self._key_from_last = np.eye(4)
         self._overlaps: list[int] = []  # of the frames since the keyframe
-        self._lone_returns, self._spacings, self._is_settled = 0, tuple[int, ...](), True
+        self._lone_returns, self._spacings, self._is_lone = 0, tuple[int, ...](), True
 
-    def recall(self, frame: Uploaded, now: Instant) -> Remembered:
-        """Add what can be trusted of the earlier sweeps to the frame's returns."""
-        if not self._is_settled:  # the last frame failed halfway
-            self._past.clear()
-        self._slot, self._is_settled = (self._slot + 1) % self._slots, False
-        pose, found = np.eye(4), Remembered()
+    def recall(self, frame: Uploaded, now: Instant, body: Flags | None) -> Remembered:
+        """Vet the held returns, and add those that the camera sees to the frame's."""
+        sweeps, self._sweeps = self._sweeps, 0  # so a frame that fails halfway empties it
+        returns, brightness, squares, held = self.store.take(frame)
+        step, fallback = None, None
         try:
-            pose = self._locate(now, *self._store.take(frame, self._slot))
+            if self._most_sweeps > 1:
+                step = self._locate(now, returns, has_past=sweeps > 0)
         except Untrusted as cause:
-            self._past.clear()
-            is_jump = str(cause) == MISMATCH and self._track.was_sudden
-            found = Remembered(fallback=POSE_JUMP if is_jump else str(cause))
-        if self._past:
-            slots, poses = zip(*self._past, strict=True)
-            self._store.merge(frame, slots, list(rigid.inverse(pose) @ np.array(poses)))
-            found = Remembered(1 + len(slots), spacings=self._spacings)
-        else:
+            fallback = str(cause)
+        fewer, more = sorted((returns, self._lone_returns))
+        self._is_lone = step is None or more >= _OTHER_DENSITY * fewer
+        self._lone_returns = returns if self._is_lone else self._lone_returns
+        self._next_sweeps = 1 if step is None else min(sweeps + 1, self._most_sweeps)
+        if held > _CROWDED:
+            self._next_sweeps = max(math.floor(_SHORTENING * self._next_sweeps), 1)
+        if step is None:
+            self.store.empty()
             self._overlaps.clear()
-        self._past.appendleft((self._slot, pose))
-        return found
+            return Remembered(fallback=fallback)
+        contrast = math.sqrt(max(squares * returns - brightness**2, 0)) / max(returns, 1)
+        limit = self._colour_change * min(max(contrast / _FULL_CONTRAST, _LEAST_CHANGE), 1)
+        is_blind = contrast < _LEAST_CONTRAST
+        rules = Vetting(rigid.inverse(step), limit, is_blind, not self._is_lone, self._next_sweeps)
+        self.store.vet(frame, rules, body)
+        if self._is_lone:
+            return Remembered()
+        return Remembered(self._next_sweeps, None, self._spacings)
 
     def settle(self, frame: Uploaded, was_surveyed: bool) -> None:
-        """Make the completed frame the keyframe, if one is due."""
+        """Hold the completed frame's returns, and make it the keyframe if one is due."""
         seen = self._overlaps
-        if was_surveyed and not seen:
+        self.store.renew()
+        if self._most_sweeps == 1:
+            return
+        if was_surveyed and self._is_lone:
             self._spacings = self._backend.spacings(frame)
         if not 0 < len(seen) < _FRAMES_PER_KEY or seen[-1] <= _LEAST_OVERLAP * seen[0]:
-            self._store.set_key(frame)
-            new_from_old = rigid.inverse(self._past[0][1])
-            moved = [(slot, new_from_old @ pose) for slot, pose in self._past]
-            self._past = deque([(self._slot, np.eye(4)), *moved[1:]], self._past.maxlen)
+            self.store.set_key(frame)
+            self._key_from_last = np.eye(4)
             seen.clear()
-        self._is_settled = True
+        self._sweeps = self._next_sweeps
 
-    def _locate(self, now: Instant, returns: int, brightness: int, squares: int) -> Doubles:
-        if not self._past:
-            self._lone_returns = returns
-        step, is_measured = self._track.step_to(now)
-        if max(returns, self._lone_returns) >= _OTHER_DENSITY * min(returns, self._lone_returns):
-            self._past.clear()  # as with no return, when nothing would vet the earlier ones
-            self._lone_returns = returns
-        if returns and squares / returns - (brightness / returns) ** 2 < _LEAST_CONTRAST**2:
-            raise Untrusted(DARK)
-        if not self._past:
-            return np.eye(4)
-        before = self._past[0][1]
-        pose, overlap = align(self._store, before @ step, is_measured, returns)
-        self._track.confirm(rigid.inverse(before) @ pose)
+    def _locate(self, now: Instant, returns: int, has_past: bool) -> Doubles | None:
+        """last_from_now: the first of the track's guesses that the scene bears out."""
+        guesses, is_measured = self._track.steps_to(now)
+        if not has_past:
+            return None
+        for number, guess in enumerate(guesses, 1):
+            try:
+                pose, overlap = align(self.store, self._key_from_last @ guess, is_measured, returns)
+                break
+            except Untrusted:
+                if number == len(guesses):
+                    raise
+        else:
+            raise Untrusted(POSE_JUMP)
+        step, self._key_from_last = rigid.inverse(self._key_from_last) @ pose, pose
+        self._track.confirm(step)
         self._overlaps.append(overlap)
-        return pose
+        return step

@@ -8,7 +8,7 @@ import numpy as np
 from sdsm_ros.arrays import Doubles
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.scene.alignment import motion_of, twist_of
-from sdsm_ros.scene.fallbacks import POSE_JUMP, TIME_JUMP, Untrusted
+from sdsm_ros.scene.fallbacks import TIME_JUMP, Untrusted
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.stamps import LONGEST_PAUSE_NS, SECOND_NS
 
@@ -38,26 +38,28 @@ class Track:
         self._last: Instant | None = None
         self._velocity: Doubles | None = None
         self._seconds = 0.0
-        # The last step was possible, but is the first suspect if the scene does not match.
-        self.was_sudden = False
 
-    def step_to(self, now: Instant) -> tuple[Doubles, bool]:
-        """before_from_now, and whether poses gave it. Otherwise the last motion goes on."""
+    def steps_to(self, now: Instant) -> tuple[list[Doubles], bool]:
+        """Guesses at before_from_now, the likeliest first, and whether there are poses.
+
+        Without them the last motion goes on, and so it does across a jump of theirs.
+        """
         before, velocity = self._last, self._velocity
-        self._last, self._velocity, self.was_sudden = now, None, False
+        self._last, self._velocity = now, None
         if before is None:
-            return np.eye(4), False
+            return [], False
         if not 0 < now.stamp_ns - before.stamp_ns <= LONGEST_PAUSE_NS:
             raise Untrusted(TIME_JUMP)
         self._seconds = seconds = (now.stamp_ns - before.stamp_ns) / SECOND_NS
+        onward = np.eye(4) if velocity is None else motion_of(velocity * seconds)
         if now.pose is None or before.pose is None:
-            return np.eye(4) if velocity is None else motion_of(velocity * seconds), False
+            return [onward], False
         step = rigid.inverse(before.pose) @ now.pose
-        surprise = 0 if velocity is None else abs(twist_of(step) - velocity * seconds)
-        if np.any(surprise > _SLACK + _MOST_ACCELERATION * seconds**2):
-            raise Untrusted(POSE_JUMP)
-        self.was_sudden = bool(np.any(surprise > _SLACK))
-        return step, True
+        if velocity is None:
+            return [step], True
+        surprise = abs(twist_of(step) - velocity * seconds)
+        is_possible = (surprise <= _SLACK + _MOST_ACCELERATION * seconds**2).all()
+        return [step] * bool(is_possible) + [onward], True
 
     def confirm(self, step: Doubles) -> None:
         """The last step, as the alignment found it."""

@@ -1,1 +1,1 @@
-"""From messages to arrays: decoding, calibration, projection, pairing and sweep memory."""
+"""From messages to arrays: decoding, calibration, projection and pairing."""

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sdsm_ros.arrays import Doubles, Floats, floats, numbers
+from sdsm_ros.arrays import Doubles, Floats, Numbers, floats, numbers
 from sdsm_ros.backends.cpu import points as kernels
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
@@ -50,6 +50,11 @@ class Sweep:
         values = np.ascontiguousarray(table, np.float32)
         grid = values.view([(name, np.float32) for name in "xyzt"[: values.shape[1]]])
         return RawCloud(grid.reshape(1, -1), values.view(np.uint8).ravel(), time_unit=1.0)
+
+    @property
+    def origin(self) -> Numbers:
+        """The LiDAR's place in the camera's frame, to a centimetre, which its slices share."""
+        return numbers(self.camera_from_lidar[:3, 3].round(2))
 
     def kinematics(self) -> tuple[Doubles, Doubles, Doubles]:
         """The LiDAR's linear and angular velocity in its own frame, and camera_from_points."""

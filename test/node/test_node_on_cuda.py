@@ -29,6 +29,7 @@ OTHER_OUTPUTS = {
     "confidence": Image,
     "points": PointCloud2,
     "marks": PointCloud2,
+    "clears": PointCloud2,
     "preview": Image,
 }
 
@@ -64,7 +65,7 @@ def test_a_cloud_goes_to_the_gpu_unread_and_graphs_make_all_outputs(
         probe.send("points", message)
         depth = pixels_of(probe.answer(at_ms))
         probe.until(lambda: not node._worker.jobs)
-    assert cupy.moved("up") == [496 + len(message.data), rgb.nbytes]
+    assert cupy.moved("up") == [512 + len(message.data), rgb.nbytes]
     assert cupy.log[1] == "graph" and cupy.launched()[0] == "project_sweep"
     expected = Producer(Completer(load_model(DEFAULT_MODEL), "cpu"))(
         rgb, Sweep(scan, CAMERA_FROM_LIDAR), STREET.camera, confidence=True, points=True
@@ -96,6 +97,7 @@ def test_the_default_node_agrees_with_the_cpu_over_a_real_drive(
         expected = on_cpu(
             rgb, Sweep(Cloud(read.cloud.points), rigid.from_values(extrinsic)), read.camera,
             stamp_ns=at_ms * MS, pose=read.pose, confidence=True, points=True, marks=True,
+            clears=True,
         )  # fmt: skip
         # A remembered return that rounds to the next pixel changes the depth around it.
         least = 0.999 if index == 0 else 0.99
@@ -106,7 +108,9 @@ def test_the_default_node_agrees_with_the_cpu_over_a_real_drive(
             points = decode_cloud(probe.answer(at_ms, heard[name])).points
             assert len(points) == pytest.approx(len(wanted), rel=0.002)
             assert (KDTree(wanted[:, :3]).query(points)[0] < 0.005).mean() > least - 0.004
+        clears = probe.answer(at_ms, heard["clears"])
+        assert clears.width == pytest.approx(len(expected.clears), rel=0.05, abs=5)
         assert probe.answer(at_ms, heard["camera_info"]).width == read.camera.width
-    assert expected.sweeps == min(frames, 10)
+    assert expected.sweeps == frames
     probe.status(backend="cuda", sweeps=expected.sweeps, memory_fallbacks=0)
     assert probe.until(lambda: heard["preview"])[0].encoding == "rgb8"

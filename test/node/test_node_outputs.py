@@ -125,7 +125,7 @@ def test_sdsm_complete_as_node_writes_what_the_node_publishes(
         main()
 
     kinds = {"depth": Image, "camera_info": CameraInfo, "confidence": Image}
-    kinds |= {"points": PointCloud2, "marks": PointCloud2}
+    kinds |= dict.fromkeys(("points", "marks", "clears"), PointCloud2)
     live = {name: probe.listen(f"dense/{name}", kind) for name, kind in kinds.items()}
     node = start(input="points", **chosen)
     probe.until(lambda: all(node.count_subscribers(f"dense/{name}") for name in kinds))

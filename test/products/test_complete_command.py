@@ -16,7 +16,7 @@ from sdsm_ros.io.datasets.sources.street import BODY_FROM_CAMERA, BODY_FROM_LIDA
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.transforms import TransformTree
 
-OUTPUTS = ("depth", "camera_info", "confidence", "points", "marks")
+OUTPUTS = ("depth", "camera_info", "confidence", "points", "marks", "clears")
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The cloud that marks a costmap, the points that clear it under a sky, and clean depth."""
+"""The cloud that marks a costmap, the one that clears it, and clean depth."""
 
 from dataclasses import replace
 
@@ -8,13 +8,14 @@ import pytest
 from scipy.spatial import KDTree
 from support import exact_scenes as scenes
 from support.drives import CAMERA, drive
-from support.targets import CUDA_TARGETS, completer_on
+from support.targets import CUDA_TARGETS, TARGETS, completer_on
 
 from sdsm_ros import load_model
 from sdsm_ros.products import OutputOptions, Producer
+from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.clouds import Cloud
 
-GENERAL = load_model("general")
+GENERAL, OPEN = load_model("general"), load_model("open")
 
 
 def made_of(view, model=GENERAL, target="cpu", lidar=None, points=True, **options):
@@ -27,14 +28,13 @@ def without(**changes):
     return replace(GENERAL, quadrants=replace(GENERAL.quadrants, **changes))
 
 
-@pytest.mark.parametrize("name", ["general", "open", "lidar16"])
-@pytest.mark.parametrize("edges", ["sharp", "smooth"])
-def test_marks_are_every_return_and_only_what_lies_near_one(name, edges):
+@pytest.mark.parametrize("name", ["open", "lidar16"])
+def test_one_sweep_marks_its_returns_and_nothing_else(name):
     view = scenes.obstacles(1, 16)
-    marks = made_of(view, load_model(name), edges=edges, voxel_size=0).marks[:, :3]
+    marks = made_of(view, load_model(name), voxel_size=0).marks[:, :3]
     returns = view.camera.points_of(view.sparse)
-    assert KDTree(marks).query(returns)[0].max() < 1e-3
-    assert KDTree(returns).query(marks)[0].max() < 0.11 and len(marks) > 1.3 * len(returns)
+    assert KDTree(returns).query(marks)[0].max() < 1e-3
+    assert np.mean(KDTree(marks).query(returns)[0] < 0.04 * returns[:, 2]) > 0.99
 
 
 @pytest.mark.parametrize("options", [{}, {"voxel_size": 0.1}, {"output_scale": 0.5}])
@@ -64,62 +64,82 @@ def test_marks_keep_to_the_ranges_and_change_no_other_output():
     np.testing.assert_array_equal(both.points, plain.points)
 
 
-def test_remembered_returns_mark_more_and_leave_no_ghost():
-    def last_marks(sweeps):
-        produce, options = Producer(completer_on("cpu", GENERAL)), OutputOptions(sweeps=sweeps)
-        for s in drive():
-            made = produce(
-                s.rgb, s.sweep, CAMERA, options, stamp_ns=s.stamp_ns, pose=s.odometry, marks=True
-            )
-        return made.marks[:, :3] @ s.pose[:3, :3].T + s.pose[:3, 3]
+def clouds_of(steps, target="cpu", **options):
+    """Each frame's marks and clears, in the world."""
+    produce, wanted = Producer(completer_on(target, OPEN)), {"marks": True, "clears": True}
+    for s in steps:
+        frame = s.rgb, s.sweep, CAMERA, OutputOptions(**options)
+        made = produce(*frame, stamp_ns=s.stamp_ns, pose=s.odometry, **wanted)
+        yield [rigid.move(s.pose, cloud[:, :3].copy()) for cloud in (made.marks, made.clears)]
 
-    x, y, z = last_marks(10).T
-    assert len(x) > 1.3 * len(last_marks(1))
-    assert not ((abs(x - 3.5) < 0.4) & (y > 0.1) & (y < 1.5) & (z > 0.15)).any()
+
+def on_walkers_way(points, least_y):
+    x, y, z = points.T
+    return (abs(x - 3.5) < 0.4) & (y > least_y) & (y < 1.5) & (z > 0.15)
+
+
+@pytest.mark.parametrize("pattern", ["beams", "scattered"])
+def test_held_returns_mark_also_out_of_view_and_the_walker_leaves_no_ghost(pattern):
+    steps = drive(pattern=pattern)
+    *_, (marks, _) = clouds_of(steps)
+    assert (~CAMERA.project(marks, rigid.inverse(steps[-1].pose))[3]).sum() > 100
+    assert not on_walkers_way(marks[marks[:, 2] > 0.3], 0.2).any()  # below, it has the floor's grey
+
+
+def test_clears_pass_where_the_walker_was_and_through_nothing_that_stays():
+    for step, (_, clears) in zip(drive(), clouds_of(drive()), strict=True):
+        columns, rows, depths, inside = CAMERA.project(clears, rigid.inverse(step.pose))
+        truth = step.truth[tuple(np.rint([rows[inside], columns[inside]]).astype(int))]
+        assert (truth < depths[inside] - 0.35).sum() <= 0.02 * len(clears)
+    assert len(clears) > 100 and on_walkers_way(clears - (0.35, 0, 0), -0.4).mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("steps", "options"),
+    [
+        (lambda: drive(), {"sweeps": 1}),
+        (lambda: [replace(s, rgb=s.rgb // 8) for s in drive()], {}),
+        (lambda: drive(pattern="beams", speed=0, walker=False), {}),
+    ],
+    ids=["nothing is held", "the dark", "nothing moves"],
+)
+def test_nothing_clears_unless_it_is_seen_to_leave(steps, options):
+    assert not any(len(clears) for _, clears in clouds_of(steps(), **options))
+
+
+def test_rain_is_not_held():
+    def wet(step):
+        points, random = step.sweep.cloud.points.copy(), np.random.default_rng(step.stamp_ns)
+        hit = (random.random(len(points)) < 0.02) & (points[:, 2] > -0.3)
+        points[hit] *= (random.uniform(1, 2.5, hit.sum()) / points[hit, 0])[:, None]
+        return replace(step, sweep=replace(step.sweep, cloud=Cloud(points)))
+
+    def drops(**options):
+        *_, (marks, _) = clouds_of(map(wet, drive(pattern="beams", walker=False)), **options)
+        return ((marks[:, 0] < 3.8) & (abs(marks[:, 1]) < 3) & (marks[:, 2] > 0.2)).sum()
+
+    assert drops(sweeps=1) > 20 and drops() < 1.5 * drops(sweeps=1)
 
 
 @pytest.mark.parametrize("target", CUDA_TARGETS)
-@pytest.mark.parametrize("name", ["general", "lidar16"])
-def test_cuda_marks_and_clears_as_the_cpu_does(target, name):
-    view = scenes.poles(
-        1,
-        16,
-    )
-    expected, made = (
-        made_of(view, load_model(name), each, sky_range=40) for each in ("cpu", target)
-    )
-    for ours, theirs in (made.marks, expected.marks), (made.points, expected.points):
-        assert len(ours) == pytest.approx(len(theirs), rel=0.01)
-        assert (KDTree(theirs[:, :3]).query(ours[:, :3])[0] < 0.01).mean() > 0.98
+@pytest.mark.parametrize("options", [{}, {"voxel_size": 0, "max_range": 6, "min_confidence": 0.1}])
+def test_cuda_marks_and_clears_as_the_cpu_does(target, options):
+    expected, made = (list(clouds_of(drive()[:5], each, **options))[-1] for each in ("cpu", target))
+    for ours, theirs in zip(made, expected, strict=True):
+        assert len(theirs) > 20 and len(ours) == pytest.approx(len(theirs), rel=0.02, abs=2)
+        assert (KDTree(theirs).query(ours)[0] < 0.005).mean() > 0.97
 
 
-@pytest.mark.parametrize("lidar_above", [-0.2, 0.1, 0.4])
-def test_only_the_clearing_cloud_gets_the_sky_and_never_the_floor_under_the_beams(lidar_above):
-    box, offset = scenes.Box((5, -0.5, 0), (6, 0.5, 2.6)), (-0.1, 0, lidar_above)
-    view = scenes.look([box], 0, 16, scenes.WIDE_LENS, 0.6, lidar_offset=offset)
-    plain, made = made_of(view), made_of(view, sky_range=200)
-    far = made.points[len(plain.points) :]
-    np.testing.assert_array_equal(made.points[: len(plain.points)], plain.points)
-    np.testing.assert_array_equal(made.depth, plain.depth)
-    np.testing.assert_array_equal(made.marks, plain.marks)
-    assert len(far) > 1000 and (far[:, 2] == 200).mean() > 0.75
-    elevation = np.degrees(np.arctan2(-far[:, 1], np.hypot(far[:, 0], far[:, 2])))
-    assert elevation.min() > -1 and 15 < elevation.max() < 20  # the floor below, no beam above
-    assert not (view.seen[view.camera.render(far[:, :3]) > 0] > 0).any()
-
-
-def test_a_covered_lidar_and_a_depth_image_clear_nothing():
-    view, produce = scenes.poles(1, 16), Producer(completer_on("cpu", GENERAL))
-    options, covered = (
-        OutputOptions(sky_range=50),
-        replace(view.sweep, cloud=Cloud(np.zeros((0, 3)))),
-    )
-    assert (
-        produce(view.rgb, view.sweep, view.camera, options, points=True).points[:, 2] == 50
-    ).any()
-    assert not len(produce(view.rgb, covered, view.camera, options, points=True).points)
-    made = made_of(view, lidar=view.sparse, sky_range=200)
-    assert made.points[:, 2].max() < 200 and "needs clouds" in made.warning
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("colour", [(10, 10, 10), (200, 30, 30)])
+@pytest.mark.parametrize("beside_px", [0, 3])
+def test_a_post_that_returns_nothing_does_not_get_its_backgrounds_depth(target, colour, beside_px):
+    rgb, sparse = np.full((120, 160, 3), 150, np.uint8), np.zeros((120, 160), np.float32)
+    rgb[30:100, 70:82], sparse[4::8] = colour, 8
+    sparse[30 + beside_px : 100, 70 - beside_px : 82 - beside_px] = 0
+    depth = Producer(completer_on(target, OPEN))(rgb, sparse, focal_px=210).depth
+    assert np.isfinite(depth[30:100, 70:82]).mean() < 0.15
+    assert np.isfinite(np.delete(depth[4:116], np.s_[68:84], axis=1)).all()
 
 
 def test_depth_stops_at_an_outline_against_the_sky():

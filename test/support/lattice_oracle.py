@@ -44,6 +44,26 @@ def colours_on_the_way(c, guide, lab, step):
     return np.array([*line, lab[c.y - c.dy, c.x - c.dx]])
 
 
+def on_silent_things(c, found, colours, seed, step):
+    dx, dy, silent = abs(c.dx) * c.there, abs(c.dy) * c.there, np.zeros(seed.shape, bool)
+    across = (dx[:, [0, 2]].min(axis=1) + dx[:, [1, 3]].min(axis=1)).reshape(seed.shape)
+    down = (dy[:, :2].min(axis=1) + dy[:, 2:].min(axis=1)).reshape(seed.shape)
+    is_across = across > 2 * found.steps[0] + 4
+    for y, x in np.argwhere(is_across | (down > 2 * found.steps[1] + 4)):
+        gaps, sides = (across, [0, 1]) if is_across[y, x] else (down, [2, 3])
+        away = np.arange(int(gaps[y, x]) // step + 3)
+        rows = (y + np.outer([0, 0, -1, 1], away)).clip(0, seed.shape[0] - 1)
+        columns = (x + np.outer([-1, 1, 0, 0], away)).clip(0, seed.shape[1] - 1)
+        contrast = abs(colours[rows, columns] - colours[y, x]).max(axis=-1)
+        is_whole = 5 * gaps[rows[sides, -1], columns[sides, -1]].max() <= gaps[y, x]
+        beside = seed[rows[sides, -1], columns[sides, -1]].min()
+        if is_whole and beside > 0 and contrast[sides, -1].min() > 30:
+            on = np.logical_and.accumulate(contrast <= 15, axis=1)
+            on &= seed[rows, columns] >= 0.95 * beside
+            silent[rows[on], columns[on]] = True
+    return silent
+
+
 def on_sites(depth, found, means, model, step, sharp, max_gap_px):
     small, lab = for_sites(model, step), oracle.lab(means)
     guide, reach = oracle.bank(lab[::step, ::step], small.guide_bank), model.quadrants.reach
@@ -53,6 +73,8 @@ def on_sites(depth, found, means, model, step, sharp, max_gap_px):
     if max_gap_px == quadrants.AUTO_GAP or not sharp:
         planes *= quadrants.is_near(c, found, reach, times=3)
     seed, confidence = planes.reshape(2, *guide.shape[:2])
+    if max_gap_px == quadrants.AUTO_GAP and sharp and model.quadrants.outline:
+        confidence = confidence * ~on_silent_things(c, found, means[::step, ::step], seed, step)
     u, held = oracle.fill(seed), np.zeros(seed.shape)
     nearest = zip((found.y, found.x), seed.shape, strict=True)
     held[tuple(np.minimum((at + step // 2) // step, size - 1) for at, size in nearest)] = 1

@@ -35,10 +35,11 @@ def survey(depth, reach, drop_isolated=True):
     present = neighbours >= 0
     steps = np.c_[x[neighbours[:, :2]] - x[:, None], y[neighbours[:, 2:]] - y[:, None]]
     steps = np.where(present, abs(steps), np.inf)
-    means = []
+    means, usual = [], []
     for nearer in steps[:, :2].min(axis=1), steps[:, 2:].min(axis=1):
         if np.isfinite(nearer).any():
             means.append(nearer[np.isfinite(nearer)].mean())
+        usual.append(np.ceil(means[-1]) if np.isfinite(nearer).any() else 0)
     spacing, pitch = (
         int(np.ceil(max(means, default=0))),
         np.sqrt(means[0] * means[-1]) if means else 0,
@@ -55,8 +56,9 @@ def survey(depth, reach, drop_isolated=True):
         around = (more <= near) | ((less <= 2) & (more <= min(4 * near, reach)))
         isolated[index] = (around & (abs(z - z[index]) <= 0.03 * z[index] + 0.005)).sum() == 1
     return SimpleNamespace(
-        x=x, y=y, v=1 / z, neighbours=neighbours, spacing=spacing, pitch=pitch, isolated=isolated
-    )
+        x=x, y=y, v=1 / z, neighbours=neighbours, spacing=spacing, pitch=pitch, isolated=isolated,
+        steps=usual,
+    )  # fmt: skip
 
 
 def lesser(a, b):

@@ -1,12 +1,12 @@
 """The CPU back end's memory. It is sized on first use and then reused."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from sdsm_ros.arrays import read_only
+from sdsm_ros.arrays import Doubles, Floats, Numbers, read_only
 from sdsm_ros.backends.cpu import listing, network
 from sdsm_ros.backends.cpu.prefilter import BUCKET_BITS
 from sdsm_ros.backends.cpu.rows import aligned_zeros, stride_for
@@ -135,6 +135,8 @@ class HostFrame:
     out: Array
     lab: Array | None = None  # kept frames only, as is the truth
     truth: tuple[Array, Array] | None = None  # flat indices and depths
+    # By the origin of each LiDAR: its clouds, each with the transform into the camera's frame.
+    rays: dict[Numbers, list[tuple[Floats, Doubles]]] = field(default_factory=dict)
 
     def own_sparse(self) -> Array:
         """`sparse` to write to."""

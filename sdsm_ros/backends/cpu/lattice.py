@@ -5,7 +5,8 @@ from functools import lru_cache
 import numpy as np
 
 from sdsm_ros.arrays import read_only
-from sdsm_ros.backends.cpu import expanding, listing, shrinking, sites
+from sdsm_ros.backends import tables
+from sdsm_ros.backends.cpu import expanding, listing, shrinking, silence, sites
 from sdsm_ros.backends.cpu.buffers import HostFrame
 from sdsm_ros.backends.cpu.quadrants import QuadrantStages
 from sdsm_ros.backends.cpu.simd import LANES, Array
@@ -47,6 +48,10 @@ class LatticeStages(QuadrantStages):
     def seed(self) -> None:
         top, bottom = self._make_sites()
         self.sites[:top] = self.sites[bottom:] = 0
+        if tables.site_rules(self.model.quadrants, self.options).outline:
+            usual = tables.usual_gaps(self.space.spacings)
+            silence.blank_silent(top, bottom, self.step, usual, self._colours, self.sites)
+        sites.share_doubt(top, bottom, self.grid.width, self.sites)
         self.grid.seed[:] = self.sites[:-1, sites.DEPTH_PLANE]
         self.grid.depth = self.grid.seed
 

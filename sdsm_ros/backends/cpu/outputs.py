@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from sdsm_ros.arrays import Floats, floats, read_only
-from sdsm_ros.backends.cpu import marks, masks
+from sdsm_ros.backends.cpu import masks
 from sdsm_ros.backends.cpu.buffers import HostFrame
-from sdsm_ros.backends.cpu.quadrants import picks_of
 from sdsm_ros.backends.cpu.voxels import keep_first, list_voxels, write_points
 from sdsm_ros.backends.interface import Limits, Tally, Voxels
 from sdsm_ros.backends.sensor_types import CameraLike, SweepLike
@@ -24,7 +23,9 @@ class HostOutputs:
     def project(self, sweeps: Sequence[SweepLike], camera: CameraLike) -> None:
         sparse = self._frame.own_sparse()
         sparse[:] = 0
-        for points, camera_from_points in (each.at_image_time() for each in sweeps):
+        for sweep in sweeps:
+            points, camera_from_points = sweep.at_image_time()
+            self._frame.rays.setdefault(sweep.origin, []).append((points, camera_from_points))
             self._landed += camera.render_into(sparse, points, camera_from_points)
             self._points += len(points)
 
@@ -50,14 +51,6 @@ class HostOutputs:
             target.ravel(),
         )  # fmt: skip
         return target
-
-    def keep_supported(self, step: int, focal_px: float) -> None:
-        space, frame = self._space, self._frame
-        if frame.returns.count:
-            marks.keep_supported(
-                *frame.returns.arrays, space.survey.records, picks_of(space.lattice(step)), step,
-                focal_px, frame.dense,
-            )  # fmt: skip
 
     def thin(self, voxels: Voxels) -> None:
         depth, rays, scratch = read_only(self._depth, np.float32), voxels.rays, self._space.array

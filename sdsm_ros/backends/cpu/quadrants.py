@@ -98,11 +98,10 @@ class QuadrantStages(Stages):
             sites.make_sites, self.space.workers, step, top, bottom, own.records, own.slopes,
             self.picks, self._paths(), tables.network_weights(model.network, p.contrast, p.colour),
             p.reach, p.gate, model.sensor.focal_px, tuple(tables.site_rules(p, self.options)),
-            tables.enclosed_within(spacing),
+            max(tables.usual_gaps(self.space.spacings)),
             tables.known_within(spacing, p.reach, self.options.max_gap_px == AUTO_GAP),
             self._seeded_within(), own.sheets, own.queues, own.places, self.sites,
         )  # fmt: skip
-        sites.share_doubt(top, bottom, self.grid.width, self.sites)
         return top, bottom
 
     def sheets(self, rows: Array, cols: Array) -> Array:

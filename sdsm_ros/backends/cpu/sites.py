@@ -43,6 +43,7 @@ from sdsm_ros.backends.cpu.simd import (
 from sdsm_ros.backends.cpu.surfaces import (
     best_surface,
     follow_corner,
+    gap_in_scan,
     is_outer,
     is_within,
     least_edge,
@@ -51,6 +52,7 @@ from sdsm_ros.backends.cpu.surfaces import (
 from sdsm_ros.backends.jit import inlined, kernel
 
 DEPTH_PLANE, CONFIDENCE_PLANE, SHARED_CONFIDENCE_PLANE = range(3)
+GAP_PLANE = SHARED_CONFIDENCE_PLANE  # until that is made
 _ROWS_PER_TURN = 4
 
 
@@ -135,6 +137,7 @@ def make_sites(
                 if outline:
                     is_rim = is_outer(sheet, enclosure) & is_within(sheet, known, reach // 2)
                     waiting |= lane_bits(is_seeded & is_rim)
+                    store(sites[row, GAP_PLANE], PAD + first, gap_in_scan(sheet))
                 if waiting != lane_bits(is_seeded):
                     _take_priors(sheet, focal)
                     if corners:

@@ -34,6 +34,8 @@ from sdsm_ros.backends.cpu.simd import (
 )
 from sdsm_ros.backends.jit import inlined
 
+GAP_BITS = 12
+
 
 @inlined
 def best_surface(
@@ -77,6 +79,19 @@ def is_within(sheet: Array, limits: tuple[int, int], farthest: int) -> Vector:
 def is_outer(sheet: Array, enclosure: int) -> Vector:
     above = maximum(get(sheet, BLOCKS, 0), get(sheet, BLOCKS, 1))
     return maximum(above, maximum(get(sheet, BLOCKS, 2), get(sheet, BLOCKS, 3))) > enclosure
+
+
+@inlined
+def _least_step(sheet: Array, axis: int, one: int, other: int) -> Vector:
+    return minimum(magnitude(get(sheet, axis, one)), magnitude(get(sheet, axis, other)))
+
+
+@inlined
+def gap_in_scan(sheet: Array) -> Vector:
+    """The width of the gap between the candidates, and above GAP_BITS its height."""
+    across = _least_step(sheet, DX, 0, 2) + _least_step(sheet, DX, 1, 3)
+    down = _least_step(sheet, DY, 0, 1) + _least_step(sheet, DY, 2, 3)
+    return across + float(1 << GAP_BITS) * down
 
 
 @inlined

@@ -168,6 +168,6 @@ class DeviceFrame:
     truth: Buffer = NULL
     truth_count: int = 0
     out: Array | None = field(default=None, compare=False)
-    pending: list[Array] = field(
-        default_factory=list, compare=False
-    )  # the image, till `rgb` has it
+    # The image, till `rgb` has it. And the packed sweeps, with the number of their LiDARs.
+    pending: list[Array] = field(default_factory=list, compare=False)
+    sweeps: list[tuple[Buffer, int]] = field(default_factory=list, compare=False)

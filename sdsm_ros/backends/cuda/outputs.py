@@ -45,6 +45,7 @@ class DeviceOutputs:
     def project(self, sweeps: Sequence[SweepLike], camera: CameraLike) -> None:
         gpu, frame, space, tally = self._gpu, self._frame, self._space, self._tally.on_device
         packed = space.send_sweeps(pack_sweeps(sweeps, camera))
+        frame.sweeps.append((packed, len({sweep.origin for sweep in sweeps})))
         gpu.clear(frame.sparse, 0xFF)
         gpu.clear(tally)
         gpu.per_item("project_sweep", space.pixels, packed, *space.size, frame.sparse, tally)
@@ -67,13 +68,6 @@ class DeviceOutputs:
             "mask_depth", space.pixels, self._frame.dense,
             space.confidence if limits.is_judged else NULL, self._body, space.pixels, limits.near,
             limits.far, limits.least_confidence, metres, millimetres,
-        )  # fmt: skip
-
-    def keep_supported(self, step: int, focal_px: float) -> None:
-        space, frame, grid = self._space, self._frame, self._space.lattice(step)
-        self._gpu.per_pixel(
-            "keep_supported", space.size, frame.returns.depth, grid.named("picks", 16), *space.size,
-            step, *grid.size, focal_px, frame.dense,
         )  # fmt: skip
 
     def thin(self, voxels: Voxels) -> None:

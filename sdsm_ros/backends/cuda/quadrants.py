@@ -75,6 +75,11 @@ class QuadrantStages(Stages):
             "weigh_sites", (-(-grid.pixels // _WEIGHERS),), (_WEIGHERS,), *shared, network,
             self.space.named("hidden", 4), grid.guide, return_colours,
         )  # fmt: skip
+        if tables.site_rules(p, self.options).outline:
+            gpu.per_pixel(
+                "blank_silent", grid.size, grid.named("picks", 16), self.steps, self.space.size[0],
+                self.step, *grid.size, grid.named("colours", 4), sites,
+            )  # fmt: skip
         made = grid.seed, grid.named("confidence", 4)
         gpu.per_pixel("share_doubt", grid.size, sites, *grid.size, *made)
 

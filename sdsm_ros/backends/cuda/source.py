@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from sdsm_ros.backends import constants, tables
+from sdsm_ros.backends import constants, scene_constants, tables
 from sdsm_ros.model import network
 from sdsm_ros.returns import MAX_DEPTH_M, MIN_DEPTH_M
 
@@ -14,13 +14,13 @@ PYRAMID_TILE = 32
 OPTIONS = ("--std=c++17", "--use_fast_math")
 
 _FILES = (
-    "common", "sweep", "returns", "survey", "banks", "candidates", "network", "sites", "pyramid",
-    "amle", "output", "lattice", "masks", "cloud", "errors",
-    "scene/chart", "scene/planes", "scene/vetting",
+    "common", "sweep", "returns", "survey", "banks", "candidates", "network", "sites", "silence",
+    "pyramid", "amle", "output", "lattice", "masks", "cloud", "errors",
+    "scene/chart", "scene/planes", "scene/rays", "scene/vetting", "scene/keeping",
     "window/sources", "window/seed", "window/ramps", "window/confidence",
 )  # fmt: skip
 _CONSTANTS = {
-    **{name: value for name, value in vars(constants).items() if name.isupper()},
+    **{n: v for n, v in (vars(constants) | vars(scene_constants)).items() if n.isupper()},
     "TILE_X": TILE_X,
     "TILE_Y": TILE_Y,
     "BLOCK_Y": BLOCK_Y,

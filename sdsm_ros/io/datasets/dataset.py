@@ -100,8 +100,9 @@ class Dataset(ABC):
                 check_same_size(rgb, truth, "ground truth")
         drive = self.drive_of(index)
         return Frame(
-            name, rgb, sweep.sparse, truth, sweep.camera, sweep.stamp_ns, sweep.pose, drive
-        )
+            name, rgb, sweep.sparse, truth, sweep.camera, sweep.stamp_ns, sweep.pose, drive,
+            tuple(sweep.sweeps),
+        )  # fmt: skip
 
     def __iter__(self) -> Iterator[Frame]:
         return (frame for _, frame in surviving(self, self.__getitem__))

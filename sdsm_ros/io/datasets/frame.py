@@ -25,6 +25,7 @@ class Frame:
     stamp_ns: int | None = None
     pose: Doubles | None = None  # world_from_camera at the stamp
     drive: str = ""
+    sweeps: tuple[Sweep, ...] = ()  # that `sparse` was projected from, if any
 
     @property
     def focal_px(self) -> float | None:

@@ -18,6 +18,7 @@ from sdsm_ros.io.datasets.frame import Frame
 from sdsm_ros.io.datasets.image_files import write_map
 from sdsm_ros.io.datasets.sources.bag import BagDataset
 from sdsm_ros.products import Products
+from sdsm_ros.products.request import CLOUDS
 from sdsm_ros.sensors.images import MILLIMETRE
 
 Save = Callable[[int, Frame, Products], None]  # with the frame's index in its data set
@@ -92,8 +93,8 @@ def bag_output(target: Path, dataset: Dataset, carry: bool = False) -> Iterator[
         bag.write("/dense/depth", log_ns, messages.image(head, made.depth, encoding))
         if made.camera is not None:
             bag.write("/dense/camera_info", log_ns, messages.camera_info(head, made.camera))
-        for name, cloud in ("points", made.points), ("marks", made.marks):
-            if cloud is not None:
+        for name in CLOUDS:
+            if (cloud := getattr(made, name)) is not None:
                 bag.write(f"/dense/{name}", log_ns, messages.coloured_cloud(head, cloud))
         if made.confidence is not None:
             bag.write("/dense/confidence", log_ns, messages.image(head, made.confidence, "32FC1"))

@@ -38,19 +38,16 @@ class DatasetStream:
         source, earlier = self._dataset.earlier(index, min(missed, self._lead))
         for at in earlier:
             with suppress(*[SdsmError] * source.skips_bad_frames):
-                self._produce(source, at, WithoutTruth(source)[at])
+                self._produce(WithoutTruth(source)[at])
         self._drive, self._due = frame.drive, index + 1
         if frame.camera is None:
-            wanted |= {"points": False, "marks": False}
-        return self._produce(self._dataset, index, frame, **wanted)
+            wanted |= {"points": False, "marks": False, "clears": False}
+        return self._produce(frame, **wanted)
 
-    def _produce(self, source: Dataset, index: int, frame: Frame, **wanted: Any) -> Products:
-        options = self._options
-        # A cloud is projected straight to a smaller image, and only it tells where the sky is.
-        sweeps = source.sweep(index).sweeps if options.output_scale < 1 or options.sky_range else []
+    def _produce(self, frame: Frame, **wanted: Any) -> Products:
         return self._producer(
-            frame.rgb, sweeps or frame.sparse, frame.camera, options, stamp_ns=frame.stamp_ns,
-            pose=frame.pose, **wanted,
+            frame.rgb, [*frame.sweeps] or frame.sparse, frame.camera, self._options,
+            stamp_ns=frame.stamp_ns, pose=frame.pose, **wanted,
         )  # fmt: skip
 
 

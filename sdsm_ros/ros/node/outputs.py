@@ -17,6 +17,7 @@ from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.io.reports.preview import preview
 from sdsm_ros.products import OutputOptions, Products
 from sdsm_ros.products.camera_info import info_fields
+from sdsm_ros.products.request import CLOUDS
 from sdsm_ros.ros.node.health import Health
 from sdsm_ros.ros.node.worker import Worker
 from sdsm_ros.sensors.camera import Camera
@@ -56,7 +57,7 @@ class Publishers:
         self._depth = advertise(Image, "depth")
         self._info = advertise(CameraInfo, "camera_info")
         self._confidence = advertise(Image, "confidence")
-        self._clouds = {name: advertise(PointCloud2, name) for name in ("points", "marks")}
+        self._clouds = {name: advertise(PointCloud2, name) for name in CLOUDS}
         self._preview = advertise(Image, "preview")
         self.pauses = Worker("pauses", self._failed)  # for work that can wait for a free moment
         self._depth_image, self._confidence_image = ReusedImage(), ReusedImage()

@@ -1,16 +1,20 @@
-"""The current sweep by cell: the return that is kept, and the depths that each cell lies between.
-
-A chart holds the nearest and the farthest depth of each cell, inside a border of empty ones.
-"""
+"""The current sweep by cell: one return for each, and the nearest such cell on each side."""
 
 import numpy as np
 
-from sdsm_ros.backends.constants import BOUND_CELLS
 from sdsm_ros.backends.cpu.simd import Array
 from sdsm_ros.backends.jit import inlined, kernel
+from sdsm_ros.backends.scene_constants import APART_NOISES, APART_SHARE, NEIGHBOUR_CELLS
 
 Ray = tuple[Array, Array, Array]  # the fields of `Rays`
-_BOTH_SIDES, _ALL_SIDES = 0b11, 0b1111
+Colour = tuple[float, float, float]
+# By cell: the depth or 0, the point, the colour and the neighbours. Then the range noise.
+Chart = tuple[Array, Array, Array, Array, float]
+
+
+@inlined
+def margin(chart: Chart, z: float) -> float:
+    return APART_NOISES * chart[4] + APART_SHARE * z
 
 
 @inlined
@@ -21,9 +25,9 @@ def point_at(rays: Ray, x: int, y: int, z: float, axis: int) -> float:
 
 
 @inlined
-def colour_at(rgb: Array, x: int, y: int, cell_px: int) -> tuple[int, int, int]:
+def colour_at(rgb: Array, x: int, y: int, cell_px: int) -> Colour:
     """The mean of 3×3 pixels, which lie farther apart in a larger image."""
-    apart, red, green, blue = max(cell_px >> 2, 1), 4, 4, 4
+    apart, red, green, blue = max(cell_px >> 2, 1), 0, 0, 0
     for dy in range(-1, 2):
         row = np.uintp(min(max(y + dy * apart, 0), rgb.shape[0] - 1))
         for dx in range(-1, 2):
@@ -31,66 +35,69 @@ def colour_at(rgb: Array, x: int, y: int, cell_px: int) -> tuple[int, int, int]:
             red += rgb[row, col, 0]
             green += rgb[row, col, 1]
             blue += rgb[row, col, 2]
-    return red // 9, green // 9, blue // 9
+    return red / 9, green / 9, blue / 9
 
 
 @kernel
 def chart_returns(
-    starts: Array, cols: Array, depths: Array, rgb: Array, rays: Ray, cell_px: int, chart: Array,
-    points: Array, colours: Array, cells: Array,
+    starts: Array, cols: Array, depths: Array, rgb: Array, rays: Ray, cell_px: int, columns: int,
+    chart: Chart,
 ) -> tuple[int, int, int]:  # fmt: skip
-    count, total, squares = 0, 0, 0
+    """A cell takes its first return, or one of a nearer surface. Always taking the nearest would
+    pull every wall closer by the range noise."""
+    nearest, points, colours = chart[:3]
+    nearest[:] = 0
     for y in range(len(rgb)):
-        row = y // cell_px
         for index in range(starts[y], starts[y + 1]):
             x, z = cols[index], depths[index]
-            col = np.int64(np.uint32(x) // np.uint32(cell_px))
-            is_first = chart[1, row + 1, col + 1] == 0
-            chart[0, row + 1, col + 1] = min(chart[0, row + 1, col + 1], z)
-            chart[1, row + 1, col + 1] = max(chart[1, row + 1, col + 1], z)
-            if is_first:
-                colour = colour_at(rgb, x, y, cell_px)
+            cell = y // cell_px * columns + np.int64(np.uint32(x) // np.uint32(cell_px))
+            if nearest[cell] == 0 or z + margin(chart, z) < nearest[cell]:
+                nearest[cell], colour = z, colour_at(rgb, x, y, cell_px)
                 for axis in range(3):
-                    points[count, axis] = point_at(rays, x, y, z, axis)
-                    colours[count, axis] = colour[axis]
-                cells[count] = row * (chart.shape[2] - 2) + col
-                brightness = (colour[0] + colour[1] + colour[2]) // 3
-                count, total, squares = count + 1, total + brightness, squares + brightness**2
+                    points[cell, axis] = point_at(rays, x, y, z, axis)
+                    colours[cell, axis] = colour[axis]
+    count, total, squares = 0, 0, 0
+    for cell in range(len(nearest)):
+        if nearest[cell] > 0:
+            brightness = int((colours[cell, 0] + colours[cell, 1] + colours[cell, 2]) / 3 + 0.01)
+            count, total, squares = count + 1, total + brightness, squares + brightness**2
     return count, total, squares
 
 
 @inlined
 def _look_back(
-    chart: Array, bounds: Array, sides: Array, first: int, along: int, across: int, length: int,
-    side: int,
-) -> None:  # fmt: skip
-    """Along one line, give each cell the depths of the last strip of three that has a return."""
-    near, far, away = chart[0, 0], chart[1, 0], BOUND_CELLS
+    nearest: Array, found: Array, first: int, along: int, length: int, one: int, other: int
+) -> None:
+    """Along one line, give each cell the last with a return, in it or `one` or `other` aside."""
+    last, away = -1, 0
     for step in range(length):
         at = first + step * along
-        here, one, other = np.uintp(at), np.uintp(at - across), np.uintp(at + across)
-        if away < BOUND_CELLS:
-            bounds[0, here], bounds[1, here] = min(bounds[0, here], near), max(bounds[1, here], far)
-            sides[here] |= side
+        found[at] = last if away < NEIGHBOUR_CELLS else -1
         away += 1
-        own = max(max(chart[1, one], chart[1, here]), chart[1, other])
-        if own > 0:
-            near, far, away = min(min(chart[0, one], chart[0, here]), chart[0, other]), own, 0
+        for cell in (at + other, at + one, at):
+            if nearest[np.uintp(cell)] > 0:
+                last, away = cell, 0
 
 
 @kernel
-def bound_cells(chart: Array, rows: int, columns: int, bounds: Array, sides: Array) -> None:
-    """A cell with no return of its own, nor on two opposite sides, has no bounds. All are flat."""
-    stride = columns + 2
-    for at in range(len(sides)):
-        bounds[0, at], bounds[1, at] = chart[0, at], chart[1, at]
-        sides[at] = _ALL_SIDES if chart[1, at] > 0 else 0
-    for row in range(1, rows + 1):
-        _look_back(chart, bounds, sides, row * stride + 1, 1, stride, columns, 1)
-        _look_back(chart, bounds, sides, row * stride + columns, -1, stride, columns, 2)
-    for col in range(1, columns + 1):
-        _look_back(chart, bounds, sides, stride + col, stride, 1, rows, 4)
-        _look_back(chart, bounds, sides, rows * stride + col, -stride, 1, rows, 8)
-    for at in range(len(sides)):
-        if sides[at] & _BOTH_SIDES != _BOTH_SIDES and sides[at] >> 2 != _BOTH_SIDES:
-            bounds[0, at], bounds[1, at] = 0, np.inf
+def find_neighbours(nearest: Array, rows: int, columns: int, neighbours: Array) -> None:
+    """To the left and the right, above and below. -1 is none."""
+    for row in range(rows):
+        first, up, down = row * columns, -columns * (row > 0), columns * (row + 1 < rows)
+        _look_back(nearest, neighbours[0], first, 1, columns, up, down)
+        _look_back(nearest, neighbours[1], first + columns - 1, -1, columns, up, down)
+    for col in range(columns):
+        left, right = -int(col > 0), int(col + 1 < columns)
+        _look_back(nearest, neighbours[2], col, columns, rows, left, right)
+        _look_back(nearest, neighbours[3], (rows - 1) * columns + col, -columns, rows, left, right)
+
+
+@inlined
+def is_supported(chart: Chart, cell: int, z: float) -> bool:
+    """Whether a neighbour of the cell lies at about that depth. None does for a drop of rain."""
+    nearest, neighbours = chart[0], chart[3]
+    for side in range(4):
+        other = neighbours[side, cell]
+        if other >= 0 and abs(nearest[other] - z) < margin(chart, z):
+            return True
+    return False

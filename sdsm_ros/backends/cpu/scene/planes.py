@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from sdsm_ros.backends.constants import FIT_M, FIT_SHARE, FLAT_M, FLAT_SHARE, PLANE_CELLS
+from sdsm_ros.backends import scene_constants as k
 from sdsm_ros.backends.cpu.scene.chart import Ray, point_at
 from sdsm_ros.backends.cpu.simd import Array
 from sdsm_ros.backends.jit import inlined, kernel
+from sdsm_ros.backends.scene_constants import PLANE_CELLS
 
 Vector = tuple[float, float, float]
 
@@ -46,7 +47,7 @@ def place_cells(dense: Array, rays: Ray, cell_px: int, columns: int, points: Arr
 
 
 @kernel
-def span_planes(points: Array, rows: int, columns: int, planes: Array) -> None:
+def span_planes(points: Array, rows: int, columns: int, noise: float, planes: Array) -> None:
     """A unit normal and its product with the plane's points. `planes` starts as NaN."""
     for row in range(PLANE_CELLS, rows - PLANE_CELLS):
         for cell in range(row * columns + PLANE_CELLS, (row + 1) * columns - PLANE_CELLS):
@@ -55,7 +56,7 @@ def span_planes(points: Array, rows: int, columns: int, planes: Array) -> None:
             above, below = _vector(points, cell - down), _vector(points, cell + down)
             normal = _cross(_less(right, left), _less(below, above))
             length = math.sqrt(_dot(normal, normal))
-            slack = (FLAT_M + FLAT_SHARE * centre[2]) * length
+            slack = (k.FLAT_NOISES * noise + k.FLAT_SHARE * centre[2]) * length
             off = abs(_dot(normal, _less(left, centre))), abs(_dot(normal, _less(above, centre)))
             if off[0] < slack and off[1] < slack:
                 for axis in range(3):
@@ -66,7 +67,7 @@ def span_planes(points: Array, rows: int, columns: int, planes: Array) -> None:
 @kernel
 def sum_distances(
     points: Array, cols: Array, rows: Array, inside: Array, cell_px: int, columns: int,
-    planes: Array, width: float, sums: Array,
+    planes: Array, noise: float, width: float, sums: Array,
 ) -> None:  # fmt: skip
     """`points` are in the keyframe's optical frame, and land on those pixels of its image."""
     for index in range(len(points)):
@@ -77,7 +78,7 @@ def sum_distances(
         distance = _dot(normal, point) - planes[cell, 3]
         if math.isnan(distance):
             continue
-        scale = width * (FIT_M + FIT_SHARE * point[2])
+        scale = width * (k.FIT_NOISES * noise + k.FIT_SHARE * point[2])
         weight = 1 / (scale * (1 + (distance / scale) ** 2)) ** 2
         terms = (*normal, *_cross(point, normal), distance)
         for row in range(6):

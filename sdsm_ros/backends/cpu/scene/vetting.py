@@ -1,112 +1,245 @@
-"""Earlier returns in the current image: which the camera or the LiDAR speaks against."""
+"""The verdict on each held return, from the current image and sweep."""
+
+import math
 
 import numpy as np
 
-from sdsm_ros.backends.constants import (
-    BEYOND_M,
-    BEYOND_SHARE,
-    BRIGHTEST,
-    CHANGED_PERCENT,
-    CONTRADICTED_PERCENT,
-    DARKEST,
-    LEAST_CHANGE,
-    MOST_CHANGE,
-    NOISE_CAP,
-    NOISE_TIMES,
-    ZONE_CELLS,
-)
-from sdsm_ros.backends.cpu.scene.chart import colour_at
+from sdsm_ros.backends import scene_constants as k
+from sdsm_ros.backends.cpu.scene.chart import Chart, Colour, colour_at, is_supported, margin
 from sdsm_ros.backends.cpu.simd import Array
 from sdsm_ros.backends.jit import inlined, kernel
 
-CANDIDATE = np.dtype(
-    [(name, np.int32) for name in ("source", "pixel", "cell", "zone", "rank", "difference")]
-    + [("depth", np.float32), ("colour", np.uint8, 4)]
+# Beside its point. `cell` is -1 out of view. `pixel` is then -1 too, and `depth` and `seen` are of
+# no use, unless it is just out of view: there it has the nearest pixel.
+HELD = np.dtype(
+    [("colour", np.float32, 3), ("seen", np.float32, 3), ("depth", np.float32)]
+    + [(name, np.int32) for name in ("pixel", "cell", "age", "state", "voxel")]
 )
-UNCLAIMED = 1 << 30
-_SEEN, _CHANGED, _BOUNDED, _CONTRADICTED = range(4)  # a zone's counts
 
 
 @inlined
-def _place(
-    landed: tuple[Array, ...], colours: Array, rgb: Array, cell_px: int, stride: int,
-    zone_stride: int, found: Array,
-) -> tuple[int, int]:  # fmt: skip
-    """Return how many land where the camera can judge, and the exposure's gain times 256."""
-    (cols, rows, depths, inside), count, before, now = landed, 0, 0, 0
-    for index in range(len(cols)):
-        if not inside[index]:
+def colour_of(levels: Array) -> Colour:
+    return levels[0], levels[1], levels[2]
+
+
+@inlined
+def difference(a: Colour, b: Colour) -> float:
+    return max(abs(a[0] - b[0]), abs(a[1] - b[1]), abs(a[2] - b[2]))
+
+
+@inlined
+def _scaled(a: Colour, gain: float) -> Colour:
+    return a[0] * gain, a[1] * gain, a[2] * gain
+
+
+@inlined
+def _brightness(a: Colour) -> float:
+    return a[0] + a[1] + a[2] + 1
+
+
+@inlined
+def _is_blank(a: Colour) -> bool:
+    return max(a) < k.DARKEST or min(a) > k.BRIGHTEST
+
+
+@kernel
+def place(
+    landed: tuple[Array, ...], rgb: Array, body: Array, cell_px: int, columns: int, focal: float,
+    held: Array, foremost: Array, ratios: Array,
+) -> tuple[float, bool]:  # fmt: skip
+    """Find each return's pixel, and each cell's `foremost` depth. Return the exposure's gain since
+    the last frame, and whether one gain explains the change."""
+    (cols, rows, depths, inside), count = landed, 0
+    foremost[:], ratios[:] = math.inf, 0
+    for i in range(len(held)):
+        one = held[i]
+        one.pixel, one.cell, one.age = -1, -1, one.age + 1
+        if math.isnan(cols[i]):
             continue
-        x, y = np.int64(np.rint(cols[index])), np.int64(np.rint(rows[index]))
-        colour, one = colour_at(rgb, x, y, cell_px), found[count]
-        if max(colour) < DARKEST or min(colour) > BRIGHTEST:
+        x = np.int64(np.rint(min(max(cols[i], 0), rgb.shape[1] - 1)))
+        y = np.int64(np.rint(min(max(rows[i], 0), rgb.shape[0] - 1)))
+        outside_m = max(abs(cols[i] - x), abs(rows[i] - y)) * max(depths[i], 1) / focal
+        if (outside_m > k.RIM_M and not inside[i]) or (len(body) and body[y, x]):
             continue
-        col, row = np.uint32(x) // np.uint32(cell_px), np.uint32(y) // np.uint32(cell_px)
-        one.source, one.pixel, one.depth = index, y * rgb.shape[1] + x, depths[index]
-        one.cell = (row + 1) * stride + col + 1
-        one.zone = (row // ZONE_CELLS + 1) * zone_stride + col // ZONE_CELLS + 1
+        one.pixel, one.depth, seen = y * rgb.shape[1] + x, depths[i], colour_at(rgb, x, y, cell_px)
+        one.seen[0], one.seen[1], one.seen[2] = seen
+        if not inside[i]:
+            continue
+        one.cell = np.uint32(y) // np.uint32(cell_px) * columns + np.uint32(x) // np.uint32(cell_px)
+        if one.state == k.SHOWN or one.state == k.RESTING:
+            foremost[one.cell] = min(foremost[one.cell], one.depth)
+        if one.state == k.SHOWN and not (_is_blank(seen) or _is_blank(colour_of(one.colour))):
+            octaves = math.log2(_brightness(seen) / _brightness(colour_of(one.colour)))
+            at = int(octaves * k.BINS_PER_OCTAVE + k.GAIN_BINS / 2)
+            ratios[min(max(at, 0), k.GAIN_BINS - 1)] += 1
+            count += 1
+    median, below = k.GAIN_BINS // 2 if count == 0 else 0, 0
+    while 2 * (below + ratios[median]) < count:
+        median, below = median + 1, below + ratios[median]
+    steady = ratios[max(median - k.STEADY_BINS, 0) : median + k.STEADY_BINS + 1].sum()
+    return 2 ** ((median - k.GAIN_BINS // 2) / k.BINS_PER_OCTAVE), 2 * steady >= count
+
+
+@inlined
+def _match_nearby(rgb: Array, pixel: int, cell_px: int, colour: Colour, limit: float) -> int:
+    """The pixel that matches best, of eight on each of two rings, or -1. Nearer ones come first."""
+    height, width, _ = rgb.shape
+    best, apart = -1, max(cell_px >> 2, 1)
+    for ring in range(apart, 3 * apart, apart):
+        for tap in range(9):
+            x, y = pixel % width + ring * (tap % 3 - 1), pixel // width + ring * (tap // 3 - 1)
+            if tap != 4 and 0 <= x < width and 0 <= y < height:
+                found = difference(colour_at(rgb, x, y, cell_px), colour)
+                if found < limit:
+                    best, limit = y * width + x, found
+        if best >= 0:
+            break
+    return best
+
+
+@inlined
+def _surroundings(chart: Chart, cell: int, z: float, seen: Colour, limit: float) -> tuple[int, ...]:
+    """Bits for the cell's four neighbours and then itself: which have a return, which of those are
+    nearer than `z`, which farther, and which look like `seen`."""
+    (nearest, _, colours, neighbours, _), there, nearer, farther, alike = chart, 0, 0, 0, 0
+    for side in range(5):
+        other = neighbours[side, cell] if side < 4 else cell
+        if other >= 0 and nearest[other] > 0:
+            there |= 1 << side
+            nearer |= (nearest[other] < z - margin(chart, z)) << side
+            farther |= (nearest[other] > z + margin(chart, z)) << side
+            alike |= (difference(colour_of(colours[other]), seen) < limit) << side
+    return there, nearer, farther, alike
+
+
+@inlined
+def _encloses(sides: int) -> bool:
+    return sides >= 16 or sides & 3 == 3 or sides & 12 == 12
+
+
+@inlined
+def _verdict(
+    one: Array, is_passed: bool, chart: Chart, foremost: Array, covered: Array, rgb: Array,
+    cell_px: int, columns: int, limit: float, is_blind: bool,
+) -> int:  # fmt: skip
+    """Of a return in view. It may move to a pixel nearby that has its colour."""
+    z, colour, seen = one.depth, colour_of(one.colour), colour_of(one.seen)
+    there, nearer, farther, alike = _surroundings(chart, one.cell, z, seen, limit)
+    if there & ~(nearer | farther) & 16:
+        return k.DROPPED  # a current return takes its place
+    if _encloses(nearer):
+        covered[one.cell] |= one.state == k.SHOWN
+        return k.LEFT_PLACE if is_passed else k.RESTING
+    is_confirmed = _encloses(there) and not nearer | farther
+    if is_blind or _is_blank(seen):
+        return k.LEFT_PLACE if is_passed else k.SHOWN if is_confirmed else k.RESTING
+    if difference(colour, seen) > limit:
+        pixel = _match_nearby(rgb, one.pixel, cell_px, colour, limit)
+        if pixel < 0:
+            if is_passed or alike & farther:
+                return k.LEFT_PLACE
+            if is_confirmed and difference(colour, seen) < 2 * limit:
+                return k.SHOWN
+            shaded = _scaled(colour, _brightness(seen) / _brightness(colour))
+            is_covered = alike & nearer != 0 or foremost[one.cell] < z - margin(chart, z)
+            covered[one.cell] |= is_covered and one.state == k.SHOWN
+            return k.RESTING if is_covered or 2 * difference(shaded, seen) < limit else k.LOST
+        one.pixel, width = pixel, rgb.shape[1]
+        one.cell = pixel // width // cell_px * columns + pixel % width // cell_px
+        there, nearer, farther, alike = _surroundings(chart, one.cell, z, colour, limit)
+    else:
         for channel in range(3):
-            one.colour[channel] = colour[channel]
-            before, now = before + colours[index, channel], now + colour[channel]
-        count += 1
-    return count, min(256 * now // max(before, 1), 1 << 16)
+            one.colour[channel] += k.COLOUR_UPTAKE * (seen[channel] - colour[channel])
+    if is_passed and (alike & farther or not there):  # else it is a thin thing between the rays
+        return k.LEFT_PLACE
+    is_doubtful = _encloses(there) and farther == there and alike != 0
+    return k.RESTING if is_doubtful or there >= 16 else k.SHOWN
+
+
+@inlined
+def cube_slot(points: Array, i: int) -> int:
+    x, y, z = points[i, 0], points[i, 1], points[i, 2]
+    return hashed(x / k.CUBE_M, y / k.CUBE_M, z / k.CUBE_M, 0) % k.CUBE_SLOTS
+
+
+@inlined
+def hashed(x: float, y: float, z: float, level: int) -> int:
+    """31 bits for the voxel of edge 1 that has this point."""
+    mixed = math.floor(x) * 73856093 ^ math.floor(y) * 19349663 ^ math.floor(z) * 83492791 ^ level
+    return (mixed & 0xFFFFFFFF) * 0x2545F491 >> 16 & 0x7FFFFFFF
 
 
 @kernel
 def judge(
-    landed: tuple[Array, ...], colours: Array, cells: Array, age: int, rgb: Array, cell_px: int,
-    stride: int, chart: Array, bounds: Array, zone_stride: int, zones: Array, found: Array,
-) -> int:  # fmt: skip
-    """Of one sweep: count in `zones`, and keep in `found` those that nothing speaks against."""
-    count, gain = _place(landed, colours, rgb, cell_px, stride, zone_stride, found)
-    noise = kept = 0
-    for index in range(count):
-        one, most = found[index], 0
+    points: Array, held: Array, is_passed: Array, chart: Chart, foremost: Array, rgb: Array,
+    cell_px: int, columns: int, gain: float, is_relit: bool, limit: float, is_blind: bool,
+    oldest: int, covered: Array, votes: Array,
+) -> None:  # fmt: skip
+    """`votes` counts each cube's returns that stay in view, have just left, and left before."""
+    covered[:], votes[:] = False, 0
+    for i in range(len(held)):
+        one = held[i]
+        was, is_in_view = one.state, one.cell >= 0
         for channel in range(3):
-            expected = gain * np.int64(colours[one.source, channel])
-            most = max(most, abs(256 * np.int64(one.colour[channel]) - expected) >> 8)
-        one.difference, noise = most, noise + min(most, NOISE_CAP)
-    limit = min(max(NOISE_TIMES * noise // max(count, 1), LEAST_CHANGE), MOST_CHANGE)
-    for index in range(count):
-        one = found[index]
-        has_changed, near, far = one.difference > limit, bounds[0, one.cell], bounds[1, one.cell]
-        is_behind = one.depth > far * (1 + BEYOND_SHARE) + BEYOND_M
-        is_contradicted = is_behind | (one.depth < near * (1 - BEYOND_SHARE) - BEYOND_M)
-        zones[one.zone, _SEEN] += 1
-        zones[one.zone, _CHANGED] += has_changed
-        zones[one.zone, _BOUNDED] += near > 0
-        zones[one.zone, _CONTRADICTED] += is_contradicted
-        if not (has_changed | is_contradicted | (chart[1, one.cell] > 0)):
-            one.rank = age << 16 | cells[one.source]
-            found[kept] = one
-            kept += 1
-    return kept
+            relit = is_relit and is_in_view and was == k.SHOWN
+            one.colour[channel] = one.seen[channel] if relit else gain * one.colour[channel]
+        if was == k.UNCONFIRMED and is_in_view and is_supported(chart, one.cell, one.depth):
+            was = k.RESTING
+        lives = k.CLEARING_SWEEPS if was >= k.LEFT_PLACE else oldest
+        if one.age >= (min(k.UNCONFIRMED_SWEEPS, oldest) if was == k.UNCONFIRMED else lives):
+            one.state = k.DROPPED
+        elif was == k.SHOWN or was == k.RESTING:
+            if is_in_view:
+                one.state = _verdict(
+                    one, is_passed[i], chart, foremost, covered, rgb, cell_px, columns, limit,
+                    is_blind or is_relit,
+                )  # fmt: skip
+            else:
+                one.state = k.LEFT_PLACE if is_passed[i] else k.RESTING
+            if is_blind and one.state == k.RESTING and one.age <= k.YOUNG_SWEEPS:
+                one.state = k.DROPPED  # it may be of someone whom no image will show to leave
+            one.age = 0 if one.state > k.RESTING else one.age
+        if one.state == k.LEFT_PLACE or (is_in_view and was <= k.RESTING):
+            slot = cube_slot(points, i)
+            votes[slot, 0 if one.state != k.LEFT_PLACE else 1 if one.age == 0 else 2] += 1
+
+
+@inlined
+def _is_covered(covered: Array, cell: int, columns: int) -> bool:
+    for dy in range(-k.COVER_CELLS, k.COVER_CELLS + 1):
+        for dx in range(-k.COVER_CELLS, k.COVER_CELLS + 1):
+            if covered[min(max(cell + dy * columns + dx, 0), len(covered) - 1)]:
+                return True
+    return False
 
 
 @kernel
-def mark_moving(zones: Array, stride: int, moving: Array) -> None:
-    """Zones have a border of empty ones. Those beside one that moves count as moving too."""
-    for zone in range(stride + 1, len(zones) - stride - 1):
-        if not 0 < zone % stride < stride - 1:
-            continue
-        changed = contradicted = -400  # one return alone proves nothing
-        for dy in range(-1, 2):
-            for dx in range(-1, 2):
-                counts, weight = zones[zone + dy * stride + dx], (2 - abs(dx)) * (2 - abs(dy))
-                changed += weight * (100 * counts[_CHANGED] - CHANGED_PERCENT * counts[_SEEN])
-                allowed = CONTRADICTED_PERCENT * counts[_BOUNDED]
-                contradicted += weight * (100 * counts[_CONTRADICTED] - allowed)
-        if max(changed, contradicted) > 0:
-            for around in range(9):
-                moving[zone + (around // 3 - 1) * stride + around % 3 - 1] = True
-
-
-@kernel
-def admit(found: Array, moving: Array, claims: Array, sparse: Array) -> None:
-    """Each free cell takes the return of least rank. `claims` starts as UNCLAIMED."""
-    for one in found:
-        if not moving[one.zone]:
-            claims[one.cell] = min(claims[one.cell], one.rank)
-    for one in found:
-        if claims[one.cell] == one.rank:
+def show(
+    points: Array, held: Array, votes: Array, chart: Chart, covered: Array, columns: int,
+    may_show: bool, foremost: Array, newest: Array, sparse: Array,
+) -> None:  # fmt: skip
+    """Of the returns that may be shown, each cell takes the newest of its foremost surface."""
+    foremost[:], newest[:] = math.inf, -1
+    for i in range(len(held)):
+        one = held[i]
+        if one.age <= k.YOUNG_SWEEPS and (one.state == k.SHOWN or one.state == k.RESTING):
+            slot = cube_slot(points, i)
+            left = votes[slot, 1] + (votes[slot, 2] if one.cell < 0 else 0)
+            if 100 * (left - 1) > k.OUTVOTING_PERCENT * (left + votes[slot, 0]):
+                one.state, one.age = k.LOST, 0
+        if one.state == k.SHOWN and (not may_show or _is_covered(covered, one.cell, columns)):
+            one.state = k.RESTING
+        elif one.state == k.SHOWN:
+            foremost[one.cell] = min(foremost[one.cell], one.depth)
+    for i in range(len(held)):
+        one = held[i]
+        if one.state == k.SHOWN and one.depth - margin(chart, one.depth) > foremost[one.cell]:
+            one.state = k.RESTING
+        elif one.state == k.SHOWN:
+            newest[one.cell] = i
+    for i in range(len(held)):
+        one = held[i]
+        if one.state == k.SHOWN and newest[one.cell] == i:
             sparse[one.pixel] = one.depth
+        elif one.state == k.SHOWN:
+            one.state = k.DROPPED

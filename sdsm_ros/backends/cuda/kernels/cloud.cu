@@ -30,25 +30,6 @@ struct Surface {
     }
 };
 
-// The depth that may mark a costmap: the twin of cpu/marks.py.
-extern "C" __global__ void keep_supported(const float* sparse, const int* picks, int width,
-                                          int height, int step, int columns, int rows, float focal,
-                                          float* dense) {
-    const int x = pixel_x(), y = pixel_y(), pixel = y * width + x;
-    if (x >= width || y >= height) return;
-    float kept = sparse[pixel] > 0.f ? sparse[pixel] : not_a_number();
-    if (!(kept > 0.f) && x % step == 0 && y % step == 0 && dense[pixel] > 0.f)
-        EACH_QUADRANT(q) {
-            const int other = picks[(q * rows + y / step) * columns + x / step];
-            if (other < 0) continue;
-            const float z = dense[pixel], dx = other % width - x, dy = other / width - y;
-            const float along = sparse[other] - z, across = z / focal;
-            const float square = (dx * dx + dy * dy) * across * across + along * along;
-            if (square <= SUPPORTED_WITHIN_M * SUPPORTED_WITHIN_M) kept = z;
-        }
-    dense[pixel] = kept;
-}
-
 // `table` is a hash table of pixels, which starts as NO_PIXEL and has more slots than there are
 // pixels. A voxel's slot depends on the order of threads, but its least pixel does not.
 extern "C" __global__ void claim_voxels(const float* depth, const float* rays, int width,

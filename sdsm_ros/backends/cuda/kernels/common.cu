@@ -143,9 +143,9 @@ struct ReturnList {
 };
 
 // `steps` holds the sum and the count of the steps to the nearer neighbour, across and then down.
+__device__ inline int mean_step(const unsigned* steps) {
+    return steps[1] ? (steps[0] + steps[1] - 1) / steps[1] : 0;
+}
 __device__ inline int spacing_of(const unsigned* steps) {
-    const auto mean = [](unsigned sum, unsigned count) {
-        return count ? (sum + count - 1) / count : 0;
-    };
-    return max(mean(steps[0], steps[1]), mean(steps[2], steps[3]));
+    return max(mean_step(steps), mean_step(steps + 2));
 }

@@ -37,6 +37,9 @@ struct Geometry {
         const Real* row = matrix + 4 * axis;
         return row[0] * p.x + row[1] * p.y + row[2] * p.z + row[3];
     }
+    __device__ float3 moved(float3 p) const {
+        return make_float3(moved(0, p), moved(1, p), moved(2, p));
+    }
 
     __device__ float2 distorted(Real x, Real y) const {
         const Real r2 = x * x + y * y, *d = lens + 7;
@@ -53,13 +56,14 @@ struct Geometry {
                            y * gain + 2 * d[3] * x * y + d[2] * (r2 + 2 * y * y));
     }
 
-    // Column, row and depth. The depth is 0 unless the point lands within `margin` of the image.
+    // Column, row and depth. The depth is 0 unless the point lands within `margin` of the image,
+    // and the column is NaN if the lens does not see it.
     __device__ float3 project(float3 p, float time, int width, int height, float margin) const {
         if (time != 0.f) p = deskewed(p, time);
         const Real z = moved(2, p), slack = 1 + margin / 64;
-        if (!(z * slack >= MIN_DEPTH && z <= MAX_DEPTH * slack)) return {};
+        if (!(z * slack >= MIN_DEPTH && z <= MAX_DEPTH * slack)) return {not_a_number()};
         const Real inverse = 1 / z, x = moved(0, p) * inverse, y = moved(1, p) * inverse;
-        if (!(x * x + y * y <= lens[5] * lens[5] * slack)) return {};
+        if (!(x * x + y * y <= lens[5] * lens[5] * slack)) return {not_a_number()};
         float2 seen = make_float2(x, y);
         if (int(lens[6]) != PINHOLE) seen = distorted(seen.x, seen.y);
         const float column = lens[0] * seen.x + lens[4] * seen.y + lens[2];
@@ -74,39 +78,35 @@ struct alignas(16) SweepHeader {
     double time_unit, time_origin;
     Geometry<double> exact;
     Geometry<float> rough;
+    float3 origin;  // of its LiDAR, in the frame that `moved` leads to
     int count, columns, point_step, row_step;
     Field x, y, z, time;
-    int next;  // bytes from here to the next sweep's header, or 0
+    int lidar, next;  // bytes from here to the next sweep's header, or 0
+
+    __device__ const SweepHeader* following() const {
+        const char* after = reinterpret_cast<const char*>(this) + next;
+        return next ? reinterpret_cast<const SweepHeader*>(after) : nullptr;
+    }
+
+    // Shares the real points, with their times, among the grid's threads.
+    template <class Visit>
+    __device__ void for_each_point(Visit visit) const {
+        const unsigned char* bytes = reinterpret_cast<const unsigned char*>(this + 1);
+        for_each_item(count, [&](int index) {
+            const unsigned char* point =
+                bytes + size_t(index / columns) * row_step + size_t(index % columns) * point_step;
+            const float3 p = {x.read<float>(point), y.read<float>(point), z.read<float>(point)};
+            const float size = fabsf(p.x) + fabsf(p.y) + fabsf(p.z);
+            if (!(size > 0.f && size <= 3.402823466e38f)) return;
+            const float at = time.size ? time.read<double>(point) * time_unit - time_origin : 0.f;
+            visit(p, fabsf(at) <= LONGEST_SWEEP_S ? at : 0.f);
+        });
+    }
 };
-static_assert(sizeof(SweepHeader) == 496, "as HEADER in sweeps.py");
+static_assert(sizeof(SweepHeader) == 512, "as HEADER in sweeps.py");
 
 // `nearest` starts with every bit set, which is a NaN. Positive floats order as their bits do, so
 // the least wins in any order.
-__device__ inline void project_points(const SweepHeader* sweep, int width, int height,
-                                      unsigned* nearest, unsigned& real, unsigned& landed) {
-    const unsigned char* bytes = reinterpret_cast<const unsigned char*>(sweep + 1);
-    for_each_item(sweep->count, [&](int index) {
-        const unsigned char* point = bytes + size_t(index / sweep->columns) * sweep->row_step +
-                                     size_t(index % sweep->columns) * sweep->point_step;
-        const float3 p = make_float3(sweep->x.read<float>(point), sweep->y.read<float>(point),
-                                     sweep->z.read<float>(point));
-        const float size = fabsf(p.x) + fabsf(p.y) + fabsf(p.z);
-        if (!(size > 0.f && size <= 3.402823466e38f)) return;
-        ++real;
-        float time = 0.f;
-        if (sweep->time.size)
-            time = sweep->time.read<double>(point) * sweep->time_unit - sweep->time_origin;
-        if (!(fabsf(time) <= LONGEST_SWEEP_S)) time = 0.f;
-        // Doubles put a point on the pixel where the CPU does. They are slow on a Jetson, so floats
-        // first rule out the many points that are far from the image.
-        if (sweep->rough.project(p, time, width, height, 8.f).z == 0.f) return;
-        const float3 at = sweep->exact.project(p, time, width, height, 0.f);
-        if (at.z == 0.f) return;
-        ++landed;
-        atomicMin(&nearest[int(rintf(at.y)) * width + int(rintf(at.x))], __float_as_uint(at.z));
-    });
-}
-
 // `tally` starts at zero, and gets the real points and those that land.
 extern "C" __global__ void project_sweep(const SweepHeader* sweep, int width, int height,
                                          unsigned* nearest, unsigned* tally) {
@@ -114,11 +114,17 @@ extern "C" __global__ void project_sweep(const SweepHeader* sweep, int width, in
     if (threadIdx.x < 2) block_tally[threadIdx.x] = 0;
     __syncthreads();
     unsigned real = 0, landed = 0;
-    for (int next = 1; next;) {
-        project_points(sweep, width, height, nearest, real, landed);
-        next = sweep->next;
-        sweep = reinterpret_cast<const SweepHeader*>(reinterpret_cast<const char*>(sweep) + next);
-    }
+    for (; sweep; sweep = sweep->following())
+        sweep->for_each_point([&](float3 p, float time) {
+            ++real;
+            // Doubles put a point on the pixel where the CPU does. They are slow on a Jetson, so
+            // floats first rule out the many points that are far from the image.
+            if (sweep->rough.project(p, time, width, height, 8.f).z == 0.f) return;
+            const float3 at = sweep->exact.project(p, time, width, height, 0.f);
+            if (at.z == 0.f) return;
+            ++landed;
+            atomicMin(&nearest[int(rintf(at.y)) * width + int(rintf(at.x))], __float_as_uint(at.z));
+        });
     if (real) atomicAdd(&block_tally[0], real);
     if (landed) atomicAdd(&block_tally[1], landed);
     __syncthreads();

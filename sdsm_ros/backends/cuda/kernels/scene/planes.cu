@@ -1,30 +1,15 @@
 // A keyframe's planes, and how far a sweep lies from them: the twin of cpu/scene/planes.py.
 
-// From a kept sweep's optical frame to another one, and on into that one's image.
-struct Viewpoint {
-    float pose[12];
-    Geometry<float> camera;
-
-    __device__ float3 moved(Kept p) const {
-        const auto along = [&](const float* row) {
-            return row[0] * p.x + row[1] * p.y + row[2] * p.z + row[3];
-        };
-        return make_float3(along(pose), along(pose + 4), along(pose + 8));
-    }
-};
-
-__device__ inline float3 operator-(float3 a, float3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
-__device__ inline float dot(float3 a, float3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
 __device__ inline float3 cross(float3 a, float3 b) {
     return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
 }
 
 // The mean of the points at four pixels of each cell.
-extern "C" __global__ void place_cells(const float* dense, const float* rays, int width, int height,
-                                       int ray_rows, int size, int columns, int rows,
-                                       float3* points) {
-    const int column = pixel_x(), row = pixel_y();
-    if (column >= columns || row >= rows) return;
+extern "C" __global__ void place_cells(const Chart* chart, const float* dense, const float* rays,
+                                       int ray_rows, float3* points) {
+    const int column = pixel_x(), row = pixel_y(), columns = chart->columns;
+    const int size = chart->cell_size, width = chart->width, height = chart->height;
+    if (column >= columns || row >= chart->rows) return;
     const Surface surface{dense, rays, width, height, ray_rows};
     float mean[3] = {};
     for (int tap = 0; tap < 4; ++tap) {
@@ -36,8 +21,8 @@ extern "C" __global__ void place_cells(const float* dense, const float* rays, in
 }
 
 // A unit normal and its product with the plane's points, which is NaN where there is none.
-extern "C" __global__ void span_planes(const float3* points, int columns, int rows,
-                                       float4* planes) {
+extern "C" __global__ void span_planes(const Chart* chart, const float3* points, float4* planes) {
+    const int columns = chart->columns, rows = chart->rows;
     const int column = pixel_x(), row = pixel_y(), cell = row * columns + column;
     if (column >= columns || row >= rows) return;
     planes[cell] = make_float4(0.f, 0.f, 0.f, not_a_number());
@@ -46,24 +31,25 @@ extern "C" __global__ void span_planes(const float3* points, int columns, int ro
     const float3 above = points[cell - PLANE_CELLS * columns];
     const float3 n =
         cross(points[cell + PLANE_CELLS] - left, points[cell + PLANE_CELLS * columns] - above);
-    const float length = sqrtf(dot(n, n)), slack = (FLAT_M + FLAT_SHARE * centre.z) * length;
+    const float length = sqrtf(dot(n, n));
+    const float slack = (FLAT_NOISES * chart->noise + FLAT_SHARE * centre.z) * length;
     if (fabsf(dot(n, left - centre)) < slack && fabsf(dot(n, above - centre)) < slack)
         planes[cell] = {n.x / length, n.y / length, n.z / length, dot(n, centre) / length};
 }
 
 // Each warp leaves sums of its own, so that their order is fixed.
-extern "C" __global__ void sum_distances(const Kept* kept, int stride, const Viewpoint* view,
-                                         int width, int height, int size, int columns, int rows,
+extern "C" __global__ void sum_distances(const Chart* chart, const Sample* cells, int stride,
                                          const float4* planes, float breadth, float* warp_sums) {
     float sums[FIT_SUMS] = {};
-    for_each_item((columns * rows + stride - 1) / stride, [&](int sample) {
-        if (!(kept[sample * stride].z != 0.f)) return;
-        const float3 p = view->moved(kept[sample * stride]);
-        const float3 at = view->camera.project(p, 0.f, width, height, 0.f);
+    for_each_item((chart->columns * chart->rows + stride - 1) / stride, [&](int sample) {
+        if (cells[sample * stride].depth == 0.f) return;
+        const float3 p = chart->moved(cells[sample * stride].point);
+        const float3 at = chart->camera.project(p, 0.f, chart->width, chart->height, 0.f);
         if (at.z == 0.f) return;
-        const float4 plane = planes[int(rintf(at.y)) / size * columns + int(rintf(at.x)) / size];
+        const float4 plane = planes[chart->cell_at(rintf(at.x), rintf(at.y))];
         const float3 n = make_float3(plane.x, plane.y, plane.z), turn = cross(p, n);
-        const float distance = dot(n, p) - plane.w, scale = breadth * (FIT_M + FIT_SHARE * p.z);
+        const float distance = dot(n, p) - plane.w;
+        const float scale = breadth * (FIT_NOISES * chart->noise + FIT_SHARE * p.z);
         if (!(fabsf(distance) >= 0.f)) return;
         const float root = 1.f / (scale + distance * distance / scale), weight = root * root;
         const float terms[7] = {n.x, n.y, n.z, turn.x, turn.y, turn.z, distance};

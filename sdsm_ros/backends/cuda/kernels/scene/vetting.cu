@@ -1,122 +1,218 @@
-// Earlier returns in the current image: the twin of cpu/scene/vetting.py. They are listed in
-// any order, which changes nothing, as all that is summed is whole numbers.
+// The verdict on each held return: the twin of cpu/scene/vetting.py. The returns are in any order,
+// which changes nothing, as all that they add up is whole numbers, and ties go by `rank`.
 
-struct alignas(16) Earlier {
-    unsigned rank, pixel;  // the age, and then the cell that it was kept in
-    float depth;           // 0 once it is dropped
-    unsigned colours[2];   // then and now
-    int cell, zone, difference;
+struct alignas(16) Held {
+    float3 point;
+    float depth;
+    float3 colour, seen;
+    int pixel, cell, age, state, first_cell, is_passed;
+
+    __device__ unsigned rank() const { return (1024 - age) << 16 | first_cell; }  // newer is more
+    __device__ bool is_there() const { return state == SHOWN || state == RESTING; }
 };
 
-// Of one earlier sweep. They start at zero, and follow the count of all candidates.
-struct Exposure {
-    unsigned count, before, now, noise;
+struct Pool {
+    unsigned claimed;  // which may be more than there is room for
+    Held held[MOST_HELD];
+
+    template <class Visit>
+    __device__ void for_each(Visit visit) {
+        for_each_item(min(claimed, unsigned(MOST_HELD)), [&](int index) { visit(held[index]); });
+    }
 };
 
-struct Zone {
-    int seen, changed, bounded, contradicted;
+// It starts at zero, so the least depths are kept as the complements of their bits.
+struct Tallies {
+    float gain;
+    unsigned is_relit, ratios[GAIN_BINS], votes[CUBE_SLOTS][3];
+    struct {
+        unsigned foremost, foremost_shown, newest, is_covered;
+    } cells[1];  // and so on, for each cell
 };
 
-// A row of blocks for each earlier sweep.
-extern "C" __global__ void project_earlier(const Kept* store, const int* slots,
-                                         const Viewpoint* views, const unsigned char* rgb,
-                                         int width, int height, int size, int columns, int rows,
-                                         Earlier* found, unsigned* count, Exposure* exposures) {
-    const int age = blockIdx.y, zone_columns = (columns + ZONE_CELLS - 1) / ZONE_CELLS;
-    for_each_item(columns * rows, [&](int source) {
-        const Kept own = store[slots[age] * columns * rows + source];
-        if (own.z == 0.f) return;
-        const float3 at = views[age].camera.project(views[age].moved(own), 0.f, width, height, 0.f);
+__device__ inline float difference(float3 a, float3 b) {
+    return greatest({fabsf(a.x - b.x), fabsf(a.y - b.y), fabsf(a.z - b.z)});
+}
+__device__ inline float brightness(float3 a) { return a.x + a.y + a.z + 1.f; }
+__device__ inline bool is_blank(float3 a) {
+    return greatest(a) < DARKEST || -greatest(a * -1.f) > BRIGHTEST;
+}
+
+// 31 bits for the voxel of edge 1 that has this point.
+__device__ inline unsigned hashed(float3 p, unsigned level) {
+    const auto whole = [](float value) { return unsigned(int(floorf(value))); };
+    level ^= whole(p.x) * 73856093u ^ whole(p.y) * 19349663u ^ whole(p.z) * 83492791u;
+    return level * 0x2545F491ull >> 16 & 0x7FFFFFFF;
+}
+__device__ inline int cube_slot(float3 p) { return hashed(p * (1.f / CUBE_M), 0) % CUBE_SLOTS; }
+
+extern "C" __global__ void place_held(const Chart* chart, Pool* pool, Tallies* tallies,
+                                      const unsigned char* rgb, const bool* body) {
+    const int width = chart->width, height = chart->height;
+    pool->for_each([&](Held& one) {
+        one.point = chart->moved(one.point);
+        one.pixel = one.cell = -1, one.is_passed = false, ++one.age;
+        const float3 at = chart->camera.project(one.point, 0.f, width, height, 0.f);
+        if (!(fabsf(at.x) >= 0.f)) return;
+        const int x = rintf(fminf(fmaxf(at.x, 0.f), width - 1));
+        const int y = rintf(fminf(fmaxf(at.y, 0.f), height - 1));
+        const float z = chart->camera.moved(2, one.point);
+        const float outside = fmaxf(fabsf(at.x - x), fabsf(at.y - y)) * fmaxf(z, 1.f);
+        if (at.z == 0.f && outside > RIM_M * chart->camera.lens[0]) return;
+        if (body && body[y * width + x]) return;
+        one.pixel = y * width + x, one.depth = z, one.seen = chart->colour_at(rgb, x, y);
         if (at.z == 0.f) return;
-        const int x = rintf(at.x), y = rintf(at.y), column = x / size, row = y / size;
-        const unsigned now = colour_at(rgb, width, height, x, y, size);
-        if (max(max(level(now, 0), level(now, 1)), level(now, 2)) < DARKEST) return;
-        if (min(min(level(now, 0), level(now, 1)), level(now, 2)) > BRIGHTEST) return;
-        const int zone = row / ZONE_CELLS * zone_columns + column / ZONE_CELLS;
-        found[atomicAdd(count, 1u)] = {unsigned(age << 16 | source),
-                                       unsigned(y * width + x),
-                                       at.z,
-                                       {own.colour, now},
-                                       row * columns + column,
-                                       zone};
-        atomicAdd(&exposures[age].count, 1u);
-        atomicAdd(&exposures[age].before, unsigned(sum_of_levels(own.colour)));
-        atomicAdd(&exposures[age].now, unsigned(sum_of_levels(now)));
+        one.cell = chart->cell_at(x, y);
+        if (one.is_there()) atomicMax(&tallies->cells[one.cell].foremost, ~__float_as_uint(z));
+        if (one.state != SHOWN || is_blank(one.seen) || is_blank(one.colour)) return;
+        const float octaves = log2f(brightness(one.seen) / brightness(one.colour));
+        const int bin = octaves * BINS_PER_OCTAVE + 0.5f * GAIN_BINS;
+        atomicAdd(tallies->ratios + clamp_index(bin, GAIN_BINS), 1u);
     });
 }
 
-extern "C" __global__ void compare_colours(Earlier* found, const unsigned* count,
-                                           Exposure* exposures) {
-    for_each_item(*count, [&](int index) {
-        const Earlier one = found[index];
-        Exposure& sweep = exposures[one.rank >> 16];
-        const int gain = min(256ull * sweep.now / max(sweep.before, 1u), 1ull << 16);
-        int most = 0;
-        for (int channel = 0; channel < 3; ++channel) {
-            const int expected = gain * level(one.colours[0], channel);
-            most = max(most, abs(256 * level(one.colours[1], channel) - expected) >> 8);
+// One thread.
+extern "C" __global__ void find_gain(Tallies* tallies) {
+    const unsigned* ratios = tallies->ratios;
+    unsigned count = 0, below = 0, steady = 0;
+    for (int bin = 0; bin < GAIN_BINS; ++bin) count += ratios[bin];
+    int median = count ? 0 : GAIN_BINS / 2;
+    while (2 * (below + ratios[median]) < count) below += ratios[median++];
+    for (int bin = max(median - STEADY_BINS, 0); bin < min(median + STEADY_BINS + 1, GAIN_BINS); ++bin)
+        steady += ratios[bin];
+    tallies->gain = exp2f(float(median - GAIN_BINS / 2) / BINS_PER_OCTAVE);
+    tallies->is_relit = 2 * steady < count;
+}
+
+extern "C" __global__ void find_passed(const Chart* chart, Pool* pool, const RayCube* cube) {
+    pool->for_each([&](Held& one) {
+        one.is_passed |= cube->has_passed(chart->camera.moved(one.point) - cube->origin, chart->noise);
+    });
+}
+
+// Bits for a cell's four neighbours and then itself.
+struct Surroundings {
+    int there = 0, nearer = 0, farther = 0, alike = 0;
+
+    __device__ Surroundings(const Chart& chart, const Sample* cells, int cell, float z, float3 seen) {
+        for (int side = 0; side < 5; ++side) {
+            const int other = side < 4 ? cells[cell].neighbours[side] : cell;
+            if (other < 0 || cells[other].depth == 0.f) continue;
+            there |= 1 << side;
+            nearer |= (cells[other].depth < z - chart.margin(z)) << side;
+            farther |= (cells[other].depth > z + chart.margin(z)) << side;
+            alike |= (difference(cells[other].colour, seen) < chart.colour_limit) << side;
         }
-        found[index].difference = most;
-        atomicAdd(&sweep.noise, unsigned(min(most, NOISE_CAP)));
+    }
+};
+
+__device__ inline int match_nearby(const Chart& chart, const unsigned char* rgb, const Held& one) {
+    const int width = chart.width, apart = max(chart.cell_size >> 2, 1);
+    float limit = chart.colour_limit;
+    int best = -1;
+    for (int ring = apart; ring < 3 * apart && best < 0; ring += apart)
+        for (int tap = 0; tap < 9; ++tap) {
+            const int x = one.pixel % width + ring * (tap % 3 - 1);
+            const int y = one.pixel / width + ring * (tap / 3 - 1);
+            if (tap == 4 || unsigned(x) >= width || unsigned(y) >= chart.height) continue;
+            const float found = difference(chart.colour_at(rgb, x, y), one.colour);
+            if (found < limit) best = y * width + x, limit = found;
+        }
+    return best;
+}
+
+__device__ inline int verdict(const Chart& chart, const Sample* cells, const unsigned char* rgb,
+                              Tallies* tallies, Held& one) {
+    const float z = one.depth, limit = chart.colour_limit;
+    Surroundings at(chart, cells, one.cell, z, one.seen);
+    const auto encloses = [](int bits) { return bits >= 16 || (bits & 3) == 3 || (bits & 12) == 12; };
+    const auto cover = [&] {
+        if (one.state == SHOWN) atomicOr(&tallies->cells[one.cell].is_covered, 1u);
+    };
+    if (at.there & ~(at.nearer | at.farther) & 16) return DROPPED;
+    if (encloses(at.nearer)) return cover(), one.is_passed ? LEFT_PLACE : RESTING;
+    const bool is_confirmed = encloses(at.there) && !(at.nearer | at.farther);
+    if (chart.is_blind || tallies->is_relit || is_blank(one.seen))
+        return one.is_passed ? LEFT_PLACE : is_confirmed ? SHOWN : RESTING;
+    if (difference(one.colour, one.seen) <= limit) {
+        one.colour = one.colour - (one.colour - one.seen) * COLOUR_UPTAKE;
+    } else if (const int pixel = match_nearby(chart, rgb, one); pixel >= 0) {
+        one.pixel = pixel, one.cell = chart.cell_at(pixel % chart.width, pixel / chart.width);
+        at = Surroundings(chart, cells, one.cell, z, one.colour);
+    } else {
+        if (one.is_passed || at.alike & at.farther) return LEFT_PLACE;
+        if (is_confirmed && difference(one.colour, one.seen) < 2.f * limit) return SHOWN;
+        const float3 shaded = one.colour * (brightness(one.seen) / brightness(one.colour));
+        const float foremost = __uint_as_float(~tallies->cells[one.cell].foremost);
+        const bool is_covered = at.alike & at.nearer || foremost < z - chart.margin(z);
+        if (is_covered) cover();
+        return is_covered || 2.f * difference(shaded, one.seen) < limit ? RESTING : LOST;
+    }
+    if (one.is_passed && (at.alike & at.farther || !at.there)) return LEFT_PLACE;
+    return (encloses(at.there) && at.farther == at.there && at.alike) || at.there >= 16 ? RESTING : SHOWN;
+}
+
+extern "C" __global__ void judge_held(const Chart* chart, Pool* pool, Tallies* tallies,
+                                      const Sample* cells, const unsigned char* rgb) {
+    pool->for_each([&](Held& one) {
+        const bool is_in_view = one.cell >= 0, is_lone = one.state == UNCONFIRMED;
+        const bool is_relit = tallies->is_relit && is_in_view && one.state == SHOWN;
+        one.colour = is_relit ? one.seen : one.colour * tallies->gain;
+        if (is_lone && is_in_view && chart->is_supported(cells, one.cell, one.depth))
+            one.state = RESTING;
+        const int was = one.state;
+        const int lives = was > RESTING        ? CLEARING_SWEEPS
+                          : was == UNCONFIRMED ? min(UNCONFIRMED_SWEEPS, chart->oldest)
+                                               : chart->oldest;
+        if (one.age >= lives) {
+            one.state = DROPPED;
+        } else if (one.is_there()) {
+            one.state = is_in_view      ? verdict(*chart, cells, rgb, tallies, one)
+                        : one.is_passed ? LEFT_PLACE
+                                        : RESTING;
+            if (chart->is_blind && one.state == RESTING && one.age <= YOUNG_SWEEPS)
+                one.state = DROPPED;
+            if (one.state > RESTING) one.age = 0;
+        }
+        const int vote = one.state != LEFT_PLACE ? 0 : one.age == 0 ? 1 : 2;
+        if (vote || (is_in_view && was <= RESTING))
+            atomicAdd(&tallies->votes[cube_slot(one.point)][vote], 1u);
     });
 }
 
-// `zones` starts at zero.
-extern "C" __global__ void judge_earlier(Earlier* found, const unsigned* count,
-                                         const Exposure* exposures, const float2* chart,
-                                         const float2* bounds, Zone* zones) {
-    for_each_item(*count, [&](int index) {
-        const Earlier one = found[index];
-        const Exposure sweep = exposures[one.rank >> 16];
-        const int noise = NOISE_TIMES * sweep.noise / sweep.count;
-        const bool has_changed = one.difference > min(max(noise, LEAST_CHANGE), MOST_CHANGE);
-        const float near = bounds[one.cell].x, far = bounds[one.cell].y;
-        const bool is_contradicted = one.depth > far * (1.f + BEYOND_SHARE) + BEYOND_M ||
-                                     one.depth < near * (1.f - BEYOND_SHARE) - BEYOND_M;
-        Zone& zone = zones[one.zone];
-        atomicAdd(&zone.seen, 1);
-        if (has_changed) atomicAdd(&zone.changed, 1);
-        if (near > 0.f) atomicAdd(&zone.bounded, 1);
-        if (is_contradicted) atomicAdd(&zone.contradicted, 1);
-        if (has_changed || is_contradicted || chart[one.cell].y > 0.f) found[index].depth = 0.f;
+extern "C" __global__ void outvote_held(const Chart* chart, Pool* pool, Tallies* tallies) {
+    pool->for_each([&](Held& one) {
+        if (one.age <= YOUNG_SWEEPS && one.is_there()) {
+            const unsigned* votes = tallies->votes[cube_slot(one.point)];
+            const int left = votes[1] + (one.cell < 0 ? votes[2] : 0);
+            if (100 * (left - 1) > OUTVOTING_PERCENT * int(left + votes[0]))
+                one.state = LOST, one.age = 0;
+        }
+        if (one.state != SHOWN) return;
+        bool is_covered = !chart->may_show;
+        for (int dy = -COVER_CELLS; dy <= COVER_CELLS; ++dy)
+            for (int dx = -COVER_CELLS; dx <= COVER_CELLS; ++dx) {
+                const int cell = one.cell + dy * chart->columns + dx;
+                is_covered |= tallies->cells[clamp_index(cell, chart->columns * chart->rows)].is_covered;
+            }
+        if (is_covered) one.state = RESTING;
+        else atomicMax(&tallies->cells[one.cell].foremost_shown, ~__float_as_uint(one.depth));
     });
 }
 
-template <class Visit>
-__device__ inline void around_zone(int columns, int rows, Visit visit) {
-    const int column = pixel_x(), row = pixel_y();
-    for (int y = max(row - 1, 0); y <= min(row + 1, rows - 1); ++y)
-        for (int x = max(column - 1, 0); x <= min(column + 1, columns - 1); ++x)
-            visit(y * columns + x, (2 - abs(x - column)) * (2 - abs(y - row)));
-}
-
-// A thread for each zone. `moving` starts at zero.
-extern "C" __global__ void mark_moving(const Zone* zones, int columns, int rows, unsigned* moving) {
-    if (pixel_x() >= columns || pixel_y() >= rows) return;
-    int changed = -400, contradicted = -400;  // one return alone proves nothing
-    around_zone(columns, rows, [&](int at, int weight) {
-        const Zone zone = zones[at];
-        changed += weight * (100 * zone.changed - CHANGED_PERCENT * zone.seen);
-        contradicted += weight * (100 * zone.contradicted - CONTRADICTED_PERCENT * zone.bounded);
-    });
-    if (max(changed, contradicted) > 0)
-        around_zone(columns, rows, [&](int at, int) { atomicOr(moving + at, 1u); });
-}
-
-// Each free cell takes the return of least rank. Its complement is kept, so `claims` starts at
-// zero.
-extern "C" __global__ void claim_cells(const Earlier* found, const unsigned* count,
-                                       const unsigned* moving, unsigned* claims) {
-    for_each_item(*count, [&](int index) {
-        const Earlier one = found[index];
-        if (one.depth > 0.f && !moving[one.zone]) atomicMax(claims + one.cell, ~one.rank);
+extern "C" __global__ void claim_cells(const Chart* chart, Pool* pool, Tallies* tallies) {
+    pool->for_each([&](Held& one) {
+        if (one.state != SHOWN) return;
+        const float foremost = __uint_as_float(~tallies->cells[one.cell].foremost_shown);
+        if (one.depth - chart->margin(one.depth) > foremost) one.state = RESTING;
+        else atomicMax(&tallies->cells[one.cell].newest, one.rank());
     });
 }
 
-extern "C" __global__ void admit_earlier(const Earlier* found, const unsigned* count,
-                                         const unsigned* claims, float* sparse) {
-    for_each_item(*count, [&](int index) {
-        const Earlier one = found[index];
-        if (claims[one.cell] == ~one.rank) sparse[one.pixel] = one.depth;
+extern "C" __global__ void show_held(Pool* pool, const Tallies* tallies, float* sparse) {
+    pool->for_each([&](Held& one) {
+        if (one.state != SHOWN) return;
+        if (tallies->cells[one.cell].newest == one.rank()) sparse[one.pixel] = one.depth;
+        else one.state = DROPPED;
     });
 }

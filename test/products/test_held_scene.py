@@ -1,4 +1,4 @@
-"""Earlier sweeps make the depth better, and never make it less safe."""
+"""The held scene makes the depth better, and never makes it less safe."""
 
 from dataclasses import replace
 
@@ -94,16 +94,25 @@ def moved_by(*twist):
 
 
 @pytest.mark.parametrize(
+    "jump",
+    [(1, 0, 0, 0, 0, 0), (0.2, 0.25, 0, 0, 0, 0.06), (0, 0, 0, 0, 0, 0.06)],
+    ids=["far", "a loop closure", "one that only the scene shows"],
+)
+def test_the_scene_outlasts_a_jump_of_the_pose(jump):
+    steps = changed(drive(), 7, odometry=moved_by(*jump))
+    made = served(steps, 100)
+    assert [m.sweeps for m in made] == [*range(1, 13)]
+    assert check_no_worse(steps, made) > 0.02
+
+
+@pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"odometry": moved_by(1, 0, 0, 0, 0, 0)}, "pose_jump"),
-        ({"odometry": moved_by(0.2, 0.25, 0, 0, 0, 0.06)}, "pose_jump"),  # a loop closure
-        ({"odometry": moved_by(0, 0, 0, 0, 0, 0.06)}, "pose_jump"),  # which only the scene shows
         ({"stamp_ns": lambda stamp: stamp + 50 * PERIOD_NS}, "time_jump"),
         ({"stamp_ns": lambda stamp: stamp - 5 * PERIOD_NS}, "time_jump"),
     ],
 )
-def test_a_jump_costs_one_frame_its_memory_and_is_named(changes, cause):
+def test_a_jump_of_time_costs_one_frame_its_memory_and_is_named(changes, cause):
     steps = changed(drive(), 7, **changes)
     made = served(steps)
     assert [m.fallback for m in made] == [None] * 7 + [cause] + [None] * 4
@@ -131,10 +140,10 @@ def test_a_corridor_needs_odometry():
     assert right.mean() > lone_right.mean() + 0.02
 
 
-def test_the_dark_gives_one_sweep():
+def test_in_the_dark_the_lidar_alone_vets():
     steps = changed(drive(), 6, rgb=lambda rgb: rgb // 8)
     made = served(steps)
-    assert {(m.sweeps, m.fallback) for m in made[6:]} == {(1, "dark")}
+    assert {m.fallback for m in made} == {None}
     check_no_worse(steps, made)
 
 
@@ -190,18 +199,18 @@ def test_alignment_undoes_an_error_of_6_cm_and_1_5_degrees(shares):
     key, now = drive(walker=False)[:4:3]
     error = motion_of(np.multiply(shares, np.repeat([0.06, 0.026], 3)))
     with completer_on("cpu", GENERAL).turn() as backend:
-        store = backend.store(grid_for(CAMERA, rays_of(CAMERA), 2))
+        store = backend.store(grid_for(CAMERA, rays_of(CAMERA), 0.02))
         frame = backend.upload(now.rgb, now.sweep.project(CAMERA).sparse)
         frame.dense[:] = key.truth
         store.set_key(frame)
         true = rigid.inverse(key.pose) @ now.pose
-        found, _ = align(store, error @ true, False, store.take(frame, 0)[0])
+        found, _ = align(store, error @ true, False, store.take(frame)[0])
     assert (abs(twist_of(rigid.inverse(true) @ found)) < np.repeat([0.015, 0.003], 3)).all()
 
 
 @given(st.integers(1, 8000), st.integers(1, 8000), st.floats(1, 1e5))
 def test_the_store_is_bounded_for_any_camera(width, height, focal):
-    grid = grid_for(Camera.pinhole(focal, focal, 0, 0, width, height), None, 10)
+    grid = grid_for(Camera.pinhole(focal, focal, 0, 0, width, height), None, 0.02)
     assert 0 < np.prod(grid.shape) <= 1 << 16
 
 
