@@ -227,7 +227,7 @@ def test_inputs_go_up_once_graphs_run_and_only_what_is_wanted_comes_down(wanted,
         cupy.log.clear()
         cupy.allocations = 0
         made = producer(view().rgb, Sweep(raw, mount), SMALL, **wanted)
-    assert cupy.moved("up") == [496 + raw.data.size, view().rgb.nbytes]
+    assert cupy.moved("up") == [512 + raw.data.size, view().rgb.nbytes]
     assert cupy.log.index("graph") < cupy.log.index(
         ("up", view().rgb.nbytes)
     )  # while the host copies the image

@@ -80,10 +80,13 @@ def on_walkers_way(points, least_y):
 
 @pytest.mark.parametrize("pattern", ["beams", "scattered"])
 def test_held_returns_mark_also_out_of_view_and_the_walker_leaves_no_ghost(pattern):
-    steps = drive(pattern=pattern)
+    steps = [
+        replace(s, rgb=np.where(s.walker[..., None], np.uint8([190, 90, 40]), s.rgb))
+        for s in drive(pattern=pattern)
+    ]
     *_, (marks, _) = clouds_of(steps)
     assert (~CAMERA.project(marks, rigid.inverse(steps[-1].pose))[3]).sum() > 100
-    assert not on_walkers_way(marks[marks[:, 2] > 0.3], 0.2).any()  # below, it has the floor's grey
+    assert not on_walkers_way(marks, 0.3).any()
 
 
 def test_clears_pass_where_the_walker_was_and_through_nothing_that_stays():
