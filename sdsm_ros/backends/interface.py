@@ -91,8 +91,8 @@ class Store(Protocol[Lent]):
     def vet(self, frame: Lent, rules: Vetting, body: Flags | None) -> None:
         """Move and judge the held returns, and add those that are shown to the frame's."""
 
-    def renew(self) -> None:
-        """Hold the current sweep too, and free the room of what was dropped."""
+    def renew(self, frame: Lent, smoothing: float) -> None:
+        """Hold the completed frame's sweep too, and free the room of what was dropped."""
 
     def set_key(self, frame: Lent) -> None:
         """Keep the planes of a completed frame."""

@@ -17,7 +17,9 @@ FIT_SUMS = 6 * 7 + 2
 
 NEIGHBOUR_CELLS = 7  # how far a cell looks for current returns
 APART_NOISES, APART_SHARE = 3.0, 0.03  # depths that differ by more are of two surfaces
+COVERING_SHARE = 0.75  # a neighbour this much nearer, and of the same colour, may cover a return
 UNCONFIRMED_SWEEPS = 5
+SMOOTHING = 0.8  # how far a new return moves to the flat depth around it, which has less noise
 
 FACE_BINS = 256  # of each side of the cube on which a LiDAR's rays are charted
 PASSED_NOISES, PASSED_SHARE = 4.0, 0.08  # a ray that ends this far beyond went through a return

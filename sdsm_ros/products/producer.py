@@ -88,7 +88,7 @@ class Producer:
         frame = np.zeros((height, width, 3), np.uint8), Sweep(cloud, np.eye(4)), camera
         options = options.changed(body_mask="")  # which need not fit this frame
         scene, small = self._scene, Camera.pinhole(8, 8, 4, 4, 8, 8)
-        clouds = dict.fromkeys(CLOUDS, True)
+        clouds: dict[str, Any] = dict.fromkeys(CLOUDS, True)
         with self.completer.rehearsing():
             for stamp_ns in (1, 2) if options.sweeps > 1 else (None,):
                 self(*tiny, small, every_step, stamp_ns=stamp_ns, pose=np.eye(4), **clouds)

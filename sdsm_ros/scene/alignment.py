@@ -1,7 +1,7 @@
 """Where the camera is in its keyframe. Odometry, or the last motion, is only the first guess."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -18,6 +18,7 @@ _MOST_CORRECTION = np.repeat([0.15, 0.05], 3)  # of odometry, in one frame
 _RETURNS_PER_OPINION = 20  # neighbours share their errors
 _SAMPLES, _LEAST_SAMPLES = 2000, 30
 _LEAST_ON_PLANES = 0.5  # someone who passes close by takes a third off them
+_SURELY_ON_PLANES = 0.9
 _LEAST_FACING = 0.007  # the share of the normals along the direction that has fewest
 
 
@@ -29,10 +30,28 @@ def twist_of(motion: Doubles) -> Doubles:
     return np.concatenate([motion[:3, 3], rigid.rotation_vector(motion)])
 
 
-def align(
-    store: Store[Any], guess: Doubles, is_measured: bool, returns: int
-) -> tuple[Doubles, int]:
-    """key_from_now, and how many of the current sweep's `returns` met the keyframe's planes."""
+class Fit(NamedTuple):
+    key_from_now: Doubles
+    overlap: int  # how many of the current returns met the keyframe's planes
+    share: float  # of those, that lie on them
+
+
+def best_fit(store: Store[Any], guesses: list[Doubles], is_measured: bool, returns: int) -> Fit:
+    """From the first guess that the scene clearly bears out, or else from the best."""
+    fits, doubt = [], Untrusted(POSE_JUMP)
+    for guess in guesses:
+        try:
+            fits.append(align(store, guess, is_measured, returns))
+        except Untrusted as cause:
+            doubt = cause
+        if fits and fits[-1].share >= _SURELY_ON_PLANES:
+            break
+    if not fits:
+        raise doubt
+    return max(fits, key=lambda fit: fit.share)
+
+
+def align(store: Store[Any], guess: Doubles, is_measured: bool, returns: int) -> Fit:
     prior = _RETURNS_PER_OPINION / (_MEASURED_GUESS if is_measured else _BLIND_GUESS) ** 2
     pose, correction, stride = guess, np.zeros(6), math.ceil(returns / _SAMPLES) or 1
     is_settled = False
@@ -53,4 +72,4 @@ def align(
     facing = np.linalg.eigvalsh(equations[:3, :3])
     if not is_measured and (met < _LEAST_SAMPLES or facing[0] < _LEAST_FACING * facing.sum()):
         raise Untrusted(CORRIDOR)
-    return pose, int(met) * stride
+    return Fit(pose, int(met) * stride, on_planes / met if met else 1)

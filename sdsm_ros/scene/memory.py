@@ -10,10 +10,10 @@ import numpy as np
 
 from sdsm_ros.arrays import Doubles, Flags
 from sdsm_ros.backends.interface import Backend, Grid, Rays, Uploaded, Vetting
-from sdsm_ros.backends.scene_constants import MOST_HELD
+from sdsm_ros.backends.scene_constants import MOST_HELD, SMOOTHING
 from sdsm_ros.model.parameters import Scene
-from sdsm_ros.scene.alignment import align
-from sdsm_ros.scene.fallbacks import POSE_JUMP, Untrusted
+from sdsm_ros.scene.alignment import best_fit
+from sdsm_ros.scene.fallbacks import Untrusted
 from sdsm_ros.scene.track import Instant, Track
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
@@ -85,16 +85,15 @@ class HeldScene(Generic[Uploaded]):
         contrast = math.sqrt(max(squares * returns - brightness**2, 0)) / max(returns, 1)
         limit = self._colour_change * min(max(contrast / _FULL_CONTRAST, _LEAST_CHANGE), 1)
         is_blind = contrast < _LEAST_CONTRAST
-        rules = Vetting(rigid.inverse(step), limit, is_blind, not self._is_lone, self._next_sweeps)
+        may_show = not (self._is_lone or is_blind)
+        rules = Vetting(rigid.inverse(step), limit, is_blind, may_show, self._next_sweeps)
         self.store.vet(frame, rules, body)
-        if self._is_lone:
-            return Remembered()
-        return Remembered(self._next_sweeps, None, self._spacings)
+        return Remembered(self._next_sweeps, None, self._spacings) if may_show else Remembered()
 
     def settle(self, frame: Uploaded, was_surveyed: bool) -> None:
         """Hold the completed frame's returns, and make it the keyframe if one is due."""
         seen = self._overlaps
-        self.store.renew()
+        self.store.renew(frame, SMOOTHING * (self._most_sweeps > 1))
         if self._most_sweeps == 1:
             return
         if was_surveyed and self._is_lone:
@@ -106,19 +105,12 @@ class HeldScene(Generic[Uploaded]):
         self._sweeps = self._next_sweeps
 
     def _locate(self, now: Instant, returns: int, has_past: bool) -> Doubles | None:
-        """last_from_now: the first of the track's guesses that the scene bears out."""
+        """last_from_now."""
         guesses, is_measured = self._track.steps_to(now)
         if not has_past:
             return None
-        for number, guess in enumerate(guesses, 1):
-            try:
-                pose, overlap = align(self.store, self._key_from_last @ guess, is_measured, returns)
-                break
-            except Untrusted:
-                if number == len(guesses):
-                    raise
-        else:
-            raise Untrusted(POSE_JUMP)
+        guesses = [self._key_from_last @ guess for guess in guesses]
+        pose, overlap, _ = best_fit(self.store, guesses, is_measured, returns)
         step, self._key_from_last = rigid.inverse(self._key_from_last) @ pose, pose
         self._track.confirm(step)
         self._overlaps.append(overlap)

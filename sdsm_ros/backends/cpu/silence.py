@@ -24,7 +24,7 @@ def _contrast(colours: Array, x: int, y: int, col: int, row: int) -> int:
 
 @inlined
 def _gap(sites: Array, x: int, y: int, axis: int) -> int:
-    return np.int64(sites[y, GAP_PLANE, PAD + x]) >> GAP_BITS * axis & (1 << GAP_BITS) - 1
+    return int(sites[y, GAP_PLANE, PAD + x]) >> GAP_BITS * axis & (1 << GAP_BITS) - 1
 
 
 @inlined

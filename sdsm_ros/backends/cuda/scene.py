@@ -85,16 +85,17 @@ class DeviceStore:
 
         gpu.replay(f"vet {self._turn}", (self, frame, mask, sweeps, lidars), launches)
 
-    def renew(self) -> None:
+    def renew(self, frame: DeviceFrame, smoothing: float) -> None:
         gpu, renewed = self._gpu, self._pools[1 - self._turn]
+        current = self._chart, self._cells, frame.dense, gpu.table("rays", self._rays), smoothing
 
         def launches() -> None:
             gpu.clear(renewed.first(4))
-            gpu.per_item("hold_cells", self._cell_count, self._chart, self._cells, renewed)
+            gpu.per_item("hold_cells", self._cell_count, *current, renewed)
             thinned = self._thinned(k.RESTING, k.HELD_VOXEL_M, k.GROWTH_M)
             self._per_held("keep_held", *thinned, renewed)
 
-        gpu.replay(f"renew {self._turn}", self, launches)
+        gpu.replay(f"renew {self._turn}", (self, current), launches)
         self._turn = 1 - self._turn
 
     def set_key(self, frame: DeviceFrame) -> None:

@@ -8,13 +8,13 @@ from sdsm_ros.backends.scene_constants import APART_NOISES, APART_SHARE, NEIGHBO
 
 Ray = tuple[Array, Array, Array]  # the fields of `Rays`
 Colour = tuple[float, float, float]
-# By cell: the depth or 0, the point, the colour and the neighbours. Then the range noise.
-Chart = tuple[Array, Array, Array, Array, float]
+# By cell: the depth or 0, the point, colour, neighbours and pixel. Then the range noise.
+Chart = tuple[Array, Array, Array, Array, Array, float]
 
 
 @inlined
 def margin(chart: Chart, z: float) -> float:
-    return APART_NOISES * chart[4] + APART_SHARE * z
+    return APART_NOISES * chart[5] + APART_SHARE * z
 
 
 @inlined
@@ -53,13 +53,14 @@ def chart_returns(
             cell = y // cell_px * columns + np.int64(np.uint32(x) // np.uint32(cell_px))
             if nearest[cell] == 0 or z + margin(chart, z) < nearest[cell]:
                 nearest[cell], colour = z, colour_at(rgb, x, y, cell_px)
+                chart[4][cell] = y * rgb.shape[1] + x
                 for axis in range(3):
                     points[cell, axis] = point_at(rays, x, y, z, axis)
                     colours[cell, axis] = colour[axis]
     count, total, squares = 0, 0, 0
-    for cell in range(len(nearest)):
-        if nearest[cell] > 0:
-            brightness = int((colours[cell, 0] + colours[cell, 1] + colours[cell, 2]) / 3 + 0.01)
+    for at in range(len(nearest)):
+        if nearest[at] > 0:
+            brightness = int((colours[at, 0] + colours[at, 1] + colours[at, 2]) / 3 + 0.01)
             count, total, squares = count + 1, total + brightness, squares + brightness**2
     return count, total, squares
 

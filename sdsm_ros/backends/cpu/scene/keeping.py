@@ -47,6 +47,24 @@ def find_spare(
 
 
 @kernel
+def smooth(chart: Chart, dense: Array, cell_px: int, share: float, origin: Array) -> None:
+    """Move each current return along its ray, towards the mean depth of four pixels around it."""
+    (nearest, points, _, _, pixels, noise), (height, width) = chart, dense.shape
+    for cell in range(len(nearest)):
+        z = nearest[cell]
+        if z > 0:
+            x, y, off, is_flat = pixels[cell] % width, pixels[cell] // width, 0.0, True
+            for tap in range(4):
+                row = min(max(y + cell_px * ((tap & 2) - 1), 0), height - 1)
+                col = min(max(x + cell_px * (2 * (tap & 1) - 1), 0), width - 1)
+                off += (dense[row, col] - z) / 4
+                is_flat &= abs(dense[row, col] - z) < margin(chart, z)
+            if is_flat and abs(off) < k.APART_NOISES * noise:
+                for axis in range(3):
+                    points[cell, axis] += share * off / z * (points[cell, axis] - origin[axis])
+
+
+@kernel
 def renew(points: Array, held: Array, count: int, is_spare: Array, chart: Chart) -> int:
     """Close the gaps and add the current returns. The oldest give way where there is no room."""
     nearest, new_points, colours = chart[:3]

@@ -23,7 +23,8 @@ class HostStore:
         self._nearest, self._fresh = np.zeros(cells, np.float32), np.empty((cells, 3), np.float32)
         self._neighbours = np.empty((4, cells), np.int32)
         self._noise, colours = grid.range_noise, np.empty_like(self._fresh)
-        self._chart = self._nearest, self._fresh, colours, self._neighbours, self._noise
+        pixels = np.empty(cells, np.int32)
+        self._chart = self._nearest, self._fresh, colours, self._neighbours, pixels, self._noise
         self._points = np.empty((k.MOST_HELD, 3), np.float32)
         self._held, self._count = np.empty(k.MOST_HELD, vetting.HELD), 0
         self._planes = np.full((cells, 4), np.nan, np.float32)
@@ -77,7 +78,9 @@ class HostStore:
             np.empty(cells, np.int32), frame.own_sparse().ravel(),
         )  # fmt: skip
 
-    def renew(self) -> None:
+    def renew(self, frame: HostFrame, smoothing: float) -> None:
+        dense = read_only(frame.dense, np.float32)
+        keeping.smooth(self._chart, dense, self._grid.cell_px, smoothing, self._rays[2])
         is_spare = self._find_spare(k.RESTING, k.HELD_VOXEL_M, k.GROWTH_M)
         self._count = keeping.renew(self._points, self._held, self._count, is_spare, self._chart)
 

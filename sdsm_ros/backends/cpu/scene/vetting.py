@@ -1,6 +1,7 @@
 """The verdict on each held return, from the current image and sweep."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ HELD = np.dtype(
     [("colour", np.float32, 3), ("seen", np.float32, 3), ("depth", np.float32)]
     + [(name, np.int32) for name in ("pixel", "cell", "age", "state", "voxel")]
 )
+Record = Any  # of HELD, whose fields are attributes in a kernel
 
 
 @inlined
@@ -76,7 +78,9 @@ def place(
     median, below = k.GAIN_BINS // 2 if count == 0 else 0, 0
     while 2 * (below + ratios[median]) < count:
         median, below = median + 1, below + ratios[median]
-    steady = ratios[max(median - k.STEADY_BINS, 0) : median + k.STEADY_BINS + 1].sum()
+    steady = 0
+    for at in range(k.GAIN_BINS):
+        steady += ratios[at] * (abs(at - median) <= k.STEADY_BINS)
     return 2 ** ((median - k.GAIN_BINS // 2) / k.BINS_PER_OCTAVE), 2 * steady >= count
 
 
@@ -101,14 +105,16 @@ def _match_nearby(rgb: Array, pixel: int, cell_px: int, colour: Colour, limit: f
 def _surroundings(chart: Chart, cell: int, z: float, seen: Colour, limit: float) -> tuple[int, ...]:
     """Bits for the cell's four neighbours and then itself: which have a return, which of those are
     nearer than `z`, which farther, and which look like `seen`."""
-    (nearest, _, colours, neighbours, _), there, nearer, farther, alike = chart, 0, 0, 0, 0
+    (nearest, _, colours, neighbours, _, _), there, nearer, farther, alike = chart, 0, 0, 0, 0
     for side in range(5):
         other = neighbours[side, cell] if side < 4 else cell
         if other >= 0 and nearest[other] > 0:
             there |= 1 << side
             nearer |= (nearest[other] < z - margin(chart, z)) << side
             farther |= (nearest[other] > z + margin(chart, z)) << side
-            alike |= (difference(colour_of(colours[other]), seen) < limit) << side
+            is_alike = difference(colour_of(colours[other]), seen) < limit
+            alike |= is_alike << side
+            nearer |= (is_alike and side < 2 and nearest[other] < k.COVERING_SHARE * z) << 4
     return there, nearer, farther, alike
 
 
@@ -119,7 +125,7 @@ def _encloses(sides: int) -> bool:
 
 @inlined
 def _verdict(
-    one: Array, is_passed: bool, chart: Chart, foremost: Array, covered: Array, rgb: Array,
+    one: Record, is_passed: bool, chart: Chart, foremost: Array, covered: Array, rgb: Array,
     cell_px: int, columns: int, limit: float, is_blind: bool,
 ) -> int:  # fmt: skip
     """Of a return in view. It may move to a pixel nearby that has its colour."""
@@ -143,7 +149,9 @@ def _verdict(
             shaded = _scaled(colour, _brightness(seen) / _brightness(colour))
             is_covered = alike & nearer != 0 or foremost[one.cell] < z - margin(chart, z)
             covered[one.cell] |= is_covered and one.state == k.SHOWN
-            return k.RESTING if is_covered or 2 * difference(shaded, seen) < limit else k.LOST
+            if not is_covered and 2 * difference(shaded, seen) < limit:  # a shadow, or grey on grey
+                return k.RESTING if one.age > k.YOUNG_SWEEPS else k.DROPPED
+            return k.RESTING if is_covered else k.LOST
         one.pixel, width = pixel, rgb.shape[1]
         one.cell = pixel // width // cell_px * columns + pixel % width // cell_px
         there, nearer, farther, alike = _surroundings(chart, one.cell, z, colour, limit)

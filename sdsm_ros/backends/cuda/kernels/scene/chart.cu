@@ -9,7 +9,7 @@ struct alignas(16) Sample {
     float3 point;
     float depth;  // 0 without a return
     float3 colour;
-    int neighbours[4];
+    int neighbours[4], pixel;
 };
 
 // What the kernels know of one frame. It lies in memory, so that one graph serves all frames.
@@ -65,6 +65,7 @@ extern "C" __global__ void chart_returns(const Chart* chart, const float* sparse
     Sample& own = cells[row * chart->columns + column];
     if ((own.depth = depth) == 0.f) return;
     const Surface surface{sparse, rays, width, chart->height, ray_rows};
+    own.pixel = y * width + x;
     own.point = {surface.coordinate(0, x, y), surface.coordinate(1, x, y),
                  surface.coordinate(2, x, y)};
     const float3 colour = own.colour = chart->colour_at(rgb, x, y);

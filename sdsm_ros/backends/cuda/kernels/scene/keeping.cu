@@ -29,13 +29,25 @@ extern "C" __global__ void claim_held_voxels(Pool* pool, float edge, float growt
 }
 
 // `next` starts empty.
-extern "C" __global__ void hold_cells(const Chart* chart, const Sample* cells, Pool* next) {
+extern "C" __global__ void hold_cells(const Chart* chart, const Sample* cells, const float* dense,
+                                      const float3* origin, float smoothing, Pool* next) {
     for_each_item(chart->columns * chart->rows, [&](int cell) {
         const Sample& own = cells[cell];
         if (own.depth == 0.f) return;
+        const int width = chart->width, size = chart->cell_size;
+        float off = 0.f;
+        bool is_flat = true;
+        for (int tap = 0; tap < 4; ++tap) {
+            const int y = clamp_index(own.pixel / width + size * ((tap & 2) - 1), chart->height);
+            const int x = clamp_index(own.pixel % width + size * (2 * (tap & 1) - 1), width);
+            off += (dense[y * width + x] - own.depth) / 4;
+            is_flat &= fabsf(dense[y * width + x] - own.depth) < chart->margin(own.depth);
+        }
+        if (!(is_flat && fabsf(off) < APART_NOISES * chart->noise)) off = 0.f;
+        const float3 point = own.point - (*origin - own.point) * (smoothing * off / own.depth);
         const int state = chart->is_supported(cells, cell, own.depth) ? SHOWN : UNCONFIRMED;
         next->held[atomicAdd(&next->claimed, 1u)] = {
-            own.point, own.depth, own.colour, own.colour, -1, cell, 0, state, cell, false};
+            point, own.depth, own.colour, own.colour, -1, cell, 0, state, cell, false};
     });
 }
 

@@ -101,7 +101,9 @@ struct Surroundings {
             there |= 1 << side;
             nearer |= (cells[other].depth < z - chart.margin(z)) << side;
             farther |= (cells[other].depth > z + chart.margin(z)) << side;
-            alike |= (difference(cells[other].colour, seen) < chart.colour_limit) << side;
+            if (difference(cells[other].colour, seen) >= chart.colour_limit) continue;
+            alike |= 1 << side;
+            nearer |= (side < 2 && cells[other].depth < COVERING_SHARE * z) << 4;
         }
     }
 };
@@ -145,8 +147,9 @@ __device__ inline int verdict(const Chart& chart, const Sample* cells, const uns
         const float3 shaded = one.colour * (brightness(one.seen) / brightness(one.colour));
         const float foremost = __uint_as_float(~tallies->cells[one.cell].foremost);
         const bool is_covered = at.alike & at.nearer || foremost < z - chart.margin(z);
-        if (is_covered) cover();
-        return is_covered || 2.f * difference(shaded, one.seen) < limit ? RESTING : LOST;
+        if (is_covered) return cover(), RESTING;
+        if (2.f * difference(shaded, one.seen) >= limit) return LOST;
+        return one.age > YOUNG_SWEEPS ? RESTING : DROPPED;
     }
     if (one.is_passed && (at.alike & at.farther || !at.there)) return LEFT_PLACE;
     return (encloses(at.there) && at.farther == at.there && at.alike) || at.there >= 16 ? RESTING : SHOWN;
