@@ -18,6 +18,7 @@ from sdsm_ros.io.datasets.options import DataOptions
 DEFAULT_FRAMES = 30
 _QUICK_FRAMES, _TRIAL_FRAMES = 12, 10
 _SAME_PX = 1.0
+_AMPLE_FRAMES, _AMPLE_EDGES, _CHANCE = 8, 4000, 6.0  # with so many, right mounts gave 10 to 20
 _NO_CAMERA = "the camera's intrinsics are not known; record CameraInfo, or add intrinsics/"
 
 
@@ -114,6 +115,9 @@ def calibration_warning(dataset: Dataset) -> str | None:
         faults.append(f"the LiDAR's stamps are off by {abs(found.correction.delay) * 1e3:.0f} ms")
     if not (faults or found.estimate) and (misread := _find_misreading(dataset, views, found)):
         faults.append(misread.cause)
+    is_ample = found.frames >= _AMPLE_FRAMES and found.edges >= _AMPLE_EDGES
+    if not faults and is_ample and found.peak and found.peak.prominence < _CHANCE:
+        faults.append("the LiDAR's many outlines fit the images no better than by chance")
     if not faults:
         return None
     return (

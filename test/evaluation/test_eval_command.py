@@ -102,9 +102,10 @@ def test_delaunay_stands_beside_the_models_and_differences_are_judged(sdsm, fold
     assert "Delaunay" not in sdsm("eval", folder, "--no-delaunay").out
 
 
-def test_a_wrong_mount_gets_no_score_from_its_own_returns(sdsm, data):
+@pytest.mark.parametrize(("degrees", "words"), [(1.5, "mount is off by"), (20, "by chance")])
+def test_a_wrong_mount_gets_no_score_from_its_own_returns(sdsm, data, degrees, words):
     shutil.copytree(data / "rigs/fit/kitti_object", "turned", copy_function=shutil.copyfile)
-    turn = cv2.Rodrigues(np.radians([0.0, 1.5, 0]))[0]
+    turn = cv2.Rodrigues(np.radians([0.0, degrees, 0]))[0]
     for path in Path("turned/calib").iterdir():
         line = re.search("R0_rect:(.*)", text := path.read_text())
         turned = turn @ np.array(line[1].split(), float).reshape(3, 3)
@@ -115,7 +116,7 @@ def test_a_wrong_mount_gets_no_score_from_its_own_returns(sdsm, data):
         sdsm("train", *arguments, "-o", "m", status=1),
     ):
         assert "the calibration of turned is wrong" in result.err and not result.out
-        assert "mount is off by" in " ".join(result.err.split())
+        assert words in " ".join(result.err.split())
 
 
 def test_a_bags_damaged_frame_is_passed_over(sdsm):
