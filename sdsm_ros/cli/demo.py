@@ -61,7 +61,6 @@ def demo(
 
     def trial(source: str, folder: Path, is_quiet: bool = False) -> Rgb:
         dataset = open_dataset(source, options)
-        dataset = dataset.labelled_from_later_sweeps() if remembers else dataset
         count = min(frames, len(dataset))
         messages.print(f"publishing {count} of the {len(dataset)} frames of {dataset.description}")
         bag = demo.as_bag(dataset, progress(range(count), count), folder)

@@ -99,7 +99,7 @@ def train(
     held_out: Annotated[
         str | None,
         _scoring(
-            "Frames to score: 8, 24 with --fit-weights, all with --folds or --validate.",
+            "Frames to score: 24, 8 for ground truth, all with --folds or --validate.",
             metavar="N|all",
         ),
     ] = None,
@@ -153,7 +153,10 @@ def train(
             )
     saved = Checkpoint.load(checkpoints[0]) if checkpoints[0].exists() else None
     start = start or (saved.start_name if saved else _default_start(context, constraints, costs))
-    usual_held_out = "24" if fit_weights else "8"
+    held = replace(options, span=validate_span)
+    sources = [open_scored(path, options, hide, always=fit_weights) for path in data]
+    validation = [open_scored(path, held, hide, always=fit_weights) for path in validate or ()]
+    usual_held_out = "24" if fit_weights or trainer.is_scored_as_node(sources) else "8"
     recipe = trainer.Recipe(
         start=(saved and saved.start_by(start)) or _start_model(start),
         start_name=start,
@@ -168,9 +171,6 @@ def train(
         fit_weights=fit_weights,
         fit_steps=fit_steps,
     )
-    held = replace(options, span=validate_span)
-    sources = [open_scored(path, options, hide, always=fit_weights) for path in data]
-    validation = [open_scored(path, held, hide, always=fit_weights) for path in validate or ()]
     warnings = calibration_warnings([*sources, *validation] * check_calibration)
 
     trainings = []
@@ -197,10 +197,13 @@ def train(
             recipe = replace(recipe, costs=training.budget.costs)
 
     command = _command_line(context, start)
-    description = description or f"Trained on {', '.join(s.description for s in sources)}."
+    trained = f"Trained on {', '.join(source.description for source in sources)}"
     records = [summary.provenance(training, sources, command) for training in trainings]
     for path, training, record in zip(paths, trainings, records, strict=True):
-        save_model(replace(training.model, description=description, training=record), path)
+        said = trained + ", with no gain: these are the start's values" * training.keeps_start
+        save_model(
+            replace(training.model, description=description or f"{said}.", training=record), path
+        )
     if report:
         write_text(report, training_report(f"Training of {output.name}", command, trainings))
     for checkpoint in checkpoints:
@@ -261,12 +264,7 @@ def _command_line(context: typer.Context, start: str) -> str:
 
 def _print_json(paths: list[Path], trainings: list[trainer.Training], records: list[Any]) -> None:
     results = [
-        {
-            "model": str(path),
-            **record,
-            "beats_start": summary.beats_start(each),
-            "remarks": summary.remarks(each),
-        }
+        {"model": str(path), **record, "remarks": summary.remarks(each)}
         for path, each, record in zip(paths, trainings, records, strict=True)
     ]
     whole = {"folds": results, **summary.fold_statistics(trainings)} if results[1:] else results[0]

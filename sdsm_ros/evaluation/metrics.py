@@ -23,13 +23,12 @@ class Scores:
     imae_per_km: float
     coverage: float  # the share of the pixels with ground truth that had a depth to score
     over_5_percent: float  # the share of the scored pixels whose depth is further off than that
-    # Shares of the pixels with ground truth. One that has no depth is neither.
-    right: float  # within 3 %
-    wrong: float  # over 10 % off
+    right: float  # the share of the pixels with ground truth whose depth is known, and within 3 %
+    wrong: float  # the share of the scored pixels that are over 10 % off
 
     @property
     def loss(self) -> float:
-        """The pixels that are not right, with the wrong ones counted twice."""
+        """The pixels that are not right, with the wrong ones counted again."""
         return 1 - self.right + self.wrong
 
 
@@ -47,7 +46,7 @@ def score(dense: Array, truth: Array) -> Scores | None:
         float(each.mean()) for each in (off > WRONG_BEYOND, off < _RIGHT_WITHIN, off > _FAR_OFF)
     )
     errors = *_rms_and_mean(error_mm), *_rms_and_mean(inverse_per_km)
-    return Scores(*errors, coverage, over, right * coverage, wrong * coverage)
+    return Scores(*errors, coverage, over, right * coverage, wrong)
 
 
 def mean_scores(frames: Iterable[Scores | None]) -> Scores | None:

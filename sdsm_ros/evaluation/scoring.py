@@ -85,7 +85,7 @@ class Evaluator:
                 "the obstacles of the whole scan with --costmap-only"
             )
         earlier = (outputs.sweeps - 1) * dataset.is_recording
-        self.dataset = dataset.labelled_from_later_sweeps() if earlier else dataset
+        self.dataset = dataset
         self._backend, self._threads = backend, threads
         self._outputs, self._costmap_only, self._grey = outputs, costmap_only, grey
         self.layout, self.methods = layout, []

@@ -18,7 +18,7 @@ ADDED: dict[str, Document] = {
         **{"surface": 0.05, "agreement": 0.6, "noise": 0.0, "outline": 0.0, "corners": False},
         "lattice": 0.0,  # it ran on every pixel, which the finest lattice comes closest to
     },
-    "scene": {"range_noise": 0.02, "colour_change": 18.0},
+    "scene": {"range_noise": 0.02, "colour_change": 18.0, "least_contrast": 8.0},
 }
 _OPTIONAL_SECTIONS: Document = {
     "quadrants": {},

@@ -115,15 +115,21 @@ class Quadrants(Section):
         0.01, "Penalty on a colour difference between a pixel and its sites", 0, 100, "1/Lab²",
         search=(1e-4, 1), log=True,
     )  # fmt: skip
-    surface: float = parameter(0.05, "Depths within this share are one surface", 0.001, 1)
-    agreement: float = parameter(0.6, "Sharp depth is NaN where less of the weight agrees", 0, 1)
+    surface: float = parameter(
+        0.05, "Depths within this share are one surface", 0.001, 1,
+        search=(0.01, 0.1), log=True, steps=10,
+    )  # fmt: skip
+    agreement: float = parameter(
+        0.6, "Sharp depth is NaN where less of the weight agrees", 0, 1, search=(0.5, 1), steps=20
+    )
     lattice: float = parameter(
         0.0, "The lattice's step, as a share of the returns' pitch; 0 is the finest",
         0, 10, search=(0.15, 1.5), log=True,
     )  # fmt: skip
     noise: float = parameter(
-        0.0, "Added to `surface` at a site, for the LiDAR's range noise", 0, 1, "m"
-    )
+        0.0, "Added to `surface` at a site, for the LiDAR's range noise", 0, 1, "m",
+        search=(0, 0.32), steps=8,
+    )  # fmt: skip
     outline: float = parameter(
         0.0, "Sharp depth does not spread out across such a colour edge; 0 is off", 0, 400, "Lab"
     )
@@ -158,10 +164,18 @@ class Amle(Section):
 class Scene(Section):
     """What the held scene allows for, before it takes a return to have gone."""
 
-    range_noise: float = parameter(0.02, "The standard deviation of a range", 0.001, 1, "m")
+    range_noise: float = parameter(
+        0.02, "The standard deviation of a range", 0.001, 1, "m",
+        search=(0.02, 0.05), log=True, steps=1,
+    )  # fmt: skip
     colour_change: float = parameter(
-        18.0, "A colour has changed if a channel differs by more", 1, 255, "levels"
-    )
+        18.0, "A colour has changed if a channel differs by more", 1, 255, "levels",
+        search=(9, 36), log=True, steps=2,
+    )  # fmt: skip
+    least_contrast: float = parameter(
+        8.0, "An image whose brightness varies less is too dark to show a change", 0, 255, "levels",
+        search=(3, 8), log=True, steps=1,
+    )  # fmt: skip
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ class Spec:
     choices: tuple[Any, ...] = ()
     search: tuple[float, float] | None = None  # the swarm's default range
     log: bool = False  # searched on a log scale
+    steps: int = 0  # the swarm crosses that range in so many; 0 is any number
     focal_power: int = 0  # the value follows the focal length to this power
 
     @property

@@ -21,7 +21,6 @@ from sdsm_ros.sensors.camera import Camera
 _CELL_RADIANS, _MOST_CELLS = 0.0075, 1 << 16
 _FRAMES_PER_KEY = 5  # aligning to each last frame would add up their errors
 _LEAST_OVERLAP = 0.5  # with the keyframe, as a share of the first frame's after it
-_LEAST_CONTRAST = 8  # the standard deviation of the brightness at the returns
 _FULL_CONTRAST, _LEAST_CHANGE = 30, 0.45  # below it, down to that share of a change counts
 _CROWDED, _SHORTENING = (
     3 * MOST_HELD // 4,
@@ -51,11 +50,7 @@ class HeldScene(Generic[Uploaded]):
         self, backend: Backend[Uploaded], camera: Camera, rays: Rays, values: Scene, sweeps: int
     ) -> None:
         self.store = backend.store(grid_for(camera, rays, values.range_noise))
-        self._backend, self._colour_change, self._most_sweeps = (
-            backend,
-            values.colour_change,
-            sweeps,
-        )
+        self._backend, self._values, self._most_sweeps = backend, values, sweeps
         self._track = Track()
         self._sweeps = self._next_sweeps = 0  # since it was last empty
         self._key_from_last = np.eye(4)
@@ -83,8 +78,8 @@ class HeldScene(Generic[Uploaded]):
             self._overlaps.clear()
             return Remembered(fallback=fallback)
         contrast = math.sqrt(max(squares * returns - brightness**2, 0)) / max(returns, 1)
-        limit = self._colour_change * min(max(contrast / _FULL_CONTRAST, _LEAST_CHANGE), 1)
-        is_blind = contrast < _LEAST_CONTRAST
+        limit = self._values.colour_change * min(max(contrast / _FULL_CONTRAST, _LEAST_CHANGE), 1)
+        is_blind = contrast < self._values.least_contrast
         may_show = not (self._is_lone or is_blind)
         rules = Vetting(rigid.inverse(step), limit, is_blind, may_show, self._next_sweeps)
         self.store.vet(frame, rules, body)

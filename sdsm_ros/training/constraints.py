@@ -21,6 +21,8 @@ PAPER_SPACE: Values = {
 }
 # They define an input of the network, which was fitted with their values.
 _FITTED_WITH = tuple(f"prefilter.{key}" for key in ("sx", "sy", "t0", "tr", "slope", "gain"))
+# They act on what the node publishes, and leave the filled map of one sweep as it is.
+_OF_THE_NODE = {name for name, spec in SPECS.items() if spec.steps}
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,24 @@ class Constraints:
             if seed_kind_of(name) in (None, kind) and name not in held
         )
         if not searched:
-            raise SdsmError(f"nothing is left to search: none of it acts with the {kind} seed")
+            raise SdsmError(
+                f"nothing is left to search: none acts with this data and the {kind} seed"
+            )
         return replace(self, searched=searched)
+
+    def for_score(self, start: Model, as_node: bool) -> "Constraints":
+        """Without what the score cannot judge, unless the user asks for it or for a budget.
+
+        A LiDAR sees past the camera's outlines, so its own returns reward a network that heeds the
+        image less, and filters that blur.
+        """
+        if not as_node:
+            held = _OF_THE_NODE - set(self.ranges)
+        elif self.seed_kind(start) == "quadrant" and LATTICE not in self.searched:
+            held = set(SPECS) - _OF_THE_NODE - set(self.named)
+        else:
+            return self
+        return replace(self, searched=tuple(name for name in self.searched if name not in held))
 
     def holding(self, values: Values) -> "Constraints":
         """With these parameters pinned too, unless the user picked them out."""

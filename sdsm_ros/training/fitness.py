@@ -14,10 +14,17 @@ from sdsm_ros.evaluation.cluster import Spread, workers
 from sdsm_ros.io.datasets.frame import Frame
 from sdsm_ros.model import Model
 from sdsm_ros.resident import ResidentFrames
+from sdsm_ros.training.published import PublishedFrames
 from sdsm_ros.training.space import Points
 
 _SMALLEST_ERROR_M = 1e-6
+# Four points of right pixels are a whole unit, against which the pull is weighed. Fewer wrong ones
+# earn little: many are the truth's own, where the LiDAR sees past an outline.
+_PER_RIGHT, _PER_WRONG, _PER_NEW_WRONG = 25, 5, 100
 _MAX_COPIES = 4  # of the frames, each with its buffers
+
+Frames = ResidentFrames | PublishedFrames
+Load = Callable[[str, int], Frames]  # on a back end, with so many threads
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,7 @@ class Machine:
 
 
 class FrameErrors:
-    """Models' RMSE and MAE per frame in metres. A model that comes up again is not run again."""
+    """Models' `errors` on the frames. A model that comes up again is not run again."""
 
     def __init__(self, spread: Spread) -> None:
         self._spread = spread
@@ -38,40 +45,46 @@ class FrameErrors:
 
     def of(self, models: Sequence[Model]) -> list[Points]:
         new = [model for model in dict.fromkeys(models) if model not in self._known]
-        self._known.update(zip(new, self._spread(ResidentFrames.errors, new), strict=True))
+        self._known.update(zip(new, self._spread(_errors, new), strict=True))
         return [self._known[model] for model in models]
 
 
 @contextmanager
-def frame_errors(frames: Sequence[Frame], machine: Machine) -> Iterator[FrameErrors]:
+def frame_errors(load: Load, machine: Machine) -> Iterator[FrameErrors]:
     if machine.backend == "cpu" and not machine.cluster:
-        spreading = _on_cores(frames, machine.threads or usable_cores())
+        spreading = _on_cores(load, machine.threads or usable_cores())
     else:
-        spreading = workers(machine.cluster, partial(_resident, frames, machine))
+        spreading = workers(machine.cluster, partial(load, machine.backend, machine.threads))
     with spreading as spread:
         yield FrameErrors(spread)
 
 
-def plain_fitness(errors: Points) -> float:
-    """The paper's: RMSE + MAE in metres."""
-    return float(errors.sum(axis=1).mean())
+def node_fitness(errors: Points, start_errors: Points | None) -> float:
+    """More right pixels, but not at the price of more wrong ones in any frame."""
+    if start_errors is None:
+        return float(np.mean(1 - errors[:, 2] + errors[:, 3]))
+    gained, spoilt = (errors - start_errors)[:, 2:].T
+    price = np.where(spoilt > 0, _PER_NEW_WRONG, _PER_WRONG)
+    return float(np.mean(1 - _PER_RIGHT * gained + price * spoilt))
 
 
-def relative_fitness(errors: Points, start_errors: Points) -> float:
-    """RMSE + MAE as a share of the start's, frame by frame, so that no hard frame dominates."""
+def paper_fitness(errors: Points, start_errors: Points | None) -> float:
+    """RMSE + MAE in metres, or as a share of the start's, so that no hard frame dominates."""
+    if start_errors is None:
+        return float(errors.sum(axis=1).mean())
     ours, theirs = (np.maximum(e.sum(axis=1), _SMALLEST_ERROR_M) for e in (errors, start_errors))
     return float(np.mean(ours / theirs))
 
 
 @contextmanager
-def _on_cores(frames: Sequence[Frame], cores: int) -> Iterator[Spread]:
+def _on_cores(load: Load, cores: int) -> Iterator[Spread]:
     """Whole particles side by side keep cores busier than sharing out each stage does."""
     copies = min(cores, _MAX_COPIES)
-    idle: SimpleQueue[ResidentFrames] = SimpleQueue()
+    idle: SimpleQueue[Frames] = SimpleQueue()
     for _ in range(copies):
-        idle.put(_resident(frames, Machine("cpu", cores // copies)))
+        idle.put(load("cpu", cores // copies))
 
-    def run(function: Callable[[ResidentFrames, Model], Points], model: Model) -> Points:
+    def run(function: Callable[[Frames, Model], Points], model: Model) -> Points:
         resident = idle.get()
         try:
             return function(resident, model)
@@ -85,8 +98,12 @@ def _on_cores(frames: Sequence[Frame], cores: int) -> Iterator[Spread]:
         pool.shutdown(cancel_futures=True)
 
 
-def _resident(frames: Sequence[Frame], machine: Machine) -> ResidentFrames:
-    resident = ResidentFrames(machine.backend, machine.threads)
+def _errors(frames: Frames, model: Model) -> Points:
+    return frames.errors(model)
+
+
+def resident_frames(frames: Sequence[Frame], backend: str, threads: int) -> ResidentFrames:
+    resident = ResidentFrames(backend, threads)
     for frame in frames:
         assert frame.truth is not None
         resident.add(frame.rgb, frame.sparse, frame.truth, focal_px=frame.focal_px)

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from sdsm_ros.io.datasets import Dataset
-from sdsm_ros.io.datasets.dataset import Selection, WithoutTruth
+from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS, Selection, WithoutTruth
 from sdsm_ros.io.datasets.layers.hiding import Hidden
 from sdsm_ros.training.selection import OTHER_DRIVES, VALIDATION, Candidates, Place, Split
 
@@ -50,11 +50,17 @@ def frames_for_network(sources: Sequence[Dataset], chosen: Split, is_scored: boo
         if place in chosen.fitted or everything.identity(place) not in barred
     ]
     selections = [
-        # The fit hides returns in many patterns itself, so it takes the whole scans.
         Selection(
-            WithoutTruth(source.base) if isinstance(source, Hidden) else source,
+            _as_measured(source),
             [place.position for place in free if place.source == number],
         )
         for number, source in enumerate(sources)
     ]
     return [selection for selection in selections if len(selection)]
+
+
+def _as_measured(source: Dataset) -> Dataset:
+    """The fit hides returns in many patterns itself, so it takes whole scans, and no labels."""
+    whole = source.base if isinstance(source, Hidden) else source
+    is_own = whole is not source or source.truth_kind == NEIGHBOURING_SWEEPS
+    return WithoutTruth(whole) if is_own else source

@@ -27,7 +27,7 @@ def training_report(title: str, command: str, folds: Sequence[Training]) -> str:
     parts += map(html.paragraph, remarks(training))
     parts.append(html.paragraph(f"Fitted frames: {', '.join(training.fitted_names)}."))
     parts += [html.heading("The best particle by generation"), html.grid(_curves(training.history))]
-    parts += [html.heading("Filters"), html.grid(_filters(training.model))]
+    parts += [html.heading("Filters"), html.grid(_filters(training.found))]
     kind = "held-out" if training.held_out else "fitted"
     parts.append(html.heading(f"Before and after, on {kind} frames"))
     for example in (training.held_out or training.fitted).examples:
@@ -127,7 +127,7 @@ def _before_and_after(example: Example) -> Iterator[str]:
 
 
 def _parameters(training: Training) -> str:
-    both = flatten(training.recipe.start or training.history[0].model), flatten(training.model)
+    both = flatten(training.recipe.start or training.history[0].model), flatten(training.found)
     rows = [
         [name, *(values[name] if has_effect(name, values) else "" for values in both), spec.unit]
         for name, spec in SPECS.items()

@@ -7,7 +7,7 @@ import numpy as np
 
 from sdsm_ros.training.checkpoint import Checkpoint, Leader
 from sdsm_ros.training.cost import Budget
-from sdsm_ros.training.fitness import FrameErrors, plain_fitness, relative_fitness
+from sdsm_ros.training.fitness import FrameErrors, node_fitness, paper_fitness
 from sdsm_ros.training.space import Points, SearchSpace
 from sdsm_ros.training.swarm import Swarm
 
@@ -18,6 +18,7 @@ class Search:
     seed: int
     pull: float | None  # towards the start. None is the paper's random swarm and plain fitness
     budget: Budget | None = None
+    as_node: bool = False
 
     def first_swarm(self, particles: int) -> Swarm:
         random = self._random(0)
@@ -35,17 +36,16 @@ class Search:
                 swarm.positions = np.array([self.budget.enforce(space, p) for p in swarm.positions])
             swarm.remember(self.fitness(swarm.positions, errors))
             point, fitness = swarm.best_positions[swarm.leader], swarm.best_fitness[swarm.leader]
-            rmse_mm, mae_mm = (errors.of([space.model(point)])[0].mean(axis=0) * 1e3).tolist()
+            rmse_mm, mae_mm = (errors.of([space.model(point)])[0].mean(axis=0)[:2] * 1e3).tolist()
             state.history.append(Leader(point.tolist(), float(fitness), rmse_mm, mae_mm))
             yield state.history[-1]
 
     def fitness(self, points: Points, errors: FrameErrors) -> Points:
         models = [self.space.model(point) for point in points]
-        if self.pull is None:
-            fitness = np.array([plain_fitness(each) for each in errors.of(models)])
-        else:
-            start, *others = errors.of([self.space.model(self.space.origin), *models])
-            fitness = np.array([relative_fitness(each, start) for each in others])
+        start = None if self.pull is None else errors.of([self.space.model(self.space.origin)])[0]
+        judge = node_fitness if self.as_node else paper_fitness
+        fitness = np.array([judge(each, start) for each in errors.of(models)])
+        if self.pull:
             fitness += self.pull * np.array([self.space.squared_distance(p) for p in points])
         if self.budget:
             fitness[[not self.budget.allows(model) for model in models]] = np.inf

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,10 +69,19 @@ class SearchSpace:
             if low < high:
                 self.axes.append(Axis(name, low, high, SPECS[name]))
         self.origin = np.array([axis.coordinate(self._start[axis.name]) for axis in self.axes])
+        self._of_scene = [at for at, axis in enumerate(self.axes) if axis.name.startswith("scene.")]
 
     def model(self, point: Points) -> Model:
         """Values are rounded before they are scored, so the file holds the model that won."""
         return unflatten(self._values(point), self._base)
+
+    def scenes(self) -> list[Model]:
+        """The start with each of the scene's tolerances that a point may have."""
+        point, found = self.origin.copy(), {}
+        ticks = (np.linspace(0, 1, 2 * self.axes[at].spec.steps + 1) for at in self._of_scene)
+        for point[self._of_scene] in product(*ticks):
+            found[self.model(point)] = True
+        return list(found)
 
     def squared_distance(self, point: Points) -> float:
         """From the start, between the models: a move that changes nothing is free."""
@@ -87,6 +97,8 @@ class SearchSpace:
         """One point on the start and the others near it, in either order of the pipeline."""
         points = self.origin + random.normal(0, _SCATTER, (count, len(self.axes)))
         names = [axis.name for axis in self.axes]
+        for column in self._of_scene:  # whose few values lie far apart
+            points[:, column] = random.uniform(size=count)
         if "reversible" in names:
             order = names.index("reversible")
             points[:, order] = random.uniform(size=count)
@@ -103,6 +115,9 @@ class SearchSpace:
         return np.clip(points, 0, 1)
 
     def _values(self, point: Points) -> Values:
+        steps = np.array([axis.spec.steps for axis in self.axes])
+        stepped = self.origin + np.rint((point - self.origin) * steps) / np.maximum(steps, 1)
+        point = np.where(steps, stepped.clip(0, 1), point)
         moved = {
             axis.name: axis.value(float(coordinate))
             for axis, coordinate, origin in zip(self.axes, point, self.origin, strict=True)

@@ -8,11 +8,10 @@ import numpy as np
 
 from sdsm_ros import __version__
 from sdsm_ros.io.datasets import Dataset
+from sdsm_ros.io.reports.text import Table
 from sdsm_ros.training.names import describe_structure
 from sdsm_ros.training.scoring import Comparison
 from sdsm_ros.training.trainer import Training
-
-Table = tuple[list[str], list[list[str]]]  # the header and the rows
 
 _LATENCY_TOLERANCE = 1.1
 
@@ -31,6 +30,9 @@ def provenance(training: Training, sources: Sequence[Dataset], command: str) -> 
         "fitted": {"names": training.fitted_names, **_scores(training.fitted)},
         "held_out": training.held_out
         and {"from": training.held_out_from, **_scores(training.held_out)},
+        "hidden_returns": training.measured and _scores(training.measured),
+        "beats_start": training.beats_start,
+        "values": "start" if training.keeps_start else "result",
     }
     if training.retired:
         record["retired"] = training.retired
@@ -42,36 +44,35 @@ def provenance(training: Training, sources: Sequence[Dataset], command: str) -> 
 
 
 def score_table(training: Training) -> Table:
-    names = list(training.fitted.scores)
+    names, labels = list(training.fitted.scores), ("fitted", "held out", "hidden returns")
     rows = [
         [label, str(found.frames), *(_pair(found, name) for name in names)]
-        for label, found in (("fitted", training.fitted), ("held out", training.held_out))
+        for label, found in zip(
+            labels, (training.fitted, training.held_out, training.measured), strict=True
+        )
         if found
     ]
-    return ["RMSE / MAE in mm", "frames", *names], rows
+    title = "right / wrong in %" if training.fitted.as_node else "RMSE / MAE in mm"
+    return [title, "frames", *names], rows
 
 
 def remarks(training: Training) -> list[str]:
     """The sentences that go with the scores."""
-    said = [f"Structure: {describe_structure(training.model)}."]
+    said = [f"Structure: {describe_structure(training.found)}."]
     if training.recipe.start is None:
         said.append("The start is the best particle of the first generation.")
+    elif training.recipe.fit_weights and training.found.network == training.recipe.start.network:
+        said.append("The refitted weights were no gain, so the search kept the start's.")
     said += training.notes
     if training.budget and training.measured_ms is not None:
         budget, costs = training.budget.ms, training.budget.costs
         said.append(
-            f"Latency: {costs.ms(training.model):.2f} ms predicted for {costs.measured_on}, "
+            f"Latency: {costs.ms(training.found):.2f} ms predicted for {costs.measured_on}, "
             f"{training.measured_ms:.2f} ms measured here, of a budget of {budget:g} ms."
         )
         if training.measured_ms > budget * _LATENCY_TOLERANCE and not training.recipe.costs:
             said.append("That is OVER the budget. Train on an idle machine, or ask for less.")
     return [*said, _verdict(training)]
-
-
-def beats_start(training: Training) -> bool:
-    """On held-out frames, and by more than the spread over them."""
-    found = training.held_out
-    return bool(found and found.change.is_clear and found.change.change < 0)
 
 
 def fold_statistics(folds: Sequence[Training]) -> dict[str, dict[str, float]]:
@@ -108,38 +109,51 @@ def _fold_columns(folds: Sequence[Training]) -> dict[str, list[float]]:
 
 def _verdict(training: Training) -> str:
     found = training.held_out
+    written = f"The file has the {'start' if training.keeps_start else 'result'}'s values."
     if found is None:
-        return "No frame was held out, so nothing shows that the result is better on new frames."
+        return f"No frame was held out, so nothing shows a gain on new frames. {written}"
     frames = f"{found.frames} held-out frame{'s' * (found.frames > 1)}"
-    said = f"On {frames} from {training.held_out_from}, RMSE + MAE changes by {found.change}: "
-    if beats_start(training):
+    loss = "the loss of the node's depth" if found.as_node else "RMSE + MAE"
+    said = f"On {frames} from {training.held_out_from}, {loss} changes by {found.change}"
+    if training.measured:
+        said += f", and on their hidden returns by {training.measured.change}"
+    if training.recipe.start is None:
+        return f"{said}."
+    if training.beats_start:
         start, result = found.scores["start"], found.scores["result"]
         worse = [key for key in ("rmse_mm", "mae_mm") if vars(result)[key] > vars(start)[key]]
         caveat = f", although its {worse[0].removesuffix('_mm').upper()} is worse" if worse else ""
-        return f"{said}the result is better than the start{caveat}."
-    if found.change.is_clear:
-        said += "the result is WORSE than the start."
-    elif found.change.margin is None:
-        said += f"one {'frame' if found.frames == 1 else 'stretch'} cannot tell that from chance."
-    else:
-        said += "that is within the spread over the frames."
-    if training.recipe.start is None:
-        return said
-    if training.budget and not training.budget.allows(training.recipe.start):
-        return f"{said} Keep the start if you can afford it: it is over the budget."
-    return f"{said} Keep the start, or try more --frames and --held-out."
+        return f"{said}: the result is better than the start{caveat * (not found.as_node)}."
+    doubt = _doubt(training.measured if found.is_a_gain else found)
+    return (
+        f"{said}: {doubt}. {written}{' The start is over the budget.' * (not training.keeps_start)}"
+    )
+
+
+def _doubt(found: Comparison | None) -> str:
+    if found is None:
+        return "no return could be hidden to confirm that"
+    if found.change.margin is None:
+        return f"one {'frame' if found.frames == 1 else 'stretch'} cannot tell that from chance"
+    if not found.change.is_clear:
+        return "that is within the spread over the frames"
+    if found.change.change > 0:
+        return "the result is WORSE than the start"
+    return "the result has more wrong pixels than the start, or fewer right ones"
 
 
 def _scores(found: Comparison) -> dict[str, Any]:
+    digits = {"rmse_mm": 1, "mae_mm": 1} | ({"right": 4, "wrong": 4} if found.as_node else {})
     return {
         "frames": found.frames,
         **{
-            name: {"rmse_mm": round(scores.rmse_mm, 1), "mae_mm": round(scores.mae_mm, 1)}
+            name: {key: round(vars(scores)[key], kept) for key, kept in digits.items()}
             for name, scores in found.scores.items()
         },
     }
 
 
 def _pair(found: Comparison, name: str) -> str:
-    scores = found.scores.get(name)
+    if (scores := found.scores.get(name)) and found.as_node:
+        return f"{100 * scores.right:.1f} / {100 * scores.wrong:.1f}"
     return f"{scores.rmse_mm:.1f} / {scores.mae_mm:.1f}" if scores else ""

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ import numpy as np
 from sdsm_ros import __version__
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.datasets import Dataset, Frame
-from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS
-from sdsm_ros.io.datasets.layers.hiding import HIDDEN_CAVEAT, HIDDEN_RETURNS
+from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, NEIGHBOURING_SWEEPS
+from sdsm_ros.io.datasets.layers.hiding import HIDDEN_CAVEAT, HIDDEN_RETURNS, measured
 from sdsm_ros.model import Model, Sensor
 from sdsm_ros.model.advice import density_advice
 from sdsm_ros.pipeline import Completer
@@ -21,13 +22,14 @@ from sdsm_ros.returns import return_density
 from sdsm_ros.training.checkpoint import START_VALUES, Checkpoint, Leader
 from sdsm_ros.training.constraints import Constraints
 from sdsm_ros.training.cost import Budget, CostModel, latency_ms, measure_costs
-from sdsm_ros.training.fitness import Machine, frame_errors
-from sdsm_ros.training.names import Values, flatten
+from sdsm_ros.training.fitness import Load, Machine, frame_errors, resident_frames
+from sdsm_ros.training.names import Values, flatten, matching
 from sdsm_ros.training.network import fit_weights
+from sdsm_ros.training.published import PublishedFrames, replayed
 from sdsm_ros.training.refit import frames_for_network, in_stretches
 from sdsm_ros.training.scoring import Comparison, compare
 from sdsm_ros.training.search import Search
-from sdsm_ros.training.selection import split
+from sdsm_ros.training.selection import Candidates, split
 from sdsm_ros.training.space import DEFAULTS, REFERENCE_SENSOR, SearchSpace, readable
 
 _log = logging.getLogger(__name__)
@@ -63,17 +65,35 @@ class Generation:
 @dataclass(frozen=True)
 class Training:
     recipe: Recipe
-    model: Model
+    found: Model  # by the search
     history: list[Generation]
     fitted_names: list[str]
     fitted: Comparison
     held_out: Comparison | None
+    measured: Comparison | None  # the held-out frames on hidden returns, if they have labels
     held_out_from: str
     backend: str
     budget: Budget | None
     measured_ms: float | None  # the result's latency here, if there is a budget
     notes: list[str]  # about the data
     retired: Values  # of a resumed search: parameters that act no more
+    has_labels: bool
+
+    @property
+    def beats_start(self) -> bool:
+        checks = [self.held_out, *[self.measured] * self.has_labels]
+        return self.recipe.start is not None and all(each and each.is_a_gain for each in checks)
+
+    @property
+    def keeps_start(self) -> bool:
+        """Unless it is beaten, or over the budget, or the user wants no test."""
+        start = self.recipe.start
+        is_usable = start is not None and (not self.budget or self.budget.allows(start))
+        return is_usable and self.recipe.held_out != 0 and not self.beats_start
+
+    @property
+    def model(self) -> Model:
+        return self.recipe.start if self.recipe.start and self.keeps_start else self.found
 
 
 def train(
@@ -90,7 +110,11 @@ def train(
     """Save `checkpoint` after each generation, then call `watch`. The caller removes the file."""
     base = recipe.start or DEFAULTS
     state = _resumed(checkpoint, recipe.generations) if resume else None
-    constraints = recipe.constraints.for_start(base)
+    # A search of an earlier release goes on with the score that it had.
+    as_node = is_scored_as_node(sources) and not (state and state.settings.get("score") is None)
+    constraints = recipe.constraints.for_score(base, as_node).for_start(base)
+    if not any(source.is_recording for source in sources):  # so nothing is held
+        constraints = constraints.holding({name: flatten(base)[name] for name in matching("scene")})
     if state:
         constraints = constraints.holding(state.pinned)
     completer = Completer(base, machine.backend, machine.threads)
@@ -108,7 +132,7 @@ def train(
             100 * sensor.density,
         )
     space = SearchSpace(base, sensor, constraints)
-    settings = _settings(recipe, space, frames)
+    settings = _settings(recipe, space, frames) | {"score": "the node's" if as_node else None}
     is_foreign = state is not None and _take_over(state, checkpoint, settings, sources)
 
     costs = state.costs if state else recipe.costs
@@ -117,19 +141,26 @@ def train(
         budget = Budget(recipe.budget_ms, costs or measure_costs(completer, space, frames[0]))
         budget.check(space)
 
+    def compared(models: dict[str, Model], some: Candidates, most: int | None) -> Comparison | None:
+        drawn = some.draw(most, np.random.default_rng([recipe.seed, 2]))
+        stretch_of = chosen.stretch_of if some.places == chosen.held_out.places else None
+        return compare(completer, models, as_node, some.sources, drawn, stretch_of)
+
     refitted = state.refitted if state else None
     if recipe.fit_weights and not refitted:
+        origin = space.model(space.origin)
+        seen = frames_for_network(sources, chosen, is_scored=recipe.held_out != 0)
         refitted = fit_weights(
-            space.model(space.origin),
-            frames_for_network(sources, chosen, is_scored=recipe.held_out != 0),
-            seed=recipe.seed,
-            steps=recipe.fit_steps,
-            threads=machine.threads,
+            origin, seen, seed=recipe.seed, steps=recipe.fit_steps, threads=machine.threads,
             watch=watch_fit,
-        )
+        )  # fmt: skip
+        if as_node and recipe.held_out != 0:  # or a loss here could hide in the swarm's gain
+            models = {"start": origin, "result": refitted}
+            trial = compared(models, Candidates([*map(measured, sources)], [*chosen.fitted]), None)
+            refitted = refitted if trial and trial.is_a_gain else origin
     if refitted:
         space = SearchSpace(refitted, sensor, constraints)
-    search = Search(space, recipe.seed, recipe.pull if recipe.start else None, budget)
+    search = Search(space, recipe.seed, recipe.pull if recipe.start else None, budget, as_node)
     if state is None:
         swarm = search.first_swarm(recipe.particles)
         costs = budget.costs if budget else None
@@ -139,7 +170,12 @@ def train(
         leader = state.history[number - 1]
         return Generation(number, space.model(np.array(leader.point)), leader)
 
-    with frame_errors(frames, machine) as errors:
+    load: Load = partial(resident_frames, frames)
+    if as_node:
+        _log.info("holding the scene of each frame")
+        replays = [*replayed(completer, space.scenes(), sources, chosen.fitted)]
+        load = partial(PublishedFrames, replays, space.model(space.origin))
+    with frame_errors(load, machine) as errors:
         if is_foreign and state.history:
             state.swarm.best_fitness = search.fitness(state.swarm.best_positions, errors)
         state.save(checkpoint)
@@ -152,16 +188,20 @@ def train(
     history = [generation(number + 1) for number in range(recipe.generations)]
     model = replace(history[-1].model, terms=_terms(base, sources))
     models = {"start": recipe.start or history[0].model, "result": model}
-    fitted = compare(completer, models, sources, chosen.fitted.items())
+    fitted = compare(completer, models, as_node, sources, chosen.fitted.items())
     assert fitted is not None
-    unseen = chosen.held_out.draw(recipe.held_out, np.random.default_rng([recipe.seed, 2]))
+    held_out = chosen.held_out
+    has_labels = any(source.truth_kind == NEIGHBOURING_SWEEPS for source in held_out.sources)
+    hidden = replace(held_out, sources=[*map(measured, held_out.sources)])
     return Training(
         recipe=recipe,
-        model=model,
+        found=model,
         history=history,
         fitted_names=[frame.name for frame in frames],
         fitted=fitted,
-        held_out=compare(completer, models, chosen.held_out.sources, unseen, chosen.stretch_of),
+        held_out=compared(models, held_out, recipe.held_out),
+        measured=compared(models, hidden, recipe.held_out) if has_labels else None,
+        has_labels=has_labels,
         held_out_from=chosen.held_out_from,
         backend=completer.backend_name,
         budget=budget,
@@ -169,6 +209,11 @@ def train(
         notes=[HIDDEN_CAVEAT] * any(source.truth_kind == HIDDEN_RETURNS for source in sources),
         retired=state.retired,
     )
+
+
+def is_scored_as_node(sources: Sequence[Dataset]) -> bool:
+    """Ground truth keeps the paper's RMSE + MAE of the filled map."""
+    return all(source.truth_kind != GROUND_TRUTH for source in sources)
 
 
 def _terms(start: Model, sources: Sequence[Dataset]) -> str:

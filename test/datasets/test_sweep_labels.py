@@ -39,14 +39,7 @@ def test_labels_lie_between_the_returns_and_on_the_true_surface():
     source = street(7)
     dataset = labelled(source)
     frame = dataset[3]
-    assert dataset.truth_kind == "neighbouring sweeps" and sorted(dataset.neighbours(3)) == [
-        0,
-        1,
-        2,
-        4,
-        5,
-        6,
-    ]
+    assert dataset.truth_kind == "neighbouring sweeps" and list(dataset.neighbours(3)) == [4, 5, 6]
     assert not frame.truth[frame.sparse > 0].any()
     assert np.count_nonzero(frame.truth) > 2 * np.count_nonzero(frame.sparse)
     errors = relative_errors(frame.truth, source.depth(3))
@@ -67,12 +60,9 @@ def test_a_crossing_car_leaves_no_trail_in_the_labels():
 
 
 def test_labels_leave_out_the_sweeps_that_are_inputs():
-    dataset = labelled(street(9))
-    assert sorted(dataset.labelled_from_later_sweeps().neighbours(6)) == [7, 8]
-    assert sorted(dataset.neighbours(6)) == [3, 4, 5, 7, 8]
-    last_of_three = labelled(street(3), beams=16, span="2:")
-    assert last_of_three[0].truth is not None
-    assert last_of_three.labelled_from_later_sweeps()[0].truth is None
+    assert sorted(labelled(street(9)).neighbours(6)) == [7, 8]
+    assert labelled(street(3), beams=16, span="1:2")[0].truth is not None
+    assert labelled(street(3))[2].truth is None
 
 
 def test_a_slow_robot_with_a_noisy_lidar_gets_labels_from_where_it_was():
@@ -98,7 +88,7 @@ def test_a_missing_or_wrong_pose_is_found_out(wrong):
 
     dataset = labelled(Altered(street(5), spoil))
     assert dataset.truth(2) is None
-    assert list(dataset.neighbours(1)) == [0] and list(dataset.neighbours(3)) == [4]
+    assert list(dataset.neighbours(0)) == [1] and list(dataset.neighbours(3)) == [4]
 
 
 @pytest.mark.parametrize("speed", [13.0, 30.0, -10.0])

@@ -16,10 +16,8 @@ from support.sample_data import (
 from sdsm_ros import Completer, load_model, save_model
 from sdsm_ros.evaluation import metrics
 from sdsm_ros.evaluation.baselines import delaunay
-from sdsm_ros.evaluation.scoring import Evaluator
-from sdsm_ros.io.datasets import DataOptions, open_dataset
+from sdsm_ros.io.datasets import open_dataset
 from sdsm_ros.model import DEFAULT_MODEL, Model, Prefilter, Seed
-from sdsm_ros.products import OutputOptions
 
 
 @pytest.fixture
@@ -63,7 +61,7 @@ def test_eval_names_the_model_for_fewer_beams(sdsm):
 
 def test_eval_says_that_it_scores_against_labels_or_what_to_record(sdsm, tmp_path):
     write_records(tmp_path / "moving", street_records(small_street()))
-    assert "3 frame(s) of moving, scored against labels" in sdsm("eval", "moving").out
+    assert "2 frame(s) of moving, scored against labels" in sdsm("eval", "moving").out
     write_records(tmp_path / "parked", street_records(small_street(speed=0.0)))
     refusal = sdsm("eval", "parked", status=1).err
     assert "while the vehicle moves" in refusal and "--hide beams" in refusal
@@ -197,7 +195,7 @@ def test_a_bag_with_no_truth_or_poses_trains_a_poor_model_into_a_better_one(sdsm
     poor = Model(prefilter=Prefilter(threshold=1.0), seed=Seed(wx=7, wy=7, near=-1, falloff=2.5))
     save_model(poor, "poor.yaml")
     sdsm("bag", data / "kitti/train", "-o", "bag", "--span", ":5", "--no-ground-truth")
-    swarm = "--frames", 2, "--particles", 10, "--generations", 6, "--held-out", 1
+    swarm = "--frames", 2, "--particles", 10, "--generations", 6, "--held-out", 0
     sdsm("train", "bag", "--start", "poor.yaml", "-o", "mine.yaml", *swarm)
     models = "--model", "poor.yaml", "--model", "mine.yaml"
     scored = sdsm("eval", data / "kitti/val_selection_cropped", "--json", *models)
@@ -219,7 +217,3 @@ def test_merged_sweeps_are_scored_beside_one_and_never_against_themselves(sdsm):
     remembering, plain = found["models"]
     assert (remembering["earlier_sweeps"], plain["earlier_sweeps"]) == (4, 0)
     assert remembering["mae_mm"] < plain["mae_mm"] != sdsm("eval", *arguments).json["mae_mm"]
-    labelled = open_dataset("street:9", DataOptions(ground_truth=False))
-    assert set(labelled.neighbours(4)) == {1, 2, 3, 5, 6, 7}
-    evaluator = Evaluator(labelled, [("general", load_model("general"))], "cpu", 1, OutputOptions())
-    assert set(evaluator.dataset.neighbours(4)) == {5, 6, 7}

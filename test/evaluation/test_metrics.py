@@ -18,7 +18,7 @@ from sdsm_ros.io.reports import pictures
 def test_scores_cover_the_pixels_that_have_both_values():
     truth = np.array([[2.0, 4.0, 0.0, 5.0, np.nan]])
     dense = np.array([[1.0, 4.0, 9.0, np.nan, 9.0]])
-    expected = (1000 / 2**0.5, 500, 500 / 2**0.5, 250, 2 / 3, 0.5, 1 / 3, 1 / 3)
+    expected = (1000 / 2**0.5, 500, 500 / 2**0.5, 250, 2 / 3, 0.5, 1 / 3, 0.5)
     assert astuple(metrics.score(dense, truth)) == pytest.approx(expected)
     assert metrics.score(dense, np.zeros_like(truth)) is None
 

@@ -26,7 +26,7 @@ FIRST, SECOND, THIRD = (Path(__file__).with_name(name) for name in ("first", "se
 CHANGELOG = (Path(__file__).parents[2] / "CHANGELOG.md").read_text(encoding="utf-8")
 FLAGS = [json.loads((release / "flags.json").read_text()) for release in (FIRST, SECOND)]
 MEAN_DEPTH = json.loads((FIRST / "mean_depth.json").read_text())
-TRAINING = "frames --frames 1 --particles 3 --generations 6 --pull 0 --backend cpu"
+TRAINING = "frames --frames 1 --particles 3 --generations 6 --pull 0 --backend cpu --held-out 0"
 
 
 @pytest.fixture(autouse=True)
@@ -65,7 +65,7 @@ def test_such_a_file_is_saved_whole_and_with_its_terms(name):
 def test_a_checkpoint_of_a_memory_search_goes_on_without_those_axes(sdsm):
     shutil.copy(THIRD / "stopped.yaml.checkpoint", ".")
     words = "street:4 --span 2: --beams 16 --frames 1 --particles 3 --generations 3 --pull 0"
-    words += " --backend cpu --held-out 1 --start lidar16_memory -o stopped.yaml --resume"
+    words += " --backend cpu --held-out 0 --start lidar16_memory -o stopped.yaml --resume"
     assert "resuming after generation 2" in sdsm("train", *words.split()).err
     model = load_model("stopped.yaml")
     assert model != load_model("lidar16") and model.training["retired"]["memory.sweeps"] == 5

@@ -41,8 +41,9 @@ def train(tmp_path):
     return run
 
 
-def searched(start=START, **asked):
-    return {axis.name for axis in SearchSpace(start, start.sensor, Constraints.parse(**asked)).axes}
+def searched(start=START, as_node=False, **asked):
+    constraints = Constraints.parse(**asked).for_score(start, as_node)
+    return {axis.name for axis in SearchSpace(start, start.sensor, constraints).axes}
 
 
 def test_each_kind_of_seed_has_its_own_parameters_searched():
@@ -54,6 +55,14 @@ def test_each_kind_of_seed_has_its_own_parameters_searched():
     assert "seed.wx" in searched(fix=["seed.kind=window"])
 
 
+def test_without_ground_truth_only_what_a_lidar_can_judge_is_searched():
+    own = searched(as_node=True)
+    assert {"quadrants.surface", "quadrants.noise", "scene.range_noise"} <= own
+    assert not own & searched() and not own & searched(only=["quadrants"])
+    assert searched(as_node=True, only=["quadrants.colour"]) == {"quadrants.colour"}
+    assert searched(as_node=True, budget=True) == own | searched(budget=True)
+
+
 @pytest.mark.parametrize("asked", [{"fix": ["seed.k=0"]}, {"only": ["seed"]}])
 def test_an_option_of_the_other_seed_is_refused_not_ignored(asked):
     with pytest.raises(SdsmError, match="belongs to the window seed"):
@@ -63,7 +72,7 @@ def test_an_option_of_the_other_seed_is_refused_not_ignored(asked):
 def test_the_swarm_improves_the_structure_and_keeps_the_network_and_the_sensor(train):
     result = train()
     assert result.fitted.total_mm("result") < result.fitted.total_mm("start")
-    kept = result.model.seed, result.model.network, result.model.sensor
+    kept = result.found.seed, result.found.network, result.found.sensor
     assert kept == (START.seed, START.network, START.sensor)
     with pytest.raises(SdsmError, match="differs in its start weights"):
         train(replace(RECIPE, start=replace(START, network=Network())), resume=True)
@@ -151,7 +160,7 @@ def test_the_refit_comes_first_and_is_not_repeated_on_resuming(train):
     pytest.importorskip("jax")
     recipe, jobs = replace(RECIPE, fit_weights=True, fit_steps=8), []
     whole = train(recipe, watch_fit=lambda *progress: jobs.append(progress))
-    assert jobs and whole.history[0].model.network == whole.model.network != START.network
-    assert train(recipe, resume=True, watch_fit=pytest.fail).model == whole.model
+    assert jobs and whole.history[0].model.network == whole.found.network != START.network
+    assert train(recipe, resume=True, watch_fit=pytest.fail).found == whole.found
     with pytest.raises(SdsmError, match="differs in its use of --fit-weights"):
         train(resume=True)

@@ -64,6 +64,7 @@ def test_the_papers_space_with_its_random_swarm(sdsm_train):
 
 @pytest.mark.parametrize("flags", [["--space", "paper"], ["--range", "seed.wx=2:4"]])
 def test_options_of_the_window_seed_start_from_kitti(sdsm_train, flags):
+    flags = [*flags, "--held-out", "0"]
     assert "starting from kitti" in sdsm_train("frames", "-o", "m.yaml", *flags).err
     sdsm_train("frames", "-o", "named.yaml", "--start", "kitti", *flags)
     assert load_model("m.yaml") == load_model("named.yaml")

@@ -16,9 +16,9 @@ from sdsm_ros.returns import return_density
 from sdsm_ros.training import trainer
 from sdsm_ros.training.constraints import Constraints
 from sdsm_ros.training.cost import Budget, CostModel, work
-from sdsm_ros.training.fitness import Machine, relative_fitness
+from sdsm_ros.training.fitness import Machine, node_fitness, paper_fitness
 from sdsm_ros.training.space import DEFAULTS, SearchSpace
-from sdsm_ros.training.summary import beats_start, remarks
+from sdsm_ros.training.summary import remarks
 from sdsm_ros.training.swarm import Swarm
 from sdsm_ros.training.trainer import Recipe
 
@@ -61,8 +61,16 @@ def test_the_swarm_finds_the_bottom_of_a_bowl():
 
 def test_each_frame_counts_alike_in_the_relative_fitness():
     start = np.array([[90.0, 10], [0.75, 0.25]])
-    assert relative_fitness(start * [[1], [0.5]], start) == 0.75
-    assert relative_fitness(start * 0, start * 0) == 1
+    assert paper_fitness(start * [[1], [0.5]], start) == 0.75
+    assert paper_fitness(start * 0, start * 0) == 1
+
+
+def test_right_pixels_are_not_bought_with_wrong_ones():
+    def fitness(right, wrong):
+        return node_fitness(np.array([[1, 1, right, wrong]]), np.array([[1, 1, 0.7, 0.05]]))
+
+    assert fitness(0.73, 0.05) < fitness(0.7, 0.04) < fitness(0.7, 0.05) == 1
+    assert fitness(0.72, 0.06) > 1 and fitness(0.69, 0.03) > 1
 
 
 @pytest.mark.parametrize("start", [POOR, None], ids=["poor start", "random swarm"])
@@ -70,7 +78,8 @@ def test_training_beats_its_start_on_frames_that_were_not_fitted(train, start):
     result = train(replace(RECIPE, start=start, particles=16, generations=12))
     assert result.held_out.frames == 6
     assert result.held_out.total_mm("result") < 0.97 * result.held_out.total_mm("start")
-    assert "better than the start" in remarks(result)[-1]
+    assert result.beats_start == ("better than the start" in remarks(result)[-1]) == bool(start)
+    assert result.model == result.found
     fitness = [generation.leader.fitness for generation in result.history]
     assert fitness == sorted(fitness, reverse=True)
 
@@ -90,10 +99,13 @@ def test_the_pull_keeps_the_result_near_the_start(train):
     assert train(replace(RECIPE, pull=0)).history[-1].leader.fitness < 0.95
 
 
-def test_a_worse_result_is_called_worse(train):
+def test_a_worse_result_is_called_worse_and_is_written_only_on_request(train):
     crippled = Constraints.parse(fix=["reversible=0", "gabor.0.sigma=6"], only=["amle.relax"])
     result = train(replace(RECIPE, start=DEFAULTS, constraints=crippled, generations=1))
-    assert "WORSE than the start. Keep the start" in remarks(result)[-1]
+    assert "WORSE than the start. The file has the start's values" in remarks(result)[-1]
+    assert result.model == DEFAULTS != result.found
+    untested = train(replace(result.recipe, held_out=0))
+    assert untested.model == result.found and not untested.beats_start
 
 
 @pytest.mark.parametrize(("held_out", "why"), [(6, "within the spread"), (1, "from chance")])
@@ -101,14 +113,14 @@ def test_a_gain_that_the_frames_cannot_tell_from_chance_keeps_the_start(train, h
     result = train(replace(RECIPE, start=DEFAULTS, held_out=held_out, pull=1e6, generations=1))
     change = replace(result.held_out.change, change=-0.02, margin=0.03 if held_out > 1 else None)
     for each in (result, replace(result, held_out=replace(result.held_out, change=change))):
-        assert not beats_start(each)
-        assert why in remarks(each)[-1] and "Keep the start" in remarks(each)[-1]
+        assert not each.beats_start and each.model == DEFAULTS
+        assert why in remarks(each)[-1] and "the start's values" in remarks(each)[-1]
 
 
 def test_the_seed_decides_the_model_and_the_threads_do_not(train):
-    model = train().model
-    assert train(machine=Machine("cpu", 2)).model == model
-    assert train(replace(RECIPE, seed=1)).model != model
+    model = train().found
+    assert train(machine=Machine("cpu", 2)).found == model
+    assert train(replace(RECIPE, seed=1)).found != model
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_model(train):
@@ -174,6 +186,8 @@ def test_every_leader_keeps_to_the_budget(train, start):
     assert COSTS.ms(POOR) > 10
     result = train(replace(RECIPE, start=start, budget_ms=3, costs=COSTS))
     assert all(COSTS.ms(generation.model) <= 3 for generation in result.history)
+    unproven = replace(result, held_out=None)
+    assert COSTS.ms(unproven.model) <= 3 and not unproven.beats_start
 
 
 def test_a_stage_is_left_out_only_when_shrinking_is_not_enough():
@@ -218,7 +232,7 @@ def test_fitted_prices_predict_models_that_were_not_timed():
 
 def test_the_model_records_the_sensor_it_was_trained_for(train):
     street = Street(1, scale=0.25)
-    sensor = train(replace(RECIPE, frames=1, generations=1), data=street).model.sensor
+    sensor = train(replace(RECIPE, frames=1, generations=1), data=street).found.sensor
     assert sensor.focal_px == 180
     assert sensor.density == pytest.approx(return_density(street[0].sparse), rel=0.005)
 

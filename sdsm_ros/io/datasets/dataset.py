@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from copy import copy
 
 import numpy as np
 
@@ -83,10 +82,6 @@ class Dataset(ABC):
         """Up to `count` frames that lead to one, in a data set that has those before a span too."""
         return self, self.run_around(index, count, 0)[:-1]
 
-    def labelled_from_later_sweeps(self) -> "Dataset":
-        """The same frames, for a method that may have any earlier sweep as an input."""
-        return self
-
     def __getitem__(self, index: int) -> Frame:
         index = range(len(self))[index]
         name = self.name_of(index)
@@ -139,11 +134,6 @@ class Layer(Dataset):
 
     def stamp_of(self, index: int) -> int | None:
         return self.base.stamp_of(self.base_index(index))
-
-    def labelled_from_later_sweeps(self) -> Dataset:
-        layer = copy(self)
-        layer.base = self.base.labelled_from_later_sweeps()
-        return layer
 
 
 class Selection(Layer):

@@ -45,12 +45,11 @@ def beside_offline(
     # A depth may rest on the frames before it, so all that the node served are served again.
     served = sorted(index for index, stamp in stamps.items() if stamp in recording.offered)
     remembers = options.sweeps > 1
-    labelled = dataset.labelled_from_later_sweeps() if remembers else dataset
     for index, frame, made in serve(
         WithoutTruth(dataset), served, lambda: completer, options, leads_up=False, sparse=remembers
     ):
         if stamps[index] in recording:
-            truth = labelled.truth(index)
+            truth = dataset.truth(index)
             if truth is not None and made.sparse is not None:
                 truth = np.where(frame.at_own_size(made.sparse) > 0, np.float32(0), truth)
             yield DepthPair(replace(frame, truth=truth), recording[stamps[index]], made.metres)

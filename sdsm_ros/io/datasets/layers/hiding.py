@@ -7,7 +7,7 @@ from enum import Enum
 import numpy as np
 
 from sdsm_ros.arrays import Flags, Floats
-from sdsm_ros.io.datasets.dataset import Dataset, Layer
+from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS, Dataset, Layer
 from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.io.datasets.layers.labels import visible_returns
 from sdsm_ros.io.datasets.layers.thinning import Thinned
@@ -76,6 +76,11 @@ def with_hidden_returns(dataset: Dataset, how: Hide | None) -> Dataset:
     if dataset.truth_kind is None and _whole_source(dataset, 0):
         return _RemovedBeams(dataset)
     return dataset
+
+
+def measured(dataset: Dataset) -> Dataset:
+    """With hidden returns in place of labels, which hug the scan lines and lag what moves."""
+    return Hidden(dataset) if dataset.truth_kind == NEIGHBOURING_SWEEPS else dataset
 
 
 def whole_sweep(dataset: Dataset, index: int) -> Reading | None:

@@ -1,10 +1,10 @@
-"""Labels for a recording that has no ground truth, from the sweeps before and after a frame.
+"""Labels for a recording that has no ground truth, from the sweeps after a frame.
 
-They fall between the frame's own scan lines, which is where a model has to be right.
+They fall between the frame's own scan lines, which is where a model has to be right. Earlier
+sweeps are no test, as the held scene has them.
 """
 
 import math
-from copy import copy
 
 import cv2
 import numpy as np
@@ -22,7 +22,7 @@ from sdsm_ros.returns import is_return, return_density
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 
-NEIGHBOURS = 3  # on each side
+NEIGHBOURS = 3
 NO_LABELS_ADVICE = (
     "record at least a few seconds while the vehicle moves past static things, with the camera, "
     "its CameraInfo, the LiDAR, /tf_static, and odometry or /tf if there is any"
@@ -40,29 +40,20 @@ class Labelled(Layer):
     def __init__(self, base: Dataset, odometry: Odometry) -> None:
         super().__init__(base)
         self.truth_kind = NEIGHBOURING_SWEEPS
-        self._odometry, self._sweeps_before = odometry, NEIGHBOURS
-
-    def labelled_from_later_sweeps(self) -> Dataset:
-        labelled = copy(self)
-        labelled._sweeps_before = 0
-        return labelled
+        self._odometry = odometry
 
     def sweep(self, index: int) -> Reading:
         return self._odometry.sweep(index)  # loaded once, for its own frame and its neighbours
 
     def neighbours(self, index: int) -> dict[int, Doubles]:
         """The sweeps that make a frame's labels, each with frame_from_sweep."""
-        run = self.run_around(index, self._sweeps_before, NEIGHBOURS)
-        found = {}
-        for side in (range(index - 1, run.start - 1, -1), range(index + 1, run.stop)):
-            pose = np.eye(4)
-            for other in side:
-                step = self._odometry.step(other + (other < index))
-                if step is None:
-                    break
-                pose = pose @ (rigid.inverse(step) if other < index else step)
-                if np.linalg.norm(pose[:3, 3]) > _STANDING_M:
-                    found[other] = pose
+        found, pose = {}, np.eye(4)
+        for other in self.run_around(index, 0, NEIGHBOURS)[1:]:
+            if (step := self._odometry.step(other)) is None:
+                break
+            pose = pose @ step
+            if np.linalg.norm(pose[:3, 3]) > _STANDING_M:
+                found[other] = pose
         return found
 
     def truth(self, index: int) -> Floats | None:
