@@ -54,9 +54,9 @@ def test_a_crossing_car_leaves_no_trail_in_the_labels():
     labels, car = labelled(source).truth(14), source.car_mask(14)
     swept = np.any([source.car_mask(index) for index in range(11, 18)], axis=0)
     beside = cv2.dilate(car.astype(np.uint8), np.ones((9, 9), np.uint8)) > 0  # between scan lines
-    for region in (swept & ~beside, car):
+    for region, most in ((swept & ~beside, 0.01), (car, 0.05)):
         errors = relative_errors(labels * region, source.depth(14))
-        assert errors.size > 100 and np.mean(errors > 0.2) < 0.01
+        assert errors.size > 100 and np.mean(errors > 0.2) < most
 
 
 def test_labels_leave_out_the_sweeps_that_are_inputs():

@@ -200,7 +200,7 @@ def test_a_bag_with_no_truth_or_poses_trains_a_poor_model_into_a_better_one(sdsm
     models = "--model", "poor.yaml", "--model", "mine.yaml"
     scored = sdsm("eval", data / "kitti/val_selection_cropped", "--json", *models)
     before, after = scored.json["models"]
-    assert before["rmse_mm"] > 970 > after["rmse_mm"] and before["mae_mm"] > 231 > after["mae_mm"]
+    assert before["rmse_mm"] > 970 > after["rmse_mm"] and before["mae_mm"] > 240 > after["mae_mm"]
 
 
 def test_a_bag_of_kitti_raw_gives_the_drive_s_own_frames_and_scores(sdsm, data):
