@@ -5,7 +5,7 @@ import json
 import logging
 import shutil
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
@@ -19,6 +19,7 @@ from sdsm_ros.cli.train import main as sdsm_train
 from sdsm_ros.io.datasets import open_dataset
 from sdsm_ros.io.datasets.dataset import NEIGHBOURING_SWEEPS
 from sdsm_ros.model import dump_model
+from sdsm_ros.model.parameters import Scene
 from sdsm_ros.training import trainer
 from sdsm_ros.training.fitness import Machine
 
@@ -59,6 +60,7 @@ def test_such_a_file_is_saved_whole_and_with_its_terms(name):
     old = yaml.safe_load((THIRD / name).read_text())
     new = yaml.safe_load(dump_model(load_model(THIRD / name)))
     assert new["training"].pop("retired") == {"memory": old.pop("memory")}
+    assert new.pop("scene") == asdict(Scene())
     assert "not for commercial use" in new.pop("terms") and new == old
 
 
