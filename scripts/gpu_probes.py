@@ -78,6 +78,9 @@ def kernels() -> None:
         producer(
             rgb, [sweep] * 2, camera, OutputOptions(sweeps=2), stamp_ns=stamp_ns, pose=np.eye(4)
         )
+    for lens in camera, replace(camera, distortion=(-0.2,)):
+        producer(rgb, sweep, lens, rgbd=True)
+        producer.rgbd.at_sweep()
     frames = ResidentFrames("cuda")
     frames.add(rgb, made.sparse, made.sparse)
     frames.errors(load_model(DEFAULT_MODEL))

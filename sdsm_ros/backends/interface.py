@@ -1,5 +1,6 @@
 """What the pipeline and the products ask of a back end."""
 
+import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -72,6 +73,34 @@ class Vetting(NamedTuple):
     is_blind: bool = True  # the image can show no change
     may_show: bool = False  # those that pass join the frame's returns
     oldest: int = 1  # the age in sweeps at which one is dropped
+
+
+class Ramps(NamedTuple):
+    """What would be a wall in a map: depth that is steep, unsure, and no part of a wide plane."""
+
+    reach_px: int  # a pixel's rise is the share by which any of four this far off lies behind it
+    span_px: int  # a plane goes on this far to all four sides
+    steepest: float  # rise · (1 / confidence - 1)
+    grows_m: float  # beyond this, that bound grows with the square of the depth
+    bend: float  # of a plane's inverse depth, as a share
+    least_confidence: float
+
+
+class Moves(NamedTuple):
+    """How kept depth becomes an image's. The last blocks of each side take the pixels left over."""
+
+    blocks: Floats  # rows×columns×3: pixels right and down to the source, and a factor or NaN
+    block_px: int
+    forward: float = 0.0  # is taken off the depth before the factor applies
+    near: float = 0.0
+    far: float = math.inf
+
+
+class KeyDepth(Protocol[Lent]):
+    """A frame's depth as a pinhole sees it, kept for later images."""
+
+    def take(self, frame: Lent, ramps: Ramps) -> None: ...
+    def deliver(self, moves: Moves, out: Array) -> None: ...
 
 
 class Store(Protocol[Lent]):
@@ -160,6 +189,9 @@ class Backend(Protocol[Uploaded]):
     def outputs(self, frame: Uploaded, limits: Limits) -> Outputs: ...
 
     def store(self, grid: Grid) -> Store[Uploaded]: ...
+
+    def key_depth(self, shape: tuple[int, int], sources: Array | None) -> KeyDepth[Uploaded]:
+        """`sources` is H×W×2 int16: the frame's column and row for each pixel, or -1."""
 
     def download(self, frame: Uploaded, confidence: Array | None = None) -> Array:
         """The depth. The array `confidence` is filled too, with 0 where the depth is NaN."""

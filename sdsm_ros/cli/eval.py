@@ -21,7 +21,9 @@ from sdsm_ros.products import OutputOptions
 _scoring = partial(typer.Option, rich_help_panel="Scoring")
 
 
-@data_options()
+@data_options(
+    "input_timeout",
+)
 def evaluate(
     data: Data,
     model: Annotated[

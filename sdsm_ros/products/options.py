@@ -58,6 +58,9 @@ class OutputOptions(Section):
     sweeps: int = parameter(
         100, "The most sweeps for which a return is held; 1 holds none", 1, 1000
     )
+    input_timeout: float = parameter(
+        1.0, "Silence after which a topic counts as stopped, and rgbd ends", 0.01, 3600, "s"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -12,6 +12,7 @@ from sdsm_ros.pipeline import Completer
 from sdsm_ros.products.cloud import rays_of
 from sdsm_ros.products.options import OutputOptions
 from sdsm_ros.products.request import CLOUDS, DEFAULT_OPTIONS, FrameRequest, Products
+from sdsm_ros.products.rgbd import RgbdCamera
 from sdsm_ros.products.scaling import at_output_size, scaled_body
 from sdsm_ros.products.steps import FrameSteps
 from sdsm_ros.scene.memory import HeldScene
@@ -27,7 +28,7 @@ class Producer:
     """The stream of one rig's frames, with a completer's current model. One thread may use it."""
 
     def __init__(self, completer: Completer) -> None:
-        self.completer = completer
+        self.completer, self.rgbd = completer, RgbdCamera(completer)
         self._body: tuple[Flags, object, Flags] | None = None  # mask, sizes, scaled mask
         self._scene: tuple[object, HeldScene[Any]] | None = None  # what it is for, and itself
 
@@ -49,6 +50,8 @@ class Producer:
             with backend.working():
                 if scene:
                     frame.update(scene)
+                if request.rgbd:
+                    frame.keep_for(self.rgbd)
                 if request.sparse:
                     products.sparse = frame.returns()
                 if scene and request.marks:
@@ -76,6 +79,7 @@ class Producer:
     def forget(self) -> None:
         """The next frame starts a new drive, with no earlier sweep."""
         self._scene = None
+        self.rgbd.forget()
 
     def warm_up(self, height: int, width: int, options: OutputOptions = DEFAULT_OPTIONS) -> None:
         """Load the outputs' kernels and allocate, so that a first image of this size is as fast."""
@@ -87,14 +91,17 @@ class Producer:
         cloud = Cloud(camera.unproject(cols, rows, np.full(len(rows), 10)))
         frame = np.zeros((height, width, 3), np.uint8), Sweep(cloud, np.eye(4)), camera
         options = options.changed(body_mask="")  # which need not fit this frame
-        scene, small = self._scene, Camera.pinhole(8, 8, 4, 4, 8, 8)
+        real, small = (self._scene, self.rgbd), Camera.pinhole(8, 8, 4, 4, 8, 8)
+        self.rgbd = RgbdCamera(self.completer)
         clouds: dict[str, Any] = dict.fromkeys(CLOUDS, True)
         with self.completer.rehearsing():
             for stamp_ns in (1, 2) if options.sweeps > 1 else (None,):
                 self(*tiny, small, every_step, stamp_ns=stamp_ns, pose=np.eye(4), **clouds)
+            self(*tiny, small, every_step, rgbd=True)
+            self.rgbd.at_sweep()
             self(*frame, options, confidence=True, points=True)
             self(*frame, options)
-        self._scene = scene
+        self._scene, self.rgbd = real
 
     def _scene_for(self, request: FrameRequest) -> HeldScene[Any] | None:
         """Marks come from a scene, also if it holds nothing from one frame to the next."""

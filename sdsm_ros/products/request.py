@@ -35,10 +35,10 @@ class FrameRequest:
     marks: bool = False
     clears: bool = False
     sparse: bool = False
+    rgbd: bool = False  # keep the frame for `Producer.rgbd`
 
     def __post_init__(self) -> None:
-        if not isinstance(self.rgb, np.ndarray):
-            raise SdsmError(f"rgb must be a NumPy array, not a {type(self.rgb).__name__}")
+        self.rgb = checked_rgb(self.rgb)
         if not isinstance(self.options, OutputOptions):
             raise SdsmError(f"options must be OutputOptions, not a {type(self.options).__name__}")
         if not isinstance(self.camera, Camera | None):
@@ -47,16 +47,25 @@ class FrameRequest:
             self.rgb, self.lidar = plain_frame(self.rgb, self.lidar)
             check_frame(self.rgb, self.lidar)
         else:
-            self.rgb, self.lidar = plain_frame(self.rgb, np.empty(0))[0], _sweeps(self.lidar)
-            check_frame(self.rgb, np.broadcast_to(np.float32(0), self.rgb.shape[:2]))
+            self.lidar = _sweeps(self.lidar)
         if self.camera is not None:
             self.camera.check_image(*self.rgb.shape[:2])
         elif self.wants_clouds or isinstance(self.lidar, list):
             raise SdsmError("a cloud, in or out, needs the camera's calibration")
+        elif self.rgbd:
+            raise SdsmError("rgbd needs the camera's calibration")
 
     @property
     def wants_clouds(self) -> bool:
         return self.points or self.marks or self.clears
+
+
+def checked_rgb(rgb: Rgb) -> Rgb:
+    if not isinstance(rgb, np.ndarray):
+        raise SdsmError(f"rgb must be a NumPy array, not a {type(rgb).__name__}")
+    rgb = plain_frame(rgb, np.empty(0))[0]
+    check_frame(rgb, np.broadcast_to(np.float32(0), rgb.shape[:2]))
+    return rgb
 
 
 def _sweeps(lidar: object) -> list[Sweep]:
@@ -91,6 +100,21 @@ class Products:
     @property
     def metres(self) -> Floats:
         """The depth as float32 metres with NaN, whatever its encoding."""
-        if self.depth.dtype == np.float32:
-            return self.depth
-        return np.where(self.depth, self.depth * np.float32(0.001), np.float32(np.nan))
+        return in_metres(self.depth)
+
+
+def in_metres(depth: Array) -> Floats:
+    if depth.dtype == np.float32:
+        return depth
+    return np.where(depth, depth * np.float32(0.001), np.float32(np.nan))
+
+
+def array_for(
+    name: str, given: Array | None, size: tuple[int, ...], dtype: np.dtype[np.generic]
+) -> Array:
+    if given is None:
+        return np.empty(size, dtype)
+    fits = isinstance(given, np.ndarray) and (given.shape, given.dtype) == (size, dtype)
+    if not (fits and given.flags.c_contiguous and given.flags.writeable):
+        raise SdsmError(f"{name} must be a writable, contiguous {size[0]}×{size[1]} {dtype} array")
+    return given

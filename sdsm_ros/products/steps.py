@@ -7,15 +7,15 @@ from typing import Generic
 
 import numpy as np
 
-from sdsm_ros.arrays import Array, Flags, Floats
+from sdsm_ros.arrays import Flags, Floats
 from sdsm_ros.backends.interface import Backend, Limits, Uploaded, Voxels
 from sdsm_ros.backends.stage_options import StageOptions
-from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model, for_focal_length
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.products.cloud import MOST_AUTO_POINTS, voxels_for
 from sdsm_ros.products.options import AUTO_VOXEL
-from sdsm_ros.products.request import FrameRequest, Products
+from sdsm_ros.products.request import FrameRequest, Products, array_for
+from sdsm_ros.products.rgbd import RgbdCamera
 from sdsm_ros.scene.memory import HeldScene, Remembered
 from sdsm_ros.scene.track import Instant
 from sdsm_ros.sensors.projection import landing_warning
@@ -32,13 +32,13 @@ class FrameSteps(Generic[Uploaded]):
         options, camera, size = request.options, request.camera, request.rgb.shape[:2]
         self._backend, self._request, self._body = backend, request, body
         self._model = for_focal_length(model, camera.focal_px if camera else request.focal_px)
-        self._out = _array_for("out", request.out, size, options.depth_type)
+        self._out = array_for("out", request.out, size, options.depth_type)
         self._confidence = None
         if isinstance(request.confidence, np.ndarray) or request.confidence:
             given = request.confidence if isinstance(request.confidence, np.ndarray) else None
-            self._confidence = _array_for("confidence", given, size, np.dtype(np.float32))
+            self._confidence = array_for("confidence", given, size, np.dtype(np.float32))
         edges = model.kind.edges if options.edges == "auto" else options.edges
-        is_judged = self._confidence is not None or options.min_confidence > 0
+        is_judged = self._confidence is not None or options.min_confidence > 0 or request.rgbd
         self._stages = StageOptions.checked(
             model, options.max_gap_px, edges, options.drop_isolated, is_judged
         )
@@ -83,6 +83,9 @@ class FrameSteps(Generic[Uploaded]):
     def update(self, scene: HeldScene[Uploaded]) -> None:
         scene.settle(self._frame, self._model.has_quadrant_seed)
 
+    def keep_for(self, camera: RgbdCamera) -> None:
+        camera.take(self._backend, self._frame, self._request, self._body)
+
     def returns(self) -> Floats:
         return self._outputs.download_sparse()
 
@@ -118,14 +121,3 @@ class FrameSteps(Generic[Uploaded]):
         while True:
             yield voxels
             voxels = voxels._replace(edge_m=2 * voxels.edge_m)
-
-
-def _array_for(
-    name: str, given: Array | None, size: tuple[int, ...], dtype: np.dtype[np.generic]
-) -> Array:
-    if given is None:
-        return np.empty(size, dtype)
-    fits = isinstance(given, np.ndarray) and (given.shape, given.dtype) == (size, dtype)
-    if not (fits and given.flags.c_contiguous and given.flags.writeable):
-        raise SdsmError(f"{name} must be a writable, contiguous {size[0]}×{size[1]} {dtype} array")
-    return given

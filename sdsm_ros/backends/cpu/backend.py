@@ -10,6 +10,7 @@ import numpy as np
 from sdsm_ros.arrays import Array, Rgb, read_only
 from sdsm_ros.backends.cpu import banks, listing
 from sdsm_ros.backends.cpu.buffers import PIXELS_PER_THREAD, HostFrame, ReturnList, Workspace
+from sdsm_ros.backends.cpu.key_depth import HostKeyDepth
 from sdsm_ros.backends.cpu.lattice import LatticeStages
 from sdsm_ros.backends.cpu.outputs import HostOutputs
 from sdsm_ros.backends.cpu.quadrants import QuadrantStages
@@ -93,6 +94,9 @@ class CpuBackend:
 
     def store(self, grid: Grid) -> HostStore:
         return HostStore(grid)
+
+    def key_depth(self, shape: tuple[int, int], sources: Array | None) -> HostKeyDepth:
+        return HostKeyDepth(shape, sources)
 
     def download(self, frame: HostFrame, confidence: Array | None = None) -> Array:
         if not isinstance(confidence, np.ndarray | None):

@@ -9,6 +9,7 @@ import numpy as np
 from sdsm_ros.arrays import Array, Rgb
 from sdsm_ros.backends.cuda.buffers import DeviceFrame, Workspace
 from sdsm_ros.backends.cuda.device import NULL, Device, import_cupy, reporting_faults
+from sdsm_ros.backends.cuda.key_depth import DeviceKeyDepth
 from sdsm_ros.backends.cuda.lattice import LatticeStages
 from sdsm_ros.backends.cuda.outputs import DeviceOutputs, download
 from sdsm_ros.backends.cuda.quadrants import QuadrantStages
@@ -117,6 +118,9 @@ class CudaBackend:
 
     def store(self, grid: Grid) -> DeviceStore:
         return DeviceStore(self.gpu, grid)
+
+    def key_depth(self, shape: tuple[int, int], sources: Array | None) -> DeviceKeyDepth:
+        return DeviceKeyDepth(self.gpu, shape, sources)
 
     def download(self, frame: DeviceFrame, confidence: Array | None = None) -> Array:
         return download(self.gpu, frame, confidence)

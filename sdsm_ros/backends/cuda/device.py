@@ -119,7 +119,7 @@ class Device:
         self._tables: dict[str, tuple[Array, Buffer]] = {}
         self._graphs: dict[str, tuple[Hashable, Callable[[], None] | None]] = {}
         self._can_record = True
-        self.page_lock = PageLock(self._runtime)
+        self.page_lock, self.key_lock = PageLock(self._runtime), PageLock(self._runtime)
         weakref.finalize(self, _drain, self._stream, self._in_use).atexit = False
         source = kernel_source()
         module = cupy.RawModule(code=source, options=OPTIONS)

@@ -40,9 +40,6 @@ class Settings(OutputOptions, RigOptions):
     check_calibration: bool = switch(True, "Watch in the background whether the mount is right")
     width: int = parameter(0, "Image width to prepare for at start-up", 0, 65535, "px")
     height: int = parameter(0, "Image height to prepare for at start-up", 0, 65535, "px")
-    input_timeout: float = parameter(
-        1.0, "Silence after which a topic counts as stopped", 0.01, 3600, "s"
-    )
     diagnostics_period: float = parameter(1.0, "Time between diagnostics", 0.01, 3600, "s")
 
     def __post_init__(self) -> None:
