@@ -14,7 +14,7 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.bags.reader import is_bag
 from sdsm_ros.io.datasets import DataOptions, open_dataset
 from sdsm_ros.io.datasets.opening import with_options
-from sdsm_ros.io.datasets.outputs import bag_output, file_output, folder_output
+from sdsm_ros.io.datasets.outputs import bag_output, file_output, folder_output, rgbd_output
 from sdsm_ros.io.datasets.serving import serve
 from sdsm_ros.io.datasets.sources.folders import FilePair
 from sdsm_ros.model import DEFAULT_MODEL, load_model
@@ -49,6 +49,9 @@ def complete(
     as_node: Annotated[
         bool, typer.Option("--as-node", help="In a bag, write all of the node's dense/ topics.")
     ] = False,
+    rgbd: Annotated[
+        bool, typer.Option("--rgbd", help="Depth for every image: rgbd/ topics, or a data set.")
+    ] = False,
     carry: Annotated[
         bool, typer.Option("--carry", help="Add the input's TF and camera to the bag.")
     ] = False,
@@ -80,10 +83,14 @@ def complete(
         kind = kind or (Format.bag if carry or is_bag(Path(data).expanduser()) else Format.png)
         if kind == Format.bag:
             sink = bag_output(output, dataset, carry)
+        elif rgbd:
+            sink = rgbd_output(output, f".{kind.value}")
         else:
             sink = folder_output(output, f".{kind.value}", dataset.depth_unit)
     if carry and kind != Format.bag:
         raise SdsmError("--carry needs a bag to write to")
+    if rgbd and points and kind != Format.bag:
+        raise SdsmError("the data set of --rgbd has no clouds: drop --points, or write a bag")
 
     everything, written = as_node and kind == Format.bag, 0
     with sink as save:
@@ -92,6 +99,7 @@ def complete(
             progress(range(len(dataset)), len(dataset)),
             lambda: Completer(loaded, backend, threads),
             chosen,
+            on_rgbd=save if rgbd else None,
             focal_px=focal_px,
             confidence=confidence or everything,
             points=points or everything,

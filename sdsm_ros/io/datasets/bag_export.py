@@ -33,9 +33,14 @@ def rising_stamps(dataset: Dataset) -> Iterator[int]:
 
 
 def export_frames(
-    dataset: Dataset, indices: Iterable[int], bag: BagWriter, project: bool = False
+    dataset: Dataset,
+    indices: Iterable[int],
+    bag: BagWriter,
+    project: bool = False,
+    between: bool = False,
 ) -> int:
-    """Returns how many were written. With `project`, clouds become depth images."""
+    """Returns how many were written. With `project`, clouds become depth images.
+    `between` adds the images that have no sweep."""
     mounts: dict[tuple[str, str], bytes] = {}
     stamps = list(rising_stamps(dataset))
 
@@ -68,6 +73,9 @@ def export_frames(
             bag.write("/points", stamp, messages.cloud(messages.header(stamp, _LIDAR), cloud))
         else:
             bag.write("/sparse_depth", stamp, messages.image(head, sweep.sparse, "32FC1"))
+        for image in dataset.images_after(index) if between else ():
+            at = stamp + image.stamp_ns - (sweep.stamp_ns or 0)
+            bag.write("/image", at, messages.image(messages.header(at, optical), image.rgb, "rgb8"))
     return written
 
 

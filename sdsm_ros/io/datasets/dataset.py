@@ -9,7 +9,7 @@ import numpy as np
 from sdsm_ros.arrays import Array, Floats, Rgb
 from sdsm_ros.errors import prefixed
 from sdsm_ros.inputs import check_same_size
-from sdsm_ros.io.datasets.frame import Frame, Reading
+from sdsm_ros.io.datasets.frame import Frame, LoneImage, Reading
 from sdsm_ros.io.datasets.skipping import surviving
 from sdsm_ros.returns import is_return
 from sdsm_ros.sensors.stamps import LONGEST_PAUSE_NS
@@ -55,6 +55,10 @@ class Dataset(ABC):
 
     def truth(self, index: int) -> Floats | None:
         return None
+
+    def images_after(self, index: int) -> Iterator[LoneImage]:
+        """Those between a frame's and the next one's, in order."""
+        return iter(())
 
     def drive_of(self, index: int) -> str:
         return self.description
@@ -128,6 +132,9 @@ class Layer(Dataset):
 
     def truth(self, index: int) -> Floats | None:
         return self.base.truth(self.base_index(index))
+
+    def images_after(self, index: int) -> Iterator[LoneImage]:
+        return self.base.images_after(self.base_index(index))
 
     def drive_of(self, index: int) -> str:
         return self.base.drive_of(self.base_index(index))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -35,6 +36,14 @@ class Frame:
         """An output of any scale at the frame's size, with no two depths mixed."""
         size = self.sparse.shape[::-1]
         return np.asarray(cv2.resize(output, size, interpolation=cv2.INTER_NEAREST_EXACT))
+
+
+class LoneImage(NamedTuple):
+    """One that has no sweep of its own."""
+
+    rgb: Rgb
+    stamp_ns: int
+    pose: Doubles | None
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,14 @@ from sdsm_ros.io.datasets.layers.labels import Labelled
 from sdsm_ros.io.datasets.layers.odometry import Odometry, Registered
 from sdsm_ros.io.datasets.layers.thinning import FULL_BEAMS, Thinned
 from sdsm_ros.io.datasets.options import DataOptions
-from sdsm_ros.io.datasets.sources import folders, kitti, kitti_benchmarks, kitti_drives, nyu
+from sdsm_ros.io.datasets.sources import (
+    folders,
+    kitti,
+    kitti_benchmarks,
+    kitti_drives,
+    nerfstudio,
+    nyu,
+)
 from sdsm_ros.io.datasets.sources.bag import BagDataset
 from sdsm_ros.io.datasets.sources.scenes import Scenes
 from sdsm_ros.io.datasets.sources.street import DEFAULT_FRAMES, Hall, Street
@@ -66,7 +73,10 @@ def open_source(path: str | Path, options: DataOptions) -> Dataset:
         raise SdsmError(f"{path} does not exist")
     if path.suffix.lower() == ".mat":
         return nyu.NyuFile(path)
-    if "image" in folders.subfolders(path):
+    roles = folders.subfolders(path).keys()
+    if (path / nerfstudio.INDEX).is_file() and roles.isdisjoint(("sparse", "truth")):
+        return nerfstudio.Nerfstudio(path, options.depth_unit)
+    if "image" in roles:
         return folders.Folders(path, options.depth_unit)
     if is_bag(path):
         return BagDataset(path, options)
@@ -78,7 +88,7 @@ def open_source(path: str | Path, options: DataOptions) -> Dataset:
         )
     raise SdsmError(
         f"{path} is not recognised: DATA is a bag, a KITTI folder, NYU's .mat file, or a folder "
-        "with image/ and with sparse_depth/ or groundtruth_depth/"
+        "with image/ and with sparse_depth/ or groundtruth_depth/, or with a transforms.json"
     )
 
 

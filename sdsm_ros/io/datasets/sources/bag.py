@@ -2,26 +2,29 @@
 
 import logging
 from bisect import bisect_left
+from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from sdsm_ros.arrays import Floats, Rgb
 from sdsm_ros.errors import SdsmError, prefixed
 from sdsm_ros.io.bags.reader import Bag
 from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset, returns_only
-from sdsm_ros.io.datasets.frame import Reading
+from sdsm_ros.io.datasets.frame import LoneImage, Reading
 from sdsm_ros.io.datasets.options import DataOptions
 from sdsm_ros.io.datasets.recent import Recent
 from sdsm_ros.io.datasets.sources.bag_pairing import BagPairing, spread
 from sdsm_ros.io.datasets.sources.bag_rig import RecordedRig
 from sdsm_ros.io.datasets.sources.bag_topics import choose_topics
 from sdsm_ros.sensors import projection
-from sdsm_ros.sensors.arrivals import Match, Sensor
+from sdsm_ros.sensors.arrivals import CAMERA, Match, Sensor
+from sdsm_ros.sensors.between import lone_match
 from sdsm_ros.sensors.capture import capture
-from sdsm_ros.sensors.images import decode_depth
+from sdsm_ros.sensors.images import decode_color, decode_depth
 from sdsm_ros.sensors.moment import Moment
 from sdsm_ros.sensors.probing import Probe
 from sdsm_ros.sensors.rig import Placement
@@ -81,6 +84,16 @@ class BagDataset(Dataset):
             self._warn(f"frame {self.name_of(index)}: {projected.warning}", "projection")
         scan = whole.camera_from_lidar, whole.decoded, whole.motion, tuple(lidar)
         return Reading(projected.sparse, camera, stamp, pose, *scan)
+
+    def images_after(self, index: int) -> Iterator[LoneImage]:
+        match, topic = self.match(index), self.topics.image
+        last_ns, count = match.image.stamp_ns, len(self.bag.topics[topic])
+        end = self.match(index + 1).image.item if index + 1 < len(self) else count
+        for number in range(cast(int, match.image.item) + 1, cast(int, end)):
+            if (image := self.pairing.arrival(CAMERA, number)).stamp_ns > last_ns:
+                with suppress(SdsmError):  # a damaged one gets no depth
+                    rgb, last_ns = decode_color(self.bag.read(topic, number)), image.stamp_ns
+                    yield LoneImage(rgb, last_ns, self.place(lone_match(match, image)).where.pose)
 
     def truth(self, index: int) -> Floats | None:
         if self.topics.truth is None:

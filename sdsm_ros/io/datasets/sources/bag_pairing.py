@@ -45,7 +45,7 @@ class BagPairing:
             found = ", ".join(frame for name in topics.lidars for frame in bag.topics[name].frames)
             raise SdsmError(f"no cloud has that --lidar-frame; they have {found}")
         led, rows, starts = array("b"), array("q"), array("q", [0])
-        camera = self._arrival(CAMERA, 0).sensor
+        camera = self.arrival(CAMERA, 0).sensor
         synchronizer = Synchronizer(options, _CAPACITY, Probe(self.read, place), camera)
         synchronizer.on_sweep = lambda _: led.append(1)
         self.lidars = Counter[Sensor]()  # how many frames each is in
@@ -72,7 +72,7 @@ class BagPairing:
         start, end = self._starts[(at := range(len(self))[index]) : at + 2]
         parts = []
         for image, rank, sweep, epoch, is_timed, *times in self._parts[start:end].tolist():
-            arrivals = self._arrival(CAMERA, image), self._arrival(rank, sweep)
+            arrivals = self.arrival(CAMERA, image), self.arrival(rank, sweep)
             parts.append(Match(*arrivals, FrameTimes(*times) if is_timed else None, epoch))
         return replace(parts[0], others=tuple(parts[1:]))
 
@@ -83,7 +83,7 @@ class BagPairing:
         only, topic = frame_name(options.lidar_frame or ""), self._bag.topics[name]
         return np.asarray((topic.index["frame"] == topic.frames.get(only, -2)) | (not only))
 
-    def _arrival(self, rank: int, number: int) -> Arrival:
+    def arrival(self, rank: int, number: int) -> Arrival:
         topic = self._bag.topics[name := (*self._topics.lidars, self._topics.image)[rank]]
         log_ns, stamp_ns, frame, *_ = topic.index[number].tolist()
         sensor = Sensor(rank, name, [*topic.frames, ""][frame], topic.type == CLOUD)
@@ -94,7 +94,7 @@ class BagPairing:
         for rank, used in enumerate(self._used):
             numbers = np.flatnonzero(used)
             for number in numbers[spread(len(numbers))].tolist():
-                if not (refusal := place(synchronizer.lone(self._arrival(rank, number))).refusal):
+                if not (refusal := place(synchronizer.lone(self.arrival(rank, number))).refusal):
                     return
         raise SdsmError(str(refusal))
 
@@ -102,9 +102,9 @@ class BagPairing:
         topics, warnings = self._topics, dict[str, str]()
         for name, number in self._bag.order((topics.image, *topics.lidars)):
             if name == topics.image:
-                yield from synchronizer.add_image(self._arrival(CAMERA, number))
+                yield from synchronizer.add_image(self.arrival(CAMERA, number))
             elif self._used[rank := topics.lidars.index(name)][number]:
-                yield from synchronizer.add_sweep(self._arrival(rank, number))
+                yield from synchronizer.add_sweep(self.arrival(rank, number))
                 warnings |= synchronizer.warnings()
         yield from synchronizer.flush()
         for text in warnings.values():

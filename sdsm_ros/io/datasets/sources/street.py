@@ -1,12 +1,13 @@
 """Drives through the drawn street and hall, with exact depth. The world has x along the way."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from sdsm_ros.arrays import Doubles, Floats, Rgb
 from sdsm_ros.io.datasets.dataset import GROUND_TRUTH, Dataset
-from sdsm_ros.io.datasets.frame import Reading
+from sdsm_ros.io.datasets.frame import LoneImage, Reading
 from sdsm_ros.io.datasets.layers.thinning import BAND_DEG, FULL_BEAMS
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
@@ -53,8 +54,8 @@ class Street(Dataset):
     def __len__(self) -> int:
         return self._frames
 
-    def stamp_of(self, index: int) -> int:
-        return START_NS + index * PERIOD_NS
+    def stamp_of(self, index: float) -> int:
+        return START_NS + int(index * PERIOD_NS)
 
     def at(self, stamp_ns: int) -> Doubles:
         """world_from_body."""
@@ -62,10 +63,10 @@ class Street(Dataset):
         y, yaw = 0.6 * math.sin(x / 12), math.atan(0.05 * math.cos(x / 12))
         return from_values([x, y, 0, 0, 0, math.sin(yaw / 2), math.cos(yaw / 2)])
 
-    def image(self, index: int) -> Rgb:
+    def image(self, index: float) -> Rgb:
         return paint(*self._seen(index), Light()).reshape(*self._size, 3)
 
-    def depth(self, index: int) -> Floats:
+    def depth(self, index: float) -> Floats:
         """Exact at every pixel, and infinite in the sky."""
         return self._seen(index)[1].reach.reshape(self._size)
 
@@ -90,14 +91,14 @@ class Street(Dataset):
         car = demo_scenes.crossing_car(seconds) * self._crossing_car
         return demo_scenes.street(self._speed * seconds) + car
 
-    def _rows(self, index: int) -> Rows:
+    def _rows(self, index: float) -> Rows:
         return rows_of(self._shapes(index * PERIOD_NS / SECOND_NS))
 
     @property
     def _size(self) -> tuple[int, int]:
         return self.camera.height, self.camera.width
 
-    def _seen(self, index: int) -> tuple[Rows, Hits]:
+    def _seen(self, index: float) -> tuple[Rows, Hits]:
         rows, pose = self._rows(index), self.at(self.stamp_of(index)) @ self.body_from_camera
         return rows, look(rows, self.camera, pose)
 
@@ -117,7 +118,7 @@ class Street(Dataset):
 
 
 class Hall(Street):
-    """Seen by a slow robot with 16 beams. Someone walks across."""
+    """Seen by a slow robot with 16 beams and a 30 Hz camera. Someone walks across."""
 
     body_from_camera = rigid(BODY_FROM_CAMERA[:3, :3], [0.25, 0, 0.6])
     body_from_lidar = rigid(np.eye(3), [0.1, 0, 0.75])
@@ -128,6 +129,10 @@ class Hall(Street):
         super().__init__(frames, speed=0.8)
         self.description = "the synthetic hall"
         self.camera = Camera.pinhole(460, 460, 319.5, 175.5, 640, 352)
+
+    def images_after(self, index: int) -> Iterator[LoneImage]:
+        for third in 1, 2:
+            yield LoneImage(self.image(index + third / 3), self.stamp_of(index + third / 3), None)
 
     def _shapes(self, seconds: float) -> list[Shape]:
         return demo_scenes.hall(seconds, self._speed)
