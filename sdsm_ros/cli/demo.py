@@ -65,8 +65,12 @@ def demo(
         messages.print(f"publishing {count} of the {len(dataset)} frames of {dataset.description}")
         bag = demo.as_bag(dataset, progress(range(count), count), folder)
         playback = Playback(bag, demo.BAG_OPTIONS, chosen, own)
-        cues, recording = demo.a_frame_a_second(playback.cues()), Recording(folder, count)
-        delivery = play_to_node(playback, cues, recording, rate)
+        cues, recording = demo.a_frame_a_second(playback.cues(), bag), Recording(folder, count)
+        rgbd = list[Any]() if bag.is_recording else None
+        delivery = play_to_node(playback, cues, recording, rate, rgbd=rgbd)
+        messages.print(
+            f"rgbd/ answered {len(rgbd or ())} of {len(bag.bag.topics['/image'])} images"
+        )
         results = list(summary.beside_offline(bag, recording, completer, chosen))
         quality = summary.assess(results, dataset.truth_kind)
         summary.show(delivery, quality, as_json, is_quiet)
@@ -74,7 +78,7 @@ def demo(
         if quality.frames_equal < len(results) and not (remembers and bag.has_poses):
             raise SdsmError("the node's depth differs from the offline result")
         frame, live, _ = results[len(results) // 2]
-        return demo.picture(frame, frame.at_own_size(live))
+        return demo.picture(frame, frame.at_own_size(live), rgbd or [])
 
     with TemporaryDirectory(prefix="sdsm-") as scratch:
         pictures = [trial(data or "street", Path(scratch, "first"))]

@@ -53,7 +53,7 @@ def test_the_demo_on_the_street(tmp_path, reference):
         for frame in Street(3)
     )
     assert summary["rmse_mm"] == pytest.approx(expected.rmse_mm)
-    assert cv2.imread(str(tmp_path / "a picture.png")).shape == (3 * 352, 1216 + 640, 3)
+    assert cv2.imread(str(tmp_path / "a picture.png")).shape == (4 * 352, 1216 + 640, 3)
 
 
 def test_the_demo_on_kitti(data, tmp_path):

@@ -17,6 +17,7 @@ from sdsm_ros.ros.node.intake import Intake
 from sdsm_ros.ros.node.outputs import Publishers
 from sdsm_ros.ros.node.parameters import declare_settings
 from sdsm_ros.ros.node.processor import Processor
+from sdsm_ros.ros.node.rgbd import RgbdTopics
 from sdsm_ros.ros.node.rig_topics import RigTopics
 from sdsm_ros.ros.node.runtime import every
 from sdsm_ros.ros.node.settings import NAMES
@@ -61,8 +62,10 @@ class DepthNode(Node):
         self._outputs = Publishers(self, health)
         parts.callback(self._outputs.pauses.close)
         self._rig_topics = RigTopics(self, self._rig, health, lambda: self._intake.release())
+        self._worker = Worker("complete")
+        self._rgbd = RgbdTopics(self, self._worker, health, self._rig)
         self._processor = Processor(
-            completer, self._rig, self._outputs, health, self._rig_topics.note_frame
+            completer, self._rig, self._outputs, self._rgbd, health, self._rig_topics.note_frame
         )
         self._processor.prepare(settings.height or 8, settings.width or 8, settings)
         if settings.input == "points":
@@ -70,12 +73,11 @@ class DepthNode(Node):
         parts.callback(self._processor.watch.close)
         if settings.check_calibration:
             views.warm_up()  # now, as a compiler in the watch's thread would hold frames up
-        self._worker = Worker("complete")
         parts.callback(self._worker.close)
         parts.callback(self._rig.close)  # runs before that, as the worker may wait for the rig
         # Subscribing comes last, so a publisher that waits for it meets a node that is ready.
         self._rig_topics.follow(self._settings)
-        self._intake = Intake(self, settings, self._rig, health, self._on_match)
+        self._intake = Intake(self, settings, self._rig, health, self._on_match, self._rgbd.add)
         self._diagnostics = Diagnostics(self, self._intake, health)
         self.add_on_set_parameters_callback(self._on_parameters)
         every(self, TENDING_PERIOD_S, self._tend)
@@ -92,7 +94,9 @@ class DepthNode(Node):
                 rig.jump_back_to(match.image.stamp_ns)
             self._health.notice("time_jump", "time jumped back, so queues and history were cleared")
         job = partial(self._processor.serve, match, self._settings, self._model)
-        if self._worker.submit(job):
+        is_overloaded = self._worker.submit(job)
+        self._rgbd.forecast.note(match)
+        if is_overloaded:
             self._health.drop(
                 "overload",
                 "frames come faster than they are completed, so only the newest is served: use "
@@ -104,6 +108,7 @@ class DepthNode(Node):
             raise self._worker.failure
         self._rig_topics.follow(self._settings)
         self._intake.tend()
+        self._rgbd.tend()
         if not self._health.output.count and not self._worker.jobs:
             with suppress(SdsmError):  # the frame that has this size will be refused, and say why
                 self._prepare_for_the_first_frame()
@@ -133,6 +138,7 @@ class DepthNode(Node):
             "sweeps": str(self._processor.sweeps),
             "memory_fallbacks": str(fallbacks.total()),
             **{f"memory_fallbacks_{cause}": str(fallbacks[cause]) for cause in EXPLANATIONS},
+            **{f"rgbd_{name}": str(count) for name, count in self._rgbd.counts.items()},
             **(watch.values() if self._settings.check_calibration else {}),
         }
 

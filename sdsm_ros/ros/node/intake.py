@@ -37,6 +37,7 @@ class Intake:
         rig: SharedRig,
         health: Health,
         on_match: Callable[[Match], None],
+        on_image: Callable[[Arrival], None],
     ) -> None:
         probe = Probe(message_of, lambda match: rig.place_now(match, self._settings))
         camera = Sensor(CAMERA, node.resolve_topic_name("image"))
@@ -47,6 +48,7 @@ class Intake:
         self.lidars: dict[Sensor, Traffic] = {}  # every message of each LiDAR
         self.image_size: tuple[int, int] | None = None  # height and width, if the type says
         self._settings, self._health, self._on_match = settings, health, on_match
+        self._after_pairing = on_image
         self._held: deque[Arrival] = deque()  # the first sweeps, until the mount is known
         self._may_hold = True
         self._paired_at = -math.inf
@@ -100,6 +102,7 @@ class Intake:
         image = Arrival(message, stamp_ns(message.header), time.monotonic_ns(), camera)
         self.release()
         self._hand_on(partial(self.synchronizer.add_image, image))
+        self._after_pairing(image)
         self.images.note(image.stamp_ns, image.at_ns / SECOND_NS)
         if isinstance(message, Image) and len(message.data) >= message.height * message.width:
             self.image_size = (message.height, message.width)

@@ -48,17 +48,11 @@ class ReusedImage:
 
 class Publishers:
     def __init__(self, node: Node, health: Health) -> None:
-        def advertise(message_type: type, name: str) -> Publisher:
-            overrides = QoSOverridingOptions.with_default_policies()
-            return node.create_publisher(
-                message_type, f"dense/{name}", QUEUE_DEPTH, qos_overriding_options=overrides
-            )
-
-        self._depth = advertise(Image, "depth")
-        self._info = advertise(CameraInfo, "camera_info")
-        self._confidence = advertise(Image, "confidence")
-        self._clouds = {name: advertise(PointCloud2, name) for name in CLOUDS}
-        self._preview = advertise(Image, "preview")
+        self._depth = advertise(node, Image, "dense/depth")
+        self._info = advertise(node, CameraInfo, "dense/camera_info")
+        self._confidence = advertise(node, Image, "dense/confidence")
+        self._clouds = {name: advertise(node, PointCloud2, f"dense/{name}") for name in CLOUDS}
+        self._preview = advertise(node, Image, "dense/preview")
         self.pauses = Worker("pauses", self._failed)  # for work that can wait for a free moment
         self._depth_image, self._confidence_image = ReusedImage(), ReusedImage()
         self._preview_image, self._health = ReusedImage(), health
@@ -91,8 +85,7 @@ class Publishers:
                 except Exception as error:  # whatever a broken library raises, depth goes on
                     self._health.notice(name, f"dense/{name} is off ({error!r}): {_INSTALL}")
         if products.camera is not None and self._info.get_subscription_count():
-            fields = info_fields(products.camera)
-            self._info.publish(CameraInfo(header=header, **fields | {"d": fields["d"].tolist()}))
+            self._info.publish(info_message(header, products.camera))
         if products.confidence is not None:
             self._confidence_image.message.header = header
             self._confidence.publish(self._confidence_image.message)
@@ -107,6 +100,16 @@ class Publishers:
 
     def _failed(self, name: str, error: Exception) -> None:
         self._health.notice(name, f"{name} failed, and depth goes on: {error!r}")
+
+
+def advertise(node: Node, message_type: type, name: str) -> Publisher:
+    overrides = QoSOverridingOptions.with_default_policies()
+    return node.create_publisher(message_type, name, QUEUE_DEPTH, qos_overriding_options=overrides)
+
+
+def info_message(header: Header, camera: Camera) -> CameraInfo:
+    fields = info_fields(camera)
+    return CameraInfo(header=header, **fields | {"d": fields["d"].tolist()})
 
 
 def points_message(header: Header, points: Floats) -> PointCloud2:

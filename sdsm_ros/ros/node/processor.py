@@ -15,6 +15,7 @@ from sdsm_ros.products import FrameRequest, Producer, Products
 from sdsm_ros.ros.node.health import CALIBRATION, Health
 from sdsm_ros.ros.node.intake import message_of
 from sdsm_ros.ros.node.outputs import Publishers
+from sdsm_ros.ros.node.rgbd import RgbdTopics
 from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.ros.node.waiting import SharedRig
 from sdsm_ros.scene.fallbacks import EXPLANATIONS, NO_CAMERA, NO_STAMPS
@@ -35,6 +36,7 @@ class Processor:
         completer: Completer,
         rig: SharedRig,
         outputs: Publishers,
+        rgbd: RgbdTopics,
         health: Health,
         on_placed: Callable[[bool], None],
     ) -> None:
@@ -45,7 +47,7 @@ class Processor:
         self.fallbacks = Counter[str]()  # frames that got one, by cause
         self.watch = CalibrationWatch()
         self._rig, self._outputs, self._health, self._on_placed = rig, outputs, health, on_placed
-        self._faults = 0
+        self._rgbd, self._faults = rgbd, 0
         self._advice_due = 0.0
         self._firsts: dict[Sensor, Moment] = {}  # since when each sensor has given the same data
 
@@ -102,11 +104,14 @@ class Processor:
         request = FrameRequest(
             rgb, frame.lidar, placement.camera, settings, out=out, pose=placement.where.pose,
             stamp_ns=match.times and match.times.image_ns, **self._outputs.wanted(placement.camera),
+            rgbd=self._rgbd.can_serve(placement.camera),
         )  # fmt: skip
         with self._producer.serving(request) as products:
             self._outputs.publish_depth(header)
             self._note_published(match, started, waited)
         self._outputs.publish_rest(header, products)
+        if request.rgbd:
+            self._rgbd.serve_frame(self._producer.rgbd, match, header, out, settings)
         self._count_sweeps(products, request)
         if products.warning:
             health.notice("projection", products.warning)

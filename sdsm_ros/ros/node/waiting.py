@@ -35,9 +35,9 @@ class SharedRig:
         with self.using():
             self._closed = True
 
-    def place_now(self, match: Match, settings: Settings) -> Placement:
+    def place_now(self, match: Match, settings: Settings, wants_pose: bool = False) -> Placement:
         with self._changed:
-            return self._rig.place(match, False, settings, self.expected)
+            return self._rig.place(match, wants_pose, settings, self.expected)
 
     def place(self, match: Match, settings: Settings) -> Placement:
         """Waits for the pose, mount and calibration, up to `pose_wait` after the frame arrived."""

@@ -34,6 +34,9 @@ class Worker:
                 self._thread.submit(self._run, name, job if starts_now else None)
             return replaces
 
+    def is_waiting(self, name: str = "") -> bool:
+        return name in self._waiting
+
     @contextmanager
     def held(self) -> Iterator[None]:
         """No job starts meanwhile, unless it has waited for LONGEST_HOLD_S."""

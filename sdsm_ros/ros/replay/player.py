@@ -6,10 +6,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from rclpy.exceptions import InvalidNamespaceException
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.validate_namespace import validate_namespace
+from sensor_msgs.msg import Image
 
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.ros.node.following import FollowedTopic
@@ -39,11 +41,17 @@ def wait_until(condition: Callable[[], bool], check: Callable[[], None]) -> None
 
 
 def play_to_node(
-    playback: Playback, cues: Iterable[Cue], recording: Recording, rate: float, namespace: str = ""
+    playback: Playback,
+    cues: Iterable[Cue],
+    recording: Recording,
+    rate: float,
+    namespace: str = "",
+    rgbd: list[Any] | None = None,
 ) -> Delivery:
     """Start sdsm_node, and play `cues` to it at `rate` times their speed.
 
     At a rate of 0, each sweep waits for the answer to the one before.
+    `rgbd` gets the messages of rgbd/depth.
     """
     namespace = "/" + namespace.strip("/") if namespace else f"/sdsm_trial_{os.getpid()}"
     try:
@@ -54,6 +62,8 @@ def play_to_node(
     stay_on_this_host()
     with ros_session():
         scorer = Scorer(namespace, recording, playback)
+        if rgbd is not None:
+            scorer.create_subscription(Image, "rgbd/depth", rgbd.append, 50)
         publishers = {
             topic: scorer.create_publisher(kind, topic, _qos(topic))
             for topic, kind in types.items()
@@ -81,6 +91,7 @@ def play_to_node(
                 scorer.note_input(cue.topic, cue.stamp_ns)
                 publishers[cue.topic].publish(cue.message)
             scorer.wait_for_answers(check)
+            time.sleep(SETTLING_S * bool(rgbd))  # for the images after the last sweep
             return scorer.delivery()
 
 
