@@ -4,10 +4,13 @@ EXTRAS ?= ros,poses,cluster,fit,test,nvrtc,lint
 WORKERS ?= 2
 READY := $(VENV)/.ready
 
-.PHONY: demo test lint setup gpu-check
+.PHONY: demo costmaps test lint setup gpu-check
 
 demo: $(READY)
 	$(VENV)/bin/sdsm_demo $(if $(DATA),"$(DATA)")
+
+costmaps: $(READY)
+	$(VENV)/bin/python scripts/costmaps.py --picture docs/costmaps.png
 
 test: $(READY)
 	$(VENV)/bin/python test/support/make_tf2_msgs.py
