@@ -71,8 +71,7 @@ def test_depth_images_are_remembered_as_offline_and_fallbacks_are_counted_by_cau
     probe.status(sweeps=4, memory_fallbacks=0)
     probe.complete(step.rgb // 10, sparse, 1400)
     probe.complete(step.rgb, sparse, 9000)
-    counts = {"memory_fallbacks_dark": 1, "memory_fallbacks_time_jump": 1}
-    probe.status(level=OK, sweeps=1, memory_fallbacks=2, **counts)
+    probe.status(level=OK, sweeps=1, memory_fallbacks=1, memory_fallbacks_time_jump=1)
     assert probe.set("sweeps", 1).successful
     lone = produce(step.rgb, sparse, CAMERA).depth
     np.testing.assert_array_equal(probe.complete(step.rgb, sparse, 9100), lone)
