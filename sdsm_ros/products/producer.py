@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from sdsm_ros.products.request import CLOUDS, DEFAULT_OPTIONS, FrameRequest, Pro
 from sdsm_ros.products.rgbd import RgbdCamera
 from sdsm_ros.products.scaling import at_output_size, scaled_body
 from sdsm_ros.products.steps import FrameSteps
+from sdsm_ros.scene.deskewing import Deskewer
 from sdsm_ros.scene.memory import HeldScene
 from sdsm_ros.scene.track import Instant
 from sdsm_ros.sensors.camera import Camera
@@ -31,19 +33,21 @@ class Producer:
         self.completer, self.rgbd = completer, RgbdCamera(completer)
         self._body: tuple[Flags, object, Flags] | None = None  # mask, sizes, scaled mask
         self._scene: tuple[object, HeldScene[Any]] | None = None  # what it is for, and itself
+        self._deskewer = Deskewer()
 
     @contextmanager
     def serving(self, request: FrameRequest) -> Iterator[Products]:
         """A frame's way. Depth and confidence are there within the block, and the rest after it."""
         body = self._body_for(request)
         request = at_output_size(request, self.completer.model)
-        scene = self._scene_for(request)
+        scene, now = self._scene_for(request), Instant.checked(request.stamp_ns or 0, request.pose)
         with self.completer.turn() as backend:
             with backend.working():
+                request = self._deskewed(request, now, scene)
                 frame = FrameSteps(backend, self.completer.model, request, body)
                 frame.take_returns()
                 if scene:
-                    frame.add_held(scene, Instant.checked(request.stamp_ns or 0, request.pose))
+                    frame.add_held(scene, now)
                 frame.complete(self.completer)
                 products = frame.deliver_depth()
             yield products
@@ -78,7 +82,7 @@ class Producer:
 
     def forget(self) -> None:
         """The next frame starts a new drive, with no earlier sweep."""
-        self._scene = None
+        self._scene, self._deskewer = None, Deskewer()
         self.rgbd.forget()
 
     def warm_up(self, height: int, width: int, options: OutputOptions = DEFAULT_OPTIONS) -> None:
@@ -102,6 +106,17 @@ class Producer:
             self(*frame, options, confidence=True, points=True)
             self(*frame, options)
         self._scene, self.rgbd = real
+
+    def _deskewed(
+        self, request: FrameRequest, now: Instant, scene: HeldScene[Any] | None
+    ) -> FrameRequest:
+        if request.stamp_ns is None or not isinstance(request.lidar, list):
+            return request
+        track = scene.track if scene and request.options.sweeps > 1 else None
+        sweeps = self._deskewer.corrected(request.lidar, now, track)
+        if scene and self._deskewer.has_changed:
+            scene.store.empty()
+        return replace(request, lidar=sweeps)
 
     def _scene_for(self, request: FrameRequest) -> HeldScene[Any] | None:
         """Marks come from a scene, also if it holds nothing from one frame to the next."""

@@ -51,7 +51,7 @@ class HeldScene(Generic[Uploaded]):
     ) -> None:
         self.store = backend.store(grid_for(camera, rays, values.range_noise))
         self._backend, self._values, self._most_sweeps = backend, values, sweeps
-        self._track = Track()
+        self.track = Track()
         self._sweeps = self._next_sweeps = 0  # since it was last empty
         self._key_from_last = np.eye(4)
         self._overlaps: list[int] = []  # of the frames since the keyframe
@@ -101,12 +101,12 @@ class HeldScene(Generic[Uploaded]):
 
     def _locate(self, now: Instant, returns: int, has_past: bool) -> Doubles | None:
         """last_from_now."""
-        guesses, is_measured = self._track.steps_to(now)
+        guesses, is_measured = self.track.steps_to(now)
         if not has_past:
             return None
         guesses = [self._key_from_last @ guess for guess in guesses]
         pose, overlap, _ = best_fit(self.store, guesses, is_measured, returns)
         step, self._key_from_last = rigid.inverse(self._key_from_last) @ pose, pose
-        self._track.confirm(step)
+        self.track.confirm(step)
         self._overlaps.append(overlap)
         return step

@@ -36,7 +36,7 @@ class Instant(NamedTuple):
 class Track:
     def __init__(self) -> None:
         self._last: Instant | None = None
-        self._velocity: Doubles | None = None
+        self.velocity: Doubles | None = None
         self._seconds = 0.0
 
     def steps_to(self, now: Instant) -> tuple[list[Doubles], bool]:
@@ -44,8 +44,8 @@ class Track:
 
         Without them the last motion goes on, and so it does across a jump of theirs.
         """
-        before, velocity = self._last, self._velocity
-        self._last, self._velocity = now, None
+        before, velocity = self._last, self.velocity
+        self._last, self.velocity = now, None
         if before is None:
             return [], False
         if not 0 < now.stamp_ns - before.stamp_ns <= LONGEST_PAUSE_NS:
@@ -63,4 +63,4 @@ class Track:
 
     def confirm(self, step: Doubles) -> None:
         """The last step, as the alignment found it."""
-        self._velocity = twist_of(step) / self._seconds
+        self.velocity = twist_of(step) / self._seconds

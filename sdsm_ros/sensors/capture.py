@@ -65,8 +65,8 @@ def capture(message: PointCloud2 | AnyImage, placement: Placement, options: RigO
         raise placement.refusal
     if (mount := placement.camera_from_lidar) is not None:
         with refusing("bad_lidar", "a cloud"):
-            raw = read_layout(cast(PointCloud2, message))
-            sweep = Sweep(cleaned(raw, options.cloud_unit), mount, placement.where.motion)
+            raw, where = read_layout(cast(PointCloud2, message)), placement.where
+            sweep = Sweep(cleaned(raw, options.cloud_unit), mount, where.motion, where.age_s)
             if placement.is_registered:  # the LiDAR's place is unknown, so the camera's stands in
                 points = rigid.move(rigid.LINK_FROM_OPTICAL @ mount, sweep.decoded.points)
                 sweep = Sweep(Cloud(points), rigid.LINK_FROM_OPTICAL.T)

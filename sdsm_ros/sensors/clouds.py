@@ -38,7 +38,8 @@ class Cloud:
 
     @property
     def sample(self) -> "Cloud":
-        return Cloud(self.points[:: len(self.points) // _SAMPLE_SIZE + 1])
+        some = slice(None, None, len(self.points) // _SAMPLE_SIZE + 1)
+        return Cloud(self.points[some], None if self.times is None else self.times[some])
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ class RigOptions(Section):
     world_frame: str = text(
         "", "The frame that poses from /tf refer to; empty picks one, odom if it can", "frame"
     )
-    motion_correction: bool = switch(True, "With poses, move points to the image's time")
+    motion_correction: bool = switch(True, "Move points to the image's time")
     lidar_extrinsics: str = text(
         "",
         "extrinsic for each of several LiDARs, by TF frame or topic",

@@ -59,6 +59,7 @@ class Whereabouts(NamedTuple):
     source: Source | None = None
     problem: str | None = None  # why a source of poses was passed over, and what was done
     needs_tf: bool = False  # the answer rests on /tf, or might be better with it
+    age_s: float | None = None  # as a `Sweep` has it
 
 
 class Locator:
@@ -96,7 +97,9 @@ class Locator:
                 problems.append(str(error))
         problem = f"poses are not used: {'; '.join(problems)}" if problems else None
         motion = self._motion(query, None, lambda _: np.eye(4))
-        return Whereabouts(motion=motion, problem=problem, needs_tf=True)
+        age_s = (query.times.image_ns - query.times.sweep_ns) / SECOND_NS
+        is_open = motion is None and query.options.motion_correction
+        return Whereabouts(None, motion, None, problem, True, age_s if is_open else None)
 
     def _along(self, source: Source, query: Query) -> Whereabouts:
         times, needs_tf = query.times, source.kind == TF

@@ -37,6 +37,7 @@ class Sweep:
     cloud: RawCloud | Cloud
     camera_from_lidar: Doubles
     motion: Motion | None = None
+    age_s: float | None = None  # from its stamp to the image's, if a motion is yet to be found
 
     @cached_property
     def decoded(self) -> Cloud:
