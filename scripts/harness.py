@@ -16,6 +16,10 @@ from support.live_ros import Probe, new_namespace
 from sdsm_ros.ros.node.runtime import ros_session, spinning
 from sdsm_ros.ros.replay.process import stay_on_this_host
 
+DENSE = {"dense/camera_info": CameraInfo, "dense/confidence": Image, "dense/preview": Image}
+DENSE |= dict.fromkeys(("dense/points", "dense/marks", "dense/clears"), PointCloud2)
+RGBD = {"rgbd/depth": Image, "rgbd/image": Image, "rgbd/camera_info": CameraInfo}
+
 
 @contextmanager
 def local_ros() -> Iterator[None]:
@@ -33,23 +37,15 @@ def probing(on_depth=None) -> Iterator[Probe]:
         yield probe
 
 
-def count_outputs(probe: Probe) -> dict[str, int]:
+def count_outputs(probe: Probe, kinds: dict[str, type] = DENSE | RGBD) -> dict[str, int]:
     """Subscribe to every output but depth, and count its messages without decoding them."""
-    kinds = {
-        "camera_info": CameraInfo,
-        "confidence": Image,
-        "points": PointCloud2,
-        "marks": PointCloud2,
-        "clears": PointCloud2,
-        "preview": Image,
-    }
     counts = dict.fromkeys(kinds, 0)
     for name, kind in kinds.items():
 
         def count(_, name=name):
             counts[name] += 1
 
-        probe.create_subscription(kind, f"dense/{name}", count, 10, raw=True)
+        probe.create_subscription(kind, name, count, 10, raw=True)
     return counts
 
 

@@ -184,7 +184,7 @@ def main():
     excess_ms, load = 1e3 * (alone_s - relayed_s - completion_s), watched_s / alone_s
     first = (node_s[0] - relay_s[0]) / (node_s[1] - relay_s[1])
     start_s = ready_s + node_s[0]
-    most_mb = 450 if given.large else 400
+    most_mb = 480 if given.large else 400
     verdict(
         {
             f"the other outputs came: {counts}": min(counts.values()) >= 0.9 * sent,

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import cv2
+import numpy as np
 import typer
 
 from sdsm_ros import Completer, load_model
 from sdsm_ros.cli.command import messages, run
 from sdsm_ros.cli.options import DATA_HELP, AsJson, Backend, ModelName, data_options
+from sdsm_ros.evaluation import drive_timing
 from sdsm_ros.evaluation.baselines import load_ip_basic
 from sdsm_ros.evaluation.benchmark import Benchmark
 from sdsm_ros.evaluation.machine import describe_machine, hold_numba_to_avx2
@@ -30,6 +32,10 @@ _PATH_FRAMES = 5
 @data_options("ground_truth", "truth_topic")
 def bench(
     data: Annotated[str, typer.Argument(help=DATA_HELP)] = "street",
+    drive: Annotated[
+        str | None,
+        typer.Option(help="A recording, for frames with a full scene. Default: hall."),
+    ] = None,
     model: ModelName = DEFAULT_MODEL,
     backend: Backend = "auto",
     threads: Annotated[
@@ -55,7 +61,10 @@ def bench(
     dataset = open_dataset(data, replace(options, ground_truth=False, labels=False))
     frames = [dataset[index] for index in range(min(len(dataset), _FRAMES))]
     frames = [frame for frame in frames if frame.sparse.shape == frames[0].sparse.shape]
-    counts = threads or [1, 2]
+    counts, few_rounds = threads or [1, 2], max(rounds // 5, 1)
+    drive = drive or f"hall:{drive_timing.frames_for(few_rounds)}"
+    recording = open_dataset(drive, DataOptions(ground_truth=False, labels=False))
+    np.empty(30 << 20, np.uint8)  # after this, glibc keeps freed memory, as it does in the node
     has_cuda = Completer(loaded, backend).backend_name == "cuda"
     setups = [("cuda", max(counts))] * has_cuda + [("cpu", n) for n in counts if backend != "cuda"]
     indices = range(min(len(dataset), _PATH_FRAMES))
@@ -67,11 +76,14 @@ def bench(
         messages.print(f"timing {completer.device}")
         timer = Benchmark(completer, count, frames, rounds)
         result: dict[str, Any] = {"backend": name, "device": completer.device, **timer.latency()}
-        result |= {"stages": timer.stages(), "sweep_memory": timer.memory()}
+        result |= {"stages": timer.stages()}
         if not quick:
             result |= {"radii": timer.radii(), "sizes": timer.sizes()}
-        whole_path = time_whole_path(start, loaded, rigs, max(rounds // 5, 1), peer)
-        runs.append(result | {"whole_path": whole_path})
+        result["whole_path"] = time_whole_path(start, loaded, rigs, few_rounds, peer)
+        result["drive"] = drive_timing.time_drive(
+            partial(start, loaded), recording, RIGS[-1][:2], few_rounds, peer
+        )
+        runs.append(result)
     height, width = frames[0].sparse.shape
     report = {
         "machine": describe_machine(),
@@ -92,8 +104,7 @@ def _as_text(report: dict[str, Any]) -> str:
 
 def _tables(result: dict[str, Any]) -> Iterator[Table]:
     times = {"whole call": result["whole"], "with CuPy arrays": result.get("cupy_arrays")}
-    if memory := result["sweep_memory"]:
-        times[f"with {memory['sweeps']} earlier sweeps ({memory['ratio']:.2f}×)"] = memory["with"]
+    times |= {text: result["drive"]["times"][name] for name, text in drive_timing.LABELS.items()}
     times |= {f"stage {stage}": each for stage, each in result["stages"].items()}
     times |= {f"radius {n}, 10 iterations": each for n, each in result.get("radii", {}).items()}
     times |= result.get("sizes", {})
@@ -101,6 +112,7 @@ def _tables(result: dict[str, Any]) -> Iterator[Table]:
     yield [result["device"], "median ms", "p99 ms"], rows
 
     rigs, ratios, rows = result["whole_path"]["rigs"], result["whole_path"]["ratios"], []
+    ratios = ratios | result["drive"]["ratios"]
     for name, label in LABELS.items():
         if any(found := [rig["times"].get(name) for rig in rigs]):
             rows.append([label, *(f"{t['median_ms']:.2f}" if t else "" for t in found)])

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from sdsm_ros.backends.cuda.device import import_cupy
-from sdsm_ros.evaluation.timing import Contender, Timing, in_turn, interleave, ratio, summarise
+from sdsm_ros.evaluation.timing import Contender, Timing, in_turn, interleave, summarise
 from sdsm_ros.io.datasets.frame import Frame
 from sdsm_ros.pipeline import Completer
-from sdsm_ros.products import OutputOptions, Producer
 
 Record = dict[str, Any]  # a part of what --json prints
 SIZES = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))
@@ -58,28 +57,6 @@ class Benchmark:
             job = completing(completer, [_tiled(frame, *size) for frame in self._frames[:3]])
             found |= interleave({"{}x{}".format(*size): job}, self._few_rounds)
         return found
-
-    def memory(self) -> Record | None:
-        """The node's depth with earlier sweeps against without, on consecutive frames."""
-        frames, sweeps = self._frames, OutputOptions().sweeps - 1
-        if not all(f.camera and f.stamp_ns for f in frames) or len(frames) <= sweeps:
-            return None
-        remembering, forgetting = Producer(self._another()), Producer(self._another())
-        out = np.empty_like(frames[0].sparse)
-
-        def remember(f: Frame) -> None:
-            remembering(f.rgb, f.sparse, f.camera, out=out, stamp_ns=f.stamp_ns, pose=f.pose)
-
-        def lead_up(frame: Frame) -> Frame:
-            if frame is frames[sweeps]:  # time jumps back, which empties the memory
-                for earlier in frames[:sweeps]:
-                    remember(earlier)
-            return frame
-
-        alone = in_turn(frames[sweeps:], lambda f: forgetting(f.rgb, f.sparse, f.camera, out=out))
-        jobs = {"with": in_turn(frames[sweeps:], remember, lead_up), "without": alone}
-        times = interleave(jobs, self._few_rounds)
-        return {**times, "sweeps": sweeps, "ratio": ratio(times["with"], times["without"])}
 
     def _another(self) -> Completer:
         """A completer keeps buffers for one size, so jobs that take turns need one each."""

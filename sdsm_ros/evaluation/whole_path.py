@@ -5,7 +5,6 @@ DDS is left out. Each rig's jobs take turns with the other's, so that all ratios
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -14,14 +13,10 @@ from sdsm_ros.evaluation.baselines import delaunay
 from sdsm_ros.evaluation.benchmark import Record, completing
 from sdsm_ros.evaluation.timing import Contender, in_turn, interleave, ratio
 from sdsm_ros.evaluation.workload import Shot
-from sdsm_ros.io.bags import messages
 from sdsm_ros.io.reports.preview import preview
 from sdsm_ros.model import Model, load_model
 from sdsm_ros.pipeline import Completer
 from sdsm_ros.products import OutputOptions, Producer, Products
-from sdsm_ros.sensors.clouds import read_layout
-from sdsm_ros.sensors.images import decode_color
-from sdsm_ros.sensors.projection import Sweep
 
 LABELS = {
     "depth": "messages to depth",
@@ -38,7 +33,7 @@ LABELS = {
 }
 # A job on the small (0) or the large (1) rig, over another, and the most that this should be.
 RATIOS = {
-    "the model ÷ IP-Basic": ((0, "smooth"), (0, "ip_basic"), 1.5),
+    "the model ÷ IP-Basic": ((0, "smooth"), (0, "ip_basic"), 1.3),
     "messages to depth ÷ IP-Basic, large rig": ((1, "depth"), (1, "ip_basic"), 0.7),
     "sharp with confidence ÷ smooth": ((0, "sharp"), (0, "smooth"), 1.25),
     "time per pixel, large rig ÷ small rig": ((1, "smooth"), (0, "smooth"), 1.5),
@@ -46,6 +41,7 @@ RATIOS = {
     "kitti ÷ IP-Basic": ((0, "kitti"), (0, "ip_basic"), None),
 }
 _SLOW_ROUNDS = 3
+_LONE, _HALF = OutputOptions(sweeps=1), OutputOptions(sweeps=1, output_scale=0.5)
 
 
 def time_whole_path(
@@ -56,19 +52,18 @@ def time_whole_path(
     ip_basic: Callable[[Floats], Floats] | None = None,
 ) -> Record:
     """`rigs` holds the frames of the small rig, and those of the large one."""
-    np.empty(30 << 20, np.uint8)  # after this, glibc keeps freed memory, as it does in the node
     jobs, slow, described = dict[tuple[int, str], Contender](), {}, []
     for rig, shots in enumerate(rigs):
         full, half, completer = Producer(start(model)), Producer(start(model)), start(model)
         frames = [shot.frame for shot in shots]
         out, confidence = np.empty((2, *frames[0].sparse.shape), np.float32)
-        serve = partial(_serve, full, OutputOptions(), out=out)
+        serve = partial(Shot.serve, produce=full, options=_LONE, out=out)
         own = {
             "depth": in_turn(shots, serve),
             "with_confidence": in_turn(shots, partial(serve, confidence=True)),
             "with_points": in_turn(shots, partial(serve, points=True)),
             "with_all": in_turn(shots, partial(serve, confidence=True, points=True)),
-            "half_scale": in_turn(shots, partial(_serve, half, OutputOptions(output_scale=0.5))),
+            "half_scale": in_turn(shots, partial(Shot.serve, produce=half, options=_HALF)),
             "preview": in_turn(shots, _preview, partial(serve, sparse=True)),
             "smooth": completing(completer, frames, out=out),
             "sharp": completing(completer, frames, out=out, edges="sharp", confidence=confidence),
@@ -89,18 +84,6 @@ def time_whole_path(
             per_pixel = ratio(times[over], times[under]) * pixels[under[0]] / pixels[over[0]]
             ratios[name] = {"ratio": per_pixel, "at_most": most}
     return {"rigs": described, "ratios": ratios}
-
-
-def _serve(produce: Producer, options: OutputOptions, shot: Shot, **wanted: Any) -> Products:
-    sweep = Sweep(read_layout(shot.cloud_message), shot.camera_from_lidar)
-    made = produce(decode_color(shot.image_message), sweep, shot.frame.camera, options, **wanted)
-    head = shot.image_message.header
-    messages.image(head, made.depth, options.encoding)
-    if made.confidence is not None:
-        messages.image(head, made.confidence.copy(), "32FC1")
-    if made.points is not None:
-        messages.coloured_cloud(head, made.points.copy())
-    return made
 
 
 def _preview(made: Products) -> None:

@@ -30,6 +30,7 @@ def test_the_command_writes_json_with_the_peers_ratio(tmp_path, monkeypatch, cap
         "    depth[:] = 0\n"
     )
     arguments = "--span 0:2 --rounds 3 --quick --backend cpu --threads 2 --model lidar16 --beams 16"
+    arguments += " --drive hall:8"
     paths = ["--ip-basic", str(tmp_path), "-o", str(tmp_path.parent / "result.json")]
     monkeypatch.setattr("sdsm_ros.cli.bench.RIGS", ((152, 44, 64), (240, 150, 16)))
     monkeypatch.setattr(sys, "argv", ["sdsm_bench", *arguments.split(), *paths])
@@ -49,6 +50,10 @@ def test_the_command_writes_json_with_the_peers_ratio(tmp_path, monkeypatch, cap
     ours, theirs = (small["times"][name]["median_ms"] for name in ("smooth", "ip_basic"))
     assert ratios["the model ÷ IP-Basic"]["ratio"] == pytest.approx(ours / theirs)
     assert len(ratios) == 6 and all(name in text for name in ratios)
+    times, ratios = run["drive"]["times"], run["drive"]["ratios"]
+    expected = pytest.approx(times["frame"]["median_ms"] / times["ip_basic"]["median_ms"])
+    assert ratios["that frame ÷ IP-Basic"]["ratio"] == expected
+    assert run["drive"]["frames_before"] == 3 and "between sweeps ÷" in text
 
 
 def test_a_resized_shot_keeps_its_returns_on_their_surfaces():
@@ -59,15 +64,14 @@ def test_a_resized_shot_keeps_its_returns_on_their_surfaces():
     assert len(depths) > 300 and np.median(np.abs(truth / depths - 1)) < 0.02
 
 
-def test_radii_sizes_and_memory(monkeypatch):
+def test_radii_and_sizes(monkeypatch):
     monkeypatch.setattr(benchmark, "SIZES", [(64, 48)])
     model = load_model("lidar16")
     completer = Completer(model, "cpu")
-    timer = benchmark.Benchmark(completer, 1, list(Street(11, scale=0.125)), rounds=3)
+    timer = benchmark.Benchmark(completer, 1, list(Street(3, scale=0.125)), rounds=3)
     assert list(timer.radii()) == ["1", "2", "3", "4"]
     assert completer.model is model
     assert list(timer.sizes()) == ["64x48", "304x220"]
-    assert timer.memory()["sweeps"] == 9
 
 
 @pytest.mark.parametrize("target", CUDA_TARGETS)
