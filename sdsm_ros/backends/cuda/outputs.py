@@ -7,8 +7,8 @@ import numpy as np
 
 from sdsm_ros.arrays import Array, Floats
 from sdsm_ros.backends.cuda.buffers import DeviceFrame
-from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, host_buffer
-from sdsm_ros.backends.cuda.source import TILE_X
+from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, host_buffer, tiles
+from sdsm_ros.backends.cuda.source import TILE_X, VOXEL_ROWS
 from sdsm_ros.backends.cuda.sweeps import pack_sweeps
 from sdsm_ros.backends.interface import Limits, Rays, Tally, Voxels
 from sdsm_ros.backends.sensor_types import CameraLike, SweepLike
@@ -80,8 +80,8 @@ class DeviceOutputs:
         if voxels.edge_m:
             gpu.clear(table, 0xFF)
             gpu.per_pixel(
-                "claim_voxels", space.size, *surface, 1 / voxels.edge_m, voxels.growth_m[0], table,
-                table.size // 4, slot_of,
+                "claim_voxels", tiles(space.size, 1, VOXEL_ROWS), *surface, 1 / voxels.edge_m,
+                voxels.growth_m[0], table, table.size // 4, slot_of,
             )  # fmt: skip
         gpu.clear(picks[1])
         claims = table if voxels.edge_m else NULL

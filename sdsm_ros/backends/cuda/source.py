@@ -11,6 +11,7 @@ TILE_X = 32  # one word of return bits
 TILE_Y = 16
 BLOCK_Y = 8
 PYRAMID_TILE = 32
+VOXEL_ROWS = 16
 OPTIONS = ("--std=c++17", "--use_fast_math")
 
 _FILES = (
@@ -25,6 +26,7 @@ _CONSTANTS = {
     "TILE_Y": TILE_Y,
     "BLOCK_Y": BLOCK_Y,
     "PYRAMID_TILE": PYRAMID_TILE,
+    "VOXEL_ROWS": VOXEL_ROWS,
     "INPUTS": network.INPUTS,
     "UNITS": network.UNITS,
     "OUTPUTS": network.OUTPUTS,

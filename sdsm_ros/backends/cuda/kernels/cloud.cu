@@ -20,7 +20,7 @@ struct Surface {
         return __fmaf_rn(depth[y * width + x], direction, rays[axis]);
     }
     __device__ unsigned long long voxel(int x, int y, float per_metre, float growth) const {
-        if (x < 0 || y < 0 || !has_point(x, y)) return NO_VOXEL;
+        if (!has_point(x, y)) return NO_VOXEL;
         unsigned long long key = 0;
         for (int level = 0; level < 5; ++level)
             if (depth[y * width + x] >= growth * (1 << level)) ++key, per_metre *= 0.5f;
@@ -31,24 +31,30 @@ struct Surface {
 };
 
 // `table` is a hash table of pixels, which starts as NO_PIXEL and has more slots than there are
-// pixels. A voxel's slot depends on the order of threads, but its least pixel does not.
+// pixels. A voxel's slot depends on the order of threads, but its least pixel does not. A thread
+// goes down VOXEL_ROWS pixels, and passes over those in the voxel of the one above or to the left.
 extern "C" __global__ void claim_voxels(const float* depth, const float* rays, int width,
                                         int height, int ray_rows, float per_metre, float growth,
                                         unsigned* table, int slots, unsigned* slot_of) {
-    const int x = pixel_x(), y = pixel_y(), pixel = y * width + x;
-    if (x >= width || y >= height) return;
+    const int x = pixel_x(), top = VOXEL_ROWS * pixel_y();
     const Surface surface{depth, rays, width, height, ray_rows};
     const auto voxel = [&](int u, int v) { return surface.voxel(u, v, per_metre, growth); };
-    const unsigned long long key = voxel(x, y);
-    slot_of[pixel] = NO_PIXEL;
-    if (key == NO_VOXEL || key == voxel(x - 1, y) || key == voxel(x, y - 1)) return;
-    int slot = (key * 0x9E3779B97F4A7C15ull >> 32) * slots >> 32;
-    for (;; slot = slot + 1 < slots ? slot + 1 : 0) {
-        const unsigned other = atomicCAS(&table[slot], NO_PIXEL, unsigned(pixel));
-        if (other == NO_PIXEL || voxel(other % width, other / width) == key) break;
+    unsigned long long key = NO_VOXEL;
+    for (int y = top; y < min(top + VOXEL_ROWS, height); ++y) {
+        const unsigned long long above = key;
+        key = x < width ? voxel(x, y) : NO_VOXEL;
+        const unsigned long long left = __shfl_up_sync(~0u, key, 1);
+        unsigned slot = NO_PIXEL;
+        if (key != NO_VOXEL && key != above && (key != left || threadIdx.x == 0)) {
+            for (slot = (key * 0x9E3779B97F4A7C15ull >> 32) * slots >> 32;;) {
+                const unsigned other = atomicCAS(&table[slot], NO_PIXEL, unsigned(y * width + x));
+                if (other == NO_PIXEL || voxel(other % width, other / width) == key) break;
+                slot = slot + 1 < slots ? slot + 1 : 0;
+            }
+            atomicMin(&table[slot], unsigned(y * width + x));
+        }
+        if (x < width) slot_of[y * width + x] = slot;
     }
-    atomicMin(&table[slot], unsigned(pixel));
-    slot_of[pixel] = slot;
 }
 
 // A bit for each pixel that gives a point, and their number per row, which starts at zero. With a

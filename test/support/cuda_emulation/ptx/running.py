@@ -26,7 +26,7 @@ _LAUNCH = np.dtype(
 
 @dataclass(frozen=True)
 class Counts:
-    warp_instructions: int
+    warp_instructions: int  # one in float64 counts as many as an Orin could issue in its time
     bytes: int  # each sector that the launch reads, and each that it writes, once
     requested_bytes: int  # the sectors of each warp's each access, as if there were no cache
 

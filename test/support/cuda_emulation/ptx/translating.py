@@ -31,6 +31,14 @@ def literal(text, kind):
         raise NotCovered(f"the operand {text}") from None
 
 
+def _issue_slots(step):
+    """An Orin has 2 units for float64 beside 128 for float32, and divides in about ten steps."""
+    name, *kinds = step.opcode.split(".")
+    if "f64" not in kinds or name in ("ld", "st", "mov", "selp"):
+        return 1
+    return 640 if name in ("div", "rcp", "sqrt") else 64
+
+
 class Translation:
     """`cpp` is the code. `constants` and `sites` give a meaning to the numbers in it."""
 
@@ -65,7 +73,7 @@ return 0;
             return f"do {{ if (++w.turns >> 26) {hang};\n{body}\n}} while (waiting[{part[0]}]);"
         block, flow = self._flow.blocks[part], self._flow
         lines = [f"if ((here = waiting[{part}])) {{ waiting[{part}] = 0;"]
-        lines.append(f"launch->instructions += {len(block)};")
+        lines.append(f"launch->instructions += {sum(map(_issue_slots, block))};")
         for step in block:
             self.sites.append(step)
             self._step = step
