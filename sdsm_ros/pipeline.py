@@ -40,7 +40,8 @@ def complete_frame(
     backend.upload_image(frame)  # a GPU is at work meanwhile
     if model.has_quadrant_seed:
         spacings = options.spacings or backend.spacings(frame)
-        options = replace(options, step=step_for(model, pitch.follow(pitch_of(*spacings))))
+        step = step_for(model, pitch.follow(pitch_of(*spacings)), options.sharp)
+        options = replace(options, step=step)
     on_image = model.kind.on_image_sharp if options.sharp else ON_IMAGE
     backend.run_stages(frame, model, options, on_image + ("confidence",) * options.confidence)
     return options

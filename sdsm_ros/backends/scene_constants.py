@@ -5,8 +5,8 @@ byte. docs/scene.md explains them."""
 UNCONFIRMED = 0  # no other return supports it yet, as with rain
 SHOWN = 1  # it is among the frame's returns
 RESTING = 2  # hidden, out of view or in doubt: it marks a costmap, and gives no depth
-LEFT_PLACE = 3  # the LiDAR saw it leave. It votes on those around it, and may clear a costmap
-LOST = 4  # only its colour or that vote says so. It may clear too, and has no vote
+LEFT_PLACE = 3  # the LiDAR saw it leave. For some frames, it may clear a costmap
+LOST = 4  # the same, but only its colour or a vote says so
 DROPPED = 5
 
 PLANE_CELLS = 2  # a plane is spanned by the cells this far to each side
@@ -19,7 +19,7 @@ NEIGHBOUR_CELLS = 7  # how far a cell looks for current returns
 APART_NOISES, APART_SHARE = 3.0, 0.03  # depths that differ by more are of two surfaces
 COVERING_SHARE = 0.75  # a neighbour this much nearer, and of the same colour, may cover a return
 UNCONFIRMED_SWEEPS = 5
-SMOOTHING = 0.8  # how far a new return moves to the flat depth around it, which has less noise
+SMOOTHING = 0.9  # how far a new return moves to the flat depth around it, which has less noise
 
 FACE_BINS = 256  # of each side of the cube on which a LiDAR's rays are charted
 PASSED_NOISES, PASSED_SHARE = 4.0, 0.08  # a ray that ends this far beyond went through a return
@@ -30,9 +30,10 @@ STEADY_BINS = 12  # most ratios are this near their median, unless the light has
 COLOUR_UPTAKE = 0.25  # of the image's colour, by a return that still matches
 
 CUBE_M, CUBE_SLOTS = 0.3, 1 << 15
-OUTVOTING_PERCENT = 40  # of a cube's returns: if more have left, all have
-YOUNG_SWEEPS = 10  # an older return has outlasted whoever passes, and is not outvoted
-COVER_CELLS = 1  # how far from something that newly covers the background none of that is shown
+# All of a cube's returns have left if the LiDAR just saw the first share go, or the second has gone.
+LEFT_PERCENT, GONE_PERCENT = 40, 85
+OUTVOTED_SWEEPS, YOUNG_SWEEPS = 4, 10  # older returns have outlasted whoever walks, or lingers
+COVER_CELLS = 2  # how far from something that newly covers the background none of that is shown
 
 HELD_VOXEL_M, GROWTH_M = 1 / 32, 4.0  # for resting returns. The edge doubles with each 2× of that
 VOXEL_SLOTS = 1 << 18

@@ -107,6 +107,11 @@ def site_rules(p: Quadrants, options: StageOptions) -> SiteRules:
     return SiteRules(*(float(value * options.sharp) for value in rules))
 
 
+def gate_of(p: Quadrants, options: StageOptions) -> float:
+    """In sharp depth, candidates on one surface leave the network nothing to decide."""
+    return max(p.gate, p.surface * options.sharp)
+
+
 def usual_gaps(spacings: Sequence[int]) -> tuple[int, int]:
     """The widest usual gap between returns, across and down. A site with a candidate within the
     greater of them in every quadrant lies inside the scan."""

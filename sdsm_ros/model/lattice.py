@@ -9,6 +9,7 @@ from sdsm_ros.model.scaling import scaled
 from sdsm_ros.model.spec import specs
 
 STEPS = (2, 3, 4, 6, 8, 12)
+_SITES_PER_RADIAN = 280
 _OTHER_RIG = 1.5  # a pitch that differs by this factor is not that of the same LiDAR
 _PATIENCE = 30  # frames
 
@@ -25,8 +26,11 @@ def steps_of(model: Model) -> list[int]:
     return [step for step in STEPS if step == STEPS[0] or 4 * step <= model.quadrants.reach]
 
 
-def step_for(model: Model, pitch: float) -> int:
-    fitting = [step for step in steps_of(model) if step <= model.quadrants.lattice * pitch]
+def step_for(model: Model, pitch: float, sharp: bool = False) -> int:
+    """Sharp depth finds its edges in the pixels' colours, so more pixels need no more sites."""
+    fine_enough = min(sharp * model.sensor.focal_px / _SITES_PER_RADIAN, pitch / 2)
+    widest = max(model.quadrants.lattice * pitch, fine_enough)
+    fitting = [step for step in steps_of(model) if step <= widest]
     return max(fitting, default=STEPS[0])
 
 

@@ -26,6 +26,7 @@ _CROWDED, _SHORTENING = (
     3 * MOST_HELD // 4,
     0.9,
 )  # with more returns, each frame holds them less long
+_MOST_BLIND_TURN = 1.2  # radians. Without poses, what is out of view tilts as the camera turns
 _OTHER_DENSITY = 2  # times the returns of the last lone sweep: its spacing no longer holds
 
 
@@ -71,12 +72,13 @@ class HeldScene(Generic[Uploaded]):
         self._is_lone = step is None or more >= _OTHER_DENSITY * fewer
         self._lone_returns = returns if self._is_lone else self._lone_returns
         self._next_sweeps = 1 if step is None else min(sweeps + 1, self._most_sweeps)
-        if held > _CROWDED:
-            self._next_sweeps = max(math.floor(_SHORTENING * self._next_sweeps), 1)
         if step is None:
             self.store.empty()
             self._overlaps.clear()
             return Remembered(fallback=fallback)
+        turn = 0 if now.pose is not None else math.hypot(*rigid.rotation_vector(step))
+        lasting = (_SHORTENING if held > _CROWDED else 1) - turn / _MOST_BLIND_TURN
+        self._next_sweeps = max(round(lasting * self._next_sweeps), 2)
         contrast = math.sqrt(max(squares * returns - brightness**2, 0)) / max(returns, 1)
         limit = self._values.colour_change * min(max(contrast / _FULL_CONTRAST, _LEAST_CHANGE), 1)
         is_blind = contrast < self._values.least_contrast

@@ -237,7 +237,7 @@ def test_no_return_leaves_the_gpu_and_the_order_of_warps_changes_no_bit():
         with emulated_cupy() as cupy:
             produce = Producer(Completer(GENERAL, "cuda"))
         cupy.backwards = backwards
-        for s in drive()[:5]:
+        for s in drive()[:7]:
             cupy.log.clear()
             cupy.allocations = 0
             made = produce(
@@ -249,6 +249,6 @@ def test_no_return_leaves_the_gpu_and_the_order_of_warps_changes_no_bit():
                 pose=s.odometry,
             )
         assert sorted(cupy.moved("down"))[-2:] == [32 * 44 * 4, made.depth.nbytes]  # the fit's sums
-        assert cupy.allocations == 0
+        assert cupy.allocations == 0 and cupy.log.count("graph") == 5
         depths.append(made.depth.tobytes())
     assert depths[0] == depths[1]

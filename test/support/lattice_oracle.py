@@ -9,8 +9,9 @@ from support import oracle
 from support import quadrant_oracle as quadrants
 
 
-def step_of(found, p):
-    fitting = [s for s in (3, 4, 6, 8, 12) if s <= p.lattice * found.pitch and 4 * s <= p.reach]
+def step_of(found, p, sharp_focal_px=0):
+    widest = max(p.lattice * found.pitch, min(sharp_focal_px / 280, found.pitch / 2))
+    fitting = [s for s in (3, 4, 6, 8, 12) if s <= widest and 4 * s <= p.reach]
     return max(fitting, default=2)
 
 
@@ -49,7 +50,7 @@ def on_silent_things(c, found, colours, seed, step):
     across = (dx[:, [0, 2]].min(axis=1) + dx[:, [1, 3]].min(axis=1)).reshape(seed.shape)
     down = (dy[:, :2].min(axis=1) + dy[:, 2:].min(axis=1)).reshape(seed.shape)
     is_across = across > 2 * found.steps[0] + 4
-    for y, x in np.argwhere(is_across | (down > 2 * found.steps[1] + 4)):
+    for y, x in np.argwhere((is_across | (down > 2 * found.steps[1] + 4)) & (seed > 0)):
         gaps, sides = (across, [0, 1]) if is_across[y, x] else (down, [2, 3])
         away = np.arange(int(gaps[y, x]) // step + 3)
         rows = (y + np.outer([0, 0, -1, 1], away)).clip(0, seed.shape[0] - 1)
@@ -58,7 +59,7 @@ def on_silent_things(c, found, colours, seed, step):
         is_whole = 5 * gaps[rows[sides, -1], columns[sides, -1]].max() <= gaps[y, x]
         beside = seed[rows[sides, -1], columns[sides, -1]].min()
         if is_whole and beside > 0 and contrast[sides, -1].min() > 30:
-            on = np.logical_and.accumulate(contrast <= 15, axis=1)
+            on = np.logical_and.accumulate(contrast <= 15, axis=1) & (away <= away[-1] // 2)
             on &= seed[rows, columns] >= 0.95 * beside
             silent[rows[on], columns[on]] = True
     return silent
@@ -120,7 +121,8 @@ def complete(model, rgb, sparse, edges="smooth", max_gap_px=0, drop_isolated=Tru
     reaches = {
         n: min(getattr(model.prefilter, n), 4 * found.spacing) for n in ("reach_x", "reach_y")
     }
-    model, step = replace(model, prefilter=replace(model.prefilter, **reaches)), step_of(found, p)
+    model = replace(model, prefilter=replace(model.prefilter, **reaches))
+    step = step_of(found, p, sharp * model.sensor.focal_px)
     planes = on_sites(depth, found, means, model, step, sharp, max_gap_px)
     dense, confidence = on_pixels(*planes, means[::step, ::step], rgb, p, step, sharp)
     dense, trust = (

@@ -190,7 +190,7 @@ def sites(depth, found, c, line, model, sharp=False, max_gap_px=0):
 
     mean, slack = np.maximum(mix(c.prior, c.planar), 1e-9), mix(c.prior, c.slack)
     apart = (c.there * abs(c.planar - mean)).max(axis=1, keepdims=True)
-    opening = np.clip(2 * apart / (p.gate * mean + slack) - 2, 0, 1)
+    opening = np.clip(2 * apart / (max(p.gate, sharp * p.surface) * mean + slack) - 2, 0, 1)
     hidden = oracle.hidden_shares(depth, model.prefilter)[found.y, found.x]
     o = network_outputs(c, network_inputs(c, mean, hidden, line, model), model.network)
     weight = c.prior * grown(opening * p.contrast * o[0])

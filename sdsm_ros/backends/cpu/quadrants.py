@@ -97,7 +97,8 @@ class QuadrantStages(Stages):
         self.run(
             sites.make_sites, self.space.workers, step, top, bottom, own.records, own.slopes,
             self.picks, self._paths(), tables.network_weights(model.network, p.contrast, p.colour),
-            p.reach, p.gate, model.sensor.focal_px, tuple(tables.site_rules(p, self.options)),
+            p.reach, tables.gate_of(p, self.options), model.sensor.focal_px,
+            tuple(tables.site_rules(p, self.options)),
             max(tables.usual_gaps(self.space.spacings)),
             tables.known_within(spacing, p.reach, self.options.max_gap_px == AUTO_GAP),
             self._seeded_within(), own.sheets, own.queues, own.places, self.sites,

@@ -31,7 +31,7 @@ def _gap(sites: Array, x: int, y: int, axis: int) -> int:
 def _blank_around(x: int, y: int, reach: int, behind: float, colours: Array, sites: Array) -> None:
     """The sites of its colour in line with it, if they have the background's depth."""
     for side in range(4):
-        for away in range(reach + 1):
+        for away in range(reach // 2 + 1):
             along = away if side & 1 else -away
             col, row = x + along * (side < 2), y + along * (side >= 2)
             if not (0 <= col < colours.shape[1] and 0 <= row < len(colours)):
@@ -53,14 +53,14 @@ def blank_silent(
         for x in range(columns):
             axis = 0 if _gap(sites, x, y, 0) > usual[0] else 1
             gap = _gap(sites, x, y, axis)
-            if gap <= usual[axis]:
+            if gap <= usual[axis] or sites[y, DEPTH_PLANE, PAD + x] == 0:
                 continue
             reach, is_thing, beside = gap // step + 2, True, np.inf
             for away in -reach, reach:
                 col = min(max(x + away * (1 - axis), 0), columns - 1)
                 row = min(max(y + away * axis, 0), rows - 1)
                 is_thing &= SILENT_GAPS * _gap(sites, col, row, axis) <= gap
-                is_thing &= _contrast(colours, x, y, col, row) > SILENT_CONTRAST
+                is_thing = is_thing and _contrast(colours, x, y, col, row) > SILENT_CONTRAST
                 beside = min(beside, sites[row, DEPTH_PLANE, PAD + col])
             if is_thing and beside > 0:
                 _blank_around(x, y, reach, SILENT_BEHIND * beside, colours, sites)

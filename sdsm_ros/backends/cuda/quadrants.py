@@ -65,7 +65,8 @@ class QuadrantStages(Stages):
         network = gpu.table("network", tables.network_weights(model.network, p.contrast, p.colour))
         sites, queue = grid.named("sites", 8), grid.named("queue", 4, 4)
         shared = (
-            *self.pick(), p.gate, self.steps, self.options.max_gap_px == AUTO_GAP, p.reach,
+            *self.pick(), tables.gate_of(p, self.options), self.steps,
+            self.options.max_gap_px == AUTO_GAP, p.reach,
             model.sensor.focal_px, *tables.site_rules(p, self.options), sites, queue,
             own.neighbours, own.slopes,
         )  # fmt: skip

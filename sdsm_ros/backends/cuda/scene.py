@@ -21,7 +21,8 @@ class DeviceStore:
     def __init__(self, gpu: Device, grid: Grid) -> None:
         self._gpu, self._grid, self._shape = gpu, grid, grid.shape[::-1]
         self._rays, self._ray_rows = packed_rays(grid.rays), grid.rays.per_pixel.shape[1]
-        self._camera = [0] * 6 + [*grid.camera.matrix()[:3].flat, *grid.camera.lens]
+        geometry = [0] * 6 + [*grid.camera.matrix()[:3].flat, *grid.camera.lens]
+        self._camera = np.array(geometry, np.float32).tolist()
         cells = self._cell_count = self._shape[0] * self._shape[1]
         self._cells, self._placed, self._planes = (
             gpu.allocate(cells * size) for size in (_SAMPLE_BYTES, 12, 16)
@@ -42,14 +43,14 @@ class DeviceStore:
 
         def launches() -> None:
             gpu.clear(census)
-            gpu.copy(self._pools[self._turn].first(4), census.after(12))
             gpu.per_pixel(
                 "chart_returns", self._shape, self._chart, frame.sparse, *rays, frame.rgb,
                 self._cells, census,
             )  # fmt: skip
             gpu.per_pixel("find_sides", self._shape, self._cells, *self._shape)
 
-        gpu.replay(f"take {self._turn}", (self, frame), launches)
+        gpu.replay("take", (self, frame), launches)
+        gpu.copy(self._pools[self._turn].first(4), census.after(12))
         return list(gpu.read(census, (4,), np.uint32).tolist())
 
     def fit(self, key_from_now: Doubles, stride: int, width: float) -> Doubles:
@@ -130,7 +131,7 @@ class DeviceStore:
     def _send(self, rules: Vetting) -> None:
         grid, camera = self._grid, self._grid.camera
         packed = _CHART.pack(
-            *rules.now_from_before[:3].flat, *np.array(self._camera, np.float32), grid.range_noise,
+            *rules.now_from_before[:3].flat, *self._camera, grid.range_noise,
             rules.colour_limit, camera.width, camera.height, grid.cell_px, *self._shape,
             rules.is_blind, rules.may_show, rules.oldest,
         )  # fmt: skip

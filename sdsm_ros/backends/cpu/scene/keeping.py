@@ -34,7 +34,7 @@ def find_spare(
 ) -> None:  # fmt: skip
     """From `least_state` to resting, the returns that share a voxel with a better one: a confirmed
     one, and then the newest. Voxels that meet in one slot of the table only keep too many."""
-    table[:], is_spare[:] = -1, False
+    is_spare[:] = False
     for i in range(len(held) if edge > 0 else 0):
         if least_state <= held[i].state <= k.RESTING:
             held[i].voxel = voxel = _voxel(points, i, edge, growth)
@@ -44,6 +44,8 @@ def find_spare(
         if least_state <= held[i].state <= k.RESTING:
             best = table[held[i].voxel % k.VOXEL_SLOTS]
             is_spare[i] = best & _LOW_BITS == held[i].voxel and best >> 31 & _LOW_BITS != i
+    for i in range(len(held)):  # which is quicker than clearing it all
+        table[held[i].voxel % k.VOXEL_SLOTS] = 0
 
 
 @kernel

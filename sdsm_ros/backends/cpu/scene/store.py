@@ -29,7 +29,7 @@ class HostStore:
         self._held, self._count = np.empty(k.MOST_HELD, vetting.HELD), 0
         self._planes = np.full((cells, 4), np.nan, np.float32)
         self._shortest = np.empty((6, k.FACE_BINS, k.FACE_BINS), np.float32)
-        self._voxel_table = np.empty(k.VOXEL_SLOTS, np.int64)
+        self._voxel_table = np.zeros(k.VOXEL_SLOTS, np.int64)
         self._change = math.inf  # of colour, that the last image could show
         self._samples, self._stride = self._fresh[:0], 0  # and what they were taken with
 

@@ -14,7 +14,7 @@ from sdsm_ros.backends.jit import inlined, kernel
 # no use, unless it is just out of view: there it has the nearest pixel.
 HELD = np.dtype(
     [("colour", np.float32, 3), ("seen", np.float32, 3), ("depth", np.float32)]
-    + [(name, np.int32) for name in ("pixel", "cell", "age", "state", "voxel")]
+    + [(name, np.int32) for name in ("pixel", "cell", "age", "state", "stands_out", "voxel")]
 )
 Record = Any  # of HELD, whose fields are attributes in a kernel
 
@@ -55,7 +55,7 @@ def place(
     foremost[:], ratios[:] = math.inf, 0
     for i in range(len(held)):
         one = held[i]
-        one.pixel, one.cell, one.age = -1, -1, one.age + 1
+        one.pixel, one.cell, one.age, one.stands_out = -1, -1, one.age + 1, False
         if math.isnan(cols[i]):
             continue
         x = np.int64(np.rint(min(max(cols[i], 0), rgb.shape[1] - 1)))
@@ -160,6 +160,7 @@ def _verdict(
             one.colour[channel] += k.COLOUR_UPTAKE * (seen[channel] - colour[channel])
     if is_passed and (alike & farther or not there):  # else it is a thin thing between the rays
         return k.LEFT_PLACE
+    one.stands_out = farther != 0 and not alike & farther  # the camera sees it, so no vote counts
     is_doubtful = _encloses(there) and farther == there and alike != 0
     return k.RESTING if is_doubtful or there >= 16 else k.SHOWN
 
@@ -183,7 +184,7 @@ def judge(
     cell_px: int, columns: int, gain: float, is_relit: bool, limit: float, is_blind: bool,
     oldest: int, covered: Array, votes: Array,
 ) -> None:  # fmt: skip
-    """`votes` counts each cube's returns that stay in view, have just left, and left before."""
+    """`votes` counts each cube's returns that stay in view, have just left, and have gone otherwise."""
     covered[:], votes[:] = False, 0
     for i in range(len(held)):
         one = held[i]
@@ -207,9 +208,10 @@ def judge(
             if is_blind and one.state == k.RESTING and one.age <= k.YOUNG_SWEEPS:
                 one.state = k.DROPPED  # it may be of someone whom no image will show to leave
             one.age = 0 if one.state > k.RESTING else one.age
-        if one.state == k.LEFT_PLACE or (is_in_view and was <= k.RESTING):
-            slot = cube_slot(points, i)
-            votes[slot, 0 if one.state != k.LEFT_PLACE else 1 if one.age == 0 else 2] += 1
+        has_gone = k.RESTING < one.state < k.DROPPED
+        if has_gone or (is_in_view and was <= k.RESTING):
+            has_just_left = one.state == k.LEFT_PLACE and one.age == 0
+            votes[cube_slot(points, i), 1 if has_just_left else 2 * has_gone] += 1
 
 
 @inlined
@@ -221,6 +223,14 @@ def _is_covered(covered: Array, cell: int, columns: int) -> bool:
     return False
 
 
+@inlined
+def _is_outvoted(votes: Array, slot: int) -> bool:
+    """One return alone proves nothing."""
+    staying, left, gone = votes[slot, 0], votes[slot, 1], votes[slot, 1] + votes[slot, 2]
+    by_lidar = 100 * (left - 1) > k.LEFT_PERCENT * (left + staying)
+    return bool(by_lidar or 100 * (gone - 1) > k.GONE_PERCENT * (gone + staying))
+
+
 @kernel
 def show(
     points: Array, held: Array, votes: Array, chart: Chart, covered: Array, columns: int,
@@ -230,10 +240,8 @@ def show(
     foremost[:], newest[:] = math.inf, -1
     for i in range(len(held)):
         one = held[i]
-        if one.age <= k.YOUNG_SWEEPS and (one.state == k.SHOWN or one.state == k.RESTING):
-            slot = cube_slot(points, i)
-            left = votes[slot, 1] + (votes[slot, 2] if one.cell < 0 else 0)
-            if 100 * (left - 1) > k.OUTVOTING_PERCENT * (left + votes[slot, 0]):
+        if one.age <= k.OUTVOTED_SWEEPS and k.SHOWN <= one.state <= k.RESTING:
+            if not one.stands_out and _is_outvoted(votes, cube_slot(points, i)):
                 one.state, one.age = k.LOST, 0
         if one.state == k.SHOWN and (not may_show or _is_covered(covered, one.cell, columns)):
             one.state = k.RESTING

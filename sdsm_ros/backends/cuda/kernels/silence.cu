@@ -5,7 +5,7 @@ extern "C" __global__ void blank_silent(const int* picks, const unsigned* steps,
                                         int columns, int rows, const unsigned char* colours,
                                         float2* sites) {
     const int x = pixel_x(), y = pixel_y(), site = y * columns + x;
-    if (x >= columns || y >= rows) return;
+    if (x >= columns || y >= rows || sites[site].x == 0.f) return;
     const auto beside = [&](bool is_level, int away) {
         return is_level ? y * columns + clamp_index(x + away, columns)
                         : clamp_index(y + away, rows) * columns + x;
@@ -37,7 +37,7 @@ extern "C" __global__ void blank_silent(const int* picks, const unsigned* steps,
         behind = fminf(behind, SILENT_BEHIND * sites[other].x);
     }
     for (int side = 0; side < 4 && behind > 0.f; ++side)
-        for (int away = 0; away <= reach; ++away) {
+        for (int away = 0; away <= reach / 2; ++away) {
             const int other = beside(side < 2, side & 1 ? away : -away);
             if (2 * contrast(other) > SILENT_CONTRAST) break;
             if (sites[other].x >= behind) sites[other].y = 0.f;

@@ -47,7 +47,7 @@ extern "C" __global__ void hold_cells(const Chart* chart, const Sample* cells, c
         const float3 point = own.point - (*origin - own.point) * (smoothing * off / own.depth);
         const int state = chart->is_supported(cells, cell, own.depth) ? SHOWN : UNCONFIRMED;
         next->held[atomicAdd(&next->claimed, 1u)] = {
-            point, own.depth, own.colour, own.colour, -1, cell, 0, state, cell, false};
+            point, own.depth, own.colour, own.colour, -1, cell, 0, state, cell};
     });
 }
 

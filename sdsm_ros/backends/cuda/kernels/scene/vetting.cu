@@ -5,7 +5,8 @@ struct alignas(16) Held {
     float3 point;
     float depth;
     float3 colour, seen;
-    int pixel, cell, age, state, first_cell, is_passed;
+    int pixel, cell, age, state, first_cell;
+    bool is_passed, stands_out;
 
     __device__ unsigned rank() const { return (1024 - age) << 16 | first_cell; }  // newer is more
     __device__ bool is_there() const { return state == SHOWN || state == RESTING; }
@@ -51,7 +52,7 @@ extern "C" __global__ void place_held(const Chart* chart, Pool* pool, Tallies* t
     const int width = chart->width, height = chart->height;
     pool->for_each([&](Held& one) {
         one.point = chart->moved(one.point);
-        one.pixel = one.cell = -1, one.is_passed = false, ++one.age;
+        one.pixel = one.cell = -1, one.is_passed = one.stands_out = false, ++one.age;
         const float3 at = chart->camera.project(one.point, 0.f, width, height, 0.f);
         if (!(fabsf(at.x) >= 0.f)) return;
         const int x = rintf(fminf(fmaxf(at.x, 0.f), width - 1));
@@ -152,6 +153,7 @@ __device__ inline int verdict(const Chart& chart, const Sample* cells, const uns
         return one.age > YOUNG_SWEEPS ? RESTING : DROPPED;
     }
     if (one.is_passed && (at.alike & at.farther || !at.there)) return LEFT_PLACE;
+    one.stands_out = at.farther && !(at.alike & at.farther);
     return (encloses(at.there) && at.farther == at.there && at.alike) || at.there >= 16 ? RESTING : SHOWN;
 }
 
@@ -177,7 +179,8 @@ extern "C" __global__ void judge_held(const Chart* chart, Pool* pool, Tallies* t
                 one.state = DROPPED;
             if (one.state > RESTING) one.age = 0;
         }
-        const int vote = one.state != LEFT_PLACE ? 0 : one.age == 0 ? 1 : 2;
+        const bool has_gone = one.state > RESTING && one.state < DROPPED;
+        const int vote = one.state == LEFT_PLACE && one.age == 0 ? 1 : 2 * has_gone;
         if (vote || (is_in_view && was <= RESTING))
             atomicAdd(&tallies->votes[cube_slot(one.point)][vote], 1u);
     });
@@ -185,10 +188,11 @@ extern "C" __global__ void judge_held(const Chart* chart, Pool* pool, Tallies* t
 
 extern "C" __global__ void outvote_held(const Chart* chart, Pool* pool, Tallies* tallies) {
     pool->for_each([&](Held& one) {
-        if (one.age <= YOUNG_SWEEPS && one.is_there()) {
+        if (one.age <= OUTVOTED_SWEEPS && one.is_there() && !one.stands_out) {
             const unsigned* votes = tallies->votes[cube_slot(one.point)];
-            const int left = votes[1] + (one.cell < 0 ? votes[2] : 0);
-            if (100 * (left - 1) > OUTVOTING_PERCENT * int(left + votes[0]))
+            const int staying = votes[0], left = votes[1], gone = left + votes[2];
+            if (100 * (left - 1) > LEFT_PERCENT * (left + staying) ||
+                100 * (gone - 1) > GONE_PERCENT * (gone + staying))
                 one.state = LOST, one.age = 0;
         }
         if (one.state != SHOWN) return;
