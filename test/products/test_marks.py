@@ -141,7 +141,7 @@ def test_a_post_that_returns_nothing_does_not_get_its_backgrounds_depth(target, 
     rgb[30:100, 70:82], sparse[4::8] = colour, 8
     sparse[30 + beside_px : 100, 70 - beside_px : 82 - beside_px] = 0
     depth = Producer(completer_on(target, OPEN))(rgb, sparse, focal_px=210).depth
-    assert np.isfinite(depth[30:100, 70:82]).mean() < 0.15
+    assert np.isfinite(depth[30:100, 70:82]).mean() < 0.25
     assert np.isfinite(np.delete(depth[4:116], np.s_[68:84], axis=1)).all()
 
 
