@@ -52,7 +52,7 @@ class Sweep:
         grid = values.view([(name, np.float32) for name in "xyzt"[: values.shape[1]]])
         return RawCloud(grid.reshape(1, -1), values.view(np.uint8).ravel(), time_unit=1.0)
 
-    @property
+    @cached_property
     def origin(self) -> Numbers:
         """The LiDAR's place in the camera's frame, to a centimetre, which its slices share."""
         return numbers(self.camera_from_lidar[:3, 3].round(2))

@@ -25,12 +25,13 @@ def pack_sweeps(sweeps: Sequence[SweepLike], camera: CameraLike) -> list[Bytes]:
 def _pack(sweep: SweepLike, camera: CameraLike, lidar: int, is_last: bool) -> list[Bytes]:
     cloud, (linear, angular, camera_from_points) = sweep.raw, sweep.kinematics()
     grid = cloud.grid
-    geometry = [*linear, *angular, *camera.matrix(camera_from_points)[:3].flat, *camera.lens]
+    matrix = camera.matrix(camera_from_points)[:3]
+    geometry = [*linear.tolist(), *angular.tolist(), *matrix.ravel().tolist(), *camera.lens]
+    origin = (matrix[:, 3] - camera_from_points[:3, 3] + sweep.origin).tolist()  # with the shift
     fields = [_field(grid.dtype, name) for name in grid.dtype.names or ()]
     if len(fields) == 3 or sweep.motion is None:
         fields[3:] = [_NO_FIELD]
     with np.errstate(over="ignore"):
-        origin = camera.matrix()[:3] @ (*sweep.origin, 1)
         rough = np.array([*geometry, *origin], np.float32).tolist()
     (rows, columns), (row_step, point_step) = grid.shape, grid.strides
     data = cloud.data[: (rows - 1) * row_step + columns * point_step if grid.size else 0]
