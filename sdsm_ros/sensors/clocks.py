@@ -8,7 +8,7 @@ from sdsm_ros.sensors.arrivals import Arrival
 from sdsm_ros.sensors.stamps import SECOND_NS
 
 LONGEST_DELAY_NS = 300_000_000  # a driver delays no longer, so a greater lag means another clock
-_LEAST_GAIN_NS = 80_000_000
+_JUMP_NS = 80_000_000  # such a change is taken up at once, and a smaller one after a second
 _FASTEST_DRIFT = 0.03  # stamps that fall behind faster are true, and their messages are late
 _FEW = 5  # messages, of which a median is trusted
 
@@ -54,7 +54,7 @@ class Clock:
         if len(self.past) <= _FEW:
             self._first_lead_ns, self._checked = lead_ns, (now_ns, lead_ns)
         passed_ns, change_ns = now_ns - self._checked[0], lead_ns - self._checked[1]
-        if passed_ns > SECOND_NS or abs(change_ns) > _LEAST_GAIN_NS:
+        if passed_ns > SECOND_NS or abs(change_ns) > _JUMP_NS:
             self._gained_at_ns = self._gained_at_ns if self._has_gained else now_ns
             if change_ns > -_FASTEST_DRIFT * passed_ns or now_ns - self._stepped_at_ns < SECOND_NS:
                 self._gain_ns += change_ns
@@ -68,11 +68,13 @@ class Clock:
         # Both move in a simulator or a bag that loops. One that nears the other was wrong before.
         is_alone = 2 * abs(other.lead_ns(1) - other._first_lead_ns) < abs(gain_ns := self._gain_ns)
         apart_ns = self.lead_ns() + offset_ns - other.lead_ns()
-        return gain_ns if is_alone and abs(apart_ns - gain_ns) < abs(apart_ns) else 0
+        is_apart = abs(apart_ns) > max(abs(apart_ns - gain_ns), LONGEST_DELAY_NS)
+        return gain_ns if is_alone and is_apart else 0
 
     @property
     def _has_gained(self) -> bool:
-        return not -LONGEST_DELAY_NS < self._gain_ns < _LEAST_GAIN_NS
+        """More than a change of its delay can explain, such as the end of a backlog."""
+        return abs(self._gain_ns) > LONGEST_DELAY_NS
 
     @property
     def warning(self) -> str | None:

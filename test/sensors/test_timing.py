@@ -131,6 +131,32 @@ def test_messages_that_only_come_late_keep_their_stamps(sensor, delay):
     assert drive(**{sensor: lambda n: (0, delay(n))}) == ([(n, n) for n in range(300)], {})
 
 
+def delay_pattern(random, frames):
+    """Up to 300 ms: levels, ramps, steps or noise. Messages keep their order."""
+    knots = random.choice([0, 300, *random.uniform(0, 300, 2)], random.choice([1, 2, 6, frames]))
+    places = np.sort(random.uniform(0, frames, len(knots)))
+    if random.random() < 0.5:
+        return np.interp(range(frames), places, knots)
+    return knots[np.searchsorted(places[1:], range(frames))]
+
+
+def arriving(delays):
+    stamps = T0 + 100 * np.arange(len(delays))
+    return [*zip(stamps, np.maximum.accumulate(stamps + delays), strict=True)]
+
+
+@given(seed=st.integers(0, 10_000), backlog_ms=st.sampled_from([0, 300, 450, 900]))
+def test_stamps_on_one_clock_are_never_corrected_whatever_their_delays(seed, backlog_ms):
+    random, frames = np.random.default_rng(seed), 60
+    camera, lidar = delay_pattern(random, frames), delay_pattern(random, frames)
+    lidar = np.maximum(lidar, backlog_ms - 20 * np.arange(frames))
+    images, sweeps = arriving(camera), arriving(lidar + 100)  # a sweep is sent when it ends
+    matches, synchronizer = play(images, sweeps)
+    assert numbers(matches) == [(n, n) for n in range(frames)]
+    assert all(match.times.sweep_ns == match.sweep.stamp_ns for match in matches)
+    assert not synchronizer.warnings()
+
+
 @pytest.mark.parametrize("fault", [lambda n: (0, 2 * n), lambda n: (-5000 * (n // 50), 0)])
 def test_a_slow_simulator_and_a_looping_bag_are_no_drift(fault):
     assert drive(fault, fault) == ([(n, n) for n in range(300)], {})
