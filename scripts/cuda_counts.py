@@ -35,9 +35,7 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--large", action="store_true", help="1920×1200 with 16 beams")
-    parser.add_argument(
-        "--everything", action="store_true", help="confidence and clouds too"
-    )
+    parser.add_argument("--everything", action="store_true", help="confidence and clouds too")
     parser.add_argument("--memory", action="store_true", help="the 11th frame, with the held scene")
     arguments = parser.parse_args()
     dataset = open_dataset(arguments.data)

@@ -30,7 +30,7 @@ STEADY_BINS = 12  # most ratios are this near their median, unless the light has
 COLOUR_UPTAKE = 0.25  # of the image's colour, by a return that still matches
 
 CUBE_M, CUBE_SLOTS = 0.3, 1 << 15
-# All of a cube's returns have left if the LiDAR just saw the first share go, or the second has gone.
+# All of a cube's returns have left if rays just saw the first share go, or the second has gone.
 LEFT_PERCENT, GONE_PERCENT = 40, 85
 OUTVOTED_SWEEPS, YOUNG_SWEEPS = 4, 10  # older returns have outlasted whoever walks, or lingers
 COVER_CELLS = 2  # how far from something that newly covers the background none of that is shown

@@ -184,7 +184,7 @@ def judge(
     cell_px: int, columns: int, gain: float, is_relit: bool, limit: float, is_blind: bool,
     oldest: int, covered: Array, votes: Array,
 ) -> None:  # fmt: skip
-    """`votes` counts each cube's returns that stay in view, have just left, and have gone otherwise."""
+    """`votes` counts each cube's returns that stay in view, have just left, or are gone."""
     covered[:], votes[:] = False, 0
     for i in range(len(held)):
         one = held[i]
@@ -240,9 +240,9 @@ def show(
     foremost[:], newest[:] = math.inf, -1
     for i in range(len(held)):
         one = held[i]
-        if one.age <= k.OUTVOTED_SWEEPS and k.SHOWN <= one.state <= k.RESTING:
-            if not one.stands_out and _is_outvoted(votes, cube_slot(points, i)):
-                one.state, one.age = k.LOST, 0
+        is_new = one.age <= k.OUTVOTED_SWEEPS and k.SHOWN <= one.state <= k.RESTING
+        if is_new and not one.stands_out and _is_outvoted(votes, cube_slot(points, i)):
+            one.state, one.age = k.LOST, 0
         if one.state == k.SHOWN and (not may_show or _is_covered(covered, one.cell, columns)):
             one.state = k.RESTING
         elif one.state == k.SHOWN:
