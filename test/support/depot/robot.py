@@ -118,7 +118,7 @@ def record(robot, drive, laps=1):
         for pattern, left, pitch in LIDARS[robot.lidar]:
             mount = _placed(0.05, left, robot.lidar_m, pitch=pitch)
             cloud, returns = _sweep(slices, mount, pattern, random)
-            sweeps.append(Sweep(cloud, rigid.inverse(eye) @ mount, motion))
+            sweeps.append(Sweep(cloud, rigid.inverse(eye) @ mount, motion, None if motion else 0.0))
             scans.append(((body @ mount)[:3, 3], returns))
         depth = seen.reach.reshape(rgb.shape[:2])
         yield Moment(seconds, rgb, sweeps, odometry, body[:3, 3], pose, depth, shapes, scans)
