@@ -11,7 +11,7 @@ from sdsm_ros.io.datasets.frame import Reading
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
-from sdsm_ros.sensors.projection import project_cloud
+from sdsm_ros.sensors.projection import Sweep
 from sdsm_ros.simulation import demo_scenes, places
 from sdsm_ros.simulation.casting import cast, look
 from sdsm_ros.simulation.painting import Light, paint
@@ -69,7 +69,7 @@ class Drive(Dataset):
         is_back = ranges < RANGE_M
         cloud = Cloud((rays[is_back] * ranges[is_back, None]).astype(np.float32))
         mount = rigid.inverse(BODY_FROM_CAMERA) @ BODY_FROM_LIDAR
-        sparse = project_cloud(cloud, CAMERA, mount, None).sparse
+        sparse = Sweep(cloud, mount).project(CAMERA).sparse
         pose = self._pose(index, is_odometry=True) @ BODY_FROM_CAMERA
         return Reading(sparse, CAMERA, self.stamp_of(index), pose, mount, cloud)
 
