@@ -103,7 +103,7 @@ def test_complete_turns_a_bag_into_the_dense_topics(sdsm, tmp_path):
     assert Camera.from_info(bag.read("/dense/camera_info", 2)) == street.camera
     produce = Producer(Completer(load_model("open")))
     for index, f in enumerate(open_dataset(source, DataOptions(labels=False))):
-        made = produce(f.rgb, f.sparse, f.camera, stamp_ns=f.stamp_ns, pose=f.pose)
+        made = produce(f.rgb, f.sweeps, f.camera, stamp_ns=f.stamp_ns, pose=f.pose)
         np.testing.assert_array_equal(decode_depth(bag.read("/dense/depth", index)), made.depth)
     assert made.sweeps > 1 and np.isnan(made.depth).any()
 

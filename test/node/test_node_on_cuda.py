@@ -66,7 +66,7 @@ def test_a_cloud_goes_to_the_gpu_unread_and_graphs_make_all_outputs(
         depth = pixels_of(probe.answer(at_ms))
         probe.until(lambda: not node._worker.jobs)
     assert cupy.moved("up") == [512 + len(message.data), rgb.nbytes]
-    assert cupy.log[1] == "graph" and cupy.launched()[0] == "project_sweep"
+    assert cupy.log.count("graph") == 3 and cupy.launched()[0] == "project_sweep"
     expected = Producer(Completer(load_model(DEFAULT_MODEL), "cpu"))(
         rgb, Sweep(scan, CAMERA_FROM_LIDAR), STREET.camera, confidence=True, points=True
     )
