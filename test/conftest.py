@@ -68,6 +68,7 @@ def sdsm(monkeypatch, capsys, tmp_path):
     """Runs a command in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(logging.getLogger("sdsm_ros"), "handlers", [])
+    monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
 
     def run(name, *arguments, status=0):
         if name in ("eval", "train"):  # for speed; a later flag wins

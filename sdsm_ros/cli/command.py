@@ -3,12 +3,9 @@
 import functools
 import logging
 import os
-import signal
 import sys
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from enum import Enum
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -21,6 +18,7 @@ from typer.core import TyperCommand
 from sdsm_ros.errors import MachineError, SdsmError, cause_of
 from sdsm_ros.files.guard import guarding
 from sdsm_ros.files.outputs import claim_output
+from sdsm_ros.ros.node.stopping import received, stop_on_signals
 from sdsm_ros.version import __version__
 
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -85,8 +83,12 @@ def run(
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     app.command(cls=_Command)(_guarded(command, writes, fills))
     try:
-        with _signals_as_interrupts():
-            app()
+        stop_on_signals()  # so that partial outputs are removed
+        app()
+    except (SystemExit, KeyboardInterrupt) as ending:
+        if received and (isinstance(ending, KeyboardInterrupt) or ending.code):
+            sys.exit(128 + received[-1])
+        raise
     except Exception as error:
         if (text := _one_line(error)) is None:
             raise
@@ -138,38 +140,3 @@ def _inputs(arguments: dict[str, Any]) -> Iterator[Path]:
                 path = Path(os.path.expanduser(item))
                 if isinstance(item, Path) or name in _DATA_PARAMETERS or os.path.isfile(path):
                     yield path
-
-
-@contextmanager
-def _signals_as_interrupts() -> Iterator[None]:
-    """SIGTERM and SIGHUP unwind as Ctrl-C does, so that partial outputs are removed."""
-    received: list[int] = []
-
-    def interrupt(number: int, _: object) -> None:
-        received.append(number)
-        raise KeyboardInterrupt
-
-    def repeat_swallowed(report: "sys.UnraisableHookArgs") -> None:
-        """Python drops an interrupt that lands in a destructor or a callback, so send it again."""
-        if issubclass(report.exc_type, KeyboardInterrupt):
-            number = received[0] if received else signal.SIGINT
-            threading.Timer(0.05, os.kill, (os.getpid(), number)).start()
-        else:
-            hook(report)
-
-    endings = signal.SIGTERM, signal.SIGHUP  # nohup ignores SIGHUP, and that must stay so
-    taken = [number for number in endings if signal.getsignal(number) == signal.SIG_DFL]
-    hook, sys.unraisablehook = sys.unraisablehook, repeat_swallowed
-    for number in taken:
-        signal.signal(number, interrupt)
-    try:
-        yield
-    except (SystemExit, KeyboardInterrupt) as ending:
-        if received and (isinstance(ending, KeyboardInterrupt) or ending.code):
-            sys.exit(128 + received[0])
-        raise
-    finally:
-        sys.unraisablehook = hook
-        for number in taken:
-            if signal.getsignal(number) is interrupt:
-                signal.signal(number, signal.SIG_DFL)

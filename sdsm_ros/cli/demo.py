@@ -26,7 +26,6 @@ from sdsm_ros.io.reports.pictures import encode_picture
 from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.products import OutputOptions
 from sdsm_ros.ros import require_ros
-from sdsm_ros.ros.node.stopping import StopRequest
 from sdsm_ros.ros.replay.recording import Recording
 
 _PICTURE = Path("sdsm_demo.png")
@@ -47,7 +46,6 @@ def demo(
     outputs: dict[str, Any],
 ) -> None:
     """Publish frames to a live sdsm_node over DDS, score what comes back, and save a picture."""
-    StopRequest()
     require_ros()
     if output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise SdsmError(f"the picture must be a .png or a .jpg, not {output}")

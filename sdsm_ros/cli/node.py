@@ -11,7 +11,7 @@ from sdsm_ros.cli.command import messages, run
 from sdsm_ros.errors import BackendError, SdsmError
 from sdsm_ros.ros import CONFIGURATION_ERROR, require_ros
 from sdsm_ros.ros.node.heap import keep_freed_memory
-from sdsm_ros.ros.node.stopping import StopRequest, end_with_parent
+from sdsm_ros.ros.node.stopping import end_with_parent
 
 
 def main() -> None:
@@ -33,7 +33,6 @@ def main() -> None:
 
 
 def _serve(arguments: list[str]) -> None:
-    stop = StopRequest()
     end_with_parent()
     gc.disable()  # start-up's objects are frozen below, as a collection over them stalls a frame
     logging.getLogger("sdsm_ros").setLevel(logging.WARNING)  # the node logs its back end itself
@@ -54,7 +53,6 @@ def _serve(arguments: list[str]) -> None:
         gc.freeze()
         gc.enable()
         while True:
-            stop.check()
             check()
             time.sleep(0.2)
 

@@ -24,7 +24,7 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.io.datasets.options import DataOptions
 from sdsm_ros.model.spec import specs
 from sdsm_ros.products.options import NAMES as OUTPUT_OPTIONS
-from sdsm_ros.ros.node.settings import Settings, describe
+from sdsm_ros.ros.node.settings import Settings
 from sdsm_ros.sensors.options import RIG_OPTIONS
 
 Command = Callable[..., None]
@@ -126,9 +126,7 @@ def progress(items: Iterable[Item], total: int, description: str = "frames") -> 
 
 def _declared(name: str) -> _Flag:
     """The flag of one of the node's parameters."""
-    default, spec = getattr(Settings, name), specs(Settings).get(name)
-    if spec is None:
-        return _Flag(str, None, "FILE", f"{describe(name)}.")
+    default, spec = getattr(Settings, name), specs(Settings)[name]
     value_name = _VALUE_NAMES.get(spec.unit, spec.unit.upper()) or None
     if spec.choices and not isinstance(default, bool):
         value_name = "|".join(spec.choices)

@@ -22,7 +22,7 @@ from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.products import OutputOptions
 from sdsm_ros.ros import require_ros
 from sdsm_ros.ros.node.dds import dds_profile
-from sdsm_ros.ros.node.stopping import StopRequest
+from sdsm_ros.ros.node.stopping import stop_on_signals
 from sdsm_ros.ros.replay.recording import Recording
 
 _log = logging.getLogger(__name__)
@@ -50,7 +50,6 @@ def replay(
     outputs: dict[str, Any],
 ) -> None:
     """Play a bag through a live sdsm_node, and report delivery, latency and scores."""
-    stop = StopRequest()
     require_ros()
     from sdsm_ros.ros.replay import summary
     from sdsm_ros.ros.replay.bag import Playback
@@ -73,8 +72,8 @@ def replay(
     with TemporaryDirectory(prefix="sdsm-") as folder:
         recording = Recording(Path(folder), score_frames)
         if launch_role == "score":
-            delivery = listen_to_node(plan, recording, namespace or "/", stop.check)
-            StopRequest()  # that signal ended the playback; another may end the scoring
+            delivery = listen_to_node(plan, recording, namespace or "/")
+            stop_on_signals()  # that signal ended the playback; another may end the scoring
         else:
             delivery = play_to_node(plan, plan.cues(), recording, rate, namespace or "")
         if not source.truth_kind and (warning := calibration_warning(source)):

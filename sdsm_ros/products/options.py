@@ -1,7 +1,5 @@
 """What a consumer may choose about the outputs, each declared once."""
 
-import dataclasses
-import os
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,15 +9,16 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sdsm_ros.errors import SdsmError
+from sdsm_ros.errors import SdsmError, prefixed
 from sdsm_ros.files.reading import naming, read_bytes
 from sdsm_ros.model.spec import Section, parameter, specs
 from sdsm_ros.returns import AUTO_GAP, MAX_DEPTH_M
+from sdsm_ros.sensors.codecs import decompress
+from sdsm_ros.sensors.options import switch, text
 
 AUTO_VOXEL = -1.0
 _SMALLEST_VOXEL_M = 0.002
 _LARGEST_MASK_BYTES = 200_000_000
-_BODY_MASK = "An image of the camera's shape that is white on the vehicle's own body"
 _READ_FROM = {"body_mask": "body", "camera_info_file": "camera_file"}  # the node has both
 Options = TypeVar("Options", bound="OutputOptions")
 
@@ -40,12 +39,12 @@ class OutputOptions(Section):
         AUTO_GAP, 65535, "px",
     )  # fmt: skip
     min_confidence: float = parameter(0.0, "Pixels of lower confidence are NaN", 0, 1)
-    drop_isolated: bool = parameter(
-        True, "Keep a return that no neighbour supports from spreading", choices=(False, True)
-    )
+    drop_isolated: bool = switch(True, "Keep a return that no neighbour supports from spreading")
     min_range: float = parameter(0.0, "Pixels of less depth are NaN", 0, MAX_DEPTH_M, "m")
     max_range: float = parameter(0.0, "Pixels of more depth are NaN; 0 is off", 0, MAX_DEPTH_M, "m")
-    body_mask: str = ""
+    body_mask: str = text(
+        "", "An image of the camera's shape that is white on the vehicle's own body", "file"
+    )
     output_scale: float = parameter(1.0, "The outputs' size as a share of the image's", 0.05, 1)
     voxel_size: float = parameter(
         AUTO_VOXEL,
@@ -72,9 +71,6 @@ class OutputOptions(Section):
             raise SdsmError(
                 f"voxel_size must be -1, 0 or at least {_SMALLEST_VOXEL_M} m, not {self.voxel_size}"
             )
-        if not isinstance(self.body_mask, str | os.PathLike):
-            raise SdsmError(f"body_mask must be the path of an image, not {self.body_mask!r}")
-        object.__setattr__(self, "body_mask", os.fspath(self.body_mask))
         self.body  # noqa: B018 (a bad file is refused here, and not at the first frame)
 
     @cached_property
@@ -103,26 +99,14 @@ class OutputOptions(Section):
         return min(max(rows, 2), height), min(max(cols, 2), width)
 
 
-NAMES = tuple(field.name for field in dataclasses.fields(OutputOptions))
-
-
-def describe(name: str) -> str:
-    if name == "body_mask":
-        return _BODY_MASK
-    spec = specs(OutputOptions)[name]
-    return f"{spec.meaning} ({spec.unit})" if spec.unit else spec.meaning
+NAMES = tuple(specs(OutputOptions))
 
 
 def _read_mask(path: Path) -> NDArray[np.bool_]:
-    from sdsm_ros.sensors.codecs import decompress
-
     if not path.is_file():
         raise SdsmError(f"body_mask: {path} is no file")
-    try:
-        with naming(path):
-            pixels = decompress(read_bytes(path, _LARGEST_MASK_BYTES))
-    except SdsmError as error:
-        raise SdsmError(f"body_mask: {error}") from error
+    with prefixed("body_mask: "), naming(path):
+        pixels = decompress(read_bytes(path, _LARGEST_MASK_BYTES))
     grey = pixels.astype(np.float32)
     if pixels.ndim == 3:  # a painting on a transparent layer keeps any colour under its alpha
         grey = grey[..., :3].max(axis=2) * (grey[..., 3] if pixels.shape[2] == 4 else 1)

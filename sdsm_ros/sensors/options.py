@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sdsm_ros.arrays import Doubles
-from sdsm_ros.errors import SdsmError
+from sdsm_ros.errors import SdsmError, prefixed
 from sdsm_ros.model.spec import Section, Spec, parameter, specs
 from sdsm_ros.sensors import rigid
 from sdsm_ros.sensors.arrivals import Sensor
@@ -113,10 +113,8 @@ class RigOptions(Section):
     @cached_property
     def camera_file(self) -> CameraInfo | None:
         """What `camera_info_file` holds, or None if that is not set."""
-        try:
+        with prefixed("camera_info_file: "):
             return read_camera_file(self.camera_info_file) if self.camera_info_file else None
-        except SdsmError as error:
-            raise SdsmError(f"camera_info_file: {error}") from error
 
     def transform(self, name: str) -> Doubles | None:
         """`extrinsic` or `odometry_extrinsic` as a 4×4 matrix, or None if it is not set."""

@@ -266,3 +266,21 @@ def test_an_error_of_the_machine_gets_one_line(refusal, error, line):
 def test_an_output_that_is_no_path_gets_our_error(target):
     with pytest.raises(SdsmError):
         write_text(target, "")
+
+
+def test_a_signal_that_lands_in_a_destructor_still_ends_the_command():
+    script = """
+import signal, time
+from sdsm_ros.cli.command import run
+
+class Slow:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+def work():
+    Slow()
+    time.sleep(60)
+
+run(work)
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 128 + signal.SIGTERM

@@ -26,10 +26,10 @@ def declare_settings(node: Node) -> Settings:
 
 def _descriptor(name: str, default: object) -> ParameterDescriptor:
     descriptor = ParameterDescriptor(description=describe(name), read_only=name in FIXED)
-    spec = specs(Settings).get(name)
+    spec = specs(Settings)[name]
     # People write 0 for 0.0, and a transform as text or as a list. Settings checks what comes.
     descriptor.dynamic_typing = isinstance(default, float) or isinstance(spec, Transform)
-    if spec is None or isinstance(spec, Text | Transform) or isinstance(default, bool):
+    if isinstance(spec, Text | Transform) or isinstance(default, bool):
         return descriptor
     if spec.choices:
         descriptor.additional_constraints = " or ".join(spec.choices)

@@ -1,6 +1,5 @@
 """The node's parameters: the rig's options, the outputs' options, and its own."""
 
-import dataclasses
 import difflib
 from dataclasses import dataclass
 
@@ -8,7 +7,6 @@ from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.model.spec import parameter, specs
 from sdsm_ros.products import OutputOptions
-from sdsm_ros.products import options as output_options
 from sdsm_ros.sensors.options import RigOptions, switch, text
 
 # These need a restart. The others take effect between frames.
@@ -56,12 +54,10 @@ class Settings(OutputOptions, RigOptions):
         return self.more_points.replace(",", " ").split()
 
 
-NAMES = tuple(field.name for field in dataclasses.fields(Settings))
+NAMES = tuple(specs(Settings))
 
 
 def describe(name: str) -> str:
-    if name in output_options.NAMES:
-        return output_options.describe(name)
     spec = specs(Settings)[name]
     return f"{spec.meaning} ({spec.unit})" if spec.unit else spec.meaning
 

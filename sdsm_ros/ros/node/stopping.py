@@ -3,35 +3,42 @@
 import ctypes
 import os
 import signal
-from types import FrameType
+import sys
+import threading
 
 PARENT_VARIABLE = "SDSM_END_WITH_PROCESS"
 _PR_SET_PDEATHSIG = 1
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_SIGNALS = [signal.SIGINT, signal.SIGTERM]
+if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as nohup sets it
+    _SIGNALS.append(signal.SIGHUP)
+
+received: list[int] = []
 
 
-class StopRequest:
-    """The first signal raises KeyboardInterrupt. Later ones do not disturb the clean-up.
+def stop_on_signals() -> None:
+    """The next signal raises KeyboardInterrupt. Later ones do not disturb the clean-up.
 
     A terminal and `ros2 launch` each send their own SIGINT, so two are usual.
     """
+    sys.unraisablehook = _repeat_swallowed
+    for number in _SIGNALS:
+        signal.signal(number, _interrupt)
 
-    def __init__(self) -> None:
-        self._made = False
-        for number in _SIGNALS:
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-                signal.signal(number, self._on_signal)
 
-    def check(self) -> None:
-        """Raise again, as Python drops an interrupt that lands in a callback or a destructor."""
-        if self._made:
-            raise KeyboardInterrupt
+def _interrupt(number: int, _: object) -> None:
+    received.append(number)
+    for each in _SIGNALS:
+        signal.signal(each, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
-    def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        self._made = True
-        for each in _SIGNALS:
-            signal.signal(each, signal.SIG_IGN)
-        raise KeyboardInterrupt
+
+def _repeat_swallowed(report: "sys.UnraisableHookArgs") -> None:
+    """Python drops an interrupt that lands in a destructor or a callback, so send it again."""
+    if received and issubclass(report.exc_type, KeyboardInterrupt):
+        stop_on_signals()
+        threading.Timer(0.05, os.kill, (os.getpid(), received[-1])).start()
+    else:
+        sys.__unraisablehook__(report)
 
 
 def end_with_parent() -> None:

@@ -95,10 +95,8 @@ def play_to_node(
             return scorer.delivery()
 
 
-def listen_to_node(
-    playback: Playback, recording: Recording, namespace: str, check: Callable[[], None]
-) -> Delivery:
-    """Score while something else plays the bag, until `check` raises KeyboardInterrupt."""
+def listen_to_node(playback: Playback, recording: Recording, namespace: str) -> Delivery:
+    """Score while something else plays the bag, until a signal comes."""
     with ros_session():
         scorer, types = Scorer(namespace, recording, playback), playback.types()
         for name, role in playback.topics.items():
@@ -107,10 +105,9 @@ def listen_to_node(
                 every(scorer, 0.1, topic.follow)
         with spinning(scorer) as check_scorer:
             with suppress(KeyboardInterrupt):
-                wait_until(lambda: scorer.hears_the_node, check)
+                wait_until(lambda: scorer.hears_the_node, check_scorer)
                 _log.info(READY)
                 while True:
-                    check()
                     check_scorer()
                     time.sleep(0.1)
             time.sleep(0.5)  # the last messages may still be on their way
