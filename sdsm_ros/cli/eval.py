@@ -21,9 +21,7 @@ from sdsm_ros.products import OutputOptions
 _scoring = partial(typer.Option, rich_help_panel="Scoring")
 
 
-@data_options(
-    "input_timeout",
-)
+@data_options("input_timeout")
 def evaluate(
     data: Data,
     model: Annotated[

@@ -93,20 +93,14 @@ class Products:
     # N×4: x, y and z in the optical frame, and the colour packed as PCL and RViz expect.
     points: Floats | None = None
     marks: Floats | None = None  # as `points`: the current returns and the held ones
-    clears: Floats | None = (
-        None  # as `points`: ends of rays through where something was seen to leave
-    )
+    clears: Floats | None = None  # likewise: ends of rays through what was seen to leave
 
     @property
     def metres(self) -> Floats:
         """The depth as float32 metres with NaN, whatever its encoding."""
-        return in_metres(self.depth)
-
-
-def in_metres(depth: Array) -> Floats:
-    if depth.dtype == np.float32:
-        return depth
-    return np.where(depth, depth * np.float32(0.001), np.float32(np.nan))
+        if self.depth.dtype == np.float32:
+            return self.depth
+        return np.where(self.depth, self.depth * np.float32(0.001), np.float32(np.nan))
 
 
 def array_for(

@@ -12,7 +12,7 @@ from tokenize import TokenError
 import cv2
 import numpy as np
 
-from sdsm_ros.arrays import Floats, Rgb
+from sdsm_ros.arrays import Array, Floats, Rgb
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.files.reading import as_text, naming, read_bytes, visible
 from sdsm_ros.io.datasets.dataset import returns_only
@@ -60,15 +60,14 @@ def _read_array(path: Path) -> Pixels:
     return array
 
 
-def write_map(path: Path, values: Floats, unit: float) -> int:
-    """Write float32 .npy, or a PNG of 16-bit counts. Returns how many values did not fit."""
-    if path.suffix.lower() == ".npy":
-        np.save(buffer := BytesIO(), values.astype(np.float32, copy=False))
-        path.write_bytes(buffer.getbuffer())  # NumPy's own writing does not say that a disk is full
-        return 0
-    counts = to_counts(values, unit)
-    path.write_bytes(cv2.imencode(".png", counts)[1].tobytes())
-    return int(np.count_nonzero((counts == 0) & (values > unit)))
+def encode_map(values: Array, suffix: str, unit: float) -> tuple[bytes, int]:
+    """As .npy, or as a PNG of 16-bit counts. With it, how many values did not fit."""
+    if suffix.lower() == ".npy":
+        np.save(buffer := BytesIO(), values)  # to a file, it would not say that the disk is full
+        return buffer.getvalue(), 0
+    counts = values if values.dtype == np.uint16 else to_counts(values, unit)
+    lost = np.count_nonzero((counts == 0) & (values > unit))
+    return cv2.imencode(".png", counts)[1].tobytes(), int(lost)
 
 
 class Listing(dict[str, str]):

@@ -15,12 +15,12 @@ from sdsm_ros.io.datasets.bag_export import rising_stamps
 from sdsm_ros.io.datasets.carrying import carry_input
 from sdsm_ros.io.datasets.dataset import Dataset, source_of
 from sdsm_ros.io.datasets.frame import Frame
-from sdsm_ros.io.datasets.image_files import write_map
+from sdsm_ros.io.datasets.image_files import encode_map
 from sdsm_ros.io.datasets.sources import nerfstudio
 from sdsm_ros.io.datasets.sources.bag import BagDataset
 from sdsm_ros.io.reports.pictures import encode_picture
 from sdsm_ros.products import Products, Rgbd
-from sdsm_ros.products.request import CLOUDS, in_metres
+from sdsm_ros.products.request import CLOUDS
 from sdsm_ros.sensors.images import MILLIMETRE
 
 Save = Callable[[int, Frame, Products | Rgbd], None]  # with the frame's index in its data set
@@ -49,60 +49,46 @@ def file_output(target: Path, depth_unit: float, confidence: bool, points: bool)
         claim_output(beside("confidence", target.suffix))
     if points:
         claim_output(beside("points", ".ply"))
-    with ExitStack() as drafts:
 
-        def place(kind: str, suffix: str) -> Path:
-            return drafts.enter_context(atomic_output(beside(kind, suffix)))
+    def place(_: Frame, kind: str, suffix: str) -> Path:
+        return drafts.enter_context(atomic_output(beside(kind, suffix)))
 
-        def save(_: int, frame: Frame, made: Products | Rgbd) -> None:
-            _warn_of(_write(made, place, target.suffix, depth_unit), depth_unit)
-
+    with ExitStack() as drafts, _files(place, target.suffix, depth_unit) as save:
         yield save
 
 
 @contextmanager
 def folder_output(target: Path, suffix: str, depth_unit: float) -> Iterator[Save]:
     """A file named for each frame, and the same again under confidence/ and points/."""
-    lost = 0
 
-    def save(_: int, frame: Frame, made: Products | Rgbd) -> None:
-        def place(kind: str, suffix: str) -> Path:
-            path = draft / kind / f"{frame.name}{suffix}"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            return path
+    def place(frame: Frame, kind: str, suffix: str) -> Path:
+        return draft / kind / f"{frame.name}{suffix}"
 
-        nonlocal lost
-        lost += _write(made, place, suffix, depth_unit)
-
-    with new_folder(target) as draft:
+    with new_folder(target) as draft, _files(place, suffix, depth_unit) as save:
         yield save
-    _warn_of(lost, depth_unit)
 
 
 @contextmanager
 def rgbd_output(target: Path, suffix: str) -> Iterator[Save]:
     """A data set in nerfstudio's form, where unknown depth is 0."""
-    entries, lost, unit = list[nerfstudio.Entry](), 0, MILLIMETRE
+    entries, unit = list[nerfstudio.Entry](), MILLIMETRE
 
-    def save(_: int, frame: Frame, made: Products | Rgbd) -> None:
-        def place(kind: str, suffix: str) -> Path:
-            entry[_PATH_KEYS[kind]] = name = f"{kind or 'depth'}/{len(entries):06d}{suffix}"
-            (draft / name).parent.mkdir(exist_ok=True)
-            return draft / name
+    def place(_: Frame, kind: str, suffix: str) -> Path:
+        entries[-1][_PATH_KEYS[kind]] = name = f"{kind or 'depth'}/{len(entries) - 1:06d}{suffix}"
+        return draft / name
 
-        nonlocal lost, unit
+    def save(index: int, frame: Frame, made: Products | Rgbd) -> None:
+        nonlocal unit
         if isinstance(made, Rgbd):
-            entry = nerfstudio.entry_of(made)
-            place("images", ".png").write_bytes(encode_picture(made.rgb, ".png"))
-            made = made._replace(depth=np.nan_to_num(made.depth))
-            lost += _write(made, place, suffix, MILLIMETRE)
+            entries.append(nerfstudio.entry_of(made))
+            place(frame, "images", ".png").write_bytes(encode_picture(made.rgb))
+            save_maps(index, frame, made._replace(depth=np.nan_to_num(made.depth)))
             unit = 1.0 if (suffix, made.depth.dtype) == (".npy", np.float32) else MILLIMETRE
-            entries.append(entry)
 
-    with new_folder(target) as draft:
+    with new_folder(target) as draft, _files(place, suffix, MILLIMETRE) as save_maps:
+        (draft / "images").mkdir()
         yield save
         (draft / nerfstudio.INDEX).write_text(nerfstudio.index_of(entries, unit), encoding="utf-8")
-    _warn_of(lost, MILLIMETRE)
 
 
 @contextmanager
@@ -142,27 +128,28 @@ def bag_output(target: Path, dataset: Dataset, carry: bool = False) -> Iterator[
             carry_input(dataset, saved, bag)
 
 
-def _write(
-    made: Products | Rgbd, place: Callable[[str, str], Path], suffix: str, unit: float
-) -> int:
-    """Returns how many depths did not fit. `place` gives the path for a kind and a suffix."""
-    if made.confidence is not None:
-        write_map(place("confidence", suffix), made.confidence, _CONFIDENCE_UNIT)
-    if isinstance(made, Products) and made.points is not None:
-        ply = _PLY_HEADER.format(len(made.points)).encode() + made.points.tobytes()
-        place("points", ".ply").write_bytes(ply)
-    if made.depth.dtype == np.float32:
-        return write_map(place("", suffix), made.depth, unit)
-    if suffix.lower() == ".png":
-        return write_map(place("", suffix), in_metres(made.depth), MILLIMETRE)
-    with place("", suffix).open("wb") as file:
-        np.save(file, made.depth)
-    return 0
+@contextmanager
+def _files(place: Callable[[Frame, str, str], Path], suffix: str, unit: float) -> Iterator[Save]:
+    """`place` gives the path for a kind of file and its suffix. Depth is of the kind ''."""
+    lost = 0
 
+    def save(_: int, frame: Frame, made: Products | Rgbd) -> None:
+        def write(kind: str, suffix: str, content: bytes) -> None:
+            (path := place(frame, kind, suffix)).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
 
-def _warn_of(lost: int, depth_unit: float) -> None:
+        nonlocal lost
+        if made.confidence is not None:
+            write("confidence", suffix, encode_map(made.confidence, suffix, _CONFIDENCE_UNIT)[0])
+        if isinstance(made, Products) and (points := made.points) is not None:
+            write("points", ".ply", _PLY_HEADER.format(len(points)).encode() + points.tobytes())
+        content, too_far = encode_map(made.depth, suffix, unit)
+        write("", suffix, content)
+        lost += too_far
+
+    yield save
     if lost:
         _log.warning(
             "%d pixel(s) are beyond the %g m that 16 bits hold, and were written as 0; "
-            "npy has no such limit", lost, 65535 * depth_unit,
+            "npy has no such limit", lost, 65535 * unit,
         )  # fmt: skip

@@ -16,7 +16,7 @@ from sdsm_ros.sensors.stamps import frame_name
 
 _IMAGES = (IMAGE, COMPRESSED_IMAGE)
 _TRUTH_NAME = re.compile(r"truth|(^|[/_])gt($|[/_])", re.IGNORECASE)
-_OWN_OUTPUT = re.compile(r"/dense/(depth|camera_info|confidence|points|marks|preview)(/|$)")
+_OWN_OUTPUT = re.compile(r"/dense/(depth|camera_info|confidence|points|marks|clears|preview)(/|$)")
 
 _log = logging.getLogger(__name__)
 

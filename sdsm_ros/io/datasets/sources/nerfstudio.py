@@ -28,12 +28,12 @@ Entry = dict[str, Any]
 
 def entry_of(made: Rgbd) -> Entry:
     """All but the paths."""
-    c, entry = made.camera, {"stamp_ns": made.stamp_ns}
+    c = made.camera
     values = c.fx, c.fy, c.cx + _HALF_PIXEL, c.cy + _HALF_PIXEL, c.width, c.height
-    if made.pose is None:
-        return entry | dict(zip(_INTRINSICS, values, strict=True))
-    pose = made.pose @ rigid.inverse(c.matrix()) @ _FLIP
-    return entry | dict(zip(_INTRINSICS, values, strict=True), transform_matrix=pose.tolist())
+    entry: Entry = dict(zip(_INTRINSICS, values, strict=True), stamp_ns=made.stamp_ns)
+    if made.pose is not None:
+        entry["transform_matrix"] = (made.pose @ rigid.inverse(c.matrix()) @ _FLIP).tolist()
+    return entry
 
 
 def index_of(entries: list[Entry], depth_unit: float) -> str:
