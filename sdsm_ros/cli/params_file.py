@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +37,7 @@ def read_parameters(path: Path, node: str | None = None) -> dict[str, Any]:
                 # A block for all nodes holds other nodes' parameters too.
                 if (text := misspelling(str(name))) and (pattern == node or "is it" in text):
                     _log.warning("%s: %s", path, text)
-        values = {name: _typed(name, value) for name, value in values.items() if name in NAMES}
+        values = {name: value for name, value in values.items() if name in NAMES}
         settings = Settings(**values)
         if settings.model not in shipped_models():  # no output may replace it, even if unused
             note_input(Path(settings.model).expanduser())
@@ -75,11 +74,3 @@ def _matches(pattern: str, node: str) -> bool:
     wildcards = {"**": "(/[^/]+)*", "*": "/[^/]+"}
     parts = (wildcards.get(part, "/" + re.escape(part)) for part in pattern.split("/")[1:])
     return re.fullmatch("".join(parts), node) is not None
-
-
-def _typed(name: str, value: object) -> object:
-    """ROS takes 1e-3 for a number, which YAML 1.1 does not."""
-    if isinstance(value, str) and isinstance(getattr(Settings, name), float):
-        with suppress(ValueError):
-            return float(value)
-    return value

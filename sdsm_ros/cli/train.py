@@ -14,7 +14,7 @@ import typer
 from sdsm_ros.cli.command import messages, run
 from sdsm_ros.cli.options import DATA_HELP, AsJson, Backend, Report, Threads, data_options
 from sdsm_ros.cli.scored_data import CheckCalibration, HideOption, calibration_warnings, open_scored
-from sdsm_ros.errors import SdsmError
+from sdsm_ros.errors import SdsmError, prefixed
 from sdsm_ros.files.outputs import claim_output, is_stream, write_text
 from sdsm_ros.io.datasets import DataOptions
 from sdsm_ros.io.reports.text import text_table
@@ -235,10 +235,8 @@ def _start_model(name: str) -> Model | None:
 
 def _costs_of(name: str) -> CostModel:
     record = load_model(name).training.get("cost_model")
-    try:
+    with prefixed(f"--cost-model {name}: "):
         return CostModel.from_record(record)
-    except SdsmError as error:
-        raise SdsmError(f"--cost-model {name}: {error}") from error
 
 
 def _held_out_count(text: str) -> int | None:

@@ -15,7 +15,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
 
 Task = Callable[[Any, Any], Any]  # takes the state and an item
 Spread = Callable[[Task, Iterable[object]], Iterator[Any]]
+Job = tuple[str, Callable[[], object]]  # the name under which a worker keeps a state, and its setup
 
 _log = logging.getLogger(__name__)
 _CONNECT_SECONDS = 10
@@ -36,12 +36,6 @@ _MAX_IN_FLIGHT = 256  # so that memory does not grow with the number of items
 # A worker's state by job. A back end serves one frame at a time, with threads of its own.
 _states: dict[str, object] = {}
 _state_lock = threading.Lock()
-
-
-@dataclass
-class Job:
-    name: str  # under which a worker keeps the state
-    setup: Callable[[], object]
 
 
 @contextmanager
@@ -54,7 +48,7 @@ def workers(address: str | None, setup: Callable[[], object]) -> Iterator[Spread
     with connect(address) as client, warnings.catch_warnings():
         # A task's result is made again when its worker is lost. Scattered data would be gone.
         warnings.filterwarnings("ignore", "Sending large graph")
-        job = client.submit(partial(Job, uuid.uuid4().hex, setup), pure=False)
+        job = client.submit(partial(tuple, (uuid.uuid4().hex, setup)), pure=False)
         try:
             yield partial(_spread, client, job)
         except Exception as error:
@@ -109,8 +103,9 @@ def _result(client: "Client", future: "Future") -> object:
 def _run(version: str, function: Task, item: object, job: Job) -> object:
     if version != sdsm_ros.__version__:
         raise SdsmError(f"a worker has sdsm_ros {sdsm_ros.__version__}, and this is {version}")
+    name, setup = job
     with _state_lock:
-        if job.name not in _states:
+        if name not in _states:
             _states.clear()
-            _states[job.name] = job.setup()
-        return function(_states[job.name], item)
+            _states[name] = setup()
+        return function(_states[name], item)

@@ -38,13 +38,13 @@ class Producer:
     @contextmanager
     def serving(self, request: FrameRequest) -> Iterator[Products]:
         """A frame's way. Depth and confidence are there within the block, and the rest after it."""
-        body = self._body_for(request)
-        request = at_output_size(request, self.completer.model)
+        model, body = self.completer.model, self._body_for(request)
+        request = at_output_size(request, model)
         scene, now = self._scene_for(request), Instant.checked(request.stamp_ns or 0, request.pose)
         with self.completer.turn() as backend:
             with backend.working():
                 request = self._deskewed(request, now, scene)
-                frame = FrameSteps(backend, self.completer.model, request, body)
+                frame = FrameSteps(backend, model, request, body)
                 frame.take_returns()
                 if scene:
                     frame.add_held(scene, now)
@@ -53,15 +53,15 @@ class Producer:
             yield products
             with backend.working():
                 if scene:
-                    frame.update(scene)
+                    scene.settle(frame.uploaded, model.has_quadrant_seed)
                 if request.rgbd:
-                    frame.keep_for(self.rgbd)
+                    self.rgbd.take(backend, frame.uploaded, request, body)
                 if request.sparse:
-                    products.sparse = frame.returns()
+                    products.sparse = frame.outputs.download_sparse()
                 if scene and request.marks:
                     products.marks = frame.marks(scene)
                 if scene and request.clears:
-                    products.clears = frame.clears(scene)
+                    products.clears = scene.store.clears(frame.uploaded)
                 if request.points:
                     products.points = frame.points()
 

@@ -15,7 +15,6 @@ from sdsm_ros.pipeline import Completer
 from sdsm_ros.products.cloud import MOST_AUTO_POINTS, voxels_for
 from sdsm_ros.products.options import AUTO_VOXEL
 from sdsm_ros.products.request import FrameRequest, Products, array_for
-from sdsm_ros.products.rgbd import RgbdCamera
 from sdsm_ros.scene.memory import HeldScene, Remembered
 from sdsm_ros.scene.track import Instant
 from sdsm_ros.sensors.projection import landing_warning
@@ -48,31 +47,31 @@ class FrameSteps(Generic[Uploaded]):
         self._is_direct = is_plain and not (request.points and not self._stages.sharp)
         self._most_points = MOST_AUTO_POINTS if options.voxel_size == AUTO_VOXEL else math.inf
         sparse = request.lidar if isinstance(request.lidar, np.ndarray) else None
-        self._frame = backend.upload(request.rgb, sparse, self._out, self._is_direct)
+        self.uploaded = backend.upload(request.rgb, sparse, self._out, self._is_direct)
         self._limits = Limits(*bounds, body, is_judged)
-        self._outputs = backend.outputs(self._frame, self._limits)
+        self.outputs = backend.outputs(self.uploaded, self._limits)
         self._remembered = Remembered()
 
     def take_returns(self) -> None:
         lidar, camera = self._request.lidar, self._request.camera
         if isinstance(lidar, list) and camera:
-            self._outputs.project(lidar, camera)
+            self.outputs.project(lidar, camera)
         if self._body is not None:
-            self._outputs.clear_body()
+            self.outputs.clear_body()
 
     def add_held(self, scene: HeldScene[Uploaded], now: Instant) -> None:
-        self._backend.upload_image(self._frame)
-        self._remembered = scene.recall(self._frame, now, self._body)
+        self._backend.upload_image(self.uploaded)
+        self._remembered = scene.recall(self.uploaded, now, self._body)
         self._stages = replace(self._stages, spacings=self._remembered.spacings)
 
     def complete(self, completer: Completer) -> None:
-        self._stages = completer.run(self._frame, self._model, self._stages, self._out.shape)
+        self._stages = completer.run(self.uploaded, self._model, self._stages, self._out.shape)
 
     def deliver_depth(self) -> Products:
         request, camera, warning = self._request, self._request.camera, None
         if not self._is_direct:
-            self._outputs.deliver()
-        tally = self._outputs.download(self._confidence)
+            self.outputs.deliver()
+        tally = self.outputs.download(self._confidence)
         if isinstance(request.lidar, list) and camera:
             warning = landing_warning(tally.landed, tally.points, camera)
         return Products(
@@ -80,25 +79,13 @@ class FrameSteps(Generic[Uploaded]):
             self._remembered.sweeps, self._remembered.fallback,
         )  # fmt: skip
 
-    def update(self, scene: HeldScene[Uploaded]) -> None:
-        scene.settle(self._frame, self._model.has_quadrant_seed)
-
-    def keep_for(self, camera: RgbdCamera) -> None:
-        camera.take(self._backend, self._frame, self._request, self._body)
-
-    def returns(self) -> Floats:
-        return self._outputs.download_sparse()
-
     def _sharpen(self) -> None:
         """For the cloud, in which smooth depth would hang a curtain behind each object."""
         model, options = self._model, self._stages
         if not options.sharp:
             names = model.kind.sharpening
             names += ("confidence",) * (options.confidence and model.has_quadrant_seed)
-            self._backend.run_stages(self._frame, model, replace(options, sharp=True), names)
-
-    def clears(self, scene: HeldScene[Uploaded]) -> Floats:
-        return scene.store.clears(self._frame)
+            self._backend.run_stages(self.uploaded, model, replace(options, sharp=True), names)
 
     def marks(self, scene: HeldScene[Uploaded]) -> Floats:
         clouds = (scene.store.marks(voxels, self._limits) for voxels in self._voxels())
@@ -107,12 +94,12 @@ class FrameSteps(Generic[Uploaded]):
     def points(self) -> Floats:
         self._sharpen()
         if self._is_limited:
-            self._outputs.limit()
+            self.outputs.limit()
         for voxels in self._voxels():
-            self._outputs.thin(voxels)
-            if self._outputs.count_points() <= self._most_points:
+            self.outputs.thin(voxels)
+            if self.outputs.count_points() <= self._most_points:
                 break
-        return self._outputs.download_points()
+        return self.outputs.download_points()
 
     def _voxels(self) -> Iterator[Voxels]:
         """Ever larger ones, until a cloud is small enough."""

@@ -224,7 +224,7 @@ def test_bad_options_and_frames_are_named(view, producer, tmp_path):
         ({"min_range": 5, "max_range": 4}, "must exceed min_range"),
         ({"voxel_size": -0.5}, "voxel_size must be"),
         ({"body_mask": tmp_path}, "is no file"),
-        ({"body_mask": 3}, "path of an image"),
+        ({"body_mask": 3}, "body_mask must be text"),
         ({"body_mask": tmp_path / "white.png"}, "covers every pixel"),
         ({"body_mask": tmp_path / "text.png"}, "text.png"),
         ({"body_mask": tmp_path / "square.png"}, "4×4, which is not the shape of the 160×96"),
