@@ -2,6 +2,7 @@
 byte. docs/scene.md explains them."""
 
 # What is known of a held return.
+PASSING = -1  # another has its cell, so it only marks, in its own sweep
 UNCONFIRMED = 0  # no other return supports it yet, as with rain
 SHOWN = 1  # it is among the frame's returns
 RESTING = 2  # hidden, out of view or in doubt: it marks a costmap, and gives no depth
@@ -17,6 +18,7 @@ FIT_SUMS = 6 * 7 + 2
 
 NEIGHBOUR_CELLS = 7  # how far a cell looks for current returns
 APART_NOISES, APART_SHARE = 3.0, 0.03  # depths that differ by more are of two surfaces
+PASSING_SHARE = 1 / 128  # in place of that share, for a return to mark beside that of its cell
 COVERING_SHARE = 0.75  # a neighbour this much nearer, and of the same colour, may cover a return
 UNCONFIRMED_SWEEPS = 5
 SMOOTHING = 0.9  # how far a new return moves to the flat depth around it, which has less noise

@@ -34,7 +34,7 @@ def test_one_sweep_marks_its_returns_and_nothing_else(name):
     marks = made_of(view, load_model(name), voxel_size=0).marks[:, :3]
     returns = view.camera.points_of(view.sparse)
     assert KDTree(returns).query(marks)[0].max() < 1e-3
-    assert np.mean(KDTree(marks).query(returns)[0] < 0.04 * returns[:, 2]) > 0.99
+    assert (KDTree(marks).query(returns)[0] < 0.07 + 0.025 * returns[:, 2]).all()
 
 
 @pytest.mark.parametrize("options", [{}, {"voxel_size": 0.1}, {"output_scale": 0.5}])

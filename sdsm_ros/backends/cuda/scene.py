@@ -88,15 +88,19 @@ class DeviceStore:
 
     def renew(self, frame: DeviceFrame, smoothing: float) -> None:
         gpu, renewed = self._gpu, self._pools[1 - self._turn]
-        current = self._chart, self._cells, frame.dense, gpu.table("rays", self._rays), smoothing
+        cells, rays = (self._chart, self._cells), gpu.table("rays", self._rays)
+        returns = frame.returns.list, frame.returns.depth, rays, self._ray_rows, frame.rgb
 
         def launches() -> None:
             gpu.clear(renewed.first(4))
-            gpu.per_item("hold_cells", self._cell_count, *current, renewed)
+            gpu.per_item(
+                "hold_cells", self._cell_count, *cells, frame.dense, rays, smoothing, renewed
+            )
             thinned = self._thinned(k.RESTING, k.HELD_VOXEL_M, k.GROWTH_M)
             self._per_held("keep_held", *thinned, renewed)
+            self._per_held("hold_passing", *cells, *returns, renewed)
 
-        gpu.replay(f"renew {self._turn}", (self, current), launches)
+        gpu.replay(f"renew {self._turn}", (self, frame, rays, smoothing), launches)
         self._turn = 1 - self._turn
 
     def set_key(self, frame: DeviceFrame) -> None:
@@ -105,7 +109,7 @@ class DeviceStore:
         gpu.per_pixel("span_planes", self._shape, self._chart, self._placed, self._planes)
 
     def marks(self, voxels: Voxels, limits: Limits) -> Floats:
-        thinned = self._thinned(k.UNCONFIRMED, voxels.edge_m, voxels.growth_m[0])
+        thinned = self._thinned(k.PASSING, voxels.edge_m, voxels.growth_m[0])
         wanted = float(limits.near), float(limits.far), limits.keeps_isolated
         return self._listed("list_marks", *thinned, *wanted)
 

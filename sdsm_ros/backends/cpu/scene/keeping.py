@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sdsm_ros.backends import scene_constants as k
-from sdsm_ros.backends.cpu.scene.chart import Chart, Colour, is_supported, margin
+from sdsm_ros.backends.cpu.scene.chart import Chart, Colour, Ray, is_supported, margin, point_at
 from sdsm_ros.backends.cpu.scene.vetting import colour_of, difference, hashed
 from sdsm_ros.backends.cpu.simd import Array
 from sdsm_ros.backends.jit import inlined, kernel
@@ -38,7 +38,7 @@ def find_spare(
     for i in range(len(held) if edge > 0 else 0):
         if least_state <= held[i].state <= k.RESTING:
             held[i].voxel = voxel = _voxel(points, i, edge, growth)
-            claim = (held[i].state != k.UNCONFIRMED) << 62 | i << 31 | voxel
+            claim = (held[i].state >= k.SHOWN) << 62 | i << 31 | voxel
             table[voxel % k.VOXEL_SLOTS] = max(table[voxel % k.VOXEL_SLOTS], claim)
     for i in range(len(held) if edge > 0 else 0):
         if least_state <= held[i].state <= k.RESTING:
@@ -83,7 +83,7 @@ def renew(points: Array, held: Array, count: int, is_spare: Array, chart: Chart)
                 for axis in range(3):
                     points[kept, axis] = points[i, axis]
                 kept += 1
-    for cell in range(len(nearest)):
+    for cell in range(len(nearest) - 1, -1, -1):  # so that a voxel keeps its top, not the floor
         if nearest[cell] > 0:
             one = held[kept]
             one.age, one.cell, one.depth = 0, cell, nearest[cell]
@@ -92,6 +92,27 @@ def renew(points: Array, held: Array, count: int, is_spare: Array, chart: Chart)
                 points[kept, axis], one.colour[axis] = new_points[cell, axis], colours[cell, axis]
             kept += 1
     return kept
+
+
+@kernel
+def add_passing(
+    points: Array, held: Array, count: int, chart: Chart, starts: Array, cols: Array,
+    depths: Array, rgb: Array, rays: Ray, cell_px: int, columns: int,
+) -> int:  # fmt: skip
+    """The current returns at another depth than that of their cell."""
+    for y in range(len(rgb) - 1, -1, -1):
+        for index in range(starts[y + 1] - 1, starts[y] - 1, -1):
+            x, z = cols[index], depths[index]
+            cell = y // cell_px * columns + x // cell_px
+            own, apart = chart[0][cell], k.APART_NOISES * chart[5] + k.PASSING_SHARE * z
+            if own > 0 and abs(z - own) > apart and count < k.MOST_HELD:
+                one = held[count]
+                one.age, one.cell, one.depth, one.state = 0, cell, z, k.PASSING
+                for axis in range(3):
+                    points[count, axis] = point_at(rays, x, y, z, axis)
+                    one.colour[axis] = rgb[y, x, axis]
+                count += 1
+    return count
 
 
 @inlined
@@ -112,7 +133,7 @@ def list_marks(
     count = 0
     for i in range(len(held)):
         one = held[i]
-        counts = with_lone and one.age == 0 if one.state == k.UNCONFIRMED else True
+        counts = with_lone and one.age == 0 if one.state <= k.UNCONFIRMED else True
         if counts and one.state <= k.RESTING and not is_spare[i]:
             reach = one.depth if one.cell >= 0 else _range(points, i)
             if near <= reach <= far:

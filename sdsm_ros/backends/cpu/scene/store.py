@@ -81,8 +81,13 @@ class HostStore:
     def renew(self, frame: HostFrame, smoothing: float) -> None:
         dense = read_only(frame.dense, np.float32)
         keeping.smooth(self._chart, dense, self._grid.cell_px, smoothing, self._rays[2])
+        found, pool = frame.returns, (self._points, self._held)
         is_spare = self._find_spare(k.RESTING, k.HELD_VOXEL_M, k.GROWTH_M)
-        self._count = keeping.renew(self._points, self._held, self._count, is_spare, self._chart)
+        count = keeping.renew(*pool, self._count, is_spare, self._chart)
+        self._count = keeping.add_passing(
+            *pool, count, self._chart, found.starts, found.cols, found.fields[listing.DEPTH],
+            frame.rgb, self._rays, self._grid.cell_px, self._columns,
+        )  # fmt: skip
 
     def set_key(self, frame: HostFrame) -> None:
         placed, dense = np.empty_like(self._fresh), read_only(frame.dense, np.float32)
@@ -91,7 +96,7 @@ class HostStore:
         planes.span_planes(placed, self._rows, self._columns, self._noise, self._planes)
 
     def marks(self, voxels: Voxels, limits: Limits) -> Floats:
-        is_spare = self._find_spare(k.UNCONFIRMED, voxels.edge_m, voxels.growth_m[0])
+        is_spare = self._find_spare(k.PASSING, voxels.edge_m, voxels.growth_m[0])
         cloud, held = np.empty((self._count, 4), np.float32), self._held[: self._count]
         wanted = float(limits.near), float(limits.far), limits.keeps_isolated
         return cloud[: keeping.list_marks(self._points, held, is_spare, *wanted, cloud)]

@@ -195,6 +195,9 @@ def judge(
         if was == k.UNCONFIRMED and is_in_view and is_supported(chart, one.cell, one.depth):
             was = k.RESTING
         lives = k.CLEARING_SWEEPS if was >= k.LEFT_PLACE else oldest
+        if was == k.PASSING:
+            one.state = k.DROPPED
+            continue
         if one.age >= (min(k.UNCONFIRMED_SWEEPS, oldest) if was == k.UNCONFIRMED else lives):
             one.state = k.DROPPED
         elif was == k.SHOWN or was == k.RESTING:

@@ -19,6 +19,9 @@ struct Surface {
         const float direction = __fadd_rn(*ray(axis, x, y), rays[3 + 3 * y + axis]);
         return __fmaf_rn(depth[y * width + x], direction, rays[axis]);
     }
+    __device__ float3 point(int x, int y) const {
+        return {coordinate(0, x, y), coordinate(1, x, y), coordinate(2, x, y)};
+    }
     __device__ unsigned long long voxel(int x, int y, float per_metre, float growth) const {
         if (!has_point(x, y)) return NO_VOXEL;
         unsigned long long key = 0;

@@ -64,10 +64,8 @@ extern "C" __global__ void chart_returns(const Chart* chart, const float* sparse
                 if (depth == 0.f || z + chart->margin(z) < depth) depth = z, x = u, y = v;
     Sample& own = cells[row * chart->columns + column];
     if ((own.depth = depth) == 0.f) return;
-    const Surface surface{sparse, rays, width, chart->height, ray_rows};
     own.pixel = y * width + x;
-    own.point = {surface.coordinate(0, x, y), surface.coordinate(1, x, y),
-                 surface.coordinate(2, x, y)};
+    own.point = Surface{sparse, rays, width, chart->height, ray_rows}.point(x, y);
     const float3 colour = own.colour = chart->colour_at(rgb, x, y);
     const unsigned brightness = (colour.x + colour.y + colour.z) / 3 + 0.01f;
     atomicAdd(census, 1u), atomicAdd(census + 1, brightness);

@@ -9,7 +9,7 @@ struct Thinning {
         const float range = sqrtf(dot(one.point, one.point));
         unsigned level = 0;
         while (level < 5 && range >= growth * (1 << level)) ++level;
-        const unsigned long long merit = (one.state != UNCONFIRMED) << 30 | one.rank();
+        const unsigned long long merit = (one.state >= SHOWN) << 30 | (one.state == PASSING) << 29 | one.rank();
         return merit << 31 | hashed(one.point * (1.f / (edge * (1 << level))), level);
     }
     __device__ bool is_spare(const Held& one) const {
@@ -61,6 +61,21 @@ extern "C" __global__ void keep_held(Pool* pool, float edge, float growth,
     });
 }
 
+extern "C" __global__ void hold_passing(const Chart* chart, const Sample* cells,
+                                        const ReturnList* found, const float* depth,
+                                        const float* rays, int ray_rows, const unsigned char* rgb,
+                                        Pool* next) {
+    const Surface surface{depth, rays, chart->width, chart->height, ray_rows};
+    found->for_each(chart->width, [&](int x, int y) {
+        const int pixel = y * chart->width + x, cell = chart->cell_at(x, y);
+        const float z = depth[pixel], own = cells[cell].depth;
+        if (own == 0.f || fabsf(z - own) <= APART_NOISES * chart->noise + PASSING_SHARE * z) return;
+        const float3 colour = make_float3(rgb[3 * pixel], rgb[3 * pixel + 1], rgb[3 * pixel + 2]);
+        if (const unsigned place = atomicAdd(&next->claimed, 1u); place < MOST_HELD)
+            next->held[place] = {surface.point(x, y), z, colour, colour, -1, cell, 0, PASSING, pixel};
+    });
+}
+
 // `count` starts at zero.
 struct HeldCloud {
     unsigned count;
@@ -78,7 +93,7 @@ extern "C" __global__ void list_marks(Pool* pool, float edge, float growth,
                                       unsigned long long* table, float near, float far,
                                       int with_lone, HeldCloud* cloud) {
     pool->for_each([&](Held& one) {
-        if (one.state > RESTING || (one.state == UNCONFIRMED && (one.age || !with_lone))) return;
+        if (one.state > RESTING || (one.state <= UNCONFIRMED && (one.age || !with_lone))) return;
         const float reach = one.cell >= 0 ? one.depth : sqrtf(dot(one.point, one.point));
         if (reach >= near && reach <= far && !Thinning{edge, growth, table}.is_spare(one))
             cloud->add(one.point, one.colour);

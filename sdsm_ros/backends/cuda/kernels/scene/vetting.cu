@@ -8,7 +8,7 @@ struct alignas(16) Held {
     int pixel, cell, age, state, first_cell;
     bool is_passed, stands_out;
 
-    __device__ unsigned rank() const { return (1024 - age) << 16 | first_cell; }  // newer is more
+    __device__ unsigned rank() const { return ((1024 - age) << 16) - first_cell; }  // newer, and higher
     __device__ bool is_there() const { return state == SHOWN || state == RESTING; }
 };
 
@@ -160,6 +160,7 @@ __device__ inline int verdict(const Chart& chart, const Sample* cells, const uns
 extern "C" __global__ void judge_held(const Chart* chart, Pool* pool, Tallies* tallies,
                                       const Sample* cells, const unsigned char* rgb) {
     pool->for_each([&](Held& one) {
+        if (one.state == PASSING) return void(one.state = DROPPED);
         const bool is_in_view = one.cell >= 0, is_lone = one.state == UNCONFIRMED;
         const bool is_relit = tallies->is_relit && is_in_view && one.state == SHOWN;
         one.colour = is_relit ? one.seen : one.colour * tallies->gain;
