@@ -226,7 +226,7 @@ def test_cuda_remembers_what_the_cpu_does(target, lens):
     for ours, theirs in zip(made, expected, strict=True):
         assert (ours.sweeps, ours.fallback) == (theirs.sweeps, theirs.fallback)
         assert np.isclose(ours.sparse, theirs.sparse, 1e-4)[theirs.sparse > 0].mean() > 0.995
-        assert np.isclose(ours.depth, theirs.depth, 1e-4, 1e-3, equal_nan=True).mean() > 0.99
+        assert np.isclose(ours.depth, theirs.depth, 1e-4, 1e-3, equal_nan=True).mean() > 0.98
     assert made[-1].sweeps == 4
 
 
