@@ -180,16 +180,15 @@ class Synchronizer:
             lag_of = partial(self._lag_ns, source, match)
             nearest = source.nearest(lag_of)
             lag_ns, period_ns = lag_of(nearest), source.period_ns(self._is_timed(source))
-            is_alive = not source.has_stopped(match.at_ns)
-            may_come = is_alive and nearest is source.recent[-1] and 2 * lag_ns > period_ns
-            is_patient = now_ns is not None and now_ns - match.at_ns < 1.2 * source.pace_ns()
-            if may_come and is_patient and lag_ns < 3 * period_ns:
+            # By the lag, as a pause of the whole rig is no sign that this one has stopped.
+            may_come = nearest is source.recent[-1] and period_ns < 2 * lag_ns < 5 * period_ns
+            if may_come and now_ns is not None and now_ns - match.at_ns < 1.2 * source.pace_ns():
                 return None
             fitting_ns = max(self.pairer.tolerance_ns, 0.6 * min(period_ns, 2 * USUAL_PERIOD_NS))
             if abs(lag_ns) <= fitting_ns:
                 others += self._parts(match, nearest)
-            elif is_alive and abs(lag_ns) > period_ns:  # a smaller lag is normal for a slow LiDAR
-                lags[source.sensor] = lag_ns
+            elif abs(lag_ns) > period_ns and not source.has_stopped(match.at_ns):
+                lags[source.sensor] = lag_ns  # a smaller one is normal for a slow LiDAR
         self._misfits = {k: (self._misfits.get(k, (0,))[0] + 1, lag) for k, lag in lags.items()}
         return replace(match, others=tuple(others))
 

@@ -73,6 +73,21 @@ def test_one_that_stops_costs_no_frame_and_is_taken_back(stops, goes_on):
     assert all(len(frames[ms]) == 2 for ms in (100, 200, 900, 1000, 1100))
 
 
+@given(pause=st.integers(0, 3000), after=st.sampled_from(range(100, 900, 100)))
+def test_a_pause_of_the_whole_rig_costs_no_lidar_its_sweep(pause, after):
+    """As when a player waits. Only the arrivals move."""
+    synchronizer, matches = synchronizer_with(), []
+    for ms in range(0, 1000, 100):
+        at = ms + pause * (ms >= after)
+        matches += synchronizer.add_image(Arrival(None, ms * MS, at * MS, EYE))
+        for lidar, phase in (FRONT, 0), (REAR, 20):
+            sweep = Arrival(Piece(WHOLE), (ms + phase) * MS, (at + phase + 5) * MS, lidar)
+            matches += synchronizer.add_sweep(sweep)
+    matches += synchronizer.flush()
+    found = [[(p.sweep.sensor, p.times.sweep_ns // MS) for p in m.parts] for m in matches]
+    assert found[1:] == [[(FRONT, ms), (REAR, ms + 20)] for ms in range(100, 1000, 100)]
+
+
 @pytest.mark.parametrize("name", ["rear", "/b", "b"])
 def test_a_clock_of_its_own_is_named_until_it_is_stated(name):
     sweeps = ticks(FRONT) + ticks(REAR, clock=37_000)
