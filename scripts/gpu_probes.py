@@ -22,7 +22,6 @@ from sdsm_ros.backends.cuda.source import kernel_names, kernel_source
 from sdsm_ros.io.datasets import open_dataset
 from sdsm_ros.model import DEFAULT_MODEL, Gabor
 from sdsm_ros.products import OutputOptions, Producer
-from sdsm_ros.resident import ResidentFrames
 from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.sensors.clouds import Cloud
 from sdsm_ros.sensors.projection import Sweep
@@ -71,7 +70,7 @@ def kernels() -> None:
     for model in *map(load_model, (DEFAULT_MODEL, "kitti")), other_order:
         producer.completer.model = model
         for _ in range(2):
-            made = producer(rgb, sweep, camera, options, sparse=True, **EVERYTHING)
+            producer(rgb, sweep, camera, options, sparse=True, **EVERYTHING)
     producer.completer.model = load_model(DEFAULT_MODEL)
     rgb[:, : camera.width // 2] //= 4  # contrast, without which memory is not trusted
     for stamp_ns in range(1, 5):
@@ -81,9 +80,6 @@ def kernels() -> None:
     for lens in camera, replace(camera, distortion=(-0.2,)):
         producer(rgb, sweep, lens, rgbd=True)
         producer.rgbd.at_sweep()
-    frames = ResidentFrames("cuda")
-    frames.add(rgb, made.sparse, made.sparse)
-    frames.errors(load_model(DEFAULT_MODEL))
     print(f"{len(launched)} kernels ran")
     if missed := set(kernel_names(kernel_source())) - launched:
         sys.exit(f"these did not: {', '.join(sorted(missed))}")

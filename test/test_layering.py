@@ -14,7 +14,7 @@ LAYERS = [
     "model",
     "backends",
     "sensors",
-    "pipeline resident",
+    "pipeline",
     "scene",
     "products",
     "simulation",

@@ -174,9 +174,6 @@ class Backend(Protocol[Uploaded]):
     def upload_image(self, frame: Uploaded) -> None:
         """The rest of `upload`, which the stages on the returns need not wait for. It acts once."""
 
-    def keep(self, rgb: Rgb, sparse: Array, truth: Array) -> Uploaded:
-        """Return a frame that stays valid, with the work that no parameter affects done."""
-
     def run_stages(
         self, frame: Uploaded, model: Model, options: StageOptions, names: tuple[str, ...]
     ) -> None:
@@ -195,8 +192,5 @@ class Backend(Protocol[Uploaded]):
 
     def download(self, frame: Uploaded, confidence: Array | None = None) -> Array:
         """The depth. The array `confidence` is filled too, with 0 where the depth is NaN."""
-
-    def errors(self, frame: Uploaded) -> tuple[float, float]:
-        """RMSE and MAE in metres of a kept frame's result."""
 
     def synchronize(self) -> None: ...

@@ -1,11 +1,10 @@
 """What the user asks of the search: --space, --fix, --range and --only."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sdsm_ros.errors import SdsmError
+from sdsm_ros.errors import SdsmError, prefixed
 from sdsm_ros.model import Model
 from sdsm_ros.training.names import LATTICE, SPECS, Values, matching, seed_kind_of
 
@@ -46,7 +45,7 @@ class Constraints:
         limits = dict(pair for text in ranges for pair in _parse_range(text))
         pinned = {name: PAPER_SPACE[name] for name in PAPER_SPACE if paper and name not in limits}
         pinned |= dict(pair for text in fix for pair in _parse_pin(text))
-        with _blaming("--only", " ".join(only)):
+        with prefixed(f"--only {' '.join(only)}: "):
             chosen = {name for pattern in only for name in matching(pattern)}
         named = [*pinned, *limits, *sorted(chosen)]
         if not only:
@@ -111,16 +110,8 @@ class Constraints:
         return replace(self, pinned=self.pinned | held, searched=searched)
 
 
-@contextmanager
-def _blaming(option: str, text: str) -> Iterator[None]:
-    try:
-        yield
-    except SdsmError as error:
-        raise SdsmError(f"{option} {text}: {error}") from error
-
-
 def _parse_pin(text: str) -> list[tuple[str, Any]]:
-    with _blaming("--fix", text):
+    with prefixed(f"--fix {text}: "):
         pattern, equals, value = text.partition("=")
         if not equals:
             raise SdsmError("write NAME=VALUE, such as amle.radius=1")
@@ -128,7 +119,7 @@ def _parse_pin(text: str) -> list[tuple[str, Any]]:
 
 
 def _parse_range(text: str) -> list[tuple[str, tuple[float, float]]]:
-    with _blaming("--range", text):
+    with prefixed(f"--range {text}: "):
         pattern, _, limits = text.partition("=")
         first, colon, last = limits.partition(":")
         if not colon:

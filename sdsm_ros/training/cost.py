@@ -237,14 +237,8 @@ def _shrunk(space: SearchSpace, point: Points, share: float) -> Points:
 
 
 def _non_negative_fit(table: Points, times: Points) -> Points:
-    """Least squares on the relative error, dropping columns until no price is negative."""
+    """Least squares on the relative error."""
+    from scipy.optimize import nnls
+
     weights = 1 / np.maximum(times, 0.05 * times.mean() + 1e-9)
-    used = list(np.flatnonzero(table.any(axis=0)))
-    prices = np.zeros(table.shape[1])
-    while used:
-        fitted = np.linalg.lstsq(table[:, used] * weights[:, None], times * weights, rcond=None)[0]
-        if fitted.min() >= 0:
-            prices[used] = fitted
-            break
-        del used[int(np.argmin(fitted * table[:, used].mean(axis=0)))]
-    return prices
+    return np.asarray(nnls(table * weights[:, None], times * weights)[0])

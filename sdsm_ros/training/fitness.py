@@ -11,9 +11,8 @@ import numpy as np
 
 from sdsm_ros.backends.cpu.backend import usable_cores
 from sdsm_ros.evaluation.cluster import Spread, workers
-from sdsm_ros.io.datasets.frame import Frame
 from sdsm_ros.model import Model
-from sdsm_ros.resident import ResidentFrames
+from sdsm_ros.training.filled import FilledFrames
 from sdsm_ros.training.published import PublishedFrames
 from sdsm_ros.training.space import Points
 
@@ -23,7 +22,7 @@ _SMALLEST_ERROR_M = 1e-6
 _PER_RIGHT, _PER_WRONG, _PER_NEW_WRONG = 25, 5, 100
 _MAX_COPIES = 4  # of the frames, each with its buffers
 
-Frames = ResidentFrames | PublishedFrames
+Frames = FilledFrames | PublishedFrames
 Load = Callable[[str, int], Frames]  # on a back end, with so many threads
 
 
@@ -85,11 +84,11 @@ def _on_cores(load: Load, cores: int) -> Iterator[Spread]:
         idle.put(load("cpu", cores // copies))
 
     def run(function: Callable[[Frames, Model], Points], model: Model) -> Points:
-        resident = idle.get()
+        frames = idle.get()
         try:
-            return function(resident, model)
+            return function(frames, model)
         finally:
-            idle.put(resident)
+            idle.put(frames)
 
     pool = ThreadPoolExecutor(copies)
     try:
@@ -100,11 +99,3 @@ def _on_cores(load: Load, cores: int) -> Iterator[Spread]:
 
 def _errors(frames: Frames, model: Model) -> Points:
     return frames.errors(model)
-
-
-def resident_frames(frames: Sequence[Frame], backend: str, threads: int) -> ResidentFrames:
-    resident = ResidentFrames(backend, threads)
-    for frame in frames:
-        assert frame.truth is not None
-        resident.add(frame.rgb, frame.sparse, frame.truth, focal_px=frame.focal_px)
-    return resident

@@ -22,7 +22,8 @@ from sdsm_ros.returns import return_density
 from sdsm_ros.training.checkpoint import START_VALUES, Checkpoint, Leader
 from sdsm_ros.training.constraints import Constraints
 from sdsm_ros.training.cost import Budget, CostModel, latency_ms, measure_costs
-from sdsm_ros.training.fitness import Load, Machine, frame_errors, resident_frames
+from sdsm_ros.training.filled import FilledFrames
+from sdsm_ros.training.fitness import Load, Machine, frame_errors
 from sdsm_ros.training.names import Values, flatten, matching
 from sdsm_ros.training.network import fit_weights
 from sdsm_ros.training.published import PublishedFrames, replayed
@@ -170,7 +171,7 @@ def train(
         leader = state.history[number - 1]
         return Generation(number, space.model(np.array(leader.point)), leader)
 
-    load: Load = partial(resident_frames, frames)
+    load: Load = partial(FilledFrames, frames, base)
     if as_node:
         _log.info("holding the scene of each frame")
         replays = [*replayed(completer, space.scenes(), sources, chosen.fitted)]

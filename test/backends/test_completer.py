@@ -15,8 +15,10 @@ from support.targets import TARGETS, completer_on, running_on, scene
 
 import sdsm_ros
 from sdsm_ros import Completer, SdsmError
+from sdsm_ros.io.datasets import Frame
 from sdsm_ros.model import Amle, Model, Seed, Sensor, for_focal_length
-from sdsm_ros.resident import ResidentFrames
+from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.training.filled import FilledFrames
 
 everywhere = pytest.mark.parametrize("target", TARGETS)
 RGB, SPARSE, TRUTH = scene(37, 70)
@@ -75,15 +77,14 @@ def test_results_outlive_later_frames_and_out_is_written(target):
 
 
 @everywhere
-def test_resident_frames_score_what_complete_gives(target):
+def test_training_scores_what_complete_gives(target):
     frames = [scene(37, 70), scene(37, 70, seed=1), scene(20, 33)]
+    camera = Camera.pinhole(500, 500, 35, 18, 70, 37)
+    labelled = [Frame("", *f[:2], np.where(f[2] < 40, f[2], np.nan), camera) for f in frames]
     with running_on(target) as backend:
-        resident = ResidentFrames(backend)
-    for rgb, sparse, truth in frames:
-        labelled = np.where(truth < 40, truth, np.nan)
-        resident.add(rgb, sparse, labelled, focal_px=500)
+        filled = FilledFrames(labelled, BUSY, backend, 0)
     for model in BUSY, Model(reversible=0, sensor=Sensor(focal_px=700)):
-        for (rgb, sparse, truth), errors in zip(frames, resident.errors(model), strict=True):
+        for (rgb, sparse, truth), errors in zip(frames, filled.errors(model), strict=True):
             complete = completer_on(target, model).complete
             dense = complete(rgb, sparse, focal_px=500)
             error = (dense - truth)[truth < 40].astype(float)

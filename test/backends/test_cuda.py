@@ -23,7 +23,6 @@ from sdsm_ros.backends.cuda.source import OPTIONS, kernel_names, kernel_source
 from sdsm_ros.backends.cupy_advice import why_cupy_is_missing
 from sdsm_ros.model import Amle, Gabor, Model, Seed
 from sdsm_ros.products import OutputOptions, Producer
-from sdsm_ros.resident import ResidentFrames
 
 BUSY = Model(gabor=[Gabor(), Gabor(1, 1)], seed=Seed(follow_slope=1), amle=Amle(sweeps=5))
 
@@ -196,14 +195,12 @@ def test_without_graphs_kernels_start_one_by_one_after_one_warning(caplog, monke
 
 @pytest.mark.emulated
 def test_any_thread_works_on_the_chosen_gpu_and_keeps_its_own():
-    rgb, sparse, truth = scene(20, 30)
+    rgb, sparse, _ = scene(20, 30)
     with emulated_cupy() as cupy:
         cupy.cuda.runtime.setDevice(1)
-        completer, frames = Completer(Model(), "cuda"), ResidentFrames("cuda")
+        completer = Completer(Model(), "cuda")
 
     def work():
-        frames.add(rgb, sparse, truth)
-        frames.errors(Model())
         completer.stage_seconds(rgb, sparse)
         Producer(completer).warm_up(8, 8)
         return completer.complete(rgb, sparse), cupy.device

@@ -7,7 +7,6 @@ from support.targets import emulated_cupy, scene
 from sdsm_ros import BackendError, Completer
 from sdsm_ros.backends.cuda.device import Device, host_buffer
 from sdsm_ros.model import Model
-from sdsm_ros.resident import ResidentFrames
 
 pytestmark = pytest.mark.emulated
 
@@ -55,20 +54,16 @@ def test_a_source_that_is_rewritten_too_early_is_caught(gpu):
 
 
 def test_an_argument_that_is_freed_too_early_is_caught(gpu):
-    gpu.launch("error_sums", (1,), (256,), gpu.allocate(4), gpu.allocate(4), 1, gpu.allocate(16))
+    gpu.per_item("clear_body", 1, gpu.allocate(1), 1, gpu.allocate(4))
     gpu._in_use.clear()
-    with pytest.raises(AssertionError, match="an argument of error_sums was freed"):
+    with pytest.raises(AssertionError, match="an argument of clear_body was freed"):
         gpu.synchronize()
 
 
-@pytest.mark.parametrize("kept", [False, True])
-def test_a_back_end_that_lets_go_of_a_copys_source_is_caught(kept, monkeypatch):
-    rgb, sparse, truth = scene(20, 30)
+def test_a_back_end_that_lets_go_of_a_copys_source_is_caught(monkeypatch):
+    rgb, sparse, _ = scene(20, 30)
     with emulated_cupy():
-        completer, frames = (
-            Completer(Model(), "cuda"),
-            ResidentFrames("cuda"),
-        )
+        completer = Completer(Model(), "cuda")
     copy = Device.copy
 
     def forgetful_copy(self, source, target):
@@ -78,11 +73,8 @@ def test_a_back_end_that_lets_go_of_a_copys_source_is_caught(kept, monkeypatch):
 
     monkeypatch.setattr(Device, "copy", forgetful_copy)
     with pytest.raises(BackendError, match="the source of a copy was freed"):
-        if kept:
-            frames.add(rgb, sparse, truth)
-        else:
-            completer._backend.gpu.send(sparse.copy())
-            completer.complete(rgb, sparse)
+        completer._backend.gpu.send(sparse.copy())
+        completer.complete(rgb, sparse)
 
 
 def test_work_that_does_not_wait_for_the_callers_stream_is_caught(monkeypatch):

@@ -8,20 +8,17 @@ from contextlib import nullcontext
 import numpy as np
 
 from sdsm_ros.arrays import Array, Rgb, read_only
-from sdsm_ros.backends.cpu import banks, listing
-from sdsm_ros.backends.cpu.buffers import PIXELS_PER_THREAD, HostFrame, ReturnList, Workspace
+from sdsm_ros.backends.cpu.buffers import PIXELS_PER_THREAD, HostFrame, Workspace
 from sdsm_ros.backends.cpu.key_depth import HostKeyDepth
 from sdsm_ros.backends.cpu.lattice import LatticeStages
 from sdsm_ros.backends.cpu.outputs import HostOutputs
 from sdsm_ros.backends.cpu.quadrants import QuadrantStages
-from sdsm_ros.backends.cpu.rows import aligned_zeros
 from sdsm_ros.backends.cpu.scene.store import HostStore
 from sdsm_ros.backends.cpu.window.stages import WindowStages
 from sdsm_ros.backends.interface import Grid, Limits
 from sdsm_ros.backends.stage_options import StageOptions
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model
-from sdsm_ros.returns import is_return
 
 _STAGES = {"window": WindowStages, "quadrant": QuadrantStages}
 _NUMPY_ONLY = "the cpu back end takes NumPy arrays; CuPy arrays need backend cuda"
@@ -40,7 +37,6 @@ class CpuBackend:
         self.device = f"{self.threads} CPU thread{'s' * (self.threads > 1)}"
         self._pools: dict[int, ThreadPoolExecutor] = {}  # by process: a fork has no threads
         self._space: Workspace | None = None
-        self._kept_spaces: dict[tuple[int, int], Workspace] = {}
 
     def working(self) -> nullcontext[None]:
         return nullcontext()
@@ -52,7 +48,8 @@ class CpuBackend:
             raise SdsmError(_NUMPY_ONLY)
         space, shape = self._space, rgb.shape[:2]
         if space is None or (space.height, space.width) != shape:
-            space = self._space = self._new_space(*shape)
+            workers = min(shape[0] * shape[1] // PIXELS_PER_THREAD or 1, self.threads)
+            space = self._space = Workspace(*shape, workers)
         out = np.empty(shape, np.float32) if out is None else out
         depth = space.plane("sparse") if sparse is None else sparse
         return HostFrame(
@@ -62,21 +59,6 @@ class CpuBackend:
 
     def upload_image(self, frame: HostFrame) -> None:
         """It is read where it lies."""
-
-    def keep(self, rgb: Rgb, sparse: Array, truth: Array) -> HostFrame:
-        height, width = sparse.shape
-        if (height, width) not in self._kept_spaces:
-            self._kept_spaces[height, width] = self._new_space(height, width)
-        space = self._kept_spaces[height, width]
-        rgb, sparse = read_only(rgb, np.uint8), read_only(sparse, np.float32)
-        dense = np.empty((height, width), np.float32)
-        frame = HostFrame(space, rgb, sparse, dense, ReturnList(height), dense)
-        frame.returns.read(sparse)
-        frame.lab = aligned_zeros(1, height, 3, space.stride)
-        banks.to_lab(rgb, frame.lab[0])
-        pixel = np.flatnonzero(is_return(truth)).astype(np.int32)
-        frame.truth = pixel, truth.ravel()[pixel].astype(np.float32)
-        return frame
 
     def run_stages(
         self, frame: HostFrame, model: Model, options: StageOptions, names: tuple[str, ...]
@@ -105,17 +87,8 @@ class CpuBackend:
             confidence[:] = frame.space.plane("confidence")
         return frame.out
 
-    def errors(self, frame: HostFrame) -> tuple[float, float]:
-        assert frame.truth is not None
-        squares, magnitudes = listing.error_sums(frame.dense.ravel(), *frame.truth)
-        count = len(frame.truth[0])
-        return (squares / count) ** 0.5, magnitudes / count
-
     def synchronize(self) -> None:
         """Every stage has finished when it returns."""
-
-    def _new_space(self, height: int, width: int) -> Workspace:
-        return Workspace(height, width, min(height * width // PIXELS_PER_THREAD or 1, self.threads))
 
     def run(self, kernel: Callable[..., None], workers: int, *arguments: object) -> None:
         if (pool := self._pools.get(os.getpid())) is None:

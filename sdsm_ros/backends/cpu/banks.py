@@ -109,25 +109,19 @@ def _bank_row(
 
 
 @kernel
-def to_lab(rgb: Array, lab: Array) -> None:
-    for y in range(len(rgb)):
-        _lab_row(rgb[y], lab[y], lab[y])
-
-
-@kernel
 def make_guide(
-    worker: int, workers: int, top: int, bottom: int, rgb: Array, lab: Array, is_ring: bool,
-    table: Array, radius: int, separable: bool, columns: Array, starts: Array, guide: Array,
+    worker: int, workers: int, top: int, bottom: int, rgb: Array, lab: Array, table: Array,
+    radius: int, separable: bool, columns: Array, starts: Array, guide: Array,
 ) -> None:  # fmt: skip
-    """`lab` is the whole image, or else a ring of rows per worker, filled just before use."""
+    """`lab` is a ring of rows per worker, filled just before use."""
     height, width, _ = rgb.shape
     stride = guide.shape[2]
-    source, rows = lab[worker if is_ring else 0], starts[worker]
+    source, rows = lab[worker], starts[worker]
     first, last = share_of(bottom - top, worker, workers)
     first, last = top + first, top + last
     converted = max(first - radius, 0)
     for y in range(first, last):
-        while is_ring and converted <= min(y + radius, height - 1):
+        while converted <= min(y + radius, height - 1):
             _lab_row(rgb[converted], source[converted % len(source)], guide[y])
             converted += 1
         for d in range(-radius, radius + 1):

@@ -133,8 +133,6 @@ class HostFrame:
     dense: Array
     returns: ReturnList
     out: Array
-    lab: Array | None = None  # kept frames only, as is the truth
-    truth: tuple[Array, Array] | None = None  # flat indices and depths
     # By the origin of each LiDAR: its clouds, each with the transform into the camera's frame.
     rays: dict[Numbers, list[tuple[Floats, Doubles]]] = field(default_factory=dict)
 

@@ -75,13 +75,3 @@ def mask_gaps(starts: Array, cols: Array, gap: int, covered_until: Array, dense:
         for x in range(width):
             if covered_until[x] < y:
                 row[x] = np.nan
-
-
-@kernel
-def error_sums(dense: Array, pixel: Array, truth: Array) -> tuple[float, float]:
-    squares, magnitudes = 0.0, 0.0
-    for index in range(len(pixel)):
-        error = np.float64(dense[np.uintp(pixel[index])] - truth[index])
-        squares += error * error
-        magnitudes += abs(error)
-    return squares, magnitudes

@@ -25,20 +25,18 @@ class Stages:
         self.space, self.found = frame.space, frame.returns
 
     def returns(self) -> None:
-        if self.frame.lab is None:
-            self.found.read(self.frame.sparse)
+        self.found.read(self.frame.sparse)
 
     def guide(self) -> None:
         # No stage reads the guide in other rows, which on a road are mostly sky.
         self.guide_rows(*self.found.rows_within(self.model.amle_margin + self.model.amle.radius))
 
     def guide_rows(self, top: int, bottom: int) -> None:
-        frame, space, is_ring = self.frame, self.space, self.frame.lab is None
-        table, radius, separable = tables.bank_table(self.model.guide_bank)
+        space, (table, radius, separable) = self.space, tables.bank_table(self.model.guide_bank)
         ring = space.scratch("lab", np.float32, 2 * radius + 1, 3, space.stride)
         self.run(
-            banks.make_guide, space.workers, top, bottom, frame.rgb, ring if is_ring else frame.lab,
-            is_ring, table, radius, separable, space.columns, space.row_starts, space.guide,
+            banks.make_guide, space.workers, top, bottom, self.frame.rgb, ring, table, radius,
+            separable, space.columns, space.row_starts, space.guide,
         )  # fmt: skip
 
     def prefilter(self) -> None:

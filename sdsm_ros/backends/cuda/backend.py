@@ -1,8 +1,6 @@
 """Frames on a GPU: their way up and down."""
 
-import math
 from contextlib import AbstractContextManager
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,17 +12,14 @@ from sdsm_ros.backends.cuda.lattice import LatticeStages
 from sdsm_ros.backends.cuda.outputs import DeviceOutputs, download
 from sdsm_ros.backends.cuda.quadrants import QuadrantStages
 from sdsm_ros.backends.cuda.scene import DeviceStore
-from sdsm_ros.backends.cuda.source import BLOCK_Y, TILE_X
-from sdsm_ros.backends.cuda.stages import index_returns
+from sdsm_ros.backends.cuda.source import BLOCK_Y
 from sdsm_ros.backends.cuda.window.stages import WindowStages
 from sdsm_ros.backends.interface import Grid, Limits
 from sdsm_ros.backends.stage_options import StageOptions
 from sdsm_ros.errors import SdsmError
 from sdsm_ros.model import Model
-from sdsm_ros.returns import is_return
 
 _STAGES = {"window": WindowStages, "quadrant": QuadrantStages}
-_ERROR_BLOCKS, _THREADS = 64, TILE_X * BLOCK_Y
 
 
 class CudaBackend:
@@ -35,9 +30,7 @@ class CudaBackend:
         self.gpu = gpu = Device(import_cupy())
         self.device = gpu.name
         self._space: Workspace | None = None
-        self._kept_spaces: dict[tuple[int, int], Workspace] = {}
-        self._error_sums = gpu.allocate(_ERROR_BLOCKS * 16)
-        gpu.launch("error_sums", (1,), (_THREADS,), NULL, NULL, 0, self._error_sums)
+        gpu.per_item("clear_body", 1, NULL, 0, NULL)
         gpu.synchronize()  # a GPU that cannot run a kernel must not be chosen
 
     def working(self) -> AbstractContextManager[None]:
@@ -79,23 +72,6 @@ class CudaBackend:
         if frame.pending:
             frame.space.staged_rgb.holding(frame.pending.pop())
 
-    def keep(self, rgb: Rgb, sparse: Array, truth: Array) -> DeviceFrame:
-        if sparse.shape not in self._kept_spaces:
-            self._kept_spaces[sparse.shape] = Workspace(self.gpu, *sparse.shape)
-        space, known = self._kept_spaces[sparse.shape], is_return(truth)
-        frame = DeviceFrame(
-            space,
-            self.gpu.send(rgb),
-            self.gpu.send(sparse.astype(np.float32)),
-            space.plane(4),
-            space.new_returns(),
-            truth=self.gpu.send(np.where(known, truth, 0).astype(np.float32)),
-            truth_count=int(known.sum()),
-        )
-        index_returns(self.gpu, frame)
-        self.gpu.synchronize()
-        return replace(frame, sparse=NULL)
-
     def run_stages(
         self, frame: DeviceFrame, model: Model, options: StageOptions, names: tuple[str, ...]
     ) -> None:
@@ -124,14 +100,6 @@ class CudaBackend:
 
     def download(self, frame: DeviceFrame, confidence: Array | None = None) -> Array:
         return download(self.gpu, frame, confidence)
-
-    def errors(self, frame: DeviceFrame) -> tuple[float, float]:
-        self.gpu.launch(
-            "error_sums", (_ERROR_BLOCKS,), (_THREADS,), frame.dense, frame.truth,
-            math.prod(frame.space.shape), self._error_sums,
-        )  # fmt: skip
-        sums = self.gpu.read(self._error_sums, (_ERROR_BLOCKS, 2), np.float64).sum(axis=0)
-        return math.sqrt(sums[0] / frame.truth_count), float(sums[1] / frame.truth_count)
 
     def synchronize(self) -> None:
         self.gpu.synchronize()

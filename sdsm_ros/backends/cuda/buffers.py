@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sdsm_ros.arrays import Array, Bytes
-from sdsm_ros.backends.cuda.device import NULL, Buffer, Device, host_buffer, tiles
+from sdsm_ros.backends.cuda.device import Buffer, Device, host_buffer, tiles
 from sdsm_ros.backends.cuda.source import TILE_X
 
 
@@ -98,13 +98,10 @@ class Workspace:
 
     @cached_property
     def returns(self) -> Returns:
-        return self.new_returns()
+        return Returns(self.plane(4), self.bits(), self._device.allocate(20 + 4 * self.pixels))
 
     def bits(self) -> Buffer:
         return self._device.allocate(4 * self.shape[0] * -(-self.shape[1] // TILE_X))
-
-    def new_returns(self) -> Returns:
-        return Returns(self.plane(4), self.bits(), self._device.allocate(20 + 4 * self.pixels))
 
     @cached_property
     def staged_rgb(self) -> Staged:
@@ -160,13 +157,11 @@ class DeviceFrame:
 
     space: Workspace
     rgb: Buffer
-    sparse: Buffer  # NULL once a kept frame's returns are indexed
+    sparse: Buffer
     dense: Buffer
     returns: Returns
-    result: Buffer = NULL  # what `out` gets
-    is_locked: bool = False  # whether it gets that with no copy on the host
-    truth: Buffer = NULL
-    truth_count: int = 0
+    result: Buffer  # what `out` gets
+    is_locked: bool  # whether it gets that with no copy on the host
     out: Array | None = field(default=None, compare=False)
     # The image, till `rgb` has it. And the packed sweeps, with the number of their LiDARs.
     pending: list[Array] = field(default_factory=list, compare=False)

@@ -16,7 +16,7 @@ OPTIONS = ("--std=c++17", "--use_fast_math")
 
 _FILES = (
     "common", "sweep", "returns", "survey", "banks", "candidates", "network", "sites", "silence",
-    "pyramid", "amle", "output", "lattice", "masks", "key_depth", "cloud", "errors",
+    "pyramid", "amle", "output", "lattice", "masks", "key_depth", "cloud",
     "scene/chart", "scene/planes", "scene/rays", "scene/vetting", "scene/keeping",
     "window/sources", "window/seed", "window/ramps", "window/confidence",
 )  # fmt: skip

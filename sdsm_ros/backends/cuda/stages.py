@@ -18,15 +18,6 @@ def _tile_cells(halo: int) -> int:
     return (TILE_X + 2 * halo) * (TILE_Y + 2 * halo)
 
 
-def index_returns(gpu: Device, frame: DeviceFrame) -> None:
-    size, found = frame.space.size, frame.returns
-    gpu.clear(found.list.first(20))
-    gpu.launch(
-        "index_returns", tiles(size, 32 * TILE_X, BLOCK_Y), BLOCK, frame.sparse, *size, found.depth,
-        found.bits, found.list,
-    )  # fmt: skip
-
-
 class Stages:
     surface = 0.0  # the share of a depth within which AMLE and the second bank stay; 0 is no limit
 
@@ -41,8 +32,12 @@ class Stages:
         self.gpu.per_item(kernel, self.space.pixels // 16 + 1, self.found.list, *values)
 
     def returns(self) -> None:
-        if self.frame.sparse is not NULL:
-            index_returns(self.gpu, self.frame)
+        size, found = self.space.size, self.found
+        self.gpu.clear(found.list.first(20))
+        self.gpu.launch(
+            "index_returns", tiles(size, 32 * TILE_X, BLOCK_Y), BLOCK, self.frame.sparse, *size,
+            found.depth, found.bits, found.list,
+        )  # fmt: skip
 
     def prefilter(self, steps: Buffer = NULL) -> None:
         p, space, found = self.model.prefilter, self.space, self.found
