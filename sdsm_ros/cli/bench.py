@@ -71,18 +71,16 @@ def bench(
     rigs, runs = [[shot_of(dataset, index, *rig) for index in indices] for rig in RIGS], []
     for name, count in setups:
         cv2.setNumThreads(count)  # which IP-Basic runs on
-        start = partial(Completer, backend=name, threads=count)
-        completer = start(loaded)
+        start = partial(Completer, loaded, name, count)
+        completer = start()
         messages.print(f"timing {completer.device}")
         timer = Benchmark(completer, count, frames, rounds)
         result: dict[str, Any] = {"backend": name, "device": completer.device, **timer.latency()}
         result |= {"stages": timer.stages()}
         if not quick:
             result |= {"radii": timer.radii(), "sizes": timer.sizes()}
-        result["whole_path"] = time_whole_path(start, loaded, rigs, few_rounds, peer)
-        result["drive"] = drive_timing.time_drive(
-            partial(start, loaded), recording, RIGS[-1][:2], few_rounds, peer
-        )
+        result["whole_path"] = time_whole_path(start, rigs, few_rounds, peer)
+        result["drive"] = drive_timing.time_drive(start, recording, RIGS[-1][:2], few_rounds, peer)
         runs.append(result)
     height, width = frames[0].sparse.shape
     report = {
@@ -113,13 +111,11 @@ def _tables(result: dict[str, Any]) -> Iterator[Table]:
 
     rigs, ratios, rows = result["whole_path"]["rigs"], result["whole_path"]["ratios"], []
     ratios = ratios | result["drive"]["ratios"]
-    for name, label in LABELS.items():
-        if any(found := [rig["times"].get(name) for rig in rigs]):
-            rows.append([label, *(f"{t['median_ms']:.2f}" if t else "" for t in found)])
-    for name in "points_in", "returns", "points_out":
-        rows.append([f"{name.replace('_', ' ')}, first frame", *(str(rig[name]) for rig in rigs)])
+    for name in rigs[0]["times"]:
+        rows.append([LABELS[name], *(f"{rig['times'][name]['median_ms']:.2f}" for rig in rigs)])
+    rows.append(["returns, first frame", *(str(rig["returns"]) for rig in rigs)])
     yield ["the whole path, median ms", *(rig["size"] for rig in rigs)], rows
-    rows = [[name, f"{r['ratio']:.2f}", str(r["at_most"] or "")] for name, r in ratios.items()]
+    rows = [[name, f"{r['ratio']:.2f}", str(r["at_most"])] for name, r in ratios.items()]
     yield ["", "ratio", "at most"], rows
 
 

@@ -29,7 +29,6 @@ _KITTI_FOCAL_SHARE = 721.5 / 1216  # of the width, for frames without a calibrat
 @dataclass(frozen=True)
 class Shot:
     frame: Frame
-    cloud: Cloud
     camera_from_lidar: Doubles
     image_message: Image
     cloud_message: PointCloud2
@@ -78,4 +77,4 @@ def shot_of(dataset: Dataset, index: int, width: int, height: int, beams: int) -
     sparse = camera.render(cloud.points, mount)
     frame = Frame(dataset.name_of(index), rgb, sparse, None, camera, sweep.stamp_ns, sweep.pose)
     head = messages.header(0, camera.frame_id)
-    return Shot(frame, cloud, mount, messages.image(head, rgb, "rgb8"), messages.cloud(head, cloud))
+    return Shot(frame, mount, messages.image(head, rgb, "rgb8"), messages.cloud(head, cloud))

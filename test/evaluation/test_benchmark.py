@@ -43,13 +43,10 @@ def test_the_command_writes_json_with_the_peers_ratio(tmp_path, monkeypatch, cap
     assert run["device"] == "2 CPU threads"
     (small, large), ratios = run["whole_path"].values()
     assert (small["size"], large["size"]) == ("152×44", "240×150")
-    assert {"depth", "with_points", "preview", "ip_basic", "delaunay"} < set(large["times"])
-    times = [rig["times"]["smooth"]["median_ms"] for rig in (small, large)]
-    expected = pytest.approx(times[1] / (240 * 150) / (times[0] / (152 * 44)))
-    assert ratios["time per pixel, large rig ÷ small rig"]["ratio"] == expected
+    assert {"depth", "with_all", "smooth", "ip_basic", "delaunay"} == set(large["times"])
     ours, theirs = (small["times"][name]["median_ms"] for name in ("smooth", "ip_basic"))
     assert ratios["the model ÷ IP-Basic"]["ratio"] == pytest.approx(ours / theirs)
-    assert len(ratios) == 6 and all(name in text for name in ratios)
+    assert len(ratios) == 2 and all(name in text for name in ratios)
     times, ratios = run["drive"]["times"], run["drive"]["ratios"]
     expected = pytest.approx(times["frame"]["median_ms"] / times["ip_basic"]["median_ms"])
     assert ratios["that frame ÷ IP-Basic"]["ratio"] == expected

@@ -49,7 +49,7 @@ class CpuBackend:
         space, shape = self._space, rgb.shape[:2]
         if space is None or (space.height, space.width) != shape:
             workers = min(shape[0] * shape[1] // PIXELS_PER_THREAD or 1, self.threads)
-            space = self._space = Workspace(*shape, workers)
+            space = self._space = Workspace(shape[0], shape[1], workers)
         out = np.empty(shape, np.float32) if out is None else out
         depth = space.plane("sparse") if sparse is None else sparse
         return HostFrame(
