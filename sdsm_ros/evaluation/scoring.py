@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -153,7 +153,7 @@ class Evaluator:
         dataset, count = self.dataset, len(self.dataset)
         results = list(map(Result, self.methods))
         evaluation = Evaluation(dataset, results, Counter(), self._notes())
-        with workers(cluster, partial(_itself, self)) as spread:
+        with workers(cluster, lambda: self) as spread:
             outcomes = iter(watch(spread(_attempt, range(count)), count))
             for index, outcome in surviving(dataset, lambda _: _unwrapped(next(outcomes))):
                 if isinstance(outcome, str):
@@ -225,10 +225,6 @@ def _output(stream: DatasetStream, index: int, frame: Frame) -> MethodOutput:
     camera = frame.camera
     marks = camera.render(made.marks[:, :3]) if camera and made.marks is not None else None
     return MethodOutput(depth, confidence, inputs, marks)
-
-
-def _itself(evaluator: Evaluator) -> Evaluator:
-    return evaluator
 
 
 def _attempt(evaluator: Evaluator, index: int) -> Outcome:

@@ -117,10 +117,10 @@ class Quadrants(Section):
     )  # fmt: skip
     surface: float = parameter(
         0.05, "Depths within this share are one surface", 0.001, 1,
-        search=(0.01, 0.1), log=True, steps=10,
+        search=(0.01, 0.05), log=True, steps=7,
     )  # fmt: skip
     agreement: float = parameter(
-        0.6, "Sharp depth is NaN where less of the weight agrees", 0, 1, search=(0.5, 1), steps=20
+        0.6, "Sharp depth is NaN where less of the weight agrees", 0, 1, search=(0.8, 1), steps=8
     )
     lattice: float = parameter(
         0.0, "The lattice's step, as a share of the returns' pitch; 0 is the finest",
@@ -128,7 +128,7 @@ class Quadrants(Section):
     )  # fmt: skip
     noise: float = parameter(
         0.0, "Added to `surface` at a site, for the LiDAR's range noise", 0, 1, "m",
-        search=(0, 0.32), steps=8,
+        search=(0, 0.16), steps=4,
     )  # fmt: skip
     outline: float = parameter(
         0.0, "Sharp depth does not spread out across such a colour edge; 0 is off", 0, 400, "Lab"

@@ -17,9 +17,9 @@ from sdsm_ros.training.published import PublishedFrames
 from sdsm_ros.training.space import Points
 
 _SMALLEST_ERROR_M = 1e-6
-# Four points of right pixels are a whole unit, against which the pull is weighed. Fewer wrong ones
-# earn little: many are the truth's own, where the LiDAR sees past an outline.
-_PER_RIGHT, _PER_WRONG, _PER_NEW_WRONG = 25, 5, 100
+# A point of right pixels is a whole unit, against which the pull is weighed. Fewer wrong ones earn
+# little: many are the truth's own, where the LiDAR sees past an outline.
+_PER_RIGHT, _PER_WRONG, _PER_NEW_WRONG = 100, 20, 500
 _MAX_COPIES = 4  # of the frames, each with its buffers
 
 Frames = FilledFrames | PublishedFrames
@@ -44,7 +44,8 @@ class FrameErrors:
 
     def of(self, models: Sequence[Model]) -> list[Points]:
         new = [model for model in dict.fromkeys(models) if model not in self._known]
-        self._known.update(zip(new, self._spread(_errors, new), strict=True))
+        found = self._spread(lambda frames, model: frames.errors(model), new)
+        self._known.update(zip(new, found, strict=True))
         return [self._known[model] for model in models]
 
 
@@ -59,12 +60,11 @@ def frame_errors(load: Load, machine: Machine) -> Iterator[FrameErrors]:
 
 
 def node_fitness(errors: Points, start_errors: Points | None) -> float:
-    """More right pixels, but not at the price of more wrong ones in any frame."""
+    """More right pixels, but not at the price of more wrong ones."""
     if start_errors is None:
         return float(np.mean(1 - errors[:, 2] + errors[:, 3]))
-    gained, spoilt = (errors - start_errors)[:, 2:].T
-    price = np.where(spoilt > 0, _PER_NEW_WRONG, _PER_WRONG)
-    return float(np.mean(1 - _PER_RIGHT * gained + price * spoilt))
+    gained, spoilt = (errors - start_errors)[:, 2:].mean(axis=0)
+    return float(1 - _PER_RIGHT * gained + (_PER_NEW_WRONG if spoilt > 0 else _PER_WRONG) * spoilt)
 
 
 def paper_fitness(errors: Points, start_errors: Points | None) -> float:
@@ -95,7 +95,3 @@ def _on_cores(load: Load, cores: int) -> Iterator[Spread]:
         yield lambda function, models: pool.map(partial(run, function), models)
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _errors(frames: Frames, model: Model) -> Points:
-    return frames.errors(model)

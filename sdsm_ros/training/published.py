@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from sdsm_ros.arrays import Array, Doubles, Floats
 from sdsm_ros.backends import open_backend
@@ -22,8 +23,22 @@ from sdsm_ros.returns import is_return
 from sdsm_ros.training.selection import Place
 
 _NODE = OutputOptions(sweeps=LEAD_UP)
+_PATCH, _FLATTEST_TENTH = 9, 0.606  # a tenth of such patches scatter by that share of the noise
 # A frame with the pixels and the depths of its returns, under each of the scene's tolerances.
 Replay = tuple[Frame, dict[Scene, tuple[Array, Floats]]]
+
+
+def range_noise(frames: Sequence[Frame]) -> float:
+    """How far returns scatter about their neighbours' plane, in metres. No score shows it well:
+    the tolerance pays most outside of the beams, where there is no return to score."""
+    scatter = []
+    for frame in frames:
+        places = np.argwhere(is_return(frame.sparse))
+        near = places[KDTree(places).query(places[::10], _PATCH)[1].clip(max=len(places) - 1)]
+        terms = np.dstack([np.ones(near.shape[:2]), near - near[:, :1]])
+        depths = frame.sparse[near[..., :1], near[..., 1:]]
+        scatter += [*(depths - terms @ np.linalg.pinv(terms) @ depths).std(axis=1, ddof=3)]
+    return float(np.quantile(scatter, 0.1)) / _FLATTEST_TENTH
 
 
 def publish(

@@ -16,7 +16,7 @@ from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.training import trainer
 from sdsm_ros.training.constraints import Constraints
 from sdsm_ros.training.fitness import Machine
-from sdsm_ros.training.published import PublishedFrames, publish, replayed
+from sdsm_ros.training.published import PublishedFrames, publish, range_noise, replayed
 from sdsm_ros.training.space import SearchSpace
 from sdsm_ros.training.summary import remarks
 
@@ -49,6 +49,17 @@ def test_a_claimed_gain_holds_on_the_exact_depth_of_later_frames(training):
     frame, made = publish(Completer(OPEN, "cpu"), models, hall, 29, hall[29])
     start, result = (score(each.depth, frame.truth) for each in made)
     assert result.right > start.right + 0.03 and result.wrong < start.wrong + 0.005
+
+
+@pytest.mark.parametrize("noise_m", [0.01, 0.03, 0.08])
+def test_the_range_noise_is_measured(noise_m):
+    hall = noisy_hall(2)
+    hall.noise_m = noise_m
+    assert range_noise([hall[0], hall[1]]) == pytest.approx(noise_m, rel=0.2, abs=0.003)
+
+
+def test_the_model_gets_the_noise_of_its_rig(training):
+    assert training.model.scene.range_noise == pytest.approx(0.05, abs=0.011)
 
 
 def test_a_gain_on_labels_that_hidden_returns_deny_writes_the_start(training):

@@ -73,7 +73,8 @@ def choose_topics(bag: Bag, options: DataOptions) -> Topics:
     lidars = [name for name in found(CLOUD) + depths if name not in truths]
     cameras = [name for name in cameras if name not in truths]
     if not cameras and found(CLOUD):  # beside a cloud, 16-bit counts can only be the camera
-        cameras = [name for name in depths if name not in truths and _is_16uc1(bag, name)]
+        counts = [name for name in depths if getattr(bag.first(name), "encoding", "") == "16UC1"]
+        cameras = [name for name in counts if name not in truths]
     named = [options.lidar_topic] if isinstance(options.lidar_topic, str) else options.lidar_topic
     wanted = list(dict.fromkeys(map(topic_name, named or ())))
     cameras = [name for name in cameras if name not in wanted]
@@ -139,10 +140,6 @@ def _is_depth(bag: Bag, name: str) -> bool:
         return True
     # These may be a camera or depth, so the topic's name decides.
     return label.startswith(("mono16", "png")) and bool("depth" in name or _TRUTH_NAME.search(name))
-
-
-def _is_16uc1(bag: Bag, name: str) -> bool:
-    return getattr(bag.first(name), "encoding", "") == "16UC1"
 
 
 def _infos_of(bag: Bag, image: str, infos: list[str]) -> list[str]:
