@@ -18,8 +18,8 @@ from sdsm_ros.training.space import Points
 
 _SMALLEST_ERROR_M = 1e-6
 # A point of right pixels is a whole unit, against which the pull is weighed. Fewer wrong ones earn
-# little: many are the truth's own, where the LiDAR sees past an outline.
-_PER_RIGHT, _PER_WRONG, _PER_NEW_WRONG = 100, 20, 500
+# less: many are the truth's own, where the LiDAR sees past an outline.
+_PER_RIGHT, _PER_WRONG, _PER_NEW_WRONG = 100, 60, 500
 _MAX_COPIES = 4  # of the frames, each with its buffers
 
 Frames = FilledFrames | PublishedFrames
