@@ -239,7 +239,8 @@ def show(
     points: Array, held: Array, votes: Array, chart: Chart, covered: Array, columns: int,
     may_show: bool, foremost: Array, newest: Array, sparse: Array,
 ) -> None:  # fmt: skip
-    """Of the returns that may be shown, each cell takes the newest of its foremost surface."""
+    """Of the returns that may be shown, each cell takes the newest of its foremost surface,
+    and the lowest of those."""
     foremost[:], newest[:] = math.inf, -1
     for i in range(len(held)):
         one = held[i]
@@ -251,10 +252,10 @@ def show(
         elif one.state == k.SHOWN:
             foremost[one.cell] = min(foremost[one.cell], one.depth)
     for i in range(len(held)):
-        one = held[i]
+        one, best = held[i], newest[held[i].cell]
         if one.state == k.SHOWN and one.depth - margin(chart, one.depth) > foremost[one.cell]:
             one.state = k.RESTING
-        elif one.state == k.SHOWN:
+        elif one.state == k.SHOWN and (best < 0 or one.age < held[best].age):
             newest[one.cell] = i
     for i in range(len(held)):
         one = held[i]

@@ -9,7 +9,8 @@ struct Thinning {
         const float range = sqrtf(dot(one.point, one.point));
         unsigned level = 0;
         while (level < 5 && range >= growth * (1 << level)) ++level;
-        const unsigned long long merit = (one.state >= SHOWN) << 30 | (one.state == PASSING) << 29 | one.rank();
+        const unsigned kind = (one.state >= SHOWN) << 30 | (one.state == PASSING) << 29;
+        const unsigned long long merit = kind | (one.rank() ^ 0xFFFF);  // a voxel keeps its top
         return merit << 31 | hashed(one.point * (1.f / (edge * (1 << level))), level);
     }
     __device__ bool is_spare(const Held& one) const {

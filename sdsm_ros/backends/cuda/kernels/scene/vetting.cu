@@ -8,7 +8,7 @@ struct alignas(16) Held {
     int pixel, cell, age, state, first_cell;
     bool is_passed, stands_out;
 
-    __device__ unsigned rank() const { return ((1024 - age) << 16) - first_cell; }  // newer, and higher
+    __device__ unsigned rank() const { return (1024 - age) << 16 | first_cell; }  // newer, and lower
     __device__ bool is_there() const { return state == SHOWN || state == RESTING; }
 };
 
