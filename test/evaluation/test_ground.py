@@ -25,7 +25,7 @@ def test_marks_are_scored_beside_the_lidar_in_a_robots_cells(sdsm):
     found = sdsm("eval", "hall:12", "--span", "10:", "--as-node", "--no-delaunay", "--json", *cells)
     lidar, marks = (each["costmap"] for each in found.json["baselines"])
     assert found.json["baselines"][1]["model"] == "marks"
-    assert marks["marked"] > lidar["marked"] and marks["lost"] <= lidar["lost"]
+    assert marks["lost"] < lidar["lost"]
     assert marks["phantom_share"] < 0.03
     assert "must exceed" in sdsm("eval", "hall:1", "--min-height", 3, status=1).err
 
