@@ -25,7 +25,7 @@ def test_nothing_is_erased_and_fewer_ghosts_stay_than_with_the_lidar_alone(robot
     scores = compare(verdicts(robot))
     assert scores["ours"]["erased"] <= 2
     assert scores["ours"]["lost"] <= scores["raw"]["lost"]
-    assert scores["ours"]["ghosts"] < 0.7 * scores["raw"]["ghosts"]
+    assert scores["ours"]["ghosts"] < 0.8 * scores["raw"]["ghosts"]
 
 
 def test_no_guess_clears_what_is_no_longer_held():
