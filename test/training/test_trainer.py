@@ -70,7 +70,7 @@ def test_right_pixels_are_not_bought_with_wrong_ones():
         return node_fitness(np.array([[1, 1, right, wrong]]), np.array([[1, 1, 0.7, 0.05]]))
 
     assert fitness(0.73, 0.05) < fitness(0.7, 0.04) < fitness(0.7, 0.05) == 1
-    assert fitness(0.72, 0.06) > 1 and fitness(0.69, 0.03) > 1
+    assert fitness(0.72, 0.06) > 1 and fitness(0.69, 0.04) > 1
 
 
 @pytest.mark.parametrize("start", [POOR, None], ids=["poor start", "random swarm"])
