@@ -83,8 +83,9 @@ class Training:
 
     @property
     def beats_start(self) -> bool:
-        checks = [self.held_out, *[self.measured] * self.has_labels]
-        return self.recipe.start is not None and all(each and each.is_a_gain for each in checks)
+        held, proof = self.held_out, self.measured if self.has_labels else self.held_out
+        is_no_worse = held and held.change.change < 0 and not held.is_a_trade  # labels show less
+        return bool(self.recipe.start and is_no_worse and proof and proof.is_a_gain)
 
     @property
     def keeps_start(self) -> bool:

@@ -74,6 +74,13 @@ def test_a_gain_on_labels_that_hidden_returns_deny_writes_the_start(training):
         assert not denied.beats_start and denied.model == TIMID and why in remarks(denied)[-1]
 
 
+def test_labels_need_not_be_clear_of_their_spread_but_must_be_no_worse(training):
+    for change, is_claimed in (-0.01, True), (0.01, False):
+        blurred = replace(training.held_out.change, change=change, margin=1.0)
+        held_out = replace(training.held_out, change=blurred)
+        assert replace(training, held_out=held_out).beats_start == is_claimed
+
+
 def test_a_particle_is_scored_on_what_the_node_publishes_and_on_no_return_that_it_had():
     source, completer = labelled(noisy_hall(8)), Completer(OPEN, "cpu")
     model = replace(TIMID, scene=Scene(colour_change=9.0))
