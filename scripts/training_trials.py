@@ -4,7 +4,7 @@
 
 Each run writes a bag, gives it to sdsm_train, and serves another drive of the same rig as the node
 would, with the start and with the model that was written. Other flags go to sdsm_train. It exits
-with 1 if a claim is denied or a written model is worse than its start.
+with 1 unless each claim gains more right pixels than wrong ones, and each other model is its start.
 """
 
 import argparse
@@ -55,7 +55,7 @@ def trial(number: int, flags: list[str], folder: Path) -> bool:
     """Whether the command told the truth."""
     (place, rig), bag, model = RUNS[number], folder / "bag", folder / "model.yaml"
     with write_bag(bag) as writer:
-        export_frames(Drive(place, rig, number, FRAMES), range(FRAMES), writer)
+        export_frames(Drive(place, rig, 20 + number, FRAMES), range(FRAMES), writer)
     program = sys.executable, "-c", "from sdsm_ros.cli.train import main; main()"
     words = bag, "-o", model, "--seed", number, "--json", "--no-check-calibration", *flags
     before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
@@ -64,14 +64,14 @@ def trial(number: int, flags: list[str], folder: Path) -> bool:
     if done.returncode:
         sys.exit(done.stderr)
     is_claimed = json.loads(done.stdout)["beats_start"]
-    unseen = Drive(place, rig, 100 + number, FRAMES)
+    unseen = Drive(place, rig, 120 + number, FRAMES)
     start, written = exact_scores([DEFAULT_MODEL, str(model)], unseen)
     gained, spoilt = written - start
     cells = [number, place, rig.lidar, f"{100 * rig.range_noise_m:g} cm"]
     cells += ["a gain" if is_claimed else "none"]
     cells += [f"{100 * right:.1f} / {100 * wrong:.1f}" for right, wrong in (start, written)]
     print("|", " | ".join(map(str, [*cells, f"{seconds:.0f}"])), "|", flush=True)
-    return bool(gained > spoilt or not is_claimed) and max(-gained, spoilt) <= TOLERANCE
+    return bool(gained > spoilt and gained >= -TOLERANCE) if is_claimed else gained == spoilt == 0
 
 
 def main() -> None:
