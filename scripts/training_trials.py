@@ -55,7 +55,7 @@ def trial(number: int, flags: list[str], folder: Path) -> bool:
     """Whether the command told the truth."""
     (place, rig), bag, model = RUNS[number], folder / "bag", folder / "model.yaml"
     with write_bag(bag) as writer:
-        export_frames(Drive(place, rig, 20 + number, FRAMES), range(FRAMES), writer)
+        export_frames(Drive(place, rig, 40 + number, FRAMES), range(FRAMES), writer)
     program = sys.executable, "-c", "from sdsm_ros.cli.train import main; main()"
     words = bag, "-o", model, "--seed", number, "--json", "--no-check-calibration", *flags
     before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
@@ -64,7 +64,7 @@ def trial(number: int, flags: list[str], folder: Path) -> bool:
     if done.returncode:
         sys.exit(done.stderr)
     is_claimed = json.loads(done.stdout)["beats_start"]
-    unseen = Drive(place, rig, 120 + number, FRAMES)
+    unseen = Drive(place, rig, 140 + number, FRAMES)
     start, written = exact_scores([DEFAULT_MODEL, str(model)], unseen)
     gained, spoilt = written - start
     cells = [number, place, rig.lidar, f"{100 * rig.range_noise_m:g} cm"]

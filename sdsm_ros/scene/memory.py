@@ -22,10 +22,7 @@ _CELL_RADIANS, _MOST_CELLS = 0.0075, 1 << 16
 _FRAMES_PER_KEY = 5  # aligning to each last frame would add up their errors
 _LEAST_OVERLAP = 0.5  # with the keyframe, as a share of the first frame's after it
 _FULL_CONTRAST, _LEAST_CHANGE = 30, 0.45  # below it, down to that share of a change counts
-_CROWDED, _SHORTENING = (
-    3 * MOST_HELD // 4,
-    0.9,
-)  # with more returns, each frame holds them less long
+_CROWDED, _SHORTENING = 3 * MOST_HELD // 4, 0.9  # with more, each frame holds them less long
 _MOST_BLIND_TURN = 1.2  # radians. Without poses, what is out of view tilts as the camera turns
 _OTHER_DENSITY = 2  # times the returns of the last lone sweep: its spacing no longer holds
 

@@ -24,21 +24,24 @@ from sdsm_ros.training.selection import Place
 
 _NODE = OutputOptions(sweeps=LEAD_UP)
 _PATCH, _FLATTEST_TENTH = 9, 0.606  # a tenth of such patches scatter by that share of the noise
+_MOST_NOISE_M, _DARK_SHARE, _DARKEST = 0.1, 0.3, 3  # beyond these lie foliage, and a camera's grain
 # A frame with the pixels and the depths of its returns, under each of the scene's tolerances.
 Replay = tuple[Frame, dict[Scene, tuple[Array, Floats]]]
 
 
-def range_noise(frames: Sequence[Frame]) -> float:
-    """How far returns scatter about their neighbours' plane, in metres. No score shows it well:
-    the tolerance pays most outside of the beams, where there is no return to score."""
-    scatter = []
+def measured_tolerances(frames: Sequence[Frame], start: Scene) -> dict[str, float]:
+    """No score shows these well: they pay outside of the beams, or in places yet to come."""
+    scatter, contrast = [], min(f.rgb[is_return(f.sparse)].mean(axis=1).std() for f in frames)
     for frame in frames:
         places = np.argwhere(is_return(frame.sparse))
         near = places[KDTree(places).query(places[::10], _PATCH)[1].clip(max=len(places) - 1)]
         terms = np.dstack([np.ones(near.shape[:2]), near - near[:, :1]])
         depths = frame.sparse[near[..., :1], near[..., 1:]]
         scatter += [*(depths - terms @ np.linalg.pinv(terms) @ depths).std(axis=1, ddof=3)]
-    return float(np.quantile(scatter, 0.1)) / _FLATTEST_TENTH
+    noise = round(float(np.quantile(scatter, 0.1)) / _FLATTEST_TENTH, 2)
+    dark = min(float(max(round(_DARK_SHARE * contrast), _DARKEST)), start.least_contrast)
+    noise = max(min(noise, _MOST_NOISE_M), start.range_noise)
+    return {"scene.range_noise": noise, "scene.least_contrast": dark}
 
 
 def publish(

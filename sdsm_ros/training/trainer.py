@@ -26,7 +26,7 @@ from sdsm_ros.training.filled import FilledFrames
 from sdsm_ros.training.fitness import Load, Machine, frame_errors
 from sdsm_ros.training.names import Values, flatten, matching
 from sdsm_ros.training.network import fit_weights
-from sdsm_ros.training.published import PublishedFrames, range_noise, replayed
+from sdsm_ros.training.published import PublishedFrames, measured_tolerances, replayed
 from sdsm_ros.training.refit import frames_for_network, in_stretches
 from sdsm_ros.training.scoring import Comparison, compare
 from sdsm_ros.training.search import Search
@@ -35,7 +35,6 @@ from sdsm_ros.training.space import DEFAULTS, REFERENCE_SENSOR, SearchSpace, rea
 
 _log = logging.getLogger(__name__)
 _LATENCY_REPEATS = 21
-_MOST_NOISE_M = 0.1  # more is foliage, and would keep ghosts
 
 
 @dataclass(frozen=True)
@@ -126,8 +125,7 @@ def train(
     if not any(source.is_recording for source in sources):  # so nothing is held
         constraints = constraints.holding({name: flatten(base)[name] for name in matching("scene")})
     elif as_node:
-        noise = max(min(round(range_noise(frames), 2), _MOST_NOISE_M), base.scene.range_noise)
-        constraints = constraints.holding({"scene.range_noise": noise})
+        constraints = constraints.holding(measured_tolerances(frames, base.scene))
     constraints = constraints.holding(state.pinned if state else {})
     sensor = _sensor(frames, base, constraints.seed_kind(base))
     if recipe.start and density_advice(recipe.start, frames[0].sparse, frames[0].focal_px):

@@ -16,7 +16,7 @@ from sdsm_ros.sensors.camera import Camera
 from sdsm_ros.training import trainer
 from sdsm_ros.training.constraints import Constraints
 from sdsm_ros.training.fitness import Machine
-from sdsm_ros.training.published import PublishedFrames, publish, range_noise, replayed
+from sdsm_ros.training.published import PublishedFrames, measured_tolerances, publish, replayed
 from sdsm_ros.training.space import SearchSpace
 from sdsm_ros.training.summary import remarks
 
@@ -55,7 +55,15 @@ def test_a_claimed_gain_holds_on_the_exact_depth_of_later_frames(training):
 def test_the_range_noise_is_measured(noise_m):
     hall = noisy_hall(2)
     hall.noise_m = noise_m
-    assert range_noise([hall[0], hall[1]]) == pytest.approx(noise_m, rel=0.2, abs=0.003)
+    found = measured_tolerances([hall[0], hall[1]], Scene(range_noise=0.001))
+    assert found["scene.range_noise"] == pytest.approx(noise_m, rel=0.2, abs=0.003)
+
+
+@pytest.mark.parametrize(("exposure", "least"), [(1, 8), (0.2, 3), (0, 3)])
+def test_a_dim_camera_is_not_taken_for_the_dark(exposure, least):
+    frame = noisy_hall(1)[0]
+    dimmed = replace(frame, rgb=(frame.rgb * exposure).astype(np.uint8))
+    assert measured_tolerances([dimmed], Scene())["scene.least_contrast"] == least
 
 
 def test_the_model_gets_the_noise_of_its_rig(training):
