@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 import pytest
 import rclpy
-from harness import count_outputs, local_ros, probing, report_load, verdict
+from harness import DENSE, RGBD, count_outputs, local_ros, probing, report_load, verdict
 from sensor_msgs.msg import CameraInfo, Image
 from support.live_ros import camera_info, header, image
 from support.stand_ins import stand_in_where_missing
@@ -118,6 +118,7 @@ def main():
     parser.add_argument("--frames", type=int, default=100)
     parser.add_argument("--starts", type=int, default=5)
     parser.add_argument("--large", action="store_true", help="as 1920×1200 with 16 beams")
+    parser.add_argument("--rgbd", action="store_true", help="count rgbd/ among the outputs")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--threads", type=int, default=0)
@@ -158,7 +159,7 @@ def main():
         alone, watched, relayed = (
             stack.enter_context(started(camera, each)) for each in (parameters, parameters, None)
         )
-        counts = count_outputs(watched.probe)
+        counts = count_outputs(watched.probe, DENSE | RGBD if given.rgbd else DENSE)
         paced(watched.round_trip, messages * 3)  # the preview's library is tried meanwhile
         counts.update(dict.fromkeys(counts, 0))
         turns = {

@@ -34,6 +34,7 @@ def main() -> None:
 
 def _serve(arguments: list[str]) -> None:
     end_with_parent()
+    keep_freed_memory()  # before an import starts threads, whose arenas would stay
     gc.disable()  # start-up's objects are frozen below, as a collection over them stalls a frame
     logging.getLogger("sdsm_ros").setLevel(logging.WARNING)  # the node logs its back end itself
     with ExitStack() as stack:
@@ -42,7 +43,6 @@ def _serve(arguments: list[str]) -> None:
             from sdsm_ros.ros.node.depth_node import DepthNode
             from sdsm_ros.ros.node.runtime import ros_session, spinning
 
-            keep_freed_memory()
             stack.enter_context(ros_session(arguments))
             check = stack.enter_context(spinning(DepthNode()))
         except SdsmError as error:

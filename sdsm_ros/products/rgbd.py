@@ -1,7 +1,7 @@
 """What a depth camera gives: a rectified image and its depth, for every image."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,7 +55,7 @@ class RgbdCamera:
     def __init__(self, completer: Completer) -> None:
         self._completer = completer
         self._shown: _Key | None = None
-        self._next: _Key | None = None  # with a view, it only lends its memory
+        self._next: _Key | None = None  # with a view, it only lends its depth's memory
 
     def take(
         self, backend: Backend[Any], frame: object, request: FrameRequest, body: Flags | None
@@ -86,7 +86,7 @@ class RgbdCamera:
         depth, confidence = self._deliver(key, Moves(still, max(rgb.shape)), out)
         body = None if key.body is None else key.rectifier.image(key.body.view(np.uint8))
         key.view = KeyView(camera, rgb, depth, body)
-        self._shown, self._next = key, self._shown
+        self._shown, self._next = key, self._shown and replace(self._shown, request=request)
         return Rgbd(rgb, depth, confidence, camera, request.stamp_ns, request.pose)
 
     def between(

@@ -38,16 +38,16 @@ class Fit(NamedTuple):
 
 def best_fit(store: Store[Any], guesses: list[Doubles], is_measured: bool, returns: int) -> Fit:
     """From the first guess that the scene clearly bears out, or else from the best."""
-    fits, doubt = [], Untrusted(POSE_JUMP)
+    fits, doubt = [], POSE_JUMP
     for guess in guesses:
         try:
             fits.append(align(store, guess, is_measured, returns))
         except Untrusted as cause:
-            doubt = cause
+            doubt = str(cause)  # the error itself would keep the frame alive, in a cycle
         if fits and fits[-1].share >= _SURELY_ON_PLANES:
             break
     if not fits:
-        raise doubt
+        raise Untrusted(doubt)
     return max(fits, key=lambda fit: fit.share)
 
 

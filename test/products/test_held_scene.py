@@ -1,5 +1,7 @@
 """The held scene makes the depth better, and never makes it less safe."""
 
+import gc
+import weakref
 from dataclasses import replace
 
 import cv2
@@ -142,6 +144,17 @@ def test_a_corridor_needs_odometry():
         (abs(served(steps, n)[-1].depth / steps[-1].truth - 1) < 0.03) for n in (10, 1)
     )
     assert right.mean() > lone_right.mean() + 0.02
+
+
+def test_a_frame_that_fell_back_is_freed_without_the_garbage_collector():
+    steps = without_odometry(drive("corridor", "beams", walker=False))[:3]
+    served(steps)  # compiling makes cycles of its own
+    gc.disable()
+    try:
+        depths = [weakref.ref(made.depth) for made in served(steps)]
+        assert [depth() is None for depth in depths] == [True] * 3
+    finally:
+        gc.enable()
 
 
 def test_in_the_dark_the_lidar_alone_vets():

@@ -100,21 +100,20 @@ def resampled(plane: Floats, sources: Array, out: Floats | None = None) -> Float
 
 class HostKeyDepth:
     def __init__(self, shape: tuple[int, int], sources: Array | None) -> None:
-        self._sources = sources
-        self._kept, self._spare = np.empty((2, *shape), np.float32)
+        self._sources, self._kept = sources, np.empty(shape, np.float32)
 
     def take(self, frame: HostFrame, ramps: Ramps) -> None:
         line = np.empty(frame.space.width + 2 * ramps.span_px, np.float32)
+        firm = self._kept if self._sources is None else np.empty_like(self._kept)
         keep_firm(
             read_only(frame.dense, np.float32), frame.space.plane("confidence"), *ramps[:2],
-            *np.array(ramps[2:], np.float32), line,
-            self._kept if self._sources is None else self._spare,
+            *np.array(ramps[2:], np.float32), line, firm,
         )  # fmt: skip
         if self._sources is not None:
-            resampled(self._spare, self._sources, self._kept)
+            resampled(firm, self._sources, self._kept)
 
     def deliver(self, moves: Moves, out: Array) -> None:
         if out.dtype == np.float32:
             moved(self._kept, moves, out)
         else:
-            to_millimetres(moved(self._kept, moves, self._spare).ravel(), out.ravel())
+            to_millimetres(moved(self._kept, moves, np.empty_like(self._kept)).ravel(), out.ravel())
