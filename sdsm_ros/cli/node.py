@@ -54,6 +54,7 @@ def _serve(arguments: list[str]) -> None:
         gc.enable()
         while True:
             check()
+            gc.collect()  # a refusal's traceback holds its frame, which is large, in a cycle
             time.sleep(0.2)
 
 

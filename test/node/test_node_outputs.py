@@ -42,7 +42,7 @@ def test_work_for_the_eyes_waits_for_a_pause_and_only_the_newest_is_done(monkeyp
 def test_the_preview_shows_returns_over_the_tinted_image():
     rgb, sparse = np.full((24, 40, 3), 100, np.uint8), np.zeros((24, 40), np.float32)
     sparse[5, 5], sparse[5, 30] = 3, 30
-    picture = preview(rgb, sparse, np.full((24, 40), 3, np.float32)).astype(int)
+    picture = preview(rgb, sparse, np.full((24, 40), 3, np.float32), rgb.copy()).astype(int)
     near, far, between = picture[5, 5], picture[5, 30], picture[15, 15]
     assert near[0] > near[2] and far[2] > far[0]
     np.testing.assert_allclose(between, 0.65 * 100 + 0.35 * near, atol=1)
@@ -90,7 +90,7 @@ def test_the_preview_arrives_without_cv_bridge(libraries, start, probe, monkeypa
     monkeypatch.setitem(sys.modules, "cv_bridge", None)
     rgb, sparse, _, previews = serve_views(start, probe, lambda _, previews: previews)
     assert previews[0].header.frame_id == "camera_optical" and previews[0].encoding == "rgb8"
-    expected = preview(rgb, sparse, decode_depth(probe.depths[0]))
+    expected = preview(rgb, sparse, decode_depth(probe.depths[0]), rgb.copy())
     np.testing.assert_array_equal(decode_color(previews[0]), expected)
 
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sdsm_ros.arrays import Floats, Rgb
+from sdsm_ros.arrays import Array, Floats, Rgb
 from sdsm_ros.io.reports.pictures import color_depth, depth_range
 from sdsm_ros.returns import is_return
 
@@ -16,8 +16,8 @@ with np.errstate(invalid="ignore"):
 _SHADE_DEPTHS = (_HALVES[None, _SHADES] << 16 | 1 << 15).view(np.float32)
 
 
-def preview(rgb: Rgb, sparse: Floats, dense: Floats) -> Rgb:
-    """The image, tinted by depth, with the returns on top as dots in full colour."""
+def preview(rgb: Rgb, sparse: Floats, dense: Floats, picture: Array) -> Rgb:
+    """Paints the image, tinted by depth, with the returns on top as dots in full colour."""
     dots = np.flatnonzero(is_return(sparse))
     returns = sparse.ravel()[dots]
     table = np.zeros((len(_HALVES), 4), np.uint8)
@@ -27,7 +27,6 @@ def preview(rgb: Rgb, sparse: Floats, dense: Floats) -> Rgb:
         words = table.view(np.uint32).ravel().take(depth.view(np.uint32) >> 16, mode="clip")
         return words.view(np.uint8).reshape(*depth.shape, 4)
 
-    picture = np.empty(rgb.shape, np.uint8)
     for top in range(0, len(rgb), _BAND_ROWS):
         band = slice(top, top + _BAND_ROWS)
         tint = cv2.cvtColor(colours(dense[band]), cv2.COLOR_RGBA2RGB)

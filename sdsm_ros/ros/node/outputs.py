@@ -94,7 +94,7 @@ class Publishers:
             self.pauses.submit(partial(self._publish_preview, header, *frame), "preview")
 
     def _publish_preview(self, header: Header, rgb: Rgb, sparse: Floats, dense: Floats) -> None:
-        self._preview_image.pixels(len(rgb), rgb.shape[1], "rgb8")[:] = preview(rgb, sparse, dense)
+        preview(rgb, sparse, dense, self._preview_image.pixels(len(rgb), rgb.shape[1], "rgb8"))
         self._preview_image.message.header = header
         self._preview.publish(self._preview_image.message)
 

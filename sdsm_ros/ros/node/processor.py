@@ -1,6 +1,5 @@
 """From a pair of messages to published depth. It runs on the worker's thread."""
 
-import gc
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -77,7 +76,6 @@ class Processor:
                 self._health.drop(refusal.reason, str(refusal))
             except SdsmError as error:  # what is left is the body mask's shape
                 self._health.drop("size_mismatch", f"a frame was refused: {error}")
-        gc.collect(1)  # a refusal's traceback holds its frame, which is large, in a cycle
 
     def _serve(self, match: Match, settings: Settings, model: Model) -> None:
         health, started = self._health, time.monotonic()
