@@ -29,6 +29,7 @@ from support.stand_ins import stand_in_where_missing
 from sdsm_ros.model import DEFAULT_MODEL
 from sdsm_ros.ros.replay.process import node_process
 from sdsm_ros.sensors.camera import Camera
+from sdsm_ros.sensors.stamps import LONGEST_PAUSE_NS
 
 LIDAR_TOPICS = {"points": ("points", PointCloud2), "depth": ("sparse_depth", Image)}
 SPEED, SWEEP_DELAY_MS = 10.0, 3  # m/s; with no motion correction, depth would be 3 cm short
@@ -59,7 +60,8 @@ class Witness:
     def __init__(self):
         self.stamps = {}  # of the well-formed frames, until they are answered
         self.answers = self.wrong = self.unmoved = 0
-        self.newest = -1
+        self.newest, self.last_ms = -1, 0
+        self.after_pauses = 0  # frames come at many times their rate, so a busy node skips seconds
 
     def on_depth(self, message):
         index = int(message.header.frame_id)
@@ -68,6 +70,8 @@ class Witness:
         right_depth = np.mean(np.abs(errors) < 0.1) > 0.8 and not (np.abs(errors) >= 0.1).any()
         self.unmoved += np.mean(errors < -0.015) > 0.5
         self.wrong += not (right_depth and self.stamps.pop(index, None) == stamp_ms(message))
+        self.after_pauses += not 0 < stamp_ms(message) - self.last_ms <= LONGEST_PAUSE_NS / 1e6
+        self.last_ms = stamp_ms(message)
         self.answers, self.newest = self.answers + 1, index
 
 
@@ -171,7 +175,10 @@ def main():
         malformed, resident = soak(probe, witness, given, lambda: memory().rss)
         time.sleep(2)
         status = probe.status()
-    drops = {k.removeprefix("dropped_"): int(n) for k, n in status.items() if "dropped_" in k}
+    drops = {k[8:]: int(n) for k, n in status.items() if k.startswith("dropped_")}
+    rgbd = sum(int(n) for k, n in status.items() if k.startswith(("rgbd_out", "rgbd_dropped_")))
+    in_a_row = witness.answers - witness.after_pauses
+    lone = int(status["memory_fallbacks"]) - witness.after_pauses
     print(
         f"{given.frames} frames for {given.model} on {status['backend']}, {malformed} malformed, "
         f"{(given.frames - 1) // RESTART_EVERY} restarts, {status['time_jumps']} jumps back"
@@ -189,8 +196,9 @@ def main():
             f"{witness.unmoved} were served without their pose (under a tenth)": (
                 witness.unmoved < 0.1 * witness.answers
             ),
-            f"{status['memory_fallbacks']} got one sweep (under a fifth)": (
-                int(status["memory_fallbacks"]) < 0.2 * witness.answers
+            f"rgbd/ published or dropped {rgbd}": rgbd == given.frames,
+            f"{lone} of the {in_a_row} that followed no pause got one sweep (under a tenth)": (
+                lone < 0.1 * in_a_row
             ),
             f"memory grew by {growth:.1%} from {resident[0] / 1e6:.0f} MB": growth <= 0.05,
             f"memory peaked at {max(resident) / 1e6:.0f} MB (under 400 on the CPU)": (
