@@ -47,7 +47,8 @@ def exact_scores(names: list[str], drive: Drive) -> Doubles:
                 frame.rgb, sweeps, frame.camera, stamp_ns=frame.stamp_ns, pose=frame.pose
             )
             off = np.abs(made.depth / exact - 1)
-            rows.append([(off < 0.03)[exact < REACH_M].mean(), (off[~np.isnan(off)] > 0.1).mean()])
+            values = max(np.isfinite(made.depth).sum(), 1)
+            rows.append([(off < 0.03)[exact < REACH_M].mean(), (off > 0.1).sum() / values])
     return np.asarray(np.reshape(rows, (len(drive), len(names), 2))[SETTLED:].mean(axis=0))
 
 
