@@ -34,9 +34,7 @@ class Step:
 
 def plan(data: str | None, rehearse: bool, scratch: str) -> list[Step]:
     """The cheapest and most telling come first, in case time runs out."""
-    script = [sys.executable, str(REPOSITORY / "scripts/gpu_probes.py")]
-    probe = [*script, *["--emulated"] * rehearse]
-    timed = [*script, *["--idle"] * rehearse]  # emulated, the benchmark's frames take too long
+    probe = [sys.executable, str(REPOSITORY / "scripts/gpu_probes.py"), *["--emulated"] * rehearse]
     markers = "emulated" if rehearse else "gpu"
     markers += "" if os.environ.get("SDSM_DATA") else " and not data"
     pytest = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
@@ -45,13 +43,14 @@ def plan(data: str | None, rehearse: bool, scratch: str) -> list[Step]:
     unsanitized = "it needs a GPU" if rehearse else "" if sanitizer else "it is not installed"
     swarm = ["--particles", "2", "--generations", "1"] if rehearse else ["--generations", "5"]
     train = ["street:3", "--frames", "2", "--held-out", "1", *swarm, "-o", f"{scratch}/model.yaml"]
-    bench = [data or "street", "--quick", "--rounds", "1" if rehearse else "100"]
+    length = ["--rounds", "1", "--drive", "hall:6"] if rehearse else ["--rounds", "100"]
+    bench = [data or "street", "--quick", *length]
     return [
         Step("machine", [*probe, "machine"], 30),
         Step("every kernel runs", [*probe, "kernels"], 90),
         Step("frames on CUDA against the CPU", [*probe, "frames", data or "street"], 240),
         Step("GPU tests", [*pytest, "-m", markers, *(str(REPOSITORY / t) for t in TESTS)], 240),
-        Step("benchmark", [*timed, "sdsm_bench", *bench, "--backend", "cuda"], 90),
+        Step("benchmark", [*probe, "sdsm_bench", *bench, "--backend", "cuda"], 90),
         Step("training", [*probe, "sdsm_train", *train, "--backend", "cuda"], 90),
         *(
             Step(

@@ -1,6 +1,6 @@
 """The steps of gpu_check.py, each for a process of its own.
 
-gpu_probes.py [--emulated | --idle] machine | kernels | frames DATA | sdsm_COMMAND ARGUMENT...
+gpu_probes.py [--emulated] machine | kernels | frames DATA | sdsm_COMMAND ARGUMENT...
 """
 
 import importlib
@@ -122,12 +122,11 @@ def frames(data: str) -> None:
 
 
 def main(arguments: list[str]) -> None:
-    if arguments[0] in ("--emulated", "--idle"):
+    if arguments[0] == "--emulated":
         sys.path.append(str(REPOSITORY / "test"))
         from support.cuda_emulation import EmulatedCupy
 
-        cupy = sys.modules["cupy"] = EmulatedCupy()
-        cupy.counting = arguments[0] == "--idle"  # kernels are launched, and do nothing
+        sys.modules["cupy"] = EmulatedCupy()
         arguments = arguments[1:]
     if arguments[0].startswith("sdsm_"):
         sys.argv = arguments
