@@ -1,7 +1,7 @@
 """What a depth camera gives: a rectified image and its depth, for every image."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,19 +55,19 @@ class RgbdCamera:
     def __init__(self, completer: Completer) -> None:
         self._completer = completer
         self._shown: _Key | None = None
-        self._next: _Key | None = None  # with a view, it only lends its depth's memory
+        self._next: _Key | None = None
+        self._spare: tuple[Rectifier, KeyDepth[Any]] | None = None  # memory for the next key
 
     def take(
         self, backend: Backend[Any], frame: object, request: FrameRequest, body: Flags | None
     ) -> None:
         """Within a turn: keep a completed frame that has a confidence."""
-        camera, old, self._next = request.camera, self._next, None
+        camera, self._next = request.camera, None
         assert camera is not None
-        rectifier = rectifier_for(camera)
-        if old and old.rectifier is rectifier:
-            depth = old.depth
-        else:
-            depth = backend.key_depth((camera.height, camera.width), rectifier.sources)
+        rectifier, shape = rectifier_for(camera), (camera.height, camera.width)
+        if self._spare is None or self._spare[0] is not rectifier:
+            self._spare = rectifier, backend.key_depth(shape, rectifier.sources)
+        depth = self._spare[1]
         reach, span = (max(round(a * camera.focal_px), 1) for a in (_REACH_RADIANS, _SPAN_RADIANS))
         steepest, least = _STEEPEST * reach / camera.focal_px, float(request.options.min_confidence)
         depth.take(frame, Ramps(reach, span, steepest, _GROWS_M, _BEND, least))
@@ -75,7 +75,7 @@ class RgbdCamera:
 
     def at_sweep(self, out: Array | None = None, confidence: Floats | None = None) -> Rgbd:
         """For the last frame's own image. Its `confidence`, if given, goes along with its depth."""
-        if (key := self._next) is None or key.view:
+        if (key := self._next) is None:
             raise SdsmError("at_sweep needs a new frame that was served with rgbd=True")
         request, (camera, sources, _) = key.request, key.rectifier
         if confidence is not None:
@@ -86,7 +86,8 @@ class RgbdCamera:
         depth, confidence = self._deliver(key, Moves(still, max(rgb.shape)), out)
         body = None if key.body is None else key.rectifier.image(key.body.view(np.uint8))
         key.view = KeyView(camera, rgb, depth, body)
-        self._shown, self._next = key, self._shown and replace(self._shown, request=request)
+        self._spare = (self._shown.rectifier, self._shown.depth) if self._shown else None
+        self._shown, self._next = key, None
         return Rgbd(rgb, depth, confidence, camera, request.stamp_ns, request.pose)
 
     def between(
