@@ -175,7 +175,9 @@ def main():
         malformed, resident = soak(probe, witness, given, lambda: memory().rss)
         time.sleep(2)
         status = probe.status()
-    drops = {k[8:]: int(n) for k, n in status.items() if k.startswith("dropped_")}
+    drops = {
+        k.removeprefix("dropped_"): int(n) for k, n in status.items() if k.startswith("dropped_")
+    }
     rgbd = sum(int(n) for k, n in status.items() if k.startswith(("rgbd_out", "rgbd_dropped_")))
     in_a_row = witness.answers - witness.after_pauses
     lone = int(status["memory_fallbacks"]) - witness.after_pauses

@@ -31,7 +31,7 @@ Replay = tuple[Frame, dict[Scene, tuple[Array, Floats]]]
 
 def measured_tolerances(frames: Sequence[Frame], start: Scene) -> dict[str, float]:
     """No score shows these well: they pay outside of the beams, or in places yet to come."""
-    scatter, contrast = [], min(f.rgb[is_return(f.sparse)].mean(axis=1).std() for f in frames)
+    scatter = []
     for frame in frames:
         places = np.argwhere(is_return(frame.sparse))
         near = places[KDTree(places).query(places[::10], _PATCH)[1].clip(max=len(places) - 1)]
@@ -39,8 +39,9 @@ def measured_tolerances(frames: Sequence[Frame], start: Scene) -> dict[str, floa
         depths = frame.sparse[near[..., :1], near[..., 1:]]
         scatter += [*(depths - terms @ np.linalg.pinv(terms) @ depths).std(axis=1, ddof=3)]
     noise = round(float(np.quantile(scatter, 0.1)) / _FLATTEST_TENTH, 2)
-    dark = min(float(max(round(_DARK_SHARE * contrast), _DARKEST)), start.least_contrast)
     noise = max(min(noise, _MOST_NOISE_M), start.range_noise)
+    contrast = min(f.rgb[is_return(f.sparse)].mean(axis=1).std() for f in frames)
+    dark = min(float(max(round(_DARK_SHARE * contrast), _DARKEST)), start.least_contrast)
     return {"scene.range_noise": noise, "scene.least_contrast": dark}
 
 
